@@ -1,0 +1,1 @@
+//! What the tests against outside clients and servers share.
