@@ -1,0 +1,3 @@
+//! Builds and tears down wiremock servers.
+
+pub(crate) mod presets;

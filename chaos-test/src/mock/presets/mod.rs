@@ -1,0 +1,1 @@
+//! Scripted models and a scripted MCP server.

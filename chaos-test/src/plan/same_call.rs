@@ -1,0 +1,150 @@
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::error::{Error, header_name, json_pointer, require};
+
+/// What makes two requests the same call, so that one can be a retry of the other.
+///
+/// By default they agree in dependency, method, path, query and body. Headers do not count, nor do
+/// the order of query, form and JSON keys, JSON spacing, a JSON-RPC `id` and progress token, a
+/// multipart boundary, or a model request's `stream` and `stream_options`.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let signed = SameCall::new().ignore("/nonce").ignore_query("ts").header("x-job");
+/// let by_path = SameCall::by(|request| request.path().to_owned());
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct SameCall {
+    pub(crate) ignored_pointers: Vec<String>,
+    pub(crate) ignored_query: Vec<String>,
+    pub(crate) headers: Vec<String>,
+    pub(crate) key: Option<KeyFunction>,
+}
+
+type KeyFunction = Arc<dyn Fn(&RequestView<'_>) -> Vec<u8> + Send + Sync>;
+
+impl SameCall {
+    /// The default rule.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Replaces the rule: requests to one dependency are the same call when their keys are equal.
+    pub fn by<K: Hash>(key: impl Fn(&RequestView<'_>) -> K + Send + Sync + 'static) -> Self {
+        let key = move |request: &RequestView<'_>| {
+            let mut bytes = KeyBytes(Vec::new());
+            key(request).hash(&mut bytes);
+            bytes.0
+        };
+        Self { key: Some(Arc::new(key)), ..Self::default() }
+    }
+
+    /// Leaves out the value at this JSON pointer. `/name` also leaves out a form's field `name`.
+    pub fn ignore(mut self, pointer: impl Into<String>) -> Self {
+        self.ignored_pointers.push(pointer.into());
+        self
+    }
+
+    /// Leaves out this query parameter.
+    pub fn ignore_query(mut self, name: impl Into<String>) -> Self {
+        self.ignored_query.push(name.into());
+        self
+    }
+
+    /// Takes in this header, to tell apart calls that are otherwise identical.
+    pub fn header(mut self, name: impl Into<String>) -> Self {
+        self.headers.push(name.into().to_ascii_lowercase());
+        self
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let adjusted = !(self.ignored_pointers.is_empty()
+            && self.ignored_query.is_empty()
+            && self.headers.is_empty());
+        require(
+            !(adjusted && self.key.is_some()),
+            "same_call",
+            "`SameCall::by` replaces the rule, so it takes no `ignore`, `ignore_query` or `header`",
+        )?;
+        self.ignored_pointers.iter().try_for_each(|pointer| json_pointer("ignore", pointer))?;
+        self.headers.iter().try_for_each(|name| header_name("headers", name))
+    }
+}
+
+impl fmt::Debug for SameCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SameCall")
+            .field("ignore", &self.ignored_pointers)
+            .field("ignore_query", &self.ignored_query)
+            .field("headers", &self.headers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Collects what a key would hash, so that the real digest sees all of it.
+struct KeyBytes(Vec<u8>);
+
+impl Hasher for KeyBytes {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.len() as u64
+    }
+}
+
+/// A request, as [`SameCall::by`] sees it.
+#[derive(Clone, Copy)]
+pub struct RequestView<'a> {
+    pub(crate) method: &'a str,
+    pub(crate) path: &'a str,
+    pub(crate) query: &'a str,
+    pub(crate) headers: &'a http::HeaderMap,
+    pub(crate) body: &'a [u8],
+    pub(crate) json: Option<&'a Value>,
+}
+
+impl<'a> RequestView<'a> {
+    /// The method, such as `GET`.
+    pub fn method(&self) -> &'a str {
+        self.method
+    }
+
+    /// The path as it was sent, without the query.
+    pub fn path(&self) -> &'a str {
+        self.path
+    }
+
+    /// The query as it was sent, without the `?`.
+    pub fn query(&self) -> &'a str {
+        self.query
+    }
+
+    /// The first header of this name, if it is text.
+    pub fn header(&self, name: &str) -> Option<&'a str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The body, or its first 4 MiB.
+    pub fn body(&self) -> &'a [u8] {
+        self.body
+    }
+
+    /// The body, if it is JSON and no larger than 4 MiB.
+    pub fn json(&self) -> Option<&'a Value> {
+        self.json
+    }
+}
+
+impl fmt::Debug for RequestView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RequestView({} {})", self.method, self.path)
+    }
+}

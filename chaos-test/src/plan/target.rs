@@ -1,0 +1,300 @@
+use std::fmt;
+
+use serde_json::Value;
+
+use super::error::{Error, header_name, json_pointer, require};
+
+/// Which requests a rule or a check is about.
+///
+/// A string `[METHOD] /path` converts to a target. `*` matches any run of characters, `/`
+/// included. Methods match in any case, the path is percent-decoded first, and the query plays no
+/// part.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let lookups = Target::new("GET /customer/*");
+/// let big_model = Target::any().dependency("llm").json("/model", "large");
+/// let refunds = Target::any().tool("refund");
+/// ```
+#[derive(Clone, Default, PartialEq)]
+#[must_use]
+pub struct Target {
+    pub(crate) dependency: Option<String>,
+    pub(crate) method: Option<String>,
+    pub(crate) path: Option<String>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) json: Vec<(String, Value)>,
+    pub(crate) tool: Option<String>,
+    pub(crate) call: Option<String>,
+    pub(crate) fingerprint: Option<String>,
+}
+
+/// Whether a request is one that a target means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Match {
+    Yes,
+    No,
+    /// It depends on a body that could not be read.
+    Unknown,
+}
+
+/// A request's body, as far as a target can look into it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum JsonBody<'a> {
+    Parsed(&'a Value),
+    NotJson,
+    /// Too large, compressed or still arriving.
+    Unread,
+}
+
+/// What a target can ask about a request.
+pub(crate) trait Subject {
+    /// The name given to `Chaos::call`, if it is such a call.
+    fn call_name(&self) -> Option<&str>;
+    fn dependency(&self) -> &str;
+    fn method(&self) -> &str;
+    /// Percent-decoded, without the query.
+    fn path(&self) -> &str;
+    fn has_header(&self, name: &str, value: &str) -> bool;
+    fn json(&self) -> JsonBody<'_>;
+    fn calls_tool(&self, name: &str) -> Match;
+    fn fingerprint_starts_with(&self, hex: &str) -> bool;
+}
+
+impl Target {
+    /// Requests that match `[METHOD] /path`.
+    pub fn new(pattern: impl AsRef<str>) -> Self {
+        let pattern = pattern.as_ref().trim();
+        let (method, path) = match pattern.split_once(char::is_whitespace) {
+            Some((method, path)) if !pattern.starts_with('/') => (Some(method), path.trim_start()),
+            _ => (None, pattern),
+        };
+        Self {
+            method: method.map(str::to_ascii_uppercase),
+            path: Some(path.to_owned()),
+            ..Self::default()
+        }
+    }
+
+    /// Every request.
+    pub fn any() -> Self {
+        Self::default()
+    }
+
+    /// Futures run by [`Chaos::call`](crate::Chaos::call) under this name, where `*` is a wildcard.
+    pub fn call(name: impl Into<String>) -> Self {
+        Self { call: Some(name.into()), ..Self::default() }
+    }
+
+    /// Only traffic to the dependency of this name.
+    pub fn dependency(mut self, name: impl Into<String>) -> Self {
+        self.dependency = Some(name.into());
+        self
+    }
+
+    /// Only requests that carry this header with exactly this value.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into().to_ascii_lowercase(), value.into()));
+        self
+    }
+
+    /// Only requests whose JSON body has this value at this JSON pointer.
+    pub fn json(mut self, pointer: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.json.push((pointer.into(), value.into()));
+        self
+    }
+
+    /// Only an MCP `tools/call` of this tool.
+    pub fn tool(mut self, name: impl Into<String>) -> Self {
+        self.tool = Some(name.into());
+        self
+    }
+
+    /// Only the call whose fingerprint starts with these hex digits, as reports print it.
+    ///
+    /// This tells apart calls that differ only in their query or body, without quoting either.
+    pub fn fingerprint(mut self, hex: impl Into<String>) -> Self {
+        self.fingerprint = Some(hex.into().to_ascii_lowercase());
+        self
+    }
+
+    /// Whether it asks about anything that a bare connection does not have.
+    pub(crate) fn needs_a_request(&self) -> bool {
+        *self != Self { dependency: self.dependency.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn covers_dependency(&self, name: &str) -> bool {
+        self.call.is_none() && self.dependency.as_deref().is_none_or(|wanted| wanted == name)
+    }
+
+    pub(crate) fn matches(&self, request: &dyn Subject) -> Match {
+        let same_kind = match (&self.call, request.call_name()) {
+            (Some(pattern), Some(name)) => return Match::of(glob(pattern, name)),
+            (_, name) => name.is_none() && self.covers_dependency(request.dependency()),
+        };
+        let head_matches = same_kind
+            && self.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(request.method()))
+            && self.path.as_ref().is_none_or(|pattern| glob(pattern, request.path()))
+            && self.headers.iter().all(|(name, value)| request.has_header(name, value))
+            && self.fingerprint.as_ref().is_none_or(|hex| request.fingerprint_starts_with(hex));
+        if !head_matches {
+            return Match::No;
+        }
+        match self.tool.as_ref().map_or(Match::Yes, |tool| request.calls_tool(tool)) {
+            Match::Yes if !self.json.is_empty() => self.matches_json(request.json()),
+            answer => answer,
+        }
+    }
+
+    fn matches_json(&self, body: JsonBody<'_>) -> Match {
+        match body {
+            JsonBody::Parsed(body) => Match::of(self.json.iter().all(|(pointer, wanted)| {
+                body.pointer(pointer).is_some_and(|found| same_value(found, wanted))
+            })),
+            JsonBody::NotJson => Match::No,
+            JsonBody::Unread => Match::Unknown,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        if let Some(name) = &self.call {
+            let plain = *self == Self::call(name);
+            require(plain, "target", "a call target takes a name and no other condition")?;
+            return require(!name.is_empty(), "target", "a call's name must not be empty");
+        }
+        if let Some(method) = &self.method {
+            let valid =
+                http::Method::from_bytes(method.as_bytes()).is_ok() && !method.contains('*');
+            require(
+                valid,
+                "target",
+                "must be `[METHOD] /path`; leave the method out to match any",
+            )?;
+        }
+        // The text is not echoed, since a query or a whole URL may hold a secret.
+        if let Some(path) = &self.path {
+            require(
+                path.starts_with('/'),
+                "target",
+                "must be `[METHOD] /path`, where the path starts with `/`, as in `GET /customer/*`",
+            )?;
+            require(
+                !path.contains(['?', '[', ']']),
+                "target",
+                "a path may not hold `?`, `[` or `]`: `*` is the only wildcard, and the query \
+                 plays no part",
+            )?;
+        }
+        self.headers.iter().try_for_each(|(name, _)| header_name("target", name))?;
+        self.json.iter().try_for_each(|(pointer, _)| json_pointer("target", pointer))?;
+        require(self.tool.as_deref() != Some(""), "target", "a tool's name must not be empty")?;
+        let is_hex =
+            |hex: &str| (4..=64).contains(&hex.len()) && hex.bytes().all(|b| b.is_ascii_hexdigit());
+        require(
+            self.fingerprint.as_deref().is_none_or(is_hex),
+            "target",
+            "a fingerprint must be 4 to 64 hex digits",
+        )
+    }
+}
+
+impl Match {
+    pub(crate) fn of(matches: bool) -> Self {
+        if matches { Self::Yes } else { Self::No }
+    }
+}
+
+/// `100` and `100.0` are one number in JSON, though not to `serde_json`.
+fn same_value(found: &Value, wanted: &Value) -> bool {
+    match (found, wanted) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_value(a, b))
+        }
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len()
+                && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_value(a, b)))
+        }
+        _ => found == wanted,
+    }
+}
+
+pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
+    let after =
+        |text: &str, part| text.split_once(part).map(|(before, _)| before.len() + str::len(part));
+    between.is_some_and(|text| {
+        middle.split('*').try_fold(0, |at, part| Some(at + after(&text[at..], part)?)).is_some()
+    })
+}
+
+impl From<&str> for Target {
+    fn from(pattern: &str) -> Self {
+        Self::new(pattern)
+    }
+}
+
+impl From<String> for Target {
+    fn from(pattern: String) -> Self {
+        Self::new(pattern)
+    }
+}
+
+impl From<&String> for Target {
+    fn from(pattern: &String) -> Self {
+        Self::new(pattern)
+    }
+}
+
+/// Header and JSON values are left out, since they may be secrets.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.call, &self.method, &self.path) {
+            (Some(name), ..) => write!(f, "call {name}")?,
+            (_, Some(method), Some(path)) => write!(f, "{method} {path}")?,
+            (_, Some(method), None) => write!(f, "any {method}")?,
+            (_, None, Some(path)) => f.write_str(path)?,
+            (_, None, None) => f.write_str("any request")?,
+        }
+        self.dependency.iter().try_for_each(|name| write!(f, " to {name}"))?;
+        self.tool.iter().try_for_each(|name| write!(f, " calling {name}"))?;
+        self.headers.iter().try_for_each(|(name, _)| write!(f, " [header {name}]"))?;
+        self.json.iter().try_for_each(|(pointer, _)| write!(f, " [json {pointer}]"))?;
+        self.fingerprint.iter().try_for_each(|hex| write!(f, " [fingerprint {hex}]"))
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Target({self})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::glob;
+
+    #[test]
+    fn a_star_matches_any_run_of_characters() {
+        for (pattern, text, expected) in [
+            ("/a", "/a", true),
+            ("/a", "/a/", false),
+            ("/a/*", "/a/", true),
+            ("/a/*", "/a/b/c", true),
+            ("/a/*", "/a", false),
+            ("/*/b", "/x/y/b", true),
+            ("/a*a", "/a", false),
+            ("/*b*b*", "/abab", true),
+            ("/*b*b*", "/ab", false),
+            ("/**", "/", true),
+            ("/é*é", "/éxé", true),
+        ] {
+            assert_eq!(glob(pattern, text), expected, "{pattern} against {text}");
+        }
+    }
+}

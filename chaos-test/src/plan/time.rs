@@ -1,0 +1,58 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Which clock the workload and the faults wait on.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let report = Experiment::new().clock(Clock::Virtual).run(async |_: Chaos| {
+///     tokio::time::sleep(secs(3600)).await; // Over at once.
+/// })?;
+/// report.assert();
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Clock {
+    /// Waits take as long as they say.
+    #[default]
+    Real,
+    /// Tokio's clock is paused, and jumps ahead whenever everything is waiting for a timer.
+    ///
+    /// The workload must be `async`, stay on one thread, take its time from `tokio::time`, and
+    /// send all its traffic through the proxy.
+    Virtual,
+}
+
+/// That many seconds.
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// That many milliseconds.
+pub const fn millis(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+pub(crate) fn whole_millis(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}
+
+/// Shows a duration to the millisecond: `250ms`, `1.5s`, `90s`, `1h`.
+pub(crate) struct Brief(pub(crate) Duration);
+
+impl fmt::Display for Brief {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ms = whole_millis(self.0);
+        f.pad(&match ms {
+            0..1000 => format!("{ms}ms"),
+            _ if ms.is_multiple_of(3_600_000) => format!("{}h", ms / 3_600_000),
+            _ if ms.is_multiple_of(1000) => format!("{}s", ms / 1000),
+            _ => format!("{}.{}s", ms / 1000, format!("{:03}", ms % 1000).trim_end_matches('0')),
+        })
+    }
+}

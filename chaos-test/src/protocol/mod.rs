@@ -1,0 +1,1 @@
+//! What HTTP, SSE, each model provider, MCP and gRPC look like.

@@ -1,0 +1,1 @@
+//! Carries the bytes of one connection, through its faults.

@@ -1,0 +1,3 @@
+//! The injecting proxy.
+
+pub(crate) mod link;

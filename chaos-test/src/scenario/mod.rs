@@ -1,0 +1,1 @@
+//! Scenario files. This is the only module that knows YAML.

@@ -1,0 +1,1 @@
+//! Breaking points and exploration.

@@ -1,0 +1,1 @@
+//! Runs a folder of scenarios as tests.

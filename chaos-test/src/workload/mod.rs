@@ -1,0 +1,4 @@
+//! The code under test.
+
+#[cfg(feature = "scenarios")]
+pub(crate) mod process;

@@ -1,0 +1,1 @@
+//! Command workloads and managed dependencies.
