@@ -1,1 +1,12 @@
 //! What HTTP, SSE, each model provider, MCP and gRPC look like.
+
+pub(crate) mod coding;
+pub(crate) mod json;
+pub(crate) mod mcp;
+pub(crate) mod model;
+pub(crate) mod progress;
+pub(crate) mod sse;
+pub(crate) mod transform;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,61 @@
+//! JSON-RPC, and MCP's Streamable HTTP transport.
+
+use serde_json::{Value, json};
+
+pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
+pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";
+
+pub(crate) const PARSE_ERROR: i64 = -32700;
+pub(crate) const INVALID_REQUEST: i64 = -32600;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INVALID_PARAMS: i64 = -32602;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
+pub(crate) const SESSION_NOT_FOUND: i64 = -32001;
+pub(crate) const HEADER_MISMATCH: i64 = -32020;
+pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
+
+pub(crate) fn is_message(json: &Value) -> bool {
+    json["jsonrpc"] == "2.0"
+}
+
+pub(crate) fn is_response(json: &Value) -> bool {
+    match json {
+        Value::Array(batch) => batch.iter().any(is_response),
+        _ => json.get("result").or(json.get("error")).is_some(),
+    }
+}
+
+/// The revision that a request names for itself, as each has done since 2026-07-28.
+pub(crate) fn stated_version(request: &Value) -> Option<&str> {
+    request["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str()
+}
+
+/// The response to `request`, in the form of the request's own revision.
+pub(crate) fn result(request: &Value, mut result: Value) -> Value {
+    if stated_version(request).is_some() {
+        super::json::set(&mut result, "resultType", "complete");
+    }
+    json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })
+}
+
+pub(crate) fn tool_result(text: &str, is_error: bool) -> Value {
+    json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
+}
+
+pub(crate) fn error(id: &Value, code: i64, message: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+/// An error with the message that goes with its code.
+pub(crate) fn standard_error(id: &Value, code: i64) -> Value {
+    let message = match code {
+        PARSE_ERROR => "Parse error",
+        INVALID_REQUEST => "Invalid Request",
+        METHOD_NOT_FOUND => "Method not found",
+        INVALID_PARAMS => "Invalid params",
+        INTERNAL_ERROR => "Internal error",
+        SESSION_NOT_FOUND => "Session not found",
+        _ => "Server error",
+    };
+    error(id, code, message)
+}

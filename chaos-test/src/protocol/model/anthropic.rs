@@ -1,0 +1,227 @@
+//! Anthropic Messages.
+
+use serde_json::{Value, json};
+
+use super::{
+    Draft, ErrorReply, History, Meaning, ModelApi, REQUEST_ID, Speaker, Trouble, Turn, Usage,
+    entry_at, fragments, words,
+};
+use crate::protocol::json::{
+    all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
+};
+use crate::protocol::sse;
+
+pub(super) struct Messages;
+
+impl ModelApi for Messages {
+    fn history(&self, request: &Value) -> Result<History, &'static str> {
+        let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
+        let mut history = History::default();
+        for message in messages.ok_or("messages: at least one message is required")? {
+            let speaker = match text(&message["role"]) {
+                "user" => Speaker::User,
+                "assistant" => Speaker::Assistant,
+                "system" => continue,
+                _ => return Err("messages: each `role` must be user or assistant"),
+            };
+            let blocks = items(&message["content"]);
+            let ids = |kind: &str, key: &str| {
+                let blocks = blocks.iter().filter(|block| block["type"] == kind);
+                blocks.map(|block| text(&block[key]).to_owned()).collect()
+            };
+            history.join(Turn {
+                speaker,
+                text: said(&message["content"]),
+                calls: ids("tool_use", "id"),
+                results: ids("tool_result", "tool_use_id"),
+            });
+        }
+        Ok(history)
+    }
+
+    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
+        let (status, message) = match trouble {
+            Trouble::Status { status, message, .. } => (status, message),
+            Trouble::Overloaded => (529, "Overloaded"),
+            Trouble::QuotaExhausted => (429, "This organization has reached its spend limit."),
+            Trouble::BadKey => (401, "invalid x-api-key"),
+            Trouble::ContextOverflow => (400, "prompt is too long: 200001 tokens > 200000 maximum"),
+        };
+        let kind = match status {
+            401 => "authentication_error",
+            402 => "billing_error",
+            403 => "permission_error",
+            404 => "not_found_error",
+            409 => "conflict_error",
+            413 => "request_too_large",
+            429 => "rate_limit_error",
+            504 => "timeout_error",
+            529 => "overloaded_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        let mut error = json!({ "type": kind, "message": message });
+        let mut headers = vec![("request-id", REQUEST_ID.to_owned())];
+        if trouble == Trouble::QuotaExhausted {
+            set(&mut error, "details", json!({ "error_code": "enforced_spend_limit_reached" }));
+        } else if status == 429 {
+            headers.push(("anthropic-ratelimit-requests-limit", "50".into()));
+            headers.push(("anthropic-ratelimit-requests-remaining", "0".into()));
+        }
+        let body = json!({ "type": "error", "error": error, "request_id": REQUEST_ID });
+        ErrorReply { status, headers, body }
+    }
+
+    fn error_event(&self, _: u64) -> String {
+        sse::typed(&self.error(Trouble::Overloaded).body)
+    }
+
+    fn reply(&self, draft: &Draft) -> Value {
+        let said = draft.text.iter().map(|said| json!({ "type": "text", "text": said }));
+        let calls = draft.calls.iter().map(|call| {
+            json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
+        });
+        json!({
+            "id": format!("msg_{}", draft.id),
+            "type": "message",
+            "role": "assistant",
+            "model": draft.model,
+            "content": Value::from_iter(said.chain(calls)),
+            "stop_reason": if draft.calls.is_empty() { "end_turn" } else { "tool_use" },
+            "stop_sequence": null,
+            "usage": { "input_tokens": draft.usage.input, "output_tokens": draft.usage.output },
+        })
+    }
+
+    fn stream(&self, reply: &Value) -> String {
+        let usage = with(&reply["usage"], json!({ "output_tokens": 0 }));
+        let begun =
+            json!({ "content": [], "stop_reason": null, "stop_sequence": null, "usage": usage });
+        let mut events = vec![json!({ "type": "message_start", "message": with(reply, begun) })];
+        for (index, block) in items(&reply["content"]).iter().enumerate() {
+            let (blank, deltas) = deltas(block);
+            let event = |kind, fields| with(&fields, json!({ "type": kind, "index": index }));
+            let delta = |delta| event("content_block_delta", json!({ "delta": delta }));
+            events.push(event("content_block_start", json!({ "content_block": blank })));
+            events.extend(deltas.into_iter().map(delta));
+            events.push(event("content_block_stop", json!({})));
+        }
+        events.push(json!({
+            "type": "message_delta",
+            "delta": { "stop_reason": reply["stop_reason"], "stop_sequence": reply["stop_sequence"] },
+            "usage": { "output_tokens": reply["usage"]["output_tokens"] },
+        }));
+        events.push(json!({ "type": "message_stop" }));
+        events.iter().map(sse::typed).collect()
+    }
+
+    fn assemble(&self, events: &[Value]) -> Value {
+        let mut reply = Value::Null;
+        let mut blocks = Vec::new();
+        for event in events {
+            match text(&event["type"]) {
+                "message_start" => reply = event["message"].clone(),
+                "content_block_start" => {
+                    let block = entry_at(&mut blocks, &event["index"]);
+                    overlay(block, &event["content_block"], |_, _| true);
+                }
+                "content_block_delta" => {
+                    let block = entry_at(&mut blocks, &event["index"]);
+                    for key in ["text", "thinking", "signature", "partial_json"] {
+                        event["delta"][key].as_str().inspect(|more| append(block, key, more));
+                    }
+                }
+                "message_delta" => {
+                    let mut usage = remove(&mut reply, "usage");
+                    overlay(&mut usage, &event["usage"], |_, count| !count.is_null());
+                    overlay(&mut reply, &event["delta"], |_, _| true);
+                    set(&mut reply, "usage", usage);
+                }
+                _ => {}
+            }
+        }
+        for block in &mut blocks {
+            remove(block, "index");
+            let input = remove(block, "partial_json");
+            if !text(&input).is_empty() {
+                set(block, "input", serde_json::from_str(text(&input)).unwrap_or(input));
+            }
+        }
+        with(&reply, json!({ "content": blocks }))
+    }
+
+    /// The stop reason is the mark: a client that has it has the whole reply.
+    fn meaning(&self, kind: &str, event: &Value) -> Meaning {
+        match kind {
+            "ping" => Meaning::Filler,
+            "error" => Meaning::Fails,
+            "message_stop" => Meaning::Terminator,
+            _ => Meaning::of_delta(
+                text(&event["delta"]["partial_json"]).to_owned(),
+                event["delta"]["stop_reason"].is_string(),
+            ),
+        }
+    }
+
+    fn usage(&self, json: &Value) -> Usage {
+        let input = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
+        Usage::read(&json.get("message").unwrap_or(json)["usage"], &input, &["output_tokens"])
+    }
+
+    fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String> {
+        items_at(reply, "/content").iter_mut().filter_map(|block| text_at(block, "/text")).collect()
+    }
+
+    fn cut_off(&self, reply: &mut Value, streamed: bool) -> Option<()> {
+        let block = items_at(reply, "/content").last_mut()?;
+        match block.get_mut("input") {
+            Some(input) if streamed => *input = broken(&input.to_string()).into(),
+            Some(input) => *input = json!({}),
+            None => halve(text_at(block, "/text")?),
+        }
+        set(reply, "stop_reason", "max_tokens");
+        Some(())
+    }
+
+    fn refuse(&self, reply: &mut Value) -> Option<()> {
+        *reply.get_mut("content")? = json!([]);
+        set(reply, "stop_reason", "refusal");
+        Some(())
+    }
+
+    /// Only a stream can hold JSON that does not parse. A plain reply gets the wrong fields.
+    fn break_arguments(&self, reply: &mut Value, streamed: bool) -> Option<()> {
+        let mut blocks = items_at(reply, "/content").iter_mut();
+        let input = blocks.find(|block| block["type"] == "tool_use")?.get_mut("input")?;
+        let half = broken(&input.to_string());
+        *input = if streamed { half.into() } else { json!({ "malformed": half }) };
+        Some(())
+    }
+}
+
+fn said(content: &Value) -> String {
+    let of_block = |block: &Value| all_text(&block["text"]) + &said(&block["content"]);
+    content.as_str().map_or_else(|| items(content).iter().map(of_block).collect(), str::to_owned)
+}
+
+/// A block as it starts, and the deltas that fill it. An `input` that is a string is sent as it is.
+fn deltas(block: &Value) -> (Value, Vec<Value>) {
+    let delta = |kind: &str, key: &str, piece: &str| json!({ "type": kind, key: piece });
+    let spelled =
+        |kind, key| words(text(&block[key])).map(|word| delta(kind, key, word)).collect::<Vec<_>>();
+    let (blank, deltas) = match (text(&block["type"]), block.get("input")) {
+        ("text", _) => (json!({ "text": "" }), spelled("text_delta", "text")),
+        ("thinking", _) => {
+            let mut deltas = spelled("thinking_delta", "thinking");
+            deltas.push(delta("signature_delta", "signature", text(&block["signature"])));
+            (json!({ "thinking": "", "signature": "" }), deltas)
+        }
+        (_, Some(input)) => {
+            let source = input.as_str().map_or_else(|| input.to_string(), str::to_owned);
+            let fragment = |part: &String| delta("input_json_delta", "partial_json", part);
+            (json!({ "input": {} }), fragments(&source).iter().map(fragment).collect())
+        }
+        _ => (json!({}), Vec::new()),
+    };
+    (with(block, blank), deltas)
+}

@@ -1,0 +1,238 @@
+//! Gemini's `generateContent` and `streamGenerateContent`.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{
+    Draft, ErrorReply, History, Meaning, ModelApi, Speaker, Trouble, Turn, Usage, entry_at, words,
+};
+use crate::protocol::json::{
+    all_text, append, halve, items, items_at, overlay, remove, set, text, text_at, with,
+};
+use crate::protocol::sse;
+
+const PARTS: &str = "/candidates/0/content/parts";
+const RETRY_INFO: &str = "type.googleapis.com/google.rpc.RetryInfo";
+
+pub(super) struct Gemini;
+
+pub(crate) fn model_in_path(path: &str) -> Option<&str> {
+    Some(path.rsplit_once('/')?.1.rsplit_once(':')?.0)
+}
+
+/// The wait that a Google API's error body asks for.
+pub(crate) fn retry_delay(body: &Value) -> Option<Duration> {
+    let details = items(&body.get(0).unwrap_or(body)["error"]["details"]);
+    let delay = text(&details.iter().find(|detail| detail["@type"] == RETRY_INFO)?["retryDelay"]);
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
+}
+
+impl ModelApi for Gemini {
+    fn history(&self, request: &Value) -> Result<History, &'static str> {
+        let cache = field(request, "cachedContent", "cached_content");
+        let mut history =
+            History { continues: cache.as_str().map(Into::into), ..History::default() };
+        let contents = one_or_many(&request["contents"]);
+        if contents.is_empty() {
+            return Err("contents is not specified");
+        }
+        for content in contents {
+            let speaker =
+                if content["role"] == "model" { Speaker::Assistant } else { Speaker::User };
+            let mut turn = Turn::new(speaker, String::new());
+            for part in one_or_many(content.get("parts").ok_or("each content needs `parts`")?) {
+                let call = field(part, "functionCall", "function_call");
+                let result = field(part, "functionResponse", "function_response");
+                // Ids are optional here, so calls and results pair up by name.
+                turn.calls.extend(call["name"].as_str().map(Into::into));
+                turn.results.extend(result["name"].as_str().map(Into::into));
+                turn.text += &(all_text(&part["text"]) + &all_text(&result["response"]));
+            }
+            history.join(turn);
+        }
+        Ok(history)
+    }
+
+    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
+        let quota = |id: &str| {
+            let kind = "type.googleapis.com/google.rpc.QuotaFailure";
+            json!({ "@type": kind, "violations": [{ "quotaId": id }] })
+        };
+        let mut details = Vec::new();
+        let (status, message) = match trouble {
+            Trouble::Status { status, message, wait } => {
+                details
+                    .extend((status == 429).then(|| quota("GenerateRequestsPerMinutePerProject")));
+                let delay = wait.map(|wait| format!("{}s", wait.as_secs_f64()));
+                details
+                    .extend(delay.map(|delay| json!({ "@type": RETRY_INFO, "retryDelay": delay })));
+                (status, message)
+            }
+            Trouble::Overloaded => (503, "The model is overloaded. Try again later."),
+            Trouble::QuotaExhausted => {
+                details.push(quota("GenerateRequestsPerDayPerProject"));
+                (429, "You exceeded your current quota. Check your plan and billing details.")
+            }
+            Trouble::BadKey => (401, "API key not valid."),
+            Trouble::ContextOverflow => {
+                (400, "The input token count exceeds the maximum number of tokens allowed.")
+            }
+        };
+        let name = match status {
+            401 => "UNAUTHENTICATED",
+            403 => "PERMISSION_DENIED",
+            404 => "NOT_FOUND",
+            409 => "ABORTED",
+            429 => "RESOURCE_EXHAUSTED",
+            499 => "CANCELLED",
+            501 => "UNIMPLEMENTED",
+            502 | 503 => "UNAVAILABLE",
+            408 | 504 => "DEADLINE_EXCEEDED",
+            500.. => "INTERNAL",
+            _ => "INVALID_ARGUMENT",
+        };
+        let mut error = json!({ "code": status, "message": message, "status": name });
+        if !details.is_empty() {
+            set(&mut error, "details", details);
+        }
+        ErrorReply { status, headers: Vec::new(), body: json!({ "error": error }) }
+    }
+
+    fn error_event(&self, _: u64) -> String {
+        sse::unnamed(&self.error(Trouble::Overloaded).body)
+    }
+
+    fn reply(&self, draft: &Draft) -> Value {
+        let said = draft.text.iter().map(|said| json!({ "text": said }));
+        let calls = draft.calls.iter().map(|call| {
+            json!({ "functionCall": { "id": call.id, "name": call.name, "args": call.arguments } })
+        });
+        let content = json!({ "role": "model", "parts": Value::from_iter(said.chain(calls)) });
+        json!({
+            "responseId": draft.id,
+            "modelVersion": draft.model,
+            "candidates": [{ "index": 0, "content": content, "finishReason": "STOP" }],
+            "usageMetadata": {
+                "promptTokenCount": draft.usage.input,
+                "candidatesTokenCount": draft.usage.output,
+                "totalTokenCount": draft.usage.total(),
+            },
+        })
+    }
+
+    /// A function call comes whole, and the finish reason rides on the last piece of content.
+    fn stream(&self, reply: &Value) -> String {
+        let mut envelope = reply.clone();
+        remove(&mut envelope, "usageMetadata");
+        let mut stream = String::new();
+        for candidate in items(&reply["candidates"]) {
+            let mut pieces = Vec::new();
+            for part in items(&candidate["content"]["parts"]) {
+                match part["text"].as_str().filter(|_| part.get("thoughtSignature").is_none()) {
+                    Some(said) if !said.is_empty() => {
+                        pieces.extend(words(said).map(|word| with(part, json!({ "text": word }))));
+                    }
+                    _ => pieces.push(part.clone()),
+                }
+            }
+            let content = |part| json!({ "content": { "role": "model", "parts": [part] } });
+            let last = with(candidate, pieces.pop().map_or(Value::Null, content));
+            for piece in pieces {
+                let piece = with(&content(piece), json!({ "index": candidate["index"] }));
+                stream += &sse::unnamed(&with(&envelope, json!({ "candidates": [piece] })));
+            }
+            stream += &sse::unnamed(&with(reply, json!({ "candidates": [last] })));
+        }
+        stream
+    }
+
+    fn assemble(&self, events: &[Value]) -> Value {
+        let mut reply = json!({});
+        let mut candidates = Vec::new();
+        for chunk in events {
+            overlay(&mut reply, chunk, |key, _| key != "candidates");
+            for piece in items(&chunk["candidates"]) {
+                let candidate = entry_at(&mut candidates, &piece["index"]);
+                overlay(candidate, piece, |key, _| !matches!(key, "content" | "index"));
+                let mut parts = items(&candidate["content"]["parts"]).to_vec();
+                for part in items(&piece["content"]["parts"]) {
+                    match parts.last_mut() {
+                        Some(last) if is_bare_text(last) && is_bare_text(part) => {
+                            append(last, "text", text(&part["text"]));
+                        }
+                        _ => parts.push(part.clone()),
+                    }
+                }
+                set(candidate, "content", json!({ "role": "model", "parts": parts }));
+            }
+        }
+        with(&reply, json!({ "candidates": candidates }))
+    }
+
+    fn meaning(&self, _: &str, event: &Value) -> Meaning {
+        if !event["error"].is_null() {
+            return Meaning::Fails;
+        }
+        let candidates = items(&event["candidates"]);
+        let mut parts = candidates.iter().flat_map(|piece| items(&piece["content"]["parts"]));
+        let call = parts.find_map(|part| part.get("functionCall"));
+        let finishes = candidates.iter().any(|piece| piece["finishReason"].is_string())
+            || event["promptFeedback"]["blockReason"].is_string();
+        Meaning::of_delta(call.map(|call| call["args"].to_string()).unwrap_or_default(), finishes)
+    }
+
+    fn usage(&self, json: &Value) -> Usage {
+        let last = items(json).last().unwrap_or(json);
+        let input = ["promptTokenCount", "toolUsePromptTokenCount"];
+        Usage::read(&last["usageMetadata"], &input, &["candidatesTokenCount", "thoughtsTokenCount"])
+    }
+
+    fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String> {
+        let spoken = items_at(reply, PARTS).iter_mut().filter(|part| part["thought"] != true);
+        spoken.filter_map(|part| text_at(part, "/text")).collect()
+    }
+
+    fn cut_off(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let parts = reply.pointer_mut(PARTS)?.as_array_mut()?;
+        parts.retain(|part| part["text"] != "");
+        match text_at(parts.last_mut()?, "/text") {
+            Some(said) => halve(said),
+            None => drop(parts.pop()),
+        }
+        finish(reply, "MAX_TOKENS")
+    }
+
+    fn refuse(&self, reply: &mut Value) -> Option<()> {
+        remove(reply.pointer_mut("/candidates/0")?, "content");
+        finish(reply, "SAFETY")
+    }
+
+    /// Gemini parses a call itself, and reports one that it could not in place of sending it.
+    fn break_arguments(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let parts = reply.pointer_mut(PARTS)?.as_array_mut()?;
+        parts.iter().find(|part| part.get("functionCall").is_some())?;
+        parts.retain(|part| part.get("functionCall").is_none());
+        finish(reply, "MALFORMED_FUNCTION_CALL")
+    }
+}
+
+fn finish(reply: &mut Value, reason: &str) -> Option<()> {
+    let candidate = reply.pointer_mut("/candidates/0")?.as_object_mut()?;
+    candidate.insert("finishReason".into(), reason.into());
+    Some(())
+}
+
+/// Requests may spell a field either way.
+fn field<'a>(object: &'a Value, camel: &str, snake: &str) -> &'a Value {
+    object.get(camel).unwrap_or(&object[snake])
+}
+
+/// Requests may give one object where a list is meant.
+fn one_or_many(value: &Value) -> &[Value] {
+    if value.is_object() { std::slice::from_ref(value) } else { items(value) }
+}
+
+fn is_bare_text(part: &Value) -> bool {
+    part.as_object().is_some_and(|fields| fields.len() == 1) && part["text"].is_string()
+}

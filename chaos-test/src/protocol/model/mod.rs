@@ -1,0 +1,168 @@
+//! What the model APIs have in common. Each has a file of its own for the rest.
+
+mod anthropic;
+mod gemini;
+mod history;
+mod openai_chat;
+mod openai_errors;
+mod openai_responses;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub(crate) use gemini::{model_in_path, retry_delay};
+pub(crate) use history::{History, Orphan};
+use history::{Speaker, Turn};
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::json::all_text;
+use super::progress::Meaning;
+use crate::plan::Provider;
+
+const REFUSAL: &str = "I can't help with that request.";
+const REQUEST_ID: &str = "req_chaos_test";
+
+/// One provider's wire format. A *reply* is the body of a response that is not streamed.
+pub(crate) trait ModelApi: Sync {
+    /// The conversation in a request, or what is wrong with it.
+    fn history(&self, request: &Value) -> Result<History, &'static str>;
+
+    fn error(&self, trouble: Trouble<'_>) -> ErrorReply;
+    /// The error that ends a stream, after that many events.
+    fn error_event(&self, events_before: u64) -> String;
+
+    fn reply(&self, draft: &Draft) -> Value;
+    /// The stream that carries a reply: a word or an argument fragment per event.
+    fn stream(&self, reply: &Value) -> String;
+    /// The reply that a complete stream carried.
+    fn assemble(&self, events: &[Value]) -> Value;
+    fn meaning(&self, kind: &str, event: &Value) -> Meaning;
+    /// What a reply, or one event, reports.
+    fn usage(&self, json: &Value) -> Usage;
+
+    fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String>;
+    /// Each of these three gives `None` when the reply has nothing of the kind to change.
+    fn cut_off(&self, reply: &mut Value, streamed: bool) -> Option<()>;
+    fn refuse(&self, reply: &mut Value) -> Option<()>;
+    fn break_arguments(&self, reply: &mut Value, streamed: bool) -> Option<()>;
+}
+
+pub(crate) fn api(provider: Provider) -> &'static dyn ModelApi {
+    match provider {
+        Provider::OpenAi => &openai_chat::Chat,
+        Provider::OpenAiResponses => &openai_responses::Responses,
+        Provider::Anthropic => &anthropic::Messages,
+        Provider::Gemini => &gemini::Gemini,
+    }
+}
+
+/// The provider of a POST. Other APIs have `/messages` and `/responses` too, so those need more.
+pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -> Option<Provider> {
+    let has = |key| body.is_some_and(|body| body.get(key).is_some());
+    let path = path.trim_end_matches('/');
+    let unread_at = |suffix| body.is_none() && path.ends_with(suffix);
+    match path.rsplit(['/', ':']).next()? {
+        "completions" if path.ends_with("/chat/completions") => Some(Provider::OpenAi),
+        "responses" if has("model") || has("input") || unread_at("/v1/responses") => {
+            Some(Provider::OpenAiResponses)
+        }
+        "messages" if headers.contains_key("anthropic-version") => Some(Provider::Anthropic),
+        "messages" if has("model") && has("messages") => Some(Provider::Anthropic),
+        "rawPredict" | "streamRawPredict" if has("anthropic_version") => Some(Provider::Anthropic),
+        "generateContent" | "streamGenerateContent" => Some(Provider::Gemini),
+        _ => None,
+    }
+}
+
+/// Something that a provider answers with an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Trouble<'a> {
+    Status { status: u16, message: &'a str, wait: Option<Duration> },
+    Overloaded,
+    QuotaExhausted,
+    BadKey,
+    ContextOverflow,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ErrorReply {
+    pub(crate) status: u16,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: Value,
+}
+
+/// What a scripted model is about to say.
+#[derive(Clone, Debug)]
+pub(crate) struct Draft {
+    /// Goes after each provider's own prefix.
+    pub(crate) id: String,
+    pub(crate) model: String,
+    pub(crate) text: Option<String>,
+    pub(crate) calls: Vec<ToolCall>,
+    pub(crate) usage: Usage,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) arguments: Value,
+}
+
+/// Token counts, where they were reported.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    pub(crate) input: Option<u64>,
+    pub(crate) output: Option<u64>,
+}
+
+impl Usage {
+    /// Adds up the named counts of a usage object.
+    fn read(usage: &Value, input: &[&str], output: &[&str]) -> Self {
+        let sum = |keys: &[&str]| {
+            keys.iter().filter_map(|key| usage[key].as_u64()).reduce(u64::saturating_add)
+        };
+        Self { input: sum(input), output: sum(output) }
+    }
+
+    /// A stream's counts are running totals, so the later ones win.
+    pub(crate) fn then(self, later: Self) -> Self {
+        Self { input: later.input.or(self.input), output: later.output.or(self.output) }
+    }
+
+    pub(crate) fn total(self) -> u64 {
+        self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
+    }
+}
+
+/// The usual rule of thumb: four bytes make a token.
+pub(crate) fn tokens_in(bytes: u64) -> u64 {
+    bytes.div_ceil(4)
+}
+
+pub(crate) fn estimate_tokens(json: &Value) -> u64 {
+    tokens_in(all_text(json).len() as u64)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(' ')
+}
+
+/// At least two, so that a stream can stop between them.
+fn fragments(arguments: &str) -> Vec<String> {
+    let characters: Vec<char> = arguments.chars().collect();
+    characters.chunks((characters.len() / 2).clamp(1, 8)).map(String::from_iter).collect()
+}
+
+/// The entry with this `index` field, which is added if it is new.
+fn entry_at<'a>(entries: &'a mut Vec<Value>, index: &Value) -> &'a mut Value {
+    let index = index.as_u64().unwrap_or(0);
+    let found = entries.iter().rposition(|entry| entry["index"] == index);
+    let position = found.unwrap_or_else(|| {
+        entries.push(serde_json::json!({ "index": index }));
+        entries.len() - 1
+    });
+    &mut entries[position]
+}

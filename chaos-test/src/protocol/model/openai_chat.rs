@@ -1,0 +1,194 @@
+//! OpenAI Chat Completions.
+
+use serde_json::{Value, json};
+
+use super::{
+    Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn, Usage,
+    entry_at, fragments, openai_errors, words,
+};
+use crate::protocol::json::{
+    all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
+};
+use crate::protocol::sse;
+
+pub(super) struct Chat;
+
+impl ModelApi for Chat {
+    fn history(&self, request: &Value) -> Result<History, &'static str> {
+        let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
+        let mut history = History::default();
+        for message in messages.ok_or("`messages` must be a list with at least one message")? {
+            let said = all_text(&message["content"]);
+            match text(&message["role"]) {
+                "system" | "developer" => {}
+                "user" | "function" => history.join(Turn::new(Speaker::User, said)),
+                "assistant" => {
+                    let calls = items(&message["tool_calls"]).iter();
+                    let calls = calls.map(|call| text(&call["id"]).to_owned()).collect();
+                    history.turns.push(Turn { calls, ..Turn::new(Speaker::Assistant, said) });
+                }
+                "tool" => {
+                    let results = vec![text(&message["tool_call_id"]).to_owned()];
+                    history.join(Turn { results, ..Turn::new(Speaker::Tool, said) });
+                }
+                _ => return Err("each message needs a `role`: system, user, assistant or tool"),
+            }
+        }
+        Ok(history)
+    }
+
+    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
+        openai_errors::error(trouble, "messages")
+    }
+
+    fn error_event(&self, _: u64) -> String {
+        sse::unnamed(&self.error(openai_errors::STREAM_FAILED).body)
+    }
+
+    fn reply(&self, draft: &Draft) -> Value {
+        let mut message = json!({ "role": "assistant", "content": draft.text, "refusal": null });
+        let calls = draft.calls.iter().map(|call| {
+            let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
+            json!({ "id": call.id, "type": "function", "function": function })
+        });
+        if !draft.calls.is_empty() {
+            set(&mut message, "tool_calls", Value::from_iter(calls));
+        }
+        let finish_reason = if draft.calls.is_empty() { "stop" } else { "tool_calls" };
+        json!({
+            "id": format!("chatcmpl-{}", draft.id),
+            "object": "chat.completion",
+            "created": 1_700_000_000,
+            "model": draft.model,
+            "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
+            "usage": {
+                "prompt_tokens": draft.usage.input,
+                "completion_tokens": draft.usage.output,
+                "total_tokens": draft.usage.total(),
+            },
+        })
+    }
+
+    fn stream(&self, reply: &Value) -> String {
+        let mut envelope = with(reply, json!({ "object": "chat.completion.chunk", "choices": [] }));
+        let usage = remove(&mut envelope, "usage");
+        let mut stream = String::new();
+        for choice in items(&reply["choices"]) {
+            let deltas = deltas(&choice["message"]).into_iter().map(|delta| (delta, &Value::Null));
+            for (delta, reason) in deltas.chain([(json!({}), &choice["finish_reason"])]) {
+                let piece =
+                    json!({ "index": choice["index"], "delta": delta, "finish_reason": reason });
+                stream += &sse::unnamed(&with(&envelope, json!({ "choices": [piece] })));
+            }
+        }
+        if !usage.is_null() {
+            stream += &sse::unnamed(&with(&envelope, json!({ "usage": usage })));
+        }
+        stream + "data: [DONE]\n\n"
+    }
+
+    fn assemble(&self, events: &[Value]) -> Value {
+        let mut reply = json!({});
+        let mut choices = Vec::new();
+        for chunk in events {
+            overlay(&mut reply, chunk, |key, value| key != "choices" && !value.is_null());
+            for piece in items(&chunk["choices"]) {
+                let choice = entry_at(&mut choices, &piece["index"]);
+                overlay(choice, piece, |key, value| key == "finish_reason" && !value.is_null());
+                let message = grown(remove(choice, "message"), &piece["delta"]);
+                set(choice, "message", message);
+            }
+        }
+        for choice in &mut choices {
+            for call in items_at(choice, "/message/tool_calls") {
+                remove(call, "index");
+            }
+        }
+        with(&reply, json!({ "object": "chat.completion", "choices": choices }))
+    }
+
+    fn meaning(&self, _: &str, event: &Value) -> Meaning {
+        if !event["error"].is_null() {
+            return Meaning::Fails;
+        }
+        let choices = items(&event["choices"]);
+        let calls = choices.iter().flat_map(|choice| items(&choice["delta"]["tool_calls"]));
+        let arguments = calls.map(|call| text(&call["function"]["arguments"])).next_back();
+        let finishes = choices.iter().any(|choice| !text(&choice["finish_reason"]).is_empty());
+        Meaning::of_delta(arguments.unwrap_or_default().to_owned(), finishes)
+    }
+
+    fn usage(&self, json: &Value) -> Usage {
+        Usage::read(&json["usage"], &["prompt_tokens"], &["completion_tokens"])
+    }
+
+    fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String> {
+        text_at(reply, "/choices/0/message/content").into_iter().collect()
+    }
+
+    fn cut_off(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let choice = reply.pointer_mut("/choices/0")?;
+        match items_at(choice, "/message/tool_calls").last_mut() {
+            Some(call) => halve(text_at(call, "/function/arguments")?),
+            None => halve(text_at(choice, "/message/content")?),
+        }
+        set(choice, "finish_reason", "length");
+        Some(())
+    }
+
+    fn refuse(&self, reply: &mut Value) -> Option<()> {
+        let choice = reply.pointer_mut("/choices/0").filter(|choice| choice.is_object())?;
+        set(choice, "message", json!({ "role": "assistant", "content": null, "refusal": REFUSAL }));
+        set(choice, "finish_reason", "stop");
+        Some(())
+    }
+
+    fn break_arguments(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let arguments = text_at(reply, "/choices/0/message/tool_calls/0/function/arguments")?;
+        *arguments = broken(arguments);
+        Some(())
+    }
+}
+
+fn deltas(message: &Value) -> Vec<Value> {
+    let mut opening = json!({ "content": message["content"].is_string().then_some("") });
+    overlay(&mut opening, message, |key, _| !matches!(key, "content" | "refusal" | "tool_calls"));
+    let mut deltas = vec![opening];
+    for key in ["content", "refusal"] {
+        deltas.extend(words(text(&message[key])).map(|word| json!({ key: word })));
+    }
+    for (index, call) in items(&message["tool_calls"]).iter().enumerate() {
+        let function = with(&call["function"], json!({ "arguments": "" }));
+        let first = with(call, json!({ "index": index, "function": function }));
+        let rest = fragments(text(&call["function"]["arguments"])).into_iter();
+        let rest = rest.map(|part| json!({ "index": index, "function": { "arguments": part } }));
+        deltas.extend([first].into_iter().chain(rest).map(|call| json!({ "tool_calls": [call] })));
+    }
+    deltas
+}
+
+/// The message so far, with one more delta.
+fn grown(mut message: Value, delta: &Value) -> Value {
+    if message.is_null() {
+        message = json!({ "role": "assistant", "content": null, "refusal": null });
+    }
+    for (key, value) in delta.as_object().into_iter().flatten() {
+        match (key.as_str(), value) {
+            ("role" | "tool_calls", _) | (_, Value::Null) => {}
+            (_, Value::String(more)) => append(&mut message, key, more),
+            _ => set(&mut message, key, value.clone()),
+        }
+    }
+    for piece in items(&delta["tool_calls"]) {
+        let mut calls = items(&remove(&mut message, "tool_calls")).to_vec();
+        let call = entry_at(&mut calls, &piece["index"]);
+        overlay(call, piece, |key, value| key != "function" && !value.is_null() && value != "");
+        let mut function = call.get("function").cloned().unwrap_or_else(|| json!({}));
+        for key in ["name", "arguments"] {
+            append(&mut function, key, text(&piece["function"][key]));
+        }
+        set(call, "function", function);
+        set(&mut message, "tool_calls", calls);
+    }
+    message
+}

@@ -1,0 +1,190 @@
+//! Faults that act on a forwarded body: its bytes go in, and steps for the proxy come out.
+
+mod edit;
+mod poison;
+mod strike;
+#[cfg(test)]
+mod tests;
+mod timing;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG};
+use http::{HeaderMap, StatusCode};
+use serde_json::Value;
+
+use super::coding::Decoder;
+use super::sse::{self, Frame, Splitter};
+use crate::plan::{Dialect, ReplyEdit, StreamFault};
+
+/// No more of a reply than this is held back to be changed.
+const LARGEST_HELD: usize = 16 * 1024 * 1024;
+
+/// Why a fault could not apply, as a clause for the report.
+pub(crate) type Cause = &'static str;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Send(Bytes),
+    Wait(Duration),
+    /// The fault has taken effect. A body that ends gives this or `NotApplicable`, once.
+    Fired,
+    NotApplicable(Cause),
+    /// The last step.
+    Stop(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// The upstream's body is over.
+    Finished,
+    /// The upstream's body could not be decompressed.
+    Corrupt,
+    EndEarly,
+    Cut,
+    Hang,
+    Drip(Duration),
+}
+
+/// The response that a fault is about to act on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Reply<'a> {
+    pub(crate) dialect: Dialect,
+    /// The JSON-RPC id of its request, or null.
+    pub(crate) rpc_id: &'a Value,
+    pub(crate) status: StatusCode,
+    pub(crate) headers: &'a HeaderMap,
+}
+
+/// In lower case, without parameters. Empty if there is none.
+pub(crate) fn media_type(headers: &HeaderMap) -> String {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    value.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+/// The steps so far, and whether the fault's fate has been told.
+#[derive(Debug, Default)]
+struct Steps {
+    queue: VecDeque<Step>,
+    decided: bool,
+    stopped: bool,
+}
+
+impl Steps {
+    fn push(&mut self, step: Step) {
+        let decides = matches!(step, Step::Fired | Step::NotApplicable(_));
+        let empty = matches!(&step, Step::Send(bytes) if bytes.is_empty());
+        if !(self.stopped || empty || decides && self.decided) {
+            self.decided |= decides;
+            self.stopped = matches!(step, Step::Stop(_));
+            self.queue.push_back(step);
+        }
+    }
+
+    fn send(&mut self, bytes: impl Into<Bytes>) {
+        self.push(Step::Send(bytes.into()));
+    }
+}
+
+/// Acts on the decompressed bytes of a body.
+trait BodyStage: Send {
+    fn bytes(&mut self, bytes: Bytes, steps: &mut Steps);
+    fn end(&mut self, steps: &mut Steps);
+}
+
+/// Acts on the frames of an event stream.
+trait StreamStage: Send {
+    fn frame(&mut self, frame: Frame, steps: &mut Steps);
+    fn end(&mut self, steps: &mut Steps);
+}
+
+struct Framed<S>(Splitter, S);
+
+fn framed(stage: impl StreamStage + 'static) -> Box<dyn BodyStage> {
+    Box::new(Framed(Splitter::default(), stage))
+}
+
+impl<S: StreamStage> BodyStage for Framed<S> {
+    fn bytes(&mut self, bytes: Bytes, steps: &mut Steps) {
+        self.0.push(&bytes).into_iter().for_each(|frame| self.1.frame(frame, steps));
+    }
+
+    fn end(&mut self, steps: &mut Steps) {
+        self.0.finish().into_iter().for_each(|frame| self.1.frame(frame, steps));
+        self.1.end(steps);
+    }
+}
+
+/// One fault at work on one body. What it sends is never compressed.
+pub(crate) struct Transformer {
+    decoder: Decoder,
+    stage: Box<dyn BodyStage>,
+    steps: Steps,
+}
+
+impl Transformer {
+    pub(crate) fn for_stream(fault: StreamFault, reply: Reply<'_>) -> Result<Self, Cause> {
+        Self::new(reply, || {
+            if media_type(reply.headers) != sse::MEDIA_TYPE {
+                return Err("the response is not a text/event-stream");
+            }
+            Ok(match fault {
+                StreamFault::Slow { first, between } => framed(timing::Slow::new(first, between)),
+                StreamFault::Split => framed(timing::Split::default()),
+                _ => framed(strike::Strike::new(fault, reply)?),
+            })
+        })
+    }
+
+    pub(crate) fn for_edit(edit: &ReplyEdit, reply: Reply<'_>) -> Result<Self, Cause> {
+        Self::new(reply, || edit::stage(edit, reply))
+    }
+
+    fn new(
+        reply: Reply<'_>,
+        stage: impl FnOnce() -> Result<Box<dyn BodyStage>, Cause>,
+    ) -> Result<Self, Cause> {
+        if !reply.status.is_success() {
+            return Err("the upstream did not answer with a success");
+        }
+        let stage = stage()?;
+        let decoder = Decoder::of(reply.headers)
+            .ok_or("the response is compressed with something other than gzip or deflate")?;
+        Ok(Self { decoder, stage, steps: Steps::default() })
+    }
+
+    /// Drops the headers that describe the body as it was.
+    pub(crate) fn adjust(headers: &mut HeaderMap) {
+        let digests = ["content-md5", "content-digest", "repr-digest", "digest"];
+        let own = [CONTENT_LENGTH, CONTENT_ENCODING, ETAG];
+        for name in own.iter().map(|name| name.as_str()).chain(digests) {
+            headers.remove(name);
+        }
+    }
+
+    /// The next thing to do, or `None` when it needs `feed` or `end`.
+    pub(crate) fn next_step(&mut self) -> Option<Step> {
+        while self.steps.queue.is_empty() && !self.steps.stopped {
+            match self.decoder.next_piece() {
+                Ok(piece) => self.stage.bytes(piece?, &mut self.steps),
+                Err(_) => {
+                    self.steps.push(Step::NotApplicable("the response does not decompress"));
+                    self.steps.push(Step::Stop(Ending::Corrupt));
+                }
+            }
+        }
+        self.steps.queue.pop_front()
+    }
+
+    pub(crate) fn feed(&mut self, chunk: Bytes) {
+        self.decoder.feed(chunk);
+    }
+
+    /// The upstream's body has ended.
+    pub(crate) fn end(&mut self) {
+        self.stage.end(&mut self.steps);
+        self.steps.push(Step::Stop(Ending::Finished));
+    }
+}

@@ -1,0 +1,73 @@
+//! Stream faults that deliver every byte, but not as the client expects.
+
+use std::mem;
+use std::time::Duration;
+
+use super::{Frame, Step, Steps, StreamStage};
+
+const NO_EVENTS: Step = Step::NotApplicable("the stream ended without an event");
+
+pub(super) struct Slow {
+    next: Duration,
+    between: Duration,
+}
+
+impl Slow {
+    pub(super) fn new(first: Duration, between: Duration) -> Self {
+        Self { next: first, between }
+    }
+}
+
+impl StreamStage for Slow {
+    fn frame(&mut self, frame: Frame, steps: &mut Steps) {
+        if matches!(frame, Frame::Event(_)) {
+            steps.push(Step::Fired);
+            steps.push(Step::Wait(mem::replace(&mut self.next, self.between)));
+        }
+        steps.send(frame.into_bytes());
+    }
+
+    fn end(&mut self, steps: &mut Steps) {
+        steps.push(NO_EVENTS);
+    }
+}
+
+/// Each piece is an HTTP chunk of its own, which most clients read alone. For the others there is
+/// a pause inside characters, but only this many, or a long reply would take minutes.
+const PAUSES: usize = 200;
+const PAUSE: Duration = Duration::from_millis(1);
+const CUTS_PER_EVENT: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Split {
+    pauses: usize,
+    past_first_event: bool,
+}
+
+impl StreamStage for Split {
+    fn frame(&mut self, frame: Frame, steps: &mut Steps) {
+        let Frame::Event(event) = frame else { return steps.send(frame.into_bytes()) };
+        steps.push(Step::Fired);
+        let raw = event.raw;
+        let in_character = |at: usize| raw[at - 1] >= 0xc0;
+        let after_line = |at: usize| matches!(raw[at - 1], b'\r' | b'\n');
+        let in_field_name = |at: usize| at == 2 || at > 2 && after_line(at - 2) && !after_line(at);
+        let awkward = |at: &usize| {
+            in_character(*at) || after_line(*at) || in_field_name(*at) || *at == raw.len() / 2
+        };
+        let mut start = 0;
+        for cut in (1..raw.len()).filter(awkward).take(CUTS_PER_EVENT) {
+            steps.send(raw.slice(mem::replace(&mut start, cut)..cut));
+            if (in_character(cut) || !self.past_first_event) && self.pauses < PAUSES {
+                self.pauses += 1;
+                steps.push(Step::Wait(PAUSE));
+            }
+        }
+        steps.send(raw.slice(start..));
+        self.past_first_event = true;
+    }
+
+    fn end(&mut self, steps: &mut Steps) {
+        steps.push(NO_EVENTS);
+    }
+}
