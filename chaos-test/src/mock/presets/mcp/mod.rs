@@ -1,0 +1,51 @@
+//! A scripted MCP server, which speaks Streamable HTTP at `/mcp`.
+//!
+//! It serves clients that `initialize` a session (revisions 2025-03-26 to 2025-11-25) and those
+//! that name their revision in each request (2026-07-28). A tool's result comes as an event stream
+//! if the client accepts one, and a session's broken stream can be resumed with `Last-Event-ID`.
+//!
+//! ```
+//! use chaos_test::{MockTool, mcp};
+//!
+//! let tools = mcp::server([MockTool::new("charge", "ok"), MockTool::new("refund", "done")]);
+//! ```
+
+mod endpoint;
+pub(super) mod tool;
+
+use std::sync::Arc;
+
+use wiremock::Mock;
+use wiremock::matchers::path_regex;
+
+use super::MockTool;
+use crate::plan::Error;
+use crate::plan::error::require;
+
+/// A server with these tools.
+pub fn server(tools: impl IntoIterator<Item = MockTool>) -> Server {
+    Server { tools: tools.into_iter().collect() }
+}
+
+/// A scripted MCP server. Give it as a `mock`; every run gets a fresh copy.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Server {
+    tools: Arc<[MockTool]>,
+}
+
+impl Server {
+    /// Its wiremock mocks, to mount on a server of your own.
+    pub fn mocks(&self) -> Vec<Mock> {
+        let endpoint = endpoint::Endpoint::new(Arc::clone(&self.tools));
+        vec![Mock::given(path_regex("^/mcp/?$")).respond_with(endpoint)]
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.tools.iter().enumerate().try_for_each(|(index, MockTool { name, .. })| {
+            require(!name.is_empty(), "tools", "a tool's name must not be empty")?;
+            let repeated = self.tools[..index].iter().any(|other| other.name == *name);
+            require(!repeated, "tools", &format!("two tools are named {name:?}"))
+        })
+    }
+}
