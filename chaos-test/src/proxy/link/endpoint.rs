@@ -1,0 +1,44 @@
+use std::time::Duration;
+
+use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
+use tokio::net::TcpStream;
+
+use super::Manner;
+
+/// How long a peer may go on sending to a closed connection before it is reset.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// A byte stream that needs no flush.
+pub(crate) trait Endpoint: AsyncRead + AsyncWrite + Unpin {
+    /// Makes the peer see a reset when this is dropped.
+    fn reset_on_drop(&mut self) {}
+
+    /// Whether the peer turned down the last write. Nothing else tells a peer that has left from
+    /// one that has only finished sending.
+    fn was_refused(&mut self) -> bool {
+        false
+    }
+}
+
+impl Endpoint for TcpStream {
+    fn reset_on_drop(&mut self) {
+        // It fails only on a socket that is dead already.
+        _ = self.set_zero_linger();
+    }
+
+    fn was_refused(&mut self) -> bool {
+        !matches!(self.take_error(), Ok(None))
+    }
+}
+
+impl Endpoint for DuplexStream {}
+
+pub(super) async fn end(mut endpoint: impl Endpoint, manner: Manner) {
+    if manner == Manner::Reset {
+        return endpoint.reset_on_drop();
+    }
+    // Input that meets a dropped socket turns the close into a reset, which loses unsent output.
+    if endpoint.shutdown().await.is_ok() && endpoint.read_u8().await.is_ok() {
+        _ = tokio::time::timeout(LINGER, io::copy(&mut endpoint, &mut io::sink())).await;
+    }
+}

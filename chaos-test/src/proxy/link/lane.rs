@@ -1,0 +1,311 @@
+//! One direction of a link.
+//!
+//! Bytes wait in a single queue, and the faults are consulted only at its head. So faults can come
+//! and go at any moment, and no byte is lost or overtaken.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use tokio::io::ReadBuf;
+use tokio::time::Instant;
+
+use super::stage::{Allowance, Stage};
+use super::{Attachment, Ending, Endpoint, Event, Manner, Side};
+use crate::plan::Direction;
+
+/// The most that one read takes. Reading stops while this much waits.
+const READ_SIZE: usize = 64 * 1024;
+/// Delays overlap only for bytes that have been read, so under latency more may wait.
+const LATENCY_WINDOW: usize = 4 * 1024 * 1024;
+/// Charged for each chunk, so that tiny ones fill the window too.
+const CHUNK_OVERHEAD: usize = 96;
+
+thread_local! {
+    /// Shared by all links, so that an idle connection holds no buffer.
+    static SCRATCH: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_SIZE]);
+}
+
+/// One pass over both lanes.
+pub(super) struct Turn<'a, 'cx> {
+    cx: &'a mut Context<'cx>,
+    now: Instant,
+    observe: &'a mut dyn FnMut(Event),
+    pub(super) progressed: bool,
+    pub(super) wake_at: Option<Instant>,
+}
+
+impl<'a, 'cx> Turn<'a, 'cx> {
+    pub(super) fn new(
+        cx: &'a mut Context<'cx>,
+        now: Instant,
+        observe: &'a mut dyn FnMut(Event),
+    ) -> Self {
+        Self { cx, now, observe, progressed: false, wake_at: None }
+    }
+
+    /// Whether that moment has come. If not, the link wakes for it.
+    fn has_reached(&mut self, moment: Instant) -> bool {
+        if moment > self.now {
+            self.wake_at = Some(self.wake_at.map_or(moment, |earlier| earlier.min(moment)));
+        }
+        moment <= self.now
+    }
+}
+
+struct Chunk {
+    bytes: Bytes,
+    arrived: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sink {
+    Open,
+    /// It has no room for now.
+    Full,
+    /// The source's end has been passed on.
+    Ended(Manner),
+    Broken,
+}
+
+pub(super) struct Lane {
+    direction: Direction,
+    stages: Vec<Stage>,
+    queue: VecDeque<Chunk>,
+    queued: usize,
+    source_end: Option<(Instant, Manner)>,
+    sink: Sink,
+    /// Since when there have been bytes to send without a break.
+    busy_since: Option<Instant>,
+}
+
+impl Lane {
+    pub(super) fn new(direction: Direction) -> Self {
+        Self {
+            direction,
+            stages: Vec::new(),
+            queue: VecDeque::new(),
+            queued: 0,
+            source_end: None,
+            sink: Sink::Open,
+            busy_since: None,
+        }
+    }
+
+    pub(super) fn attach(&mut self, attachment: Attachment, now: Instant) {
+        match self.stages.iter_mut().find(|stage| stage.id == attachment.id) {
+            Some(stage) => stage.alter(attachment.fault, now),
+            None => self.stages.push(Stage::new(attachment, now)),
+        }
+    }
+
+    pub(super) fn detach(&mut self, id: usize) {
+        self.stages.retain_mut(|stage| stage.id != id || stage.detach());
+    }
+
+    pub(super) fn source_has_ended(&self) -> bool {
+        self.source_end.is_some()
+    }
+
+    pub(super) fn sink_is_broken(&self) -> bool {
+        self.sink == Sink::Broken
+    }
+
+    pub(super) fn passed_a_reset(&self) -> bool {
+        self.sink == Sink::Ended(Manner::Reset)
+    }
+
+    pub(super) fn is_over(&self, opposite: &Self) -> bool {
+        if self.stages.iter().any(|stage| stage.drops_the_close() && stage.cut().is_some()) {
+            return false;
+        }
+        // A black hole would otherwise keep the sockets of two peers that have both left.
+        let deserted = self.stages.iter().any(Stage::drops_the_close)
+            && self.queue.is_empty()
+            && self.source_has_ended()
+            && (opposite.source_has_ended() || opposite.sink_is_broken());
+        deserted || matches!(self.sink, Sink::Ended(_) | Sink::Broken)
+    }
+
+    /// The ending, if a fault ends the connection now.
+    pub(super) fn cut(&mut self, turn: &mut Turn<'_, '_>) -> Option<Ending> {
+        self.stages.iter_mut().find_map(|stage| {
+            let (_, manner) = stage.cut().filter(|(at, _)| turn.has_reached(*at))?;
+            stage.bite(turn.now, turn.observe);
+            Some(Ending::Cut(stage.id, manner))
+        })
+    }
+
+    /// Reads once. With no fault in the way, the bytes go straight on to `sink`.
+    pub(super) fn receive(
+        &mut self,
+        source: &mut impl Endpoint,
+        sink: &mut impl Endpoint,
+        opposite: &Self,
+        faults_unchanged: impl Fn() -> bool,
+        turn: &mut Turn<'_, '_>,
+    ) {
+        if self.source_has_ended() || self.queued >= self.window() {
+            return;
+        }
+        SCRATCH.with_borrow_mut(|scratch| {
+            let mut buffer = ReadBuf::new(scratch);
+            let Poll::Ready(result) = Pin::new(source).poll_read(turn.cx, &mut buffer) else {
+                if self.queue.is_empty() {
+                    self.busy_since = None;
+                }
+                return;
+            };
+            turn.progressed = true;
+            let mut bytes = buffer.filled();
+            if bytes.is_empty() {
+                // A failed write takes the socket's error, and the read then sees a clean end.
+                let clean = result.is_ok() && !opposite.sink_is_broken();
+                return self.end_source(if clean { Manner::Close } else { Manner::Reset }, turn);
+            }
+            (turn.observe)(Event::Received(self.direction, bytes.len()));
+            let direct = self.stages.is_empty() && self.queue.is_empty() && faults_unchanged();
+            if direct && !self.sink_is_broken() {
+                bytes = &bytes[self.write(sink, bytes, opposite.source_has_ended(), turn)..];
+            }
+            if !bytes.is_empty() && !self.sink_is_broken() {
+                self.queued += bytes.len() + CHUNK_OVERHEAD;
+                let (bytes, arrived) = (Bytes::copy_from_slice(bytes), Instant::now());
+                self.queue.push_back(Chunk { bytes, arrived });
+            }
+        });
+    }
+
+    fn window(&self) -> usize {
+        let overlapping = self.sink == Sink::Open && self.stages.iter().any(Stage::is_latency);
+        if overlapping { LATENCY_WINDOW } else { READ_SIZE }
+    }
+
+    fn end_source(&mut self, manner: Manner, turn: &mut Turn<'_, '_>) {
+        self.source_end = Some((Instant::now(), manner));
+        (turn.observe)(Event::Closed(match self.direction {
+            Direction::Upstream => Side::Client,
+            Direction::Downstream => Side::Server,
+        }));
+    }
+
+    /// Passes on whatever is next, if the faults let it go now.
+    pub(super) fn send(
+        &mut self,
+        sink: &mut impl Endpoint,
+        sink_may_be_gone: bool,
+        turn: &mut Turn<'_, '_>,
+    ) {
+        let Some(Chunk { bytes, arrived }) = self.queue.front() else {
+            return self.send_end(sink, turn);
+        };
+        let (bytes, arrived) = (bytes.clone(), *arrived);
+        self.bite(Stage::is_latency, turn);
+        let due = arrived + self.stages.iter_mut().map(Stage::delay).sum::<Duration>();
+        if !turn.has_reached(due) {
+            self.busy_since = None;
+            return;
+        }
+        if self.stages.iter().any(Stage::drops_data) {
+            self.bite(Stage::drops_data, turn);
+            turn.progressed = true;
+            return self.consume(bytes.len());
+        }
+        self.bite(Stage::paces, turn);
+        let Some(allowed) = self.allowance(bytes.len(), due, turn) else { return };
+        let written = self.write(sink, &bytes[..allowed], sink_may_be_gone, turn);
+        if written > 0 {
+            self.stages.iter_mut().for_each(|stage| stage.sent(written as u64));
+            self.consume(written);
+        }
+    }
+
+    fn bite(&mut self, acts: impl Fn(&Stage) -> bool, turn: &mut Turn<'_, '_>) {
+        for stage in self.stages.iter_mut().filter(|stage| acts(stage)) {
+            stage.bite(turn.now, turn.observe);
+        }
+    }
+
+    fn allowance(
+        &mut self,
+        waiting: usize,
+        due: Instant,
+        turn: &mut Turn<'_, '_>,
+    ) -> Option<usize> {
+        let busy_since = *self.busy_since.get_or_insert(due);
+        self.stages.iter_mut().try_fold(waiting, |waiting, stage| {
+            match stage.allow(waiting, busy_since, turn.now) {
+                Allowance::Bytes(allowed) => return Some(allowed),
+                Allowance::NotBefore(moment) => turn.progressed |= turn.has_reached(moment),
+                Allowance::Nothing => {}
+            }
+            None
+        })
+    }
+
+    fn consume(&mut self, count: usize) {
+        let Some(head) = self.queue.front_mut() else { return };
+        head.bytes.advance(count);
+        self.queued -= count;
+        if head.bytes.is_empty() {
+            self.queue.pop_front();
+            self.queued -= CHUNK_OVERHEAD;
+            self.stages.iter_mut().for_each(Stage::next_chunk);
+        }
+    }
+
+    /// Returns how many bytes were delivered.
+    fn write(
+        &mut self,
+        sink: &mut impl Endpoint,
+        bytes: &[u8],
+        sink_may_be_gone: bool,
+        turn: &mut Turn<'_, '_>,
+    ) -> usize {
+        let Poll::Ready(result) = Pin::new(&mut *sink).poll_write(turn.cx, bytes) else {
+            self.sink = Sink::Full;
+            return 0;
+        };
+        turn.progressed = true;
+        match result {
+            Ok(count @ 1..) if !(sink_may_be_gone && sink.was_refused()) => {
+                self.sink = Sink::Open;
+                (turn.observe)(Event::Delivered(self.direction, count));
+                count
+            }
+            _ => {
+                (self.sink, self.queue, self.queued) = (Sink::Broken, VecDeque::new(), 0);
+                0
+            }
+        }
+    }
+
+    fn send_end(&mut self, sink: &mut impl Endpoint, turn: &mut Turn<'_, '_>) {
+        let Some((arrived, manner)) = self.source_end else { return };
+        if matches!(self.sink, Sink::Ended(_) | Sink::Broken)
+            || self.stages.iter().any(Stage::drops_the_close)
+        {
+            return;
+        }
+        let due = arrived + self.stages.iter_mut().map(Stage::delay).sum::<Duration>();
+        if !turn.has_reached(due) {
+            return;
+        }
+        self.bite(|stage| stage.close_delay().is_some(), turn);
+        if !turn.has_reached(due + self.stages.iter().filter_map(Stage::close_delay).sum()) {
+            return;
+        }
+        self.sink = match manner {
+            Manner::Reset => Sink::Ended(manner),
+            Manner::Close => match Pin::new(sink).poll_shutdown(turn.cx) {
+                Poll::Ready(Ok(())) => Sink::Ended(manner),
+                Poll::Ready(Err(_)) => Sink::Broken,
+                Poll::Pending => return,
+            },
+        };
+        turn.progressed = true;
+    }
+}
