@@ -1,1 +1,139 @@
-//! Scenario files. This is the only module that knows YAML.
+//! Scenario files: the only user of YAML.
+//!
+//! A file is parsed once, to a `tree` that knows where each value stands. The `matrix` makes one
+//! tree of it for each cell. That is held to the table in `keys`, and then `read` into plan data.
+
+mod cell;
+mod check;
+mod find;
+mod invalid;
+mod keys;
+mod limits;
+mod matrix;
+mod parse;
+mod read;
+mod route;
+mod scalar;
+#[cfg(feature = "cli")]
+mod schema;
+mod secrets;
+mod shape;
+mod source;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use cell::{Cell, test_name};
+pub(crate) use find::{Found, find, find_named};
+pub(crate) use invalid::Invalid;
+use invalid::Problem;
+use matrix::{DottedKey, Matrix};
+use read::Files;
+pub(crate) use read::{CellWorkload, Exploration};
+#[cfg(feature = "cli")]
+pub(crate) use schema::schema;
+#[cfg(feature = "cli")]
+pub(crate) use shape::{Key, Kind};
+use source::Source;
+use tree::Node;
+
+/// Every cell of a file, each one valid.
+#[cfg(feature = "cli")]
+pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
+    Scenario::open(path)?.cells()
+}
+
+/// The same with one dotted key set to `value`, which is YAML. A matrix axis of that key is dropped.
+#[cfg(feature = "cli")]
+pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>, Invalid> {
+    Scenario::open(path)?.overridden(key, value)?.cells()
+}
+
+/// Every fault, with its keys.
+#[cfg(feature = "cli")]
+pub(crate) fn fault_kinds() -> &'static [Kind] {
+    keys::FAULT_KINDS
+}
+
+/// A file that parses. Its cells are checked one by one, when they are asked for.
+pub(crate) struct Scenario {
+    file: Arc<Parsed>,
+    matrix: Matrix,
+    files: Files,
+    overridden: Option<(DottedKey, Node)>,
+}
+
+struct Parsed {
+    source: Source,
+    root: Node,
+}
+
+impl Parsed {
+    fn invalid(&self, problem: Problem) -> Invalid {
+        problem.in_tree(&self.source, &self.root)
+    }
+}
+
+impl Scenario {
+    pub(crate) fn open(path: &Path) -> Result<Self, Invalid> {
+        Self::of(Source::read(path)?)
+    }
+
+    fn of(source: Source) -> Result<Self, Invalid> {
+        let root = parse::parse(&source.text).map_err(|problem| problem.in_text(&source))?;
+        let file = Arc::new(Parsed { source, root });
+        if !file.root.is_map() {
+            let message = match file.root.is_null() {
+                true => "the file is empty",
+                false => "a scenario must be a map of keys",
+            };
+            return Err(
+                file.invalid(file.root.problem(message).help("the smallest is `workload: lookup`"))
+            );
+        }
+        let matrix = Matrix::of(&file.root).map_err(|problem| file.invalid(problem))?;
+        Ok(Self { files: Files::beside(&file.source.folder), file, matrix, overridden: None })
+    }
+
+    #[cfg(any(feature = "cli", test))]
+    fn overridden(mut self, key: &str, value: &str) -> Result<Self, Invalid> {
+        let parsed =
+            DottedKey::new(key, None).and_then(|key| Ok((key, parse::parse_apart(value)?)));
+        let (key, value) = parsed.map_err(|problem| self.file.invalid(problem))?;
+        self.matrix.drop_axis(&key);
+        Ok(Self { overridden: Some((key, value)), ..self })
+    }
+
+    /// The labels of each cell, in the order of their indexes.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = Vec<String>> {
+        (0..self.matrix.cell_count()).map(|index| self.matrix.labels(index))
+    }
+
+    pub(crate) fn cell(&self, index: usize) -> Result<Cell, Invalid> {
+        let labels = self.matrix.labels(index);
+        let read = self.matrix.apply(&self.file.root, index).and_then(|mut root| {
+            if let Some((key, value)) = &self.overridden {
+                key.assign(&mut root, value)?;
+            }
+            check::check(&root)?;
+            let settings = read::settings(&root, &self.files)?;
+            let cell = Cell { file: self.file.clone(), labels: labels.clone(), root, settings };
+            Ok(cell)
+        });
+        read.map_err(|problem| match labels.is_empty() {
+            true => self.file.invalid(problem),
+            false => self
+                .file
+                .invalid(problem.note(format!("in the matrix cell `{}`", labels.join("::")))),
+        })
+    }
+
+    #[cfg(any(feature = "cli", test))]
+    fn cells(&self) -> Result<Vec<Cell>, Invalid> {
+        (0..self.matrix.cell_count()).map(|index| self.cell(index)).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! One runnable scenario: a file, or one cell of its matrix.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::invalid::unknown;
+use super::read::{Backend, CellWorkload, Exploration, Settings};
+use super::tree::Node;
+use super::{Invalid, Parsed};
+use crate::plan::{Expect, Rule};
+
+#[derive(Clone)]
+pub(crate) struct Cell {
+    pub(super) file: Arc<Parsed>,
+    pub(super) labels: Vec<String>,
+    /// The file's tree with this cell's values in it.
+    pub(super) root: Node,
+    pub(super) settings: Settings,
+}
+
+/// `file::500::once`.
+pub(crate) fn test_name(file_name: &str, labels: &[String]) -> String {
+    labels.iter().fold(file_name.to_owned(), |name, label| name + "::" + label)
+}
+
+impl Cell {
+    pub(crate) fn path(&self) -> &Path {
+        &self.file.source.path
+    }
+
+    /// The file's exact bytes.
+    pub(crate) fn source(&self) -> &[u8] {
+        &self.file.source.bytes
+    }
+
+    pub(crate) fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    pub(crate) fn test_name(&self, file_name: &str) -> String {
+        test_name(file_name, &self.labels)
+    }
+
+    /// The `name` key or the file's stem, without labels.
+    pub(crate) fn name(&self) -> &str {
+        self.settings.name.as_deref().unwrap_or(&self.file.source.stem)
+    }
+
+    pub(crate) fn ignore(&self) -> Option<&str> {
+        self.settings.ignore.as_deref()
+    }
+
+    pub(crate) fn workload(&self) -> &CellWorkload {
+        &self.settings.workload
+    }
+
+    pub(crate) fn rules(&self) -> &[Rule] {
+        &self.settings.plan.rules
+    }
+
+    /// `None` if the file has no `expect`.
+    pub(crate) fn expect(&self) -> Option<&Expect> {
+        self.root.get("expect").map(|_| &self.settings.plan.expect)
+    }
+
+    pub(crate) fn exploration(&self) -> Option<&Exploration> {
+        self.settings.exploration.as_ref()
+    }
+
+    /// The deadline of one run of the workload.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.settings.plan.timeout
+    }
+
+    pub(crate) fn starts_a_dependency(&self) -> bool {
+        let mut backends = self.settings.dependencies.iter().map(|dependency| &dependency.backend);
+        backends.any(|backend| matches!(backend, Backend::Service { start: Some(_), .. }))
+    }
+
+    /// The error for a workload that is none of those registered.
+    pub(crate) fn unknown_workload(&self, registered: &[&str]) -> Invalid {
+        let node = self.root.get("workload").unwrap_or(&self.root);
+        let name = node.scalar().unwrap_or_default();
+        let problem = unknown(node.span, "workload", name, registered);
+        self.file.invalid(if name.contains([' ', '/']) {
+            problem.help("a command is written `workload: { command: [python, agent.py] }`")
+        } else if registered.is_empty() {
+            problem.help("register it with `Suite::workload`")
+        } else {
+            problem
+        })
+    }
+}

@@ -1,0 +1,95 @@
+use super::rules::REQUEST;
+use super::{COMMAND, CWD, ENV, SECRET_PAIRS, TYPE};
+use crate::scenario::shape::Shape::{
+    self, Duration, Either, Integer, Items, Json, List, Map, Name, Named, Number, Object, Secret,
+    Text, Typed,
+};
+use crate::scenario::shape::{Key, Kind, key, kind};
+
+pub(super) const DEPENDENCY: Shape = Named("dependency", || Typed(KINDS, &[TYPE]));
+
+const KINDS: &[Kind] = &[
+    kind(
+        "mock",
+        "Fixed responses.",
+        &[key(
+            "routes",
+            Items(&ROUTE),
+            "The first match answers. With no routes, all get `200 {}`.",
+        )],
+    ),
+    kind(
+        "http",
+        "A real HTTP service.",
+        &[
+            key("base_url", Name, "An `http://` or `https://` URL.").required(),
+            key("ca_file", Name, "A PEM file of more certificates to trust."),
+            key("start", HTTP_START, START).nullable(),
+        ],
+    ),
+    kind(
+        "tcp",
+        "A real TCP service.",
+        &[
+            key("address", Name, "`host:port`.").required(),
+            key("start", TCP_START, START).nullable(),
+        ],
+    ),
+    kind("openai", "A scripted model that speaks OpenAI's APIs.", MODEL),
+    kind("anthropic", "A scripted model that speaks Anthropic's API.", MODEL),
+    kind("gemini", "A scripted model that speaks Gemini's API.", MODEL),
+    kind(
+        "mcp",
+        "An MCP server at `/mcp`.",
+        &[key("tools", Map(&TOOL), "Its tools, by name.").required()],
+    ),
+];
+
+const ROUTE: Shape = Object(&[
+    key("request", REQUEST, "The requests that it answers.").required(),
+    key("status", Integer(200, 599), "200 by default."),
+    key("headers", SECRET_PAIRS, "Added to the response."),
+    key("json", Secret(&Json), "A JSON body.").group("body"),
+    key("body", Secret(&Text), "A text body.").group("body"),
+    key("file", Name, "A file that holds the body.").group("body"),
+    key("sse", Secret(&List(&EVENT)), "A stream: the data of each event.").group("body"),
+]);
+
+const EVENT: Shape = Either(&[Text, Map(&Json)], "text or a map; quote text such as \"[DONE]\"");
+
+const START: &str = "Starts the service before the workload, and stops it after.";
+const READINESS: &str = "When the service counts as ready.";
+const TIMEOUT: Key = key("timeout", Duration, "How long to wait. 5s by default.").group("timeout");
+const TIMEOUT_SECONDS: Key =
+    key("timeout_seconds", Number, "`timeout`, in seconds.").group("timeout");
+const PATH: Key =
+    key("path", Name, "Ready on any 2xx or 3xx here. By default, once the port accepts.");
+
+const HTTP_START: Shape = Object(&[
+    COMMAND,
+    CWD,
+    ENV,
+    key("readiness", Object(&[PATH, TIMEOUT, TIMEOUT_SECONDS]), READINESS),
+]);
+const TCP_START: Shape =
+    Object(&[COMMAND, CWD, ENV, key("readiness", Object(&[TIMEOUT, TIMEOUT_SECONDS]), READINESS)]);
+
+const MODEL: &[Key] = &[key("replies", Items(&REPLY), "The script.").required()];
+
+const REPLY: Shape = Named("reply", || Object(REPLY_KEYS));
+const REPLY_KEYS: &[Key] = &[
+    key("text", Secret(&Text), "A reply in words.").group("reply").required(),
+    key("tool_call", TOOL_CALL, "A call of one tool.").group("reply").required(),
+    key("tool_calls", Items(&TOOL_CALL), "Calls of several tools at once.")
+        .group("reply")
+        .required(),
+    key("when", Secret(&Name), "Picks this reply when the latest turn holds this text."),
+];
+
+const TOOL_CALL: Shape = Object(&[
+    key("name", Name, "The tool's name.").required(),
+    key("arguments", Secret(&Map(&Json)), "Its arguments. None by default."),
+]);
+
+const TOOL: Shape =
+    Object(&[key("result", Secret(&Json), "Text, or structured content.").required()]);

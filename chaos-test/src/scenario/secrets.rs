@@ -1,0 +1,219 @@
+//! Masks a line of the file before a message quotes it.
+//!
+//! A value is shown only where the key table vouches for it, so that a secret under a misspelled
+//! or misplaced key stays hidden too. Each hidden character becomes one `*`.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::keys::SCENARIO;
+use super::shape::Shape;
+use super::tree::{Node, Span, Value};
+
+/// Whether the text looks like a key, and not like `KEY=value`, a header line or a URL.
+pub(super) fn is_name(text: &str) -> bool {
+    (1..=64).contains(&text.len()) && text.chars().all(in_name)
+}
+
+fn in_name(c: char) -> bool {
+    c.is_alphanumeric() || "_-./".contains(c)
+}
+
+/// The credentials and the query, if the text is a URL or a target.
+pub(super) fn in_url(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let credentials =
+        text.rfind('@').map(|end| text[..end].find("://").map_or(0, |at| at + 3)..end);
+    credentials.into_iter().chain(text.find('?').map(|at| at + 1..text.len()))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Mark {
+    /// Between keys and values: punctuation, an anchor, a comment.
+    Between,
+    Shown,
+    Hidden,
+}
+
+/// A mark for each byte of one line.
+struct Line<'a> {
+    text: &'a str,
+    range: Range<usize>,
+    marks: Vec<Mark>,
+}
+
+impl<'a> Line<'a> {
+    fn new(text: &'a str, range: Range<usize>) -> Self {
+        Self { text, marks: vec![Mark::Between; range.len()], range }
+    }
+
+    fn mark(&mut self, span: Option<Span>, mark: Mark) {
+        let Some(Span { start, end }) = span else { return };
+        let within = |at: usize| at.clamp(self.range.start, self.range.end) - self.range.start;
+        let overlap = within(start)..within(end.max(start));
+        if overlap.is_empty() {
+            return;
+        }
+        self.marks[overlap].iter_mut().for_each(|old| *old = mark.max(*old));
+        if mark == Mark::Shown {
+            for secret in in_url(&self.text[start..end]) {
+                let span = Span { start: start + secret.start, end: start + secret.end };
+                self.mark(Some(span), Mark::Hidden);
+            }
+        }
+    }
+
+    /// `shape` is `None` for what is secret or unknown.
+    fn visit(&mut self, node: &Node, shape: Option<Shape>) {
+        match &node.value {
+            Value::Null => {}
+            Value::Plain(_) | Value::Quoted(_) => {
+                let public = shape.is_some_and(Shape::is_public);
+                self.mark(node.span, if public { Mark::Shown } else { Mark::Hidden });
+            }
+            Value::List(items) => {
+                items.iter().for_each(|item| self.visit(item, shape.and_then(Shape::item)));
+            }
+            Value::Map(entries) => {
+                for entry in entries.iter() {
+                    // In `{ KEY: a,b }` the end of the value reads as a key that has none.
+                    let stray = entry.value.is_null() && !shape.is_some_and(Shape::is_public);
+                    let shown = is_name(entry.key.trim()) && !stray;
+                    self.mark(entry.key_span, if shown { Mark::Shown } else { Mark::Hidden });
+                    match shape {
+                        Some(Shape::Matrix) => self.visit_axis(&entry.key, &entry.value),
+                        // The keys that hold anchors take their marks from where those are used.
+                        Some(_) if entry.key.starts_with("x-") && !entry.value.is_null() => {}
+                        _ => self
+                            .visit(&entry.value, shape.and_then(|shape| shape.child(&entry.key))),
+                    }
+                }
+            }
+        }
+    }
+
+    fn visit_axis(&mut self, dotted: &str, values: &Node) {
+        let shape = SCENARIO.at(dotted);
+        for labelled in values.entries() {
+            self.mark(labelled.key_span, Mark::Shown);
+            self.visit(&labelled.value, shape);
+        }
+        if !values.is_map() {
+            values.one_or_many().iter().for_each(|value| self.visit(value, shape));
+        }
+    }
+
+    fn masked(self) -> String {
+        let (mut masked, mut in_anchor) = (String::new(), false);
+        for (at, c) in self.text[self.range].char_indices() {
+            let mark = self.marks[at];
+            in_anchor = mark == Mark::Between && ("&*".contains(c) || (in_anchor && in_name(c)));
+            masked.push(match mark {
+                Mark::Between if c == '#' => break,
+                Mark::Between if in_anchor || c.is_whitespace() || "-:,[]{}<|>".contains(c) => c,
+                Mark::Shown => c,
+                Mark::Between | Mark::Hidden => '*',
+            });
+        }
+        masked
+    }
+}
+
+pub(super) fn mask_parsed(text: &str, range: Range<usize>, root: &Node) -> String {
+    let mut line = Line::new(text, range);
+    line.visit(root, root.is_map().then_some(SCENARIO));
+    line.masked()
+}
+
+/// With no tree to go by, shows the line as far as its first key that is not known to be public.
+pub(super) fn mask_unparsed(text: &str, range: Range<usize>) -> String {
+    let vocabulary = Vocabulary::of(SCENARIO);
+    let own = &text[range.clone()];
+    let content = after_indentation(own);
+    let start = range.end - content.len();
+    let first = leading_name(content);
+    let shown = if vocabulary.is_public(first) && vocabulary.allows_below(&text[..range.start], own)
+    {
+        vocabulary.public_prefix(content)
+    } else if content[first.len()..].starts_with(": ") || &content[first.len()..] == ":" {
+        first.len() + 1
+    } else {
+        0
+    };
+    let rest = content[shown..].trim_start();
+    let mut line = Line::new(text, range.clone());
+    line.mark(Some(Span { start, end: start + shown }), Mark::Shown);
+    // Credentials end in an `@` that may lie past the part that is shown.
+    if let Some(at) = content[..shown].find("://").filter(|_| rest.contains('@')) {
+        line.mark(Some(Span { start: start + at + 3, end: range.end }), Mark::Hidden);
+    }
+    if !rest.starts_with('#') || !content[..shown].ends_with(' ') {
+        line.mark(Some(Span { start: range.end - rest.len(), end: range.end }), Mark::Hidden);
+    }
+    line.masked()
+}
+
+fn after_indentation(line: &str) -> &str {
+    line.trim_start_matches(|c: char| c.is_whitespace() || c == '-')
+}
+
+fn leading_name(text: &str) -> &str {
+    &text[..text.find(|c| !in_name(c)).unwrap_or(text.len())]
+}
+
+/// Every key of the table, by whether its value may be shown.
+#[derive(Default)]
+struct Vocabulary {
+    public: HashSet<&'static str>,
+    secret: HashSet<&'static str>,
+}
+
+impl Vocabulary {
+    fn of(root: Shape) -> Self {
+        let mut vocabulary = Self::default();
+        for key in root.all_keys() {
+            let set =
+                if key.shape.is_public() { &mut vocabulary.public } else { &mut vocabulary.secret };
+            set.insert(key.name);
+        }
+        vocabulary
+    }
+
+    fn is_public(&self, name: &str) -> bool {
+        self.public.contains(name) && !self.secret.contains(name)
+    }
+
+    /// Whether each line that this one is indented under is wholly public.
+    fn allows_below(&self, before: &str, line: &str) -> bool {
+        let width = |c| if c == '\t' { 8 } else { 1 };
+        let indentation =
+            |line: &str| line.chars().take_while(|c| c.is_whitespace()).map(width).sum::<usize>();
+        let mut depth = indentation(line);
+        before.lines().rev().all(|above| {
+            let content = after_indentation(above).split('#').next().unwrap_or_default().trim_end();
+            if content.is_empty() || indentation(above) >= depth {
+                return true;
+            }
+            depth = indentation(above);
+            let name = leading_name(content);
+            let opens_a_block = content.ends_with(':') || above.trim_start().starts_with('-');
+            self.is_public(name) && (opens_a_block || self.public_prefix(content) == content.len())
+        })
+    }
+
+    fn public_prefix(&self, content: &str) -> usize {
+        let mut at = 0;
+        while let Some(c) = content[at..].chars().next() {
+            if c == '#' && content[..at].ends_with(' ') {
+                break;
+            }
+            let name = leading_name(&content[at..]);
+            at += name.len().max(c.len_utf8());
+            let after = content[at..].trim_start_matches(['"', '\'', ' ']);
+            let is_key = after.starts_with([':', '=']) && !after.starts_with("://");
+            if self.secret.contains(name) || (is_key && !name.is_empty() && !self.is_public(name)) {
+                return content.len() - after.len() + usize::from(is_key);
+            }
+        }
+        at
+    }
+}

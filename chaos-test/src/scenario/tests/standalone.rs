@@ -1,0 +1,81 @@
+use std::fs;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
+
+use super::{cell, program};
+use crate::plan::{Expect, Fault, Rule};
+use crate::scenario::Scenario;
+use crate::scenario::read::Backend;
+
+#[test]
+fn a_saved_cell_runs_from_another_folder() {
+    let root = tempfile::tempdir().unwrap();
+    let (home, away) = (root.path().join("my scenarios"), root.path().join("out/failures"));
+    fs::create_dir(&home).unwrap();
+    fs::write(home.join("body.json"), "[7]").unwrap();
+    let original = "\
+x-port: &port 010
+name: pay
+workload: { command: [./agent, *port, 'true'], env: { A: 1.10 } }
+dependencies:
+  api: { type: mock, routes: [{ request: /a, file: body.json }] }
+  db: { type: tcp, address: 'localhost:1', start: { command: [db], cwd: .. } }
+fault: { type: http_hang }
+expect: { outcome: gives_up }
+explore: { depth: 2 }
+matrix: { seed: [1, 2] }
+";
+    fs::write(home.join("pay.yaml"), original).unwrap();
+    let cell = Scenario::open(&home.join("pay.yaml")).unwrap().cell(1).unwrap();
+    let rules = [Rule::new(Fault::http_reset()).target("GET /a"), Fault::http_error(503).into()];
+    let text = cell.standalone(&rules, &Expect::ends_safely().matches_baseline(), &away);
+    let wanted = "\
+name: pay
+workload:
+  command: [./agent, 010, \"true\"]
+  env: { A: 1.10 }
+  cwd: ../../my scenarios
+dependencies:
+  api:
+    type: mock
+    routes:
+      - { request: /a, file: ../../my scenarios/body.json }
+  db:
+    type: tcp
+    address: localhost:1
+    start: { command: [db], cwd: ../.. }
+seed: 2
+faults:
+  - { type: http_reset, target: GET /a, schedule: 1 }
+  - { type: http_error, status_code: 503, schedule: 1 }
+expect: { outcome: ends_safely, matches_baseline: true }
+";
+    assert_eq!(text, wanted);
+
+    fs::create_dir_all(&away).unwrap();
+    fs::write(away.join("1.yaml"), text).unwrap();
+    let saved = Scenario::open(&away.join("1.yaml")).unwrap().cell(0).unwrap();
+    assert_eq!(saved.rules(), rules);
+    assert_eq!(program(&saved).command, program(&cell).command);
+    assert_eq!(program(&saved).cwd.canonicalize().unwrap(), program(&cell).cwd);
+    let Backend::Routes(routes) = &saved.settings.dependencies[0].backend else { panic!() };
+    assert_eq!(routes[0].body, "[7]");
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_text_is_written_as_itself(text in "[-:#,.*&!?=/_ \t\n\\[{'\"\\\\ae1]{0,6}|(?s:.{0,4})|null|true|no|<<|~|-1|.inf") {
+        let params = json!({ &text: [&text, { "in": &text }], "long": "a".repeat(70), "own": &text });
+        let escaped: String = params.to_string().chars().map(|c| match c.is_control() {
+            true => format!("\\u{:04x}", c as u32),
+            false => c.to_string(),
+        }).collect();
+        let read = cell(format!("workload: a\nparams: {escaped}"));
+        let written = read.standalone(&[], &Expect::survives(), "/project".as_ref());
+        prop_assert_eq!(cell(&written).settings.params, Some(params), "{}", written);
+    }
+}

@@ -1,0 +1,29 @@
+//! Writes a cell back as a scenario, with other faults and another expectation.
+
+mod emit;
+mod paths;
+mod plan;
+
+use std::path::Path;
+
+use super::Cell;
+use super::tree::Node;
+use crate::plan::{Expect, Rule};
+
+const REPLACED: [&str; 6] = ["fault", "faults", "expect", "explore", "ignore", "dry_run"];
+
+impl Cell {
+    /// A whole scenario that runs from `folder`. Like any scenario, it may hold secrets.
+    pub(crate) fn standalone(&self, rules: &[Rule], expect: &Expect, folder: &Path) -> String {
+        let mut root = self.root.clone();
+        root.retain(|key| !REPLACED.contains(&key));
+        paths::relocate(&mut root, &self.file.source.folder, folder);
+        match rules {
+            [] => {}
+            [rule] => root.set("fault", None, plan::rule(rule)),
+            _ => root.set("faults", None, Node::list(rules.iter().map(plan::rule))),
+        }
+        root.set("expect", None, plan::expect(expect));
+        emit::document(&root)
+    }
+}

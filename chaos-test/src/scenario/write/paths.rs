@@ -1,0 +1,64 @@
+//! Rewrites a scenario's paths for another folder.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::scenario::tree::Node;
+
+pub(super) fn relocate(root: &mut Node, from: &Path, to: &Path) {
+    let mover = Mover { from, to: resolved(to) };
+    root.get_mut("workload").into_iter().for_each(|workload| mover.program(workload));
+    root.get_mut("dependency").into_iter().for_each(|node| mover.dependency(node));
+    for named in root.get_mut("dependencies").and_then(Node::entries_mut).into_iter().flatten() {
+        mover.dependency(&mut named.value);
+    }
+}
+
+struct Mover<'a> {
+    from: &'a Path,
+    to: PathBuf,
+}
+
+impl Mover<'_> {
+    fn dependency(&self, node: &mut Node) {
+        self.path(node, "ca_file");
+        node.get_mut("start").into_iter().for_each(|start| self.program(start));
+        let routes = node.get_mut("routes").map_or(&mut [][..], Node::items_mut);
+        routes.iter_mut().for_each(|route| self.path(route, "file"));
+    }
+
+    fn program(&self, node: &mut Node) {
+        if node.get("cwd").is_none() && self.from != self.to {
+            node.set("cwd", None, Node::string("."));
+        }
+        self.path(node, "cwd");
+    }
+
+    fn path(&self, node: &mut Node, key: &str) {
+        let old = node.get(key).and_then(Node::scalar).map(Path::new);
+        if let Some(old) = old.filter(|old| old.is_relative() && self.from != self.to) {
+            let new = relative(&resolved(&self.from.join(old)), &self.to);
+            node.set(key, None, Node::string(new.to_string_lossy()));
+        }
+    }
+}
+
+/// Absolute, with links followed as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let real = path.ancestors().find_map(|above| {
+        Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?).components().collect())
+    });
+    real.unwrap_or(path)
+}
+
+/// Paths that share only the root have nothing to do with each other, and stay absolute.
+fn relative(path: &Path, base: &Path) -> PathBuf {
+    let shared: Vec<_> =
+        path.components().zip(base.components()).take_while(|(a, b)| a == b).collect();
+    if !shared.iter().any(|(part, _)| matches!(part, Component::Normal(_))) {
+        return path.to_owned();
+    }
+    let up = base.components().skip(shared.len()).map(|_| Component::ParentDir);
+    let relative: PathBuf = up.chain(path.components().skip(shared.len())).collect();
+    if relative.as_os_str().is_empty() { PathBuf::from(".") } else { relative }
+}
