@@ -1,6 +1,7 @@
 //! What HTTP, SSE, each model provider, MCP and gRPC look like.
 
 pub(crate) mod coding;
+pub(crate) mod grpc;
 pub(crate) mod json;
 pub(crate) mod mcp;
 pub(crate) mod model;
