@@ -17,6 +17,9 @@ mod suite;
 mod toxiproxy;
 mod workload;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as cli_main;
 pub use mock::presets::*;
 pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,

@@ -1,3 +1,4 @@
 //! The injecting proxy.
 
 pub(crate) mod link;
+pub(crate) mod tls;
