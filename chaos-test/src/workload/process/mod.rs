@@ -1,1 +1,203 @@
-//! Command workloads and managed dependencies.
+//! Programs that the harness starts: command workloads and managed dependencies.
+
+mod environment;
+mod family;
+mod output;
+mod port;
+mod readiness;
+mod service;
+#[cfg(all(test, unix))]
+mod tests;
+
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+pub(crate) use environment::{Endpoint, Variables};
+use family::Family;
+use output::Pump;
+pub(crate) use output::{Captured, Echo, Sink};
+pub(crate) use port::Ports;
+pub(crate) use service::Service;
+
+use crate::plan::{Error, Program};
+
+/// How long a process may take over SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+/// The wait for what should be immediate: a killed process's end, or a closed pipe's.
+const LAST_WAIT: Duration = Duration::from_secs(2);
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// Its status could not be collected.
+    Unknown,
+}
+
+impl Exit {
+    fn of(status: ExitStatus) -> Self {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+            return Self::Signal(signal);
+        }
+        status.code().map_or(Self::Unknown, Self::Code)
+    }
+
+    /// As reports have it: a signal is its number, negated.
+    pub(crate) fn code(self) -> Option<i32> {
+        match self {
+            Self::Code(code) => Some(code),
+            Self::Signal(signal) => Some(-signal),
+            Self::Unknown => None,
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::Unknown => f.write_str("ended with an unknown status"),
+        }
+    }
+}
+
+/// Where a process's output goes, besides memory.
+#[derive(Default)]
+pub(crate) struct Sinks {
+    pub(crate) stdout: Sink,
+    pub(crate) stderr: Sink,
+}
+
+/// What is left of a process once it and all that it started are gone.
+pub(crate) struct Finished {
+    pub(crate) exit: Exit,
+    pub(crate) stdout: Captured,
+    pub(crate) stderr: Captured,
+}
+
+/// A running program. Dropping it ends the program and everything that it started.
+pub(crate) struct Process {
+    pid: u32,
+    exit: Arc<OnceLock<Exit>>,
+    family: Family,
+    stdout: Pump,
+    stderr: Pump,
+}
+
+impl Process {
+    /// `on_exit` is called from another thread as soon as the program itself has ended.
+    pub(crate) fn spawn(
+        program: &Program,
+        variables: &Variables,
+        sinks: Sinks,
+        on_exit: impl FnOnce(Exit) + Send + 'static,
+    ) -> Result<Self, Error> {
+        let command = variables.command(program);
+        Self::launch(command, sinks, on_exit).map_err(|cause| spawn_error(program, &cause))
+    }
+
+    fn launch(
+        mut command: Command,
+        sinks: Sinks,
+        on_exit: impl FnOnce(Exit) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (stdout, stdout_pipe) = Pump::start(sinks.stdout)?;
+        let (stderr, stderr_pipe) = Pump::start(sinks.stderr)?;
+        command.stdin(Stdio::null()).stdout(stdout_pipe).stderr(stderr_pipe);
+
+        let exit = Arc::new(OnceLock::new());
+        let published = Arc::clone(&exit);
+        let (sender, spawned) = mpsc::channel();
+        // Linux ties a child's parent-death signal to the thread that spawned it, so that is done
+        // by the one thread that lives as long as the child.
+        thread::Builder::new().name("chaos-test-child".into()).spawn(
+            move || match Family::spawn(command) {
+                Ok((mut child, family)) => {
+                    let _ = sender.send(Ok((child.id(), family)));
+                    let exit = child.wait().map_or(Exit::Unknown, Exit::of);
+                    on_exit(*published.get_or_init(|| exit));
+                }
+                Err(cause) => drop(sender.send(Err(cause))),
+            },
+        )?;
+        let (pid, family) = spawned.recv().map_err(io::Error::other)??;
+        Ok(Self { pid, exit, family, stdout, stderr })
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// `None` while the program runs.
+    pub(crate) fn exit(&self) -> Option<Exit> {
+        self.exit.get().copied()
+    }
+
+    /// Ends whatever still runs, and collects the output.
+    pub(crate) fn stop(mut self) -> Finished {
+        self.family.end();
+        wait_until(LAST_WAIT, || self.exit().is_some());
+        // A pipe stays open if it was handed to a process that is out of our reach.
+        let deadline = Instant::now() + LAST_WAIT;
+        Finished {
+            exit: self.exit().unwrap_or(Exit::Unknown),
+            stdout: self.stdout.finish(deadline),
+            stderr: self.stderr.finish(deadline),
+        }
+    }
+}
+
+/// Names the program as written, and never its arguments, which may hold secrets.
+fn spawn_error(program: &Program, cause: &io::Error) -> Error {
+    let name = program.command.first().map_or("", String::as_str);
+    let cwd = program.cwd.display();
+    let problem = match cause.kind() {
+        _ if !program.cwd.is_dir() => format!("its working folder {cwd} does not exist"),
+        io::ErrorKind::NotFound if name.contains(char::is_whitespace) => {
+            let first = name.split_whitespace().next().unwrap_or_default();
+            // What follows the first word is likely to be the arguments.
+            return Error::failed(format!(
+                "cannot start `{first} ...`: there is no such program. No shell is involved, so \
+                 give each argument as its own item of `command`"
+            ));
+        }
+        io::ErrorKind::NotFound if !name.contains(std::path::is_separator) => {
+            "there is no such program on PATH".to_owned()
+        }
+        io::ErrorKind::NotFound if program.cwd.join(name).exists() => {
+            "the interpreter on its `#!` line does not exist (or the line ends in CRLF)".to_owned()
+        }
+        io::ErrorKind::NotFound => format!("there is no such file (working folder: {cwd})"),
+        io::ErrorKind::PermissionDenied => "it is not executable".to_owned(),
+        _ => cause.to_string(),
+    };
+    Error::failed(format!("cannot start `{name}`: {problem}"))
+}
+
+/// Pauses that start short, so that a quick event costs next to nothing, and grow to 20 ms.
+fn pauses() -> impl Iterator<Item = Duration> {
+    let longest = Duration::from_millis(20);
+    std::iter::successors(Some(Duration::from_micros(200)), move |last| {
+        Some((*last * 3 / 2).min(longest))
+    })
+}
+
+/// Whether `holds` came true within `limit`.
+fn wait_until(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    let started = Instant::now();
+    for pause in pauses() {
+        if holds() {
+            return true;
+        }
+        if started.elapsed() >= limit {
+            break;
+        }
+        thread::sleep(pause);
+    }
+    false
+}

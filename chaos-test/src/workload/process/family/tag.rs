@@ -1,0 +1,105 @@
+//! Finds a program's descendants on Linux, wherever they have gone.
+//!
+//! A descendant can leave the process group, lose its parent and clear its environment; MCP clients
+//! start their servers in much that way. It still inherits its resource limits. So each family gets
+//! its own huge random value for the limit on file locks, which the kernel no longer enforces, and
+//! shows it in `/proc/<pid>/limits`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::DirEntryExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit,
+};
+
+const LIMIT_NAME: &str = "Max file locks";
+
+pub(super) struct Tag {
+    value: u64,
+    /// What ran before the program did. Leaving these out keeps a look cheap on a busy machine.
+    strangers: HashSet<Listed>,
+}
+
+/// An entry of `/proc`. A reused id has a new inode.
+#[derive(PartialEq, Eq, Hash)]
+struct Listed {
+    pid: i32,
+    inode: u64,
+}
+
+pub(super) struct Member {
+    pub(super) pid: Pid,
+    pub(super) in_group: bool,
+}
+
+impl Tag {
+    /// Also has the program killed when the spawning thread ends, which needs no shell.
+    #[allow(unsafe_code)]
+    pub(super) fn put_on(command: &mut Command) -> Self {
+        let value = RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 62;
+        let limit = Rlimit { current: Some(value), ..getrlimit(Resource::Locks) };
+        let prepare = move || {
+            // Under a hard limit there is no tag, and the process group must do.
+            let _ = setrlimit(Resource::Locks, limit);
+            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            Ok(())
+        };
+        // SAFETY: between fork and exec the closure makes two system calls. It takes no lock and
+        // does not allocate.
+        unsafe { command.pre_exec(prepare) };
+        Self { value, strangers: listing().into_iter().flatten().collect() }
+    }
+
+    /// The family's running processes, or `None` if `/proc` cannot tell.
+    pub(super) fn members(&self, group: Pid) -> Option<Vec<Member>> {
+        let newcomers = listing()?.filter(|listed| !self.strangers.contains(listed));
+        let members = newcomers.filter_map(|Listed { pid, .. }| {
+            let in_group = group_if_running(pid)? == group.as_raw_pid();
+            let pid = Pid::from_raw(pid).filter(|_| in_group || self.is_on(pid))?;
+            Some(Member { pid, in_group })
+        });
+        Some(members.collect())
+    }
+
+    fn is_on(&self, pid: i32) -> bool {
+        let limits = fs::read_to_string(format!("/proc/{pid}/limits")).unwrap_or_default();
+        let row = limits.lines().find_map(|line| line.strip_prefix(LIMIT_NAME));
+        row.and_then(|row| row.split_whitespace().next()?.parse().ok()) == Some(self.value)
+    }
+
+    /// Shell commands that kill every tagged process, and then any that were forked meanwhile.
+    pub(super) fn sweep_script(&self) -> String {
+        let value = self.value;
+        format!(
+            "cd /proc && for _ in 1 2 3; do \
+             for found in $(grep -ls '^{LIMIT_NAME}  *{value} ' [0-9]*/limits); do \
+             kill -s KILL \"${{found%/limits}}\"; done; done"
+        )
+    }
+}
+
+fn listing() -> Option<impl Iterator<Item = Listed>> {
+    // The `/proc` of another PID namespace would give ids that mean something else here.
+    let own = fs::read_link("/proc/self").ok()?;
+    if own.to_str()?.parse() != Ok(std::process::id()) {
+        return None;
+    }
+    Some(fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| {
+        Some(Listed { pid: entry.file_name().to_str()?.parse().ok()?, inode: entry.ino() })
+    }))
+}
+
+/// `None` for a zombie too: in a container there may be nothing to reap it.
+fn group_if_running(pid: i32) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The fields follow the program's name, which is in parentheses and may hold anything.
+    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let (state, group, threads) = (*fields.first()?, fields.get(2)?, *fields.get(17)?);
+    let dead = matches!(state, "Z" | "X") && matches!(threads, "0" | "1");
+    group.parse().ok().filter(|_| !dead)
+}

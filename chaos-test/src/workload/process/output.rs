@@ -1,0 +1,154 @@
+//! Reads one output stream of a program as it comes.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+use std::time::Instant;
+
+use sha2::{Digest, Sha256};
+
+/// Memory holds this much of the end of a stream. A log file gets all of it.
+const KEPT_BYTES: usize = 16 << 20;
+/// A longer line is echoed in pieces.
+const LONGEST_LINE: usize = 16 << 10;
+
+/// Gets each line as it is written, without its line end.
+pub(crate) type Echo = Box<dyn Fn(&str) + Send>;
+
+/// Where one stream goes, besides memory.
+#[derive(Default)]
+pub(crate) struct Sink {
+    pub(crate) file: Option<File>,
+    pub(crate) echo: Option<Echo>,
+}
+
+/// What a program wrote to one stream.
+#[derive(Default)]
+pub(crate) struct Captured {
+    kept: VecDeque<u8>,
+    /// Of the bytes that were too early to keep.
+    dropped: Option<Sha256>,
+    /// Why the log file is incomplete.
+    pub(crate) write_error: Option<io::Error>,
+}
+
+impl Captured {
+    fn push(&mut self, bytes: &[u8]) {
+        self.kept.extend(bytes);
+        let excess = self.kept.len().saturating_sub(KEPT_BYTES);
+        if excess > 0 {
+            let dropped: Vec<u8> = self.kept.drain(..excess).collect();
+            self.dropped.get_or_insert_default().update(dropped);
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> Vec<u8> {
+        let (front, back) = self.kept.as_slices();
+        [front, back].concat()
+    }
+
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes()).into_owned()
+    }
+
+    /// SHA-256 of the whole stream, however long.
+    pub(crate) fn digest(&self) -> [u8; 32] {
+        self.dropped.clone().unwrap_or_default().chain_update(self.bytes()).finalize().into()
+    }
+}
+
+/// A thread that empties a pipe.
+pub(super) struct Pump {
+    captured: Arc<Mutex<Captured>>,
+    /// Disconnects at the end of the stream.
+    running: mpsc::Receiver<()>,
+}
+
+impl Pump {
+    pub(super) fn start(sink: Sink) -> io::Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        let captured = Arc::default();
+        let shared = Arc::clone(&captured);
+        let (alive, running) = mpsc::channel();
+        thread::Builder::new().name("chaos-test-output".into()).spawn(move || {
+            pump(reader, sink, &shared);
+            drop(alive);
+        })?;
+        Ok((Self { captured, running }, writer))
+    }
+
+    /// What came before the end of the stream or the deadline.
+    pub(super) fn finish(&self, deadline: Instant) -> Captured {
+        let _ = self.running.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        std::mem::take(&mut lock(&self.captured))
+    }
+}
+
+fn lock(captured: &Mutex<Captured>) -> MutexGuard<'_, Captured> {
+    captured.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn pump(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
+    let mut buffer = vec![0; 64 << 10];
+    let mut lines = sink.echo.take().map(|echo| Lines { echo, unfinished: Vec::new() });
+    loop {
+        let bytes = match reader.read(&mut buffer) {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return,
+            Ok(count) => &buffer[..count],
+        };
+        lock(captured).push(bytes);
+        if let Some(Err(cause)) = sink.file.as_mut().map(|file| file.write_all(bytes)) {
+            lock(captured).write_error = Some(cause);
+            sink.file = None;
+        }
+        if let Some(lines) = &mut lines {
+            lines.push(bytes);
+        }
+    }
+}
+
+struct Lines {
+    echo: Echo,
+    unfinished: Vec<u8>,
+}
+
+impl Lines {
+    fn push(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.unfinished.len() >= LONGEST_LINE {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if !self.unfinished.is_empty() {
+            (self.echo)(String::from_utf8_lossy(&self.unfinished).trim_end_matches(['\r', '\n']));
+            self.unfinished.clear();
+        }
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_stream_keeps_its_end_and_a_digest_of_the_whole() {
+        let whole = [b"first".to_vec(), vec![b'x'; KEPT_BYTES], b"last".to_vec()].concat();
+        let mut captured = Captured::default();
+        whole.chunks(5 << 20).for_each(|chunk| captured.push(chunk));
+        assert!(captured.bytes() == whole[9..]);
+        assert_eq!(captured.digest()[..], Sha256::digest(&whole)[..]);
+    }
+}

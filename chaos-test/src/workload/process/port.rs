@@ -1,0 +1,80 @@
+//! Ports for managed dependencies, shared out between threads and processes by lock files.
+
+use std::collections::BTreeSet;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Range;
+use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+
+use super::wait_until;
+use crate::plan::Error;
+
+/// Below the ports that systems hand out by themselves, so that no other socket takes one between
+/// our choice and the dependency's `bind`.
+const FREE_PORTS: Range<u16> = 24_100..29_900;
+
+/// Ports that no other run uses until this is dropped.
+#[derive(Default)]
+pub(crate) struct Ports(Vec<File>);
+
+impl Ports {
+    /// Waits for its turn on each port. `None` if `cancelled` came first.
+    pub(crate) fn take_turns(
+        ports: impl IntoIterator<Item = u16>,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Option<Self>, Error> {
+        let mut held = Self::default();
+        // In one order everywhere, so that two runs never wait for each other.
+        for port in BTreeSet::from_iter(ports) {
+            let mut taken = Ok(false);
+            wait_until(Duration::MAX, || {
+                taken = held.try_take(port);
+                taken != Ok(false) || cancelled()
+            });
+            if !taken? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(held))
+    }
+
+    pub(crate) fn take_free(&mut self) -> Result<u16, Error> {
+        for port in FREE_PORTS {
+            if self.try_take(port)? {
+                if is_unused(port) {
+                    return Ok(port);
+                }
+                self.0.pop();
+            }
+        }
+        let Range { start, end } = FREE_PORTS;
+        Err(Error::failed(format!("no port from {start} to {end} is free")))
+    }
+
+    fn try_take(&mut self, port: u16) -> Result<bool, Error> {
+        let path = std::env::temp_dir().join(format!("chaos-test-port-{port}.lock"));
+        let failed = |cause: io::Error| {
+            Error::failed(format!("cannot lock {} for port {port}: {cause}", path.display()))
+        };
+        // Another user's file can be locked as long as it can be read.
+        let file = File::create_new(&path).or_else(|cause| File::open(&path).or(Err(cause)));
+        let file = file.map_err(failed)?;
+        match file.try_lock() {
+            Ok(()) => self.0.push(file),
+            Err(TryLockError::WouldBlock) => return Ok(false),
+            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+        }
+        Ok(true)
+    }
+}
+
+/// Whether even a server that does not set `SO_REUSEADDR` could listen there.
+fn is_unused(port: u16) -> bool {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    Socket::new(Domain::IPV4, Type::STREAM, None)
+        .and_then(|socket| socket.bind(&address.into()))
+        .is_ok()
+}
