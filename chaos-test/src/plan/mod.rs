@@ -19,7 +19,7 @@ mod upstream;
 use std::time::Duration;
 
 pub use call::{Attempt, Call};
-pub(crate) use check::Check;
+pub(crate) use check::{Check, CustomCheck};
 pub(crate) use dialect::Dialect;
 pub use error::Error;
 use error::{at_least_one, positive_duration, require, within};

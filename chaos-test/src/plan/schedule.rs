@@ -98,6 +98,15 @@ impl Schedule {
         self.misuse.get_or_insert(Error::invalid(option, "only a probability schedule takes it"));
     }
 
+    /// A probability's own seed, or else the test's. That is offset by the rule's index, or two
+    /// rules would always pick the same requests.
+    pub(crate) fn seed_in(&self, test_seed: u64, rule: usize) -> u64 {
+        match self.kind {
+            ScheduleKind::Probability { seed: Some(seed), .. } => seed,
+            _ => test_seed.wrapping_add(rule as u64),
+        }
+    }
+
     pub(crate) fn last_occurrence(&self) -> Option<u64> {
         match &self.kind {
             ScheduleKind::Occurrences(list) => list.last().copied(),

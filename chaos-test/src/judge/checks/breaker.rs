@@ -1,0 +1,79 @@
+use std::collections::HashMap;
+use std::time::Duration;
+
+use super::Checked;
+use crate::judge::{Case, Lack, Problem};
+use crate::log::{AttemptId, AttemptRecord, Hint, Moment};
+use crate::plan::Dialect;
+
+/// The state that the client's breaker for one dependency ought to be in.
+#[derive(Clone, Copy)]
+enum Breaker {
+    Closed { failures: u64 },
+    Open { since: Moment, by: AttemptId },
+    Probing { probe: AttemptId },
+}
+
+pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duration) -> Checked {
+    let least_wait = Hint { wait: cooldown, as_date: false }.least_wait();
+    let mut breakers = HashMap::new();
+    let mut ever_opened = false;
+    let mut found = Vec::new();
+    for (_, ends, id) in beginnings_and_ends(case) {
+        let attempt = case.log.attempt(id);
+        let breaker = breakers.entry(scope(attempt)).or_insert(Breaker::Closed { failures: 0 });
+        let opens = Breaker::Open { since: attempt.ended().unwrap_or_default(), by: id };
+        *breaker = match (*breaker, ends) {
+            (Breaker::Closed { .. }, true) if attempt.succeeded() => {
+                Breaker::Closed { failures: 0 }
+            }
+            (Breaker::Closed { failures }, true) if failures + 1 < threshold => {
+                Breaker::Closed { failures: failures + 1 }
+            }
+            (Breaker::Closed { .. }, true) => opens,
+            (Breaker::Probing { probe }, true) if probe == id => {
+                if attempt.succeeded() {
+                    Breaker::Closed { failures: 0 }
+                } else {
+                    opens
+                }
+            }
+            // A request that was already on its way cannot be called back.
+            (Breaker::Open { since, by }, false)
+                if attempt.arrival.first_sign() > since.tick
+                    || attempt.began().at >= since.at + least_wait =>
+            {
+                let waited = attempt.began().at.saturating_sub(since.at);
+                if waited >= least_wait {
+                    Breaker::Probing { probe: id }
+                } else {
+                    found.push(Problem::WithinCooldown { waited, cooldown }.at([by, id]));
+                    *breaker
+                }
+            }
+            (Breaker::Probing { probe }, false) => {
+                found.push(Problem::ExtraProbe.at([probe, id]));
+                *breaker
+            }
+            (unchanged, _) => unchanged,
+        };
+        ever_opened |= matches!(breaker, Breaker::Open { .. });
+    }
+    if ever_opened { Ok(found) } else { Err(Lack::FailuresInARow { needed: threshold }) }
+}
+
+/// Each dependency has one breaker, and so has each name given to `Chaos::call`.
+fn scope(attempt: &AttemptRecord) -> (Option<usize>, &str) {
+    let request = &attempt.request;
+    (request.dependency, if request.dialect == Dialect::Future { &request.path } else { "" })
+}
+
+fn beginnings_and_ends(case: &Case<'_>) -> Vec<(u64, bool, AttemptId)> {
+    let mut events = Vec::new();
+    for (id, attempt) in case.log.each_attempt() {
+        events.push((attempt.began().tick, false, id));
+        events.extend(attempt.ended().map(|moment| (moment.tick, true, id)));
+    }
+    events.sort_unstable();
+    events
+}

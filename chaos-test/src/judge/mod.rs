@@ -1,0 +1,136 @@
+//! Turns a plan and a log into a verdict. It is a pure function of the two, and of any baselines.
+
+mod checks;
+mod evidence;
+mod finding;
+mod outcome;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use evidence::Recovery;
+pub(crate) use finding::{Lack, Offence, Problem};
+pub(crate) use rules::Progress;
+
+use std::sync::Arc;
+
+use crate::log::{Conclusion, Log, Pairing, Reading, WorkloadEnd};
+use crate::plan::{Outcome, Plan, Reason, Verdict};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Judgement {
+    pub(crate) verdict: Verdict,
+    pub(crate) reason: Reason,
+    pub(crate) expectation_met: bool,
+    /// In the order of their reasons.
+    pub(crate) offences: Vec<Offence>,
+    pub(crate) pairing: Pairing,
+    /// One for each failure that a fault caused.
+    pub(crate) recoveries: Vec<Recovery>,
+    /// One for each rule in the log.
+    pub(crate) progress: Vec<Progress>,
+}
+
+/// What every check may look at.
+struct Case<'a> {
+    plan: &'a Plan,
+    log: &'a Log,
+    /// Runs with no fault: none, one, or two if the first did not match.
+    baselines: &'a [Arc<Log>],
+    pairing: &'a Pairing,
+    recoveries: &'a [Recovery],
+    conclusion: Conclusion<'a>,
+}
+
+pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
+    let literal = judge_as(plan, log, baselines, Reading::Literal);
+    if literal.offences.is_empty() || !literal.pairing.doubtful {
+        return literal;
+    }
+    let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
+    let charitable = judge_as(plan, log, baselines, Reading::Charitable { max_attempts });
+    let also_literal = |offence: &Offence| literal.has(offence.reason());
+    let clears_something = literal.offences.iter().any(|offence| !charitable.has(offence.reason()));
+    if clears_something && charitable.offences.iter().all(also_literal) {
+        charitable
+    } else {
+        literal
+    }
+}
+
+impl Judgement {
+    pub(crate) fn has(&self, reason: Reason) -> bool {
+        self.offences.iter().any(|offence| offence.reason() == reason)
+    }
+}
+
+fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
+    let pairing = Pairing::new(log, reading);
+    let recoveries = evidence::recoveries(log, &pairing, plan.expect.pair_each_failure);
+    let conclusion = log.workload_end().map_or(Conclusion::Neither, |end| end.conclusion(plan));
+    let case =
+        Case { plan, log, baselines, pairing: &pairing, recoveries: &recoveries, conclusion };
+    let progress = rules::progress(log);
+    let ending = outcome::ending(&case);
+    let offences = offences(&case, &progress, ending);
+    let (verdict, reason) = match offences.first() {
+        Some(first) => (Verdict::Failed, first.reason()),
+        None if ending == Reason::RecoveryObserved => (Verdict::Recovered, ending),
+        None => (Verdict::Passed, ending),
+    };
+    let expectation_met = match plan.expect.outcome {
+        Outcome::FailsWith(wanted) => {
+            let reasons = || offences.iter().map(Offence::reason);
+            reasons().any(|reason| reason == wanted)
+                && !reasons().any(|reason| reason != wanted && reason.voids_the_experiment())
+                && !offences
+                    .iter()
+                    .any(|offence| matches!(offence.problem, Problem::Unexpected { .. }))
+        }
+        _ => offences.is_empty(),
+    };
+    Judgement { verdict, reason, expectation_met, offences, pairing, recoveries, progress }
+}
+
+/// Collects the findings, leaving out those that only follow from a worse one.
+fn offences(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Offence> {
+    if let Some((reason, _)) = &case.log.run_error {
+        return vec![Problem::RunError(*reason).into()];
+    }
+    if case.log.workload_end() == Some(&WorkloadEnd::Interrupted) {
+        return vec![Problem::Interrupted.into()];
+    }
+    let stop = checks::stop(case);
+    let mut found = Vec::new();
+    if stop.is_none() {
+        found.extend(outcome::workload_offence(case, ending));
+        let ran_its_course = found.is_empty();
+        let may_stop_short = matches!(ending, Reason::GaveUp | Reason::CarriedOn);
+        found.extend(rules::unfired(case, progress));
+        if ran_its_course && !may_stop_short {
+            found.extend(rules::incomplete(case, progress));
+        }
+        if matches!(case.conclusion, Conclusion::Success { .. })
+            && case.plan.expect.outcome != Outcome::CarriesOn
+        {
+            found.extend(outcome::unrecovered(case));
+            found.extend(checks::fewer_successes(case));
+        }
+    }
+    let (inconclusive, failed): (Vec<_>, Vec<_>) = checks::run(case)
+        .into_iter()
+        .partition(|offence| offence.reason() == Reason::CheckInconclusive);
+    found.extend(failed);
+    found.sort_by_key(|offence| offence.reason().rank());
+    if let Some(stop) = stop {
+        found.retain(|offence| offence.reason() != stop.reason());
+        found.insert(0, stop);
+    }
+    if found.is_empty() {
+        found = inconclusive;
+    }
+    if found.is_empty() && !outcome::was_asked_for(case.plan.expect.outcome, ending) {
+        found.push(Problem::Unexpected { ending }.into());
+    }
+    found
+}

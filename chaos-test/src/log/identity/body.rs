@@ -1,0 +1,137 @@
+use http::HeaderMap;
+use http::header::CONTENT_TYPE;
+use memchr::memmem;
+use sha2::{Digest as _, Sha256};
+
+use super::{Digest, json, sorted_pairs};
+use crate::plan::{Dialect, RequestView, SameCall};
+
+/// JSON and form bodies up to this size are compared by meaning, and larger ones byte for byte.
+pub(crate) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
+
+/// Follows a request's body as it passes, in bounded memory.
+pub(crate) struct BodyDigest {
+    kept: Vec<u8>,
+    boundary: Option<Vec<u8>>,
+    /// The whole body so far, once it has outgrown `kept`.
+    overflow: Option<BoundaryBlindHash>,
+    len: u64,
+    ended: bool,
+}
+
+impl BodyDigest {
+    pub(crate) fn new(headers: &HeaderMap) -> Self {
+        Self { kept: Vec::new(), boundary: boundary(headers), overflow: None, len: 0, ended: false }
+    }
+
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
+        self.len += chunk.len() as u64;
+        let (fits, rest) = chunk.split_at(chunk.len().min(CANONICAL_LIMIT - self.kept.len()));
+        self.kept.extend_from_slice(fits);
+        if !rest.is_empty() {
+            let start = || BoundaryBlindHash::starting_with(self.boundary.clone(), &self.kept);
+            self.overflow.get_or_insert_with(start).update(rest);
+        }
+    }
+
+    pub(crate) fn end(&mut self) {
+        self.ended = true;
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.overflow.is_some()
+    }
+
+    /// The body's first bytes, up to the limit.
+    pub(crate) fn kept(&self) -> &[u8] {
+        &self.kept
+    }
+
+    /// The body, if it has ended within the limit.
+    pub(crate) fn whole(&self) -> Option<&[u8]> {
+        (self.ended && self.overflow.is_none()).then_some(&self.kept)
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(super) fn hash(
+        &self,
+        same_call: &SameCall,
+        dialect: Dialect,
+        request: &RequestView<'_>,
+    ) -> Digest {
+        if let Some(value) = request.json {
+            return json::hash(value, same_call, dialect);
+        }
+        let is_form = media_type(request.headers).is_some_and(|(name, _)| {
+            name.eq_ignore_ascii_case("application/x-www-form-urlencoded")
+        });
+        match (self.whole(), &self.overflow) {
+            (Some(form), _) if is_form => sorted_pairs(form, |name| {
+                let mut ignored = same_call.ignored_pointers.iter();
+                ignored.any(|pointer| pointer.as_bytes().get(1..) == Some(name))
+            }),
+            (_, Some(overflow)) if self.ended => overflow.clone().finish(),
+            // Until the end, only the kept part counts, so that chunk sizes make no difference.
+            _ => BoundaryBlindHash::starting_with(self.boundary.clone(), &self.kept).finish(),
+        }
+    }
+}
+
+/// The media type and its parameters.
+fn media_type(headers: &HeaderMap) -> Option<(&str, &str)> {
+    let value = headers.get(CONTENT_TYPE)?.to_str().ok()?;
+    let (name, parameters) = value.split_once(';').unwrap_or((value, ""));
+    Some((name.trim(), parameters))
+}
+
+fn boundary(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (name, parameters) = media_type(headers)?;
+    name.get(..10).filter(|start| start.eq_ignore_ascii_case("multipart/"))?;
+    let mut pairs = parameters.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case("boundary"))?;
+    let value = value.trim().trim_matches('"');
+    (!value.is_empty()).then(|| format!("--{value}").into_bytes())
+}
+
+/// Hashes a stream with each multipart delimiter replaced by a fixed one.
+#[derive(Clone)]
+struct BoundaryBlindHash {
+    hasher: Sha256,
+    delimiter: Option<Vec<u8>>,
+    /// The last bytes, which may turn out to start a delimiter.
+    undecided: Vec<u8>,
+}
+
+impl BoundaryBlindHash {
+    fn starting_with(delimiter: Option<Vec<u8>>, bytes: &[u8]) -> Self {
+        let mut hash = Self { hasher: Sha256::new(), delimiter, undecided: Vec::new() };
+        hash.update(bytes);
+        hash
+    }
+
+    fn update(&mut self, chunk: &[u8]) {
+        let Some(delimiter) = &self.delimiter else { return self.hasher.update(chunk) };
+        self.undecided.extend_from_slice(chunk);
+        let mut done = 0;
+        for start in memmem::find_iter(&self.undecided, delimiter) {
+            self.hasher.update(&self.undecided[done..start]);
+            self.hasher.update(b"--\0boundary\0");
+            done = start + delimiter.len();
+        }
+        let safe = self.undecided.len().saturating_sub(delimiter.len() - 1).max(done);
+        self.hasher.update(&self.undecided[done..safe]);
+        self.undecided.drain(..safe);
+    }
+
+    fn finish(mut self) -> Digest {
+        self.hasher.update(&self.undecided);
+        self.hasher.into()
+    }
+}

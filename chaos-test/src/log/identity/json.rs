@@ -1,0 +1,63 @@
+use std::io::Write;
+
+use serde_json::{Map, Value};
+
+use super::Digest;
+use crate::plan::{Dialect, SameCall};
+
+/// Hashes a JSON body by its meaning, without the parts that change from attempt to attempt.
+pub(super) fn hash(body: &Value, same_call: &SameCall, dialect: Dialect) -> Digest {
+    let mut body = body.clone();
+    for pointer in &same_call.ignored_pointers {
+        remove(&mut body, pointer);
+    }
+    match &mut body {
+        Value::Object(request) if matches!(dialect, Dialect::Model(_)) => {
+            request.remove("stream");
+            request.remove("stream_options");
+        }
+        Value::Object(message) => forget_rpc_ids(message),
+        Value::Array(batch) => {
+            batch.iter_mut().filter_map(Value::as_object_mut).for_each(forget_rpc_ids)
+        }
+        _ => {}
+    }
+    // Another crate in the build may have asked serde_json to keep keys in their order.
+    body.sort_all_objects();
+    let mut text = Vec::new();
+    write!(text, "{body}").expect("a vector takes any write");
+    Digest::of(text)
+}
+
+fn remove(body: &mut Value, pointer: &str) {
+    let holder = pointer.rsplit_once('/').and_then(|(parent, key)| {
+        Some((
+            body.pointer_mut(parent)?.as_object_mut()?,
+            key.replace("~1", "/").replace("~0", "~"),
+        ))
+    });
+    if let Some((object, key)) = holder {
+        object.remove(&key);
+    } else if let Some(element) = body.pointer_mut(pointer) {
+        // Removing it would shift the elements that other pointers mean.
+        *element = Value::Null;
+    }
+}
+
+fn forget_rpc_ids(message: &mut Map<String, Value>) {
+    // In a response the id is all that says what it answers.
+    if !(message.contains_key("jsonrpc") && message.contains_key("method")) {
+        return;
+    }
+    message.remove("id");
+    let Some(Value::Object(params)) = message.get_mut("params") else { return };
+    if let Some(Value::Object(meta)) = params.get_mut("_meta") {
+        meta.remove("progressToken");
+        if meta.is_empty() {
+            params.remove("_meta");
+        }
+    }
+    if params.is_empty() {
+        message.remove("params");
+    }
+}

@@ -1,0 +1,127 @@
+use http::HeaderMap;
+use proptest::collection::{btree_map, vec};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::{BodyDigest, CANONICAL_LIMIT, Digest, Identity};
+use crate::plan::{Dialect, Provider, RequestView, SameCall};
+use crate::seeded;
+
+#[derive(Clone, Default)]
+struct Sample<'a> {
+    same_call: SameCall,
+    dialect: Dialect,
+    query: &'a str,
+    content_type: &'a str,
+    chunk_size: Option<usize>,
+}
+
+impl Sample<'_> {
+    fn fingerprint(&self, body: impl AsRef<[u8]>) -> Digest {
+        let mut headers = HeaderMap::new();
+        headers.insert("content-type", self.content_type.parse().unwrap());
+        let mut digest = BodyDigest::new(&headers);
+        body.as_ref()
+            .chunks(self.chunk_size.unwrap_or(usize::MAX))
+            .for_each(|chunk| digest.push(chunk));
+        digest.end();
+        let json: Option<Value> = digest.whole().and_then(|body| serde_json::from_slice(body).ok());
+        let request = RequestView {
+            method: "POST",
+            path: "/x",
+            query: self.query,
+            headers: &headers,
+            body: digest.kept(),
+            json: json.as_ref(),
+        };
+        Identity::of_request(&self.same_call, "", self.dialect, &request, &digest).fingerprint
+    }
+}
+
+fn multipart(boundary: &str, parts: &[Vec<u8>], chunk_size: usize) -> Digest {
+    let mut body = Vec::new();
+    for part in parts {
+        body.extend(format!("--{boundary}\r\ncontent-disposition: form-data\r\n\r\n").bytes());
+        body.extend(part);
+        body.extend(b"\r\n");
+    }
+    body.extend(format!("--{boundary}--\r\n").bytes());
+    let content_type = &format!("multipart/form-data; boundary=\"{boundary}\"");
+    Sample { content_type, chunk_size: Some(chunk_size), ..Sample::default() }.fingerprint(body)
+}
+
+proptest! {
+    #![proptest_config(seeded(128))]
+
+    #[test]
+    fn json_order_and_spacing_do_not_count(fields in btree_map("[a-z]{1,4}", any::<i32>(), 1..6)) {
+        let backwards: Vec<_> = fields.iter().rev().map(|(k, v)| format!("\"{k}\" :\n {v}")).collect();
+        let sample = Sample::default();
+        let original = sample.fingerprint(json!({ "in": fields }).to_string());
+        prop_assert_eq!(original, sample.fingerprint(format!("{{\"in\": {{ {} }} }}", backwards.join(", "))));
+
+        let mut changed = fields;
+        let value = changed.values_mut().next().unwrap();
+        *value = value.wrapping_add(1);
+        prop_assert_ne!(original, sample.fingerprint(json!({ "in": changed }).to_string()));
+    }
+
+    #[test]
+    fn query_and_form_order_do_not_count(pairs in vec("[a-c]{1,2}=[a-z0-9]{0,3}", 1..6)) {
+        let forwards = pairs.join("&");
+        let backwards = pairs.iter().rev().cloned().collect::<Vec<_>>().join("&");
+        let longer = format!("{forwards}x");
+        let by_query = |query| Sample { query, ..Sample::default() }.fingerprint("");
+        prop_assert_eq!(by_query(&forwards), by_query(&backwards));
+        prop_assert_ne!(by_query(&forwards), by_query(&longer));
+
+        let form = Sample { content_type: "application/x-www-form-urlencoded", ..Sample::default() };
+        prop_assert_eq!(form.fingerprint(&forwards), form.fingerprint(&backwards));
+        prop_assert_ne!(form.fingerprint(&forwards), form.fingerprint(&longer));
+    }
+
+    #[test]
+    fn a_multipart_boundary_does_not_count(
+        parts in vec(vec(any::<u8>(), 0..40), 1..4),
+        boundaries in ["[a-f0-9]{8,30}", "[a-f0-9]{8,30}"],
+        chunk_size in 1..50usize,
+    ) {
+        let original = multipart(&boundaries[0], &parts, 1000);
+        prop_assert_eq!(original, multipart(&boundaries[1], &parts, chunk_size));
+        let mut changed = parts;
+        changed[0].push(0);
+        prop_assert_ne!(original, multipart(&boundaries[0], &changed, 1000));
+    }
+}
+
+#[test]
+fn a_body_past_the_limit_is_hashed_to_its_last_byte() {
+    let mut parts = [vec![b'a'; CANONICAL_LIMIT], b"tail".to_vec()];
+    let original = multipart("first-boundary", &parts, 1 << 20);
+    assert_eq!(original, multipart("second", &parts, 65_521));
+    parts[1][3] = b'L';
+    assert_ne!(original, multipart("first-boundary", &parts, 1 << 20));
+}
+
+#[test]
+fn only_json_rpc_loses_its_id_and_only_a_model_its_stream_flag() {
+    let plain = Sample::default();
+    let rpc = |id: u32| json!({"jsonrpc": "2.0", "id": id, "method": "m", "params": {"_meta": {"progressToken": id}}});
+    assert_eq!(plain.fingerprint(rpc(1).to_string()), plain.fingerprint(rpc(2).to_string()));
+    assert_ne!(plain.fingerprint(r#"{"id":1}"#), plain.fingerprint(r#"{"id":2}"#));
+
+    let model = Sample { dialect: Dialect::Model(Provider::OpenAi), ..Sample::default() };
+    let streamed = r#"{"model":"m","stream":true,"stream_options":{}}"#;
+    assert_eq!(model.fingerprint(streamed), model.fingerprint(r#"{"model":"m"}"#));
+    assert_ne!(plain.fingerprint(streamed), plain.fingerprint(r#"{"model":"m"}"#));
+}
+
+#[test]
+fn ignored_parts_do_not_count_and_the_rest_still_does() {
+    let same_call = SameCall::new().ignore("/a~1b/nonce").ignore("/list/0").ignore_query("ts");
+    let sample = |query| Sample { same_call: same_call.clone(), query, ..Sample::default() };
+    let original = sample("ts=1&q=a+b").fingerprint(r#"{"a/b":{"nonce":1},"list":[1,2]}"#);
+    assert_eq!(original, sample("q=a%20b").fingerprint(r#"{"a/b":{},"list":[9,2]}"#));
+    assert_ne!(original, sample("q=a%20b").fingerprint(r#"{"a/b":{},"list":[1,3]}"#));
+    assert_ne!(sample("q=%FE").fingerprint(""), sample("q=%FF").fingerprint(""));
+}

@@ -1,0 +1,143 @@
+//! What happened in a run, as plain data. Nothing here touches a socket, a clock or a file.
+
+mod attempt;
+mod calls;
+mod entry;
+mod identity;
+mod pairing;
+mod request;
+mod workload;
+
+use std::time::Duration;
+
+pub(crate) use attempt::{
+    Arrival, AttemptId, AttemptRecord, Ending, Failure, FailureKind, Firing, Hint, Origin, Reach,
+    Touch, TouchId,
+};
+pub(crate) use entry::{Entry, Happening, Milestone};
+pub(crate) use identity::{BodyDigest, CANONICAL_LIMIT, Digest, Identity, Token};
+pub(crate) use pairing::{Chain, Pairing, Reading};
+pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
+pub(crate) use workload::{Conclusion, WorkloadEnd};
+
+use crate::plan::{Fault, Reason, Rule};
+
+/// How long after the fact a busy machine may let the proxy see that a client has gone.
+pub(crate) const HANG_UP_LAG: Duration = Duration::from_millis(50);
+
+/// A point in a run. Many things can happen at one time, so `tick` alone gives the order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment {
+    pub(crate) tick: u64,
+    /// On the test's clock, from the start of the run.
+    pub(crate) at: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Log {
+    pub(crate) attempts: Vec<AttemptRecord>,
+    pub(crate) touches: Vec<Touch>,
+    /// The plan's rules, then those switched on during the run.
+    pub(crate) rules: Vec<RuleRecord>,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) workload_started: Moment,
+    pub(crate) workload: Option<(Moment, WorkloadEnd)>,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) run_error: Option<(Reason, String)>,
+    /// What wiremock says of each `.expect(n)` that was not met.
+    pub(crate) unmet_mocks: Vec<String>,
+    /// Credentials seen in requests, kept only to blank them out of the workload's own words.
+    pub(crate) secrets: Vec<String>,
+    /// The longest that an upstream took to answer, in real time.
+    pub(crate) slowest_upstream: Duration,
+    pub(crate) duration: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RuleRecord {
+    pub(crate) rule: Rule,
+    pub(crate) matches: u64,
+}
+
+/// Why the harness ended a run early.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    RequestBudget,
+    /// This attempt took its chain past the cap.
+    Attempts(AttemptId),
+    /// A fault held this attempt for longer than the client may wait.
+    Hang(AttemptId),
+}
+
+impl Log {
+    pub(crate) fn attempt(&self, id: AttemptId) -> &AttemptRecord {
+        &self.attempts[id.0]
+    }
+
+    pub(crate) fn attempt_mut(&mut self, id: AttemptId) -> &mut AttemptRecord {
+        &mut self.attempts[id.0]
+    }
+
+    pub(crate) fn each_attempt(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (AttemptId, &AttemptRecord)> + Clone {
+        self.attempts.iter().enumerate().map(|(index, attempt)| (AttemptId(index), attempt))
+    }
+
+    pub(crate) fn touch(&self, id: TouchId) -> &Touch {
+        &self.touches[id.0]
+    }
+
+    pub(crate) fn add_touch(&mut self, touch: Touch) -> TouchId {
+        let id = TouchId(self.touches.len());
+        if let Some(attempt) = touch.attempt {
+            self.attempt_mut(attempt).touches.push(id);
+        }
+        self.touches.push(touch);
+        id
+    }
+
+    pub(crate) fn touches_of_rule(&self, rule: usize) -> impl Iterator<Item = &Touch> + Clone {
+        self.touches.iter().filter(move |touch| touch.rule == rule)
+    }
+
+    /// The fault behind a touch: for a cascade, its stage.
+    pub(crate) fn fault(&self, id: TouchId) -> &Fault {
+        self.fault_of(self.touch(id))
+    }
+
+    pub(crate) fn fault_of(&self, touch: &Touch) -> &Fault {
+        &self.rules[touch.rule].rule.fault.stages()[touch.stage]
+    }
+
+    pub(crate) fn fired_on<'a>(
+        &'a self,
+        attempt: &'a AttemptRecord,
+    ) -> impl Iterator<Item = &'a Fault> {
+        let fired = attempt.touches.iter().filter(|id| self.touch(**id).firing == Firing::Fired);
+        fired.map(|id| self.fault(*id))
+    }
+
+    /// The fault that this attempt's failure is put down to.
+    pub(crate) fn culprit(&self, attempt: &AttemptRecord) -> Option<&Fault> {
+        Some(self.fault(attempt.failure()?.by?))
+    }
+
+    /// The one fault to name for an attempt: the one that broke it, else the last that fired.
+    pub(crate) fn main_fault<'a>(&'a self, attempt: &'a AttemptRecord) -> Option<&'a Fault> {
+        self.culprit(attempt).or_else(|| self.fired_on(attempt).last())
+    }
+
+    pub(crate) fn faults_fired(&self) -> usize {
+        self.touches.iter().filter(|touch| touch.firing == Firing::Fired).count()
+    }
+
+    pub(crate) fn workload_end(&self) -> Option<&WorkloadEnd> {
+        self.workload.as_ref().map(|(_, end)| end)
+    }
+
+    pub(crate) fn workload_duration(&self) -> Duration {
+        let ended = self.workload.as_ref().map_or(self.duration, |(moment, _)| moment.at);
+        ended.saturating_sub(self.workload_started.at)
+    }
+}

@@ -1,0 +1,84 @@
+use std::collections::HashMap;
+
+use crate::log::{AttemptId, AttemptRecord, Digest, Log, Token};
+use crate::plan::{Dialect, FaultKind};
+
+/// Sorts the attempts into calls.
+///
+/// The fingerprint decides, but for three kinds of attempt that belong to a call without
+/// repeating it: an upload that broke off, a resumed stream, and a prompt that was shortened.
+pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
+    let mut order: Vec<_> = log.each_attempt().collect();
+    order.sort_by_key(|(_, attempt)| attempt.began().tick);
+    let fingerprints = whole_fingerprints(&order);
+
+    let mut calls: Vec<Vec<AttemptId>> = Vec::new();
+    let mut by_fingerprint = HashMap::new();
+    let mut by_event_id: HashMap<(Option<usize>, Option<Token>, Token), usize> = HashMap::new();
+    let mut overflowed: HashMap<Token, Vec<(&AttemptRecord, usize)>> = HashMap::new();
+    for (&(id, attempt), fingerprint) in order.iter().zip(fingerprints) {
+        let request = &attempt.request;
+        let stream = |event| (request.dependency, request.content.mcp_session, event);
+        let resumed =
+            request.content.resumes_from.and_then(|event| by_event_id.get(&stream(event)));
+        let too_long = overflowed.entry(request.identity.route).or_default();
+        let shortened = too_long.iter().rposition(|(failed, _)| {
+            request.identity.body_len < failed.request.identity.body_len
+                && failed.retryable_from().is_some_and(|from| from < attempt.began().tick)
+        });
+        let call = match (resumed, shortened) {
+            (Some(call), _) => *call,
+            (None, Some(index)) => too_long[index].1,
+            (None, None) => *by_fingerprint.entry(fingerprint).or_insert(calls.len()),
+        };
+        if call == calls.len() {
+            calls.push(Vec::new());
+        }
+        calls[call].push(id);
+
+        if attempt.succeeded() {
+            too_long.retain(|(_, waiting)| *waiting != call);
+        } else if log
+            .culprit(attempt)
+            .is_some_and(|fault| fault.kind == FaultKind::LlmContextOverflow)
+        {
+            too_long.retain(|(_, waiting)| *waiting != call);
+            too_long.push((attempt, call));
+        }
+        if let Some(event) = attempt.last_event_id.filter(|_| attempt.failure().is_some()) {
+            by_event_id.insert(stream(event), call);
+        }
+    }
+    calls
+}
+
+/// An upload that broke off takes the fingerprint of the next whole request like it, or else of
+/// the one before.
+fn whole_fingerprints(order: &[(AttemptId, &AttemptRecord)]) -> Vec<Digest> {
+    let identities: Vec<_> = order.iter().map(|(_, attempt)| &attempt.request).collect();
+    let mut fingerprints: Vec<_> =
+        identities.iter().map(|request| request.identity.fingerprint).collect();
+    let broke_off = |index: usize| {
+        let request = identities[index];
+        request.identity.partial
+            && request.dialect != Dialect::Grpc
+            && order[index].1.failure().is_some()
+    };
+    if !(0..order.len()).any(broke_off) {
+        return fingerprints;
+    }
+    let forwards = 0..order.len();
+    for pass in [forwards.clone().collect::<Vec<_>>(), forwards.rev().collect()] {
+        let mut nearest = HashMap::new();
+        for index in pass {
+            let identity = &identities[index].identity;
+            let alike = (identity.route, identity.query_hash);
+            if broke_off(index) {
+                fingerprints[index] = *nearest.entry(alike).or_insert(fingerprints[index]);
+            } else {
+                nearest.insert(alike, identity.fingerprint);
+            }
+        }
+    }
+    fingerprints
+}

@@ -1,0 +1,161 @@
+//! Works out which attempts are retries of which failures.
+
+mod grouping;
+mod open;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::time::Duration;
+
+use super::{AttemptId, HANG_UP_LAG, Log, Token};
+use crate::plan::Dialect;
+use open::OpenChains;
+
+/// How to read an attempt that could be a retry, or another caller's first try at the same call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reading {
+    /// It is a retry whenever the call has an open failure.
+    Literal,
+    /// Where identical calls overlap, it is a first try if as a retry it would break a check.
+    Charitable { max_attempts: u64 },
+}
+
+/// A failure that a fault caused, and its retries.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    pub(crate) attempts: Vec<AttemptId>,
+    /// Its last attempt succeeded.
+    pub(crate) closed: bool,
+}
+
+impl Chain {
+    pub(crate) fn first(&self) -> AttemptId {
+        self.attempts[0]
+    }
+
+    pub(crate) fn last(&self) -> AttemptId {
+        self.attempts[self.attempts.len() - 1]
+    }
+
+    /// Each failure with the attempt that retried it.
+    pub(crate) fn links(&self) -> impl Iterator<Item = (AttemptId, AttemptId)> {
+        self.attempts.windows(2).map(|pair| (pair[0], pair[1]))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pairing {
+    /// The attempts of each call, in the order in which they began.
+    pub(crate) calls: Vec<Vec<AttemptId>>,
+    /// In the order of their first attempts.
+    pub(crate) chains: Vec<Chain>,
+    /// For each attempt, the failure that it retried and its place in the chain, from 2.
+    retries: Vec<Option<(AttemptId, usize)>>,
+    /// Identical calls overlapped around a failure, so other pairings are possible.
+    pub(crate) doubtful: bool,
+}
+
+impl Pairing {
+    pub(crate) fn new(log: &Log, reading: Reading) -> Self {
+        let mut pairing = Self { retries: vec![None; log.attempts.len()], ..Self::default() };
+        let calls = grouping::group(log);
+        for call in &calls {
+            if call.iter().any(|id| log.attempt(*id).failed_by_fault()) {
+                pairing.pair(log, call, reading);
+            }
+        }
+        pairing.calls = calls;
+        pairing.chains.sort_by_key(Chain::first);
+        pairing
+    }
+
+    pub(crate) fn retry_of(&self, id: AttemptId) -> Option<AttemptId> {
+        self.retries[id.0].map(|(failure, _)| failure)
+    }
+
+    /// Each retry, the failure that it answered, and its place in the chain.
+    pub(crate) fn retries(&self) -> impl Iterator<Item = (AttemptId, AttemptId, usize)> {
+        let links = self.retries.iter().enumerate();
+        links.filter_map(|(index, link)| {
+            link.map(|(failure, place)| (AttemptId(index), failure, place))
+        })
+    }
+
+    pub(crate) fn open_chains(&self) -> impl Iterator<Item = &Chain> {
+        self.chains.iter().filter(|chain| !chain.closed)
+    }
+
+    fn pair(&mut self, log: &Log, call: &[AttemptId], reading: Reading) {
+        let connections = log.attempt(call[0]).request.dialect == Dialect::Tcp;
+        let callers = possible_callers(log, call);
+        self.doubtful |= callers > 1 && !connections;
+        let last_use_of_key: HashMap<Token, u64> = (call.iter().map(|id| log.attempt(*id)))
+            .filter_map(|attempt| Some((attempt.request.idempotency_key?, attempt.began().tick)))
+            .collect();
+        let mut undelivered = BinaryHeap::new();
+        let mut open = OpenChains::default();
+        for &id in call {
+            let attempt = log.attempt(id);
+            while let Some(&Reverse((from, index))) = undelivered.peek()
+                && from < attempt.began().tick
+            {
+                undelivered.pop();
+                let chain: &Chain = &self.chains[index];
+                let key = log.attempt(chain.last()).request.idempotency_key;
+                let key_returns =
+                    key.is_some_and(|key| last_use_of_key[&key] >= attempt.began().tick);
+                open.insert(log, index, chain, key.filter(|_| key_returns));
+            }
+            let only_if_fair = match reading {
+                Reading::Charitable { max_attempts }
+                    if open.len() + undelivered.len() < callers =>
+                {
+                    Some(max_attempts)
+                }
+                _ => None,
+            };
+            let mut continued = open.take(log, &self.chains, attempt, only_if_fair);
+            if let Some(index) = continued {
+                let chain = &self.chains[index];
+                self.retries[id.0] = Some((chain.last(), chain.attempts.len() + 1));
+                self.extend(log, index, id);
+            } else if attempt.failed_by_fault() {
+                continued = Some(self.chains.len());
+                self.chains.push(Chain { attempts: vec![id], closed: false });
+            }
+            if let (Some(index), Some(from)) = (continued, attempt.retryable_from()) {
+                undelivered.push(Reverse((from, index)));
+            }
+            // A pool may replace many broken connections with one.
+            if connections && attempt.succeeded() {
+                while let Some(index) = open.take(log, &self.chains, attempt, None) {
+                    self.extend(log, index, id);
+                }
+            }
+        }
+    }
+
+    fn extend(&mut self, log: &Log, chain: usize, retry: AttemptId) {
+        let chain = &mut self.chains[chain];
+        chain.attempts.push(retry);
+        chain.closed = log.attempt(retry).succeeded();
+    }
+}
+
+/// One, unless attempts of the call overlapped. Then, as many as had a connection open.
+fn possible_callers(log: &Log, call: &[AttemptId]) -> usize {
+    let attempts = call.iter().map(|id| log.attempt(*id));
+    let (mut busy_until, mut held_until) = (0, Duration::ZERO);
+    let overlapped = attempts.clone().any(|attempt| {
+        let overlaps = attempt.arrival.first_sign() < busy_until || attempt.began().at < held_until;
+        match &attempt.ending {
+            Some(ending) if ending.client_left => {
+                held_until = held_until.max(ending.moment.at.saturating_sub(HANG_UP_LAG));
+            }
+            Some(ending) => busy_until = busy_until.max(ending.moment.tick),
+            None => {}
+        }
+        overlaps
+    });
+    if overlapped { attempts.map(|attempt| attempt.arrival.peers).fold(2, usize::max) } else { 1 }
+}

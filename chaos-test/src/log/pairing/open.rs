@@ -1,0 +1,115 @@
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::time::Duration;
+
+use super::Chain;
+use crate::log::{AttemptRecord, Log, Token};
+use crate::plan::Class;
+
+/// The chains of one call that wait for a retry, arranged to hand out the one that suits it best.
+#[derive(Default)]
+pub(super) struct OpenChains {
+    /// Chains whose idempotency key is used again, which settles whose retry that is.
+    claimed: HashMap<Token, VecDeque<usize>>,
+    /// By length, so that identical callers share the attempts evenly.
+    ready: BTreeSet<(usize, usize)>,
+    /// By the time at which their hint passes.
+    told_to_wait: BTreeSet<(Duration, usize, usize)>,
+    permanent: VecDeque<usize>,
+    len: usize,
+}
+
+impl OpenChains {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn insert(&mut self, log: &Log, index: usize, chain: &Chain, claim: Option<Token>) {
+        let failed = log.attempt(chain.last());
+        let length = chain.attempts.len();
+        self.len += 1;
+        if let Some(key) = claim {
+            self.claimed.entry(key).or_default().push_back(index);
+        } else if log.failed_for_good(failed) {
+            self.permanent.push_back(index);
+        } else if let Some(time) = failed.earliest_retry() {
+            self.told_to_wait.insert((time, length, index));
+        } else {
+            self.ready.insert((length, index));
+        }
+    }
+
+    /// Takes the chain that `retry` continues. Given a limit on attempts, it takes none rather
+    /// than one that would break a check.
+    pub(super) fn take(
+        &mut self,
+        log: &Log,
+        chains: &[Chain],
+        retry: &AttemptRecord,
+        only_if_fair: Option<u64>,
+    ) -> Option<usize> {
+        while let Some(&(time, length, index)) = self.told_to_wait.first()
+            && time <= retry.began().at
+        {
+            self.told_to_wait.pop_first();
+            self.ready.insert((length, index));
+        }
+        let fair = |index: usize| {
+            let failed = log.attempt(chains[index].last());
+            let within_limit =
+                only_if_fair.is_none_or(|limit| (chains[index].attempts.len() as u64) < limit);
+            within_limit
+                && !log.repeats_permanent_error(failed, retry)
+                && !failed.key_differs(retry)
+        };
+        let key = retry.request.idempotency_key;
+        let claimed = key.and_then(|key| self.claimed.get_mut(&key)?.pop_front());
+        let taken = if claimed.is_some() {
+            claimed
+        } else if self.ready.first().is_some_and(|(_, index)| fair(*index)) {
+            self.ready.pop_first().map(|(_, index)| index)
+        } else if self.permanent.front().is_some_and(|index| fair(*index)) {
+            self.permanent.pop_front()
+        } else if only_if_fair.is_none() {
+            (self.ready.pop_first().map(|(_, index)| index))
+                .or_else(|| self.told_to_wait.pop_first().map(|(.., index)| index))
+                .or_else(|| self.permanent.pop_front())
+        } else {
+            None
+        };
+        self.len -= usize::from(taken.is_some());
+        taken
+    }
+}
+
+impl Log {
+    fn failed_for_good(&self, attempt: &AttemptRecord) -> bool {
+        self.culprit(attempt).is_some_and(|fault| fault.class() == Class::Permanent)
+    }
+
+    /// Whether `retry` answers a permanent error with the same request and the same credentials.
+    pub(crate) fn repeats_permanent_error(
+        &self,
+        failed: &AttemptRecord,
+        retry: &AttemptRecord,
+    ) -> bool {
+        self.failed_for_good(failed)
+            && failed.request.credentials == retry.request.credentials
+            && failed.request.identity.fingerprint == retry.request.identity.fingerprint
+    }
+}
+
+impl AttemptRecord {
+    /// When the hint that came with this attempt's failure has passed.
+    pub(crate) fn earliest_retry(&self) -> Option<Duration> {
+        Some(self.ended()?.at.saturating_add(self.failure()?.hint?.least_wait()))
+    }
+
+    /// A request that was changed on purpose, such as a shortened prompt, needs a new key.
+    pub(crate) fn key_differs(&self, retry: &Self) -> bool {
+        let (failed, retry) = (&self.request, &retry.request);
+        let unchanged = failed.identity.fingerprint == retry.identity.fingerprint
+            || failed.identity.partial
+            || retry.identity.partial;
+        unchanged && failed.idempotency_key != retry.idempotency_key
+    }
+}

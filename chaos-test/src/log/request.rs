@@ -1,0 +1,155 @@
+use bytes::Bytes;
+use http::HeaderMap;
+
+use super::{Identity, Token};
+use crate::plan::{Dialect, JsonBody, Match, Plan, Subject};
+
+const CREDENTIAL_HEADERS: [&str; 5] =
+    ["authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key"];
+
+/// What is known of a request.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RequestFacts {
+    /// An index into `Plan::dependencies`. None for a wrapped future.
+    pub(crate) dependency: Option<usize>,
+    pub(crate) dialect: Dialect,
+    pub(crate) method: Box<str>,
+    /// Percent-decoded, without the query. For a wrapped future, its name.
+    pub(crate) path: Box<str>,
+    pub(crate) identity: Identity,
+    pub(crate) idempotency_key: Option<Token>,
+    /// Stands for all its credential headers together.
+    pub(crate) credentials: Token,
+    /// One token for each name and value, so that a target can be matched after the fact.
+    pub(crate) headers: Box<[Token]>,
+    pub(crate) body: KeptBody,
+    pub(crate) reused_connection: bool,
+    pub(crate) http2: bool,
+    pub(crate) content: RequestContent,
+}
+
+/// A body, kept in memory only so that `Chaos::calls_to` can match a JSON target.
+#[derive(Clone, Default)]
+pub(crate) enum KeptBody {
+    #[default]
+    NotJson,
+    Json(Bytes),
+    Unread,
+}
+
+impl std::fmt::Debug for KeptBody {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("KeptBody")
+    }
+}
+
+/// What was worked out from a request as its body passed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RequestContent {
+    /// The tools that an MCP `tools/call` names; several in a batch.
+    pub(crate) tools: Vec<String>,
+    /// A JSON-RPC request's method, such as `tools/list`.
+    pub(crate) rpc_method: Option<Box<str>>,
+    pub(crate) has_rpc_id: bool,
+    pub(crate) mcp_session: Option<Token>,
+    /// Its `Last-Event-ID`.
+    pub(crate) resumes_from: Option<Token>,
+    pub(crate) wants_stream: bool,
+    /// A model request's size in tokens, for when no usage is reported.
+    pub(crate) estimated_tokens: u64,
+    pub(crate) orphan: Option<Orphan>,
+    /// It holds the marker of an injected error page.
+    pub(crate) leaks_error_page: bool,
+}
+
+/// A flaw in the history that a model request carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Orphan {
+    CallWithoutResult,
+    ResultWithoutCall,
+}
+
+impl RequestFacts {
+    pub(crate) fn with_headers(mut self, headers: &HeaderMap) -> Self {
+        let pair = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
+            Token::of((name.as_str(), value.as_bytes()))
+        };
+        self.headers = headers.iter().map(pair).collect();
+        self.credentials = Token::of(credentials(headers).collect::<Vec<_>>());
+        // The draft standard quotes the key, and most clients do not.
+        self.idempotency_key = headers.get("idempotency-key").map(|key| {
+            let key = key.as_bytes();
+            Token::of(
+                key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key),
+            )
+        });
+        self
+    }
+
+    /// The values that must never be shown, each also without its scheme, such as `Bearer`.
+    pub(crate) fn secrets(headers: &HeaderMap) -> impl Iterator<Item = &str> {
+        credentials(headers).filter_map(|value| str::from_utf8(value).ok()).flat_map(|value| {
+            value.split(';').map(|part| {
+                let part = part.trim();
+                part.split_once([' ', '='])
+                    .filter(|(_, rest)| rest.len() > 2)
+                    .map_or(part, |(_, rest)| rest)
+            })
+        })
+    }
+
+    pub(crate) fn dependency_name<'a>(&self, plan: &'a Plan) -> &'a str {
+        self.dependency.map_or("", |index| &plan.dependencies[index].name)
+    }
+}
+
+fn credentials(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
+    CREDENTIAL_HEADERS.iter().flat_map(|name| headers.get_all(*name)).map(|value| value.as_bytes())
+}
+
+/// A request as a target sees it.
+pub(crate) struct LoggedRequest<'a> {
+    pub(crate) facts: &'a RequestFacts,
+    pub(crate) dependency: &'a str,
+    pub(crate) json: JsonBody<'a>,
+}
+
+impl Subject for LoggedRequest<'_> {
+    fn call_name(&self) -> Option<&str> {
+        (self.facts.dialect == Dialect::Future).then_some(&self.facts.path)
+    }
+
+    fn dependency(&self) -> &str {
+        self.dependency
+    }
+
+    fn method(&self) -> &str {
+        &self.facts.method
+    }
+
+    fn path(&self) -> &str {
+        &self.facts.path
+    }
+
+    fn has_header(&self, name: &str, value: &str) -> bool {
+        self.facts.headers.contains(&Token::of((name, value.as_bytes())))
+    }
+
+    fn json(&self) -> JsonBody<'_> {
+        self.json
+    }
+
+    fn calls_tool(&self, name: &str) -> Match {
+        let content = &self.facts.content;
+        let unread = matches!(self.json, JsonBody::Unread) && content.rpc_method.is_none();
+        if unread {
+            Match::Unknown
+        } else {
+            Match::of(content.tools.iter().any(|tool| tool == name))
+        }
+    }
+
+    fn fingerprint_starts_with(&self, hex: &str) -> bool {
+        self.facts.identity.fingerprint.to_string().starts_with(hex)
+    }
+}
