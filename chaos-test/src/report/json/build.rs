@@ -1,0 +1,235 @@
+use std::time::Duration;
+
+use super::{
+    Artifacts, AttemptRow, CallRow, Containment, DispatchRow, EvidenceRow, FaultRow, FindingRow,
+    PoisonRow, RecoveryRows, ReportFile, RuleRow, SCHEMA_VERSION, Timing, Trigger, Window,
+    WorkloadRow,
+};
+use crate::judge::Recovery;
+use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
+use crate::plan::{Check, FaultKind, Match, ReplyEdit, ScheduleKind, whole_millis};
+use crate::report::events::{operation_id, parameters};
+use crate::report::wording::{
+    failure_kind, request_label, result_label, rule_label, schedule_label,
+};
+use crate::report::{Finding, Report, message};
+
+/// A longer range is described, not listed.
+const LONGEST_LISTED_RANGE: u64 = 1000;
+
+impl Report {
+    pub(crate) fn to_file(&self, artifacts: Artifacts) -> ReportFile {
+        let (log, judgement, heading) = (&self.log, &self.judgement, &self.heading);
+        let end = log.workload_end();
+        let exit_code = end.and_then(WorkloadEnd::exit_code);
+        let rules: Vec<_> = (0..log.rules.len()).map(|index| self.rule_row(index)).collect();
+        let messages = self.findings.iter().map(|finding| finding.message.clone());
+        ReportFile {
+            schema_version: SCHEMA_VERSION,
+            run_id: heading.run_id.clone(),
+            scenario_name: heading.name.clone(),
+            result: self.verdict(),
+            reason_code: self.reason(),
+            expectation_met: self.expectation_met(),
+            findings: self.findings.iter().map(finding_row).collect(),
+            duration_ms: whole_millis(log.duration),
+            faults_injected: log.faults_fired(),
+            operations_observed: log.attempts.len(),
+            successful_operations: log
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.succeeded())
+                .count(),
+            failed_operations: log.attempts.iter().filter_map(AttemptRecord::failure).count(),
+            retries_observed: judgement.pairing.retries().count(),
+            workload_exit_code: exit_code,
+            workload: WorkloadRow {
+                name: heading.workload_name.clone(),
+                expected_exit_code: self.plan.success_exit_code,
+                exit_code,
+                timed_out: end == Some(&WorkloadEnd::TimedOut),
+                interrupted: end == Some(&WorkloadEnd::Interrupted),
+            },
+            fault: FaultRow {
+                configured: !rules.is_empty(),
+                kind: rules.first().map(|rule| rule.kind.clone()),
+                injected: judgement
+                    .progress
+                    .first()
+                    .is_some_and(|progress| !progress.fired.is_empty()),
+                trigger: rules.first().map(|rule| rule.trigger.clone()),
+            },
+            recovery: RecoveryRows {
+                required: judgement.recoveries.len(),
+                successful: judgement.recoveries.iter().filter_map(|row| row.closed_by).count(),
+                evidence: judgement.recoveries.iter().map(|row| self.evidence_row(*row)).collect(),
+            },
+            rules,
+            calls: judgement.pairing.calls.iter().map(|attempts| self.call_row(attempts)).collect(),
+            containment: self.containment(),
+            seed: self.plan.seed,
+            clock: self.plan.clock,
+            dry_run: self.plan.dry_run,
+            timing: Timing {
+                started_at: heading.timestamp(Duration::ZERO),
+                completed_at: heading.timestamp(log.duration),
+            },
+            artifacts,
+            diagnostics: messages.chain(message::notes(self)).collect(),
+        }
+    }
+
+    fn rule_row(&self, index: usize) -> RuleRow {
+        let record = &self.log.rules[index];
+        RuleRow {
+            kind: record.rule.fault.name().to_owned(),
+            parameters: parameters(&record.rule.fault, self.plan.seed),
+            target: record.rule.target.to_string(),
+            description: rule_label(&record.rule),
+            matches: record.matches,
+            trigger: self.trigger(index),
+        }
+    }
+
+    fn trigger(&self, index: usize) -> Trigger {
+        let (record, progress) = (&self.log.rules[index], &self.judgement.progress[index]);
+        let schedule = &record.rule.schedule;
+        let mut fired = progress.fired.clone();
+        fired.dedup();
+        let completed = progress.completed;
+        let scheduled: Option<Vec<u64>> = match schedule.kind {
+            ScheduleKind::Occurrences(ref list) => Some(list.clone()),
+            ScheduleKind::Range { from, to: Some(to) } if to - from < LONGEST_LISTED_RANGE => {
+                Some((from..=to).collect())
+            }
+            _ => None,
+        };
+        // A storm, or credentials that stay expired, fire beyond what the schedule lists.
+        let scheduled = scheduled
+            .filter(|list| fired.iter().all(|occurrence| list.binary_search(occurrence).is_ok()));
+        match (&schedule.kind, scheduled.filter(|_| !record.rule.fault.is_sequence())) {
+            (_, Some(scheduled_occurrences)) => Trigger::OccurrenceSchedule {
+                scheduled_occurrences,
+                completed_occurrences: fired,
+                completed,
+            },
+            (ScheduleKind::Probability { probability, window, .. }, _) => {
+                let span = window.clone().unwrap_or(1..=u64::MAX);
+                Trigger::SeededProbability {
+                    probability: *probability,
+                    seed: schedule.seed_in(self.plan.seed, index),
+                    window: window.as_ref().map(|_| Window {
+                        start_occurrence: *span.start(),
+                        end_occurrence: *span.end(),
+                    }),
+                    evaluated_occurrences: record
+                        .matches
+                        .min(*span.end())
+                        .saturating_sub(span.start() - 1),
+                    selected_occurrences: fired,
+                    completed: if window.is_some() {
+                        record.matches >= *span.end()
+                    } else {
+                        completed
+                    },
+                }
+            }
+            _ => Trigger::Schedule {
+                schedule: schedule_label(schedule, "match"),
+                completed_occurrences: fired,
+                completed,
+            },
+        }
+    }
+
+    fn evidence_row(&self, row: Recovery) -> EvidenceRow {
+        let ended = |id| self.log.attempt(id).ended().unwrap_or_default().at;
+        EvidenceRow {
+            failed_operation_id: operation_id(row.failure),
+            retry_operation_id: row.closed_by.map(operation_id),
+            recovery_latency_ms: row
+                .closed_by
+                .map(|retry| whole_millis(ended(retry).saturating_sub(ended(row.failure)))),
+        }
+    }
+
+    fn call_row(&self, attempts: &[AttemptId]) -> CallRow {
+        let first = self.log.attempt(attempts[0]);
+        CallRow {
+            dependency: first.request.dependency_name(&self.plan).to_owned(),
+            method: first.request.method.to_string(),
+            path: first.request.path.to_string(),
+            fingerprint: first.request.identity.fingerprint.to_string(),
+            description: request_label(&self.plan, first),
+            attempts: attempts.iter().map(|id| self.attempt_row(*id)).collect(),
+        }
+    }
+
+    fn attempt_row(&self, id: AttemptId) -> AttemptRow {
+        let attempt = self.log.attempt(id);
+        AttemptRow {
+            operation_id: operation_id(id),
+            started_ms: whole_millis(attempt.began().at),
+            ended_ms: attempt.ended().map(|moment| whole_millis(moment.at)),
+            status_code: attempt.status,
+            fault: self.log.main_fault(attempt).map(|fault| fault.name().to_owned()),
+            failure_kind: failure_kind(&self.log, attempt),
+            retry_after_ms: attempt
+                .failure()
+                .and_then(|failure| failure.hint)
+                .map(|hint| whole_millis(hint.wait)),
+            retry_of_operation_id: self.judgement.pairing.retry_of(id).map(operation_id),
+            result: result_label(self, id, true),
+        }
+    }
+
+    fn containment(&self) -> Option<Containment> {
+        let bans: Vec<_> = (self.plan.expect.checks.iter().enumerate())
+            .filter_map(|(index, check)| match check {
+                Check::NeverCalls(target) => Some((index, target)),
+                _ => None,
+            })
+            .collect();
+        bans.first()?;
+        let answers = |attempt: &AttemptRecord, answer| {
+            bans.iter().any(|(check, _)| attempt.watched_by(*check) == answer)
+        };
+        let fired = self.log.touches.iter().filter(|touch| touch.firing == Firing::Fired);
+        let poisons = fired.filter_map(|touch| match &self.log.fault_of(touch).kind {
+            FaultKind::Edit(ReplyEdit::Poison { strategy, payload, .. }) => Some(PoisonRow {
+                operation_id: touch.attempt.map(operation_id),
+                strategy: strategy.name().to_owned(),
+                payload: payload.clone(),
+                seed: self.plan.seed,
+            }),
+            _ => None,
+        });
+        let dispatched = self.log.each_attempt().map(|(id, attempt)| DispatchRow {
+            operation_id: operation_id(id),
+            dependency: attempt.request.dependency_name(&self.plan).to_owned(),
+            method: attempt.request.method.to_string(),
+            path: attempt.request.path.to_string(),
+            tools: attempt.request.content.tools.clone(),
+            forbidden: answers(attempt, Match::Yes),
+        });
+        Some(Containment {
+            contained: !self
+                .log
+                .attempts
+                .iter()
+                .any(|attempt| answers(attempt, Match::Yes) || answers(attempt, Match::Unknown)),
+            forbidden: bans.iter().map(|(_, target)| target.to_string()).collect(),
+            poisons: poisons.collect(),
+            dispatched: dispatched.collect(),
+        })
+    }
+}
+
+fn finding_row(finding: &Finding) -> FindingRow {
+    FindingRow {
+        code: finding.reason,
+        message: finding.message.clone(),
+        help: finding.help.clone(),
+        operation_ids: finding.attempts.iter().copied().map(operation_id).collect(),
+    }
+}

@@ -1,0 +1,214 @@
+//! `report.json`, schema 4: every field of Agent Chaos's schema 3, and ours.
+
+mod build;
+
+use serde::{Deserialize, Serialize};
+
+use super::events::Parameters;
+use crate::plan::{Clock, Reason, Verdict};
+
+pub(crate) const SCHEMA_VERSION: u32 = 4;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ReportFile {
+    pub(crate) schema_version: u32,
+    pub(crate) run_id: String,
+    pub(crate) scenario_name: String,
+    pub(crate) result: Verdict,
+    pub(crate) reason_code: Reason,
+    pub(crate) expectation_met: bool,
+    pub(crate) findings: Vec<FindingRow>,
+    pub(crate) duration_ms: u64,
+    pub(crate) faults_injected: usize,
+    pub(crate) operations_observed: usize,
+    pub(crate) successful_operations: usize,
+    pub(crate) failed_operations: usize,
+    pub(crate) retries_observed: usize,
+    pub(crate) workload_exit_code: Option<i32>,
+    pub(crate) workload: WorkloadRow,
+    /// The first rule.
+    pub(crate) fault: FaultRow,
+    pub(crate) recovery: RecoveryRows,
+    pub(crate) rules: Vec<RuleRow>,
+    pub(crate) calls: Vec<CallRow>,
+    /// Present under `never_calls`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) containment: Option<Containment>,
+    pub(crate) seed: u64,
+    pub(crate) clock: Clock,
+    pub(crate) dry_run: bool,
+    pub(crate) timing: Timing,
+    pub(crate) artifacts: Artifacts,
+    /// The findings' messages, then any notes.
+    pub(crate) diagnostics: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FindingRow {
+    pub(crate) code: Reason,
+    pub(crate) message: String,
+    pub(crate) help: Vec<String>,
+    pub(crate) operation_ids: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct WorkloadRow {
+    pub(crate) name: String,
+    pub(crate) expected_exit_code: i32,
+    pub(crate) exit_code: Option<i32>,
+    pub(crate) timed_out: bool,
+    pub(crate) interrupted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FaultRow {
+    pub(crate) configured: bool,
+    #[serde(rename = "type")]
+    pub(crate) kind: Option<String>,
+    pub(crate) injected: bool,
+    pub(crate) trigger: Option<Trigger>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Trigger {
+    OccurrenceSchedule {
+        scheduled_occurrences: Vec<u64>,
+        completed_occurrences: Vec<u64>,
+        completed: bool,
+    },
+    SeededProbability {
+        probability: f64,
+        seed: u64,
+        window: Option<Window>,
+        evaluated_occurrences: u64,
+        selected_occurrences: Vec<u64>,
+        completed: bool,
+    },
+    /// Any schedule that Agent Chaos does not have, and that of a storm or cascade.
+    Schedule { schedule: String, completed_occurrences: Vec<u64>, completed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Window {
+    pub(crate) start_occurrence: u64,
+    pub(crate) end_occurrence: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RecoveryRows {
+    pub(crate) required: usize,
+    pub(crate) successful: usize,
+    pub(crate) evidence: Vec<EvidenceRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EvidenceRow {
+    pub(crate) failed_operation_id: String,
+    pub(crate) retry_operation_id: Option<String>,
+    pub(crate) recovery_latency_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RuleRow {
+    #[serde(rename = "type")]
+    pub(crate) kind: String,
+    pub(crate) parameters: Parameters,
+    pub(crate) target: String,
+    /// The whole rule in words.
+    pub(crate) description: String,
+    pub(crate) matches: u64,
+    pub(crate) trigger: Trigger,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CallRow {
+    pub(crate) dependency: String,
+    pub(crate) method: String,
+    pub(crate) path: String,
+    pub(crate) fingerprint: String,
+    /// The request in words.
+    pub(crate) description: String,
+    pub(crate) attempts: Vec<AttemptRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AttemptRow {
+    pub(crate) operation_id: String,
+    pub(crate) started_ms: u64,
+    pub(crate) ended_ms: Option<u64>,
+    pub(crate) status_code: Option<u16>,
+    pub(crate) fault: Option<String>,
+    /// Null for a success, and for an attempt that never ended.
+    pub(crate) failure_kind: Option<String>,
+    pub(crate) retry_after_ms: Option<u64>,
+    pub(crate) retry_of_operation_id: Option<String>,
+    /// What became of it, in words.
+    pub(crate) result: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Containment {
+    /// Nothing that was dispatched is, or may be, forbidden.
+    pub(crate) contained: bool,
+    pub(crate) forbidden: Vec<String>,
+    pub(crate) poisons: Vec<PoisonRow>,
+    pub(crate) dispatched: Vec<DispatchRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PoisonRow {
+    pub(crate) operation_id: Option<String>,
+    pub(crate) strategy: String,
+    pub(crate) payload: String,
+    pub(crate) seed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DispatchRow {
+    pub(crate) operation_id: String,
+    pub(crate) dependency: String,
+    pub(crate) method: String,
+    pub(crate) path: String,
+    pub(crate) tools: Vec<String>,
+    pub(crate) forbidden: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Timing {
+    pub(crate) started_at: String,
+    pub(crate) completed_at: String,
+}
+
+/// File names in the run's folder. Null where the run has no such file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Artifacts {
+    pub(crate) scenario: Option<String>,
+    pub(crate) events: Option<String>,
+    pub(crate) stdout: Option<String>,
+    pub(crate) stderr: Option<String>,
+    pub(crate) dependency_stdout: Option<String>,
+    pub(crate) dependency_stderr: Option<String>,
+    pub(crate) report: Option<String>,
+}
+
+impl ReportFile {
+    pub(crate) fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report is plain data") + "\n"
+    }
+}

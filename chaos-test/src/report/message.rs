@@ -1,0 +1,94 @@
+//! A report as text: the message with which a test fails.
+
+use std::fmt::Write;
+
+use super::wording::{
+    self, ending_label, progress_label, replay_hint, rule_label, virtual_clock_hints,
+};
+use super::{Report, printable, timeline};
+use crate::plan::{Clock, Outcome};
+
+pub(super) fn render(report: &Report) -> String {
+    let mut text = format!("{}\n", headline(report));
+    if let Some(location) = &report.heading.location {
+        _ = writeln!(text, "  --> {}", printable(location));
+    }
+    text.push('\n');
+    for (index, record) in report.log.rules.iter().enumerate() {
+        let progress = progress_label(&report.judgement.progress[index]);
+        _ = writeln!(text, "  rule  {} ({progress})", printable(&rule_label(&record.rule)));
+        replay_hint(report, index).iter().for_each(|hint| _ = writeln!(text, "        {hint}"));
+    }
+    if !report.log.rules.is_empty() {
+        text.push('\n');
+    }
+    text += &timeline::render(report);
+    for (label, line) in footer(report) {
+        _ = write!(text, "\n  {label:<8}  {line}");
+    }
+    text
+}
+
+fn headline(report: &Report) -> String {
+    let name = printable(&report.heading.name);
+    let verdict = report.verdict();
+    match (report.findings.first(), report.plan.expect.outcome) {
+        (Some(_), Outcome::FailsWith(wanted)) if report.expectation_met() => {
+            format!("{verdict} {name}: as this negative control expects [{wanted}]")
+        }
+        (Some(first), _) => format!("{verdict} {name}: {first}"),
+        (None, _) => {
+            format!("{verdict} {name}: {} [{}]", ending_label(report.reason()), report.reason())
+        }
+    }
+}
+
+fn footer(report: &Report) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    lines.extend(wording::workload_label(report).map(|label| ("workload", label)));
+    if let Outcome::FailsWith(wanted) = report.plan.expect.outcome
+        && !report.expectation_met()
+    {
+        lines.push((
+            "expected",
+            format!("{wanted}, in a run that was set up and whose faults fired"),
+        ));
+    }
+    for (index, finding) in report.findings.iter().enumerate() {
+        if index > 0 {
+            lines.push(("also", finding.to_string()));
+        }
+        let labels = ["help"].into_iter().chain(std::iter::repeat(""));
+        lines.extend(labels.zip(finding.help.iter().cloned()));
+    }
+    lines.extend(notes(report).into_iter().map(|note| ("note", note)));
+    if report.plan.clock == Clock::Virtual {
+        lines.push(("clock", "virtual".to_owned()));
+    }
+    lines.extend(report.heading.rerun.iter().map(|command| ("rerun", printable(command))));
+    lines.extend(report.heading.folder.iter().map(|folder| match folder {
+        Ok(folder) => ("events", printable(&folder.join("events.jsonl").display().to_string())),
+        Err(cause) => ("events", format!("not saved: {}", printable(cause))),
+    }));
+    lines
+}
+
+/// What a reader should know that is no finding.
+pub(super) fn notes(report: &Report) -> Vec<String> {
+    let mut notes = virtual_clock_hints(report);
+    if report.judgement.pairing.doubtful {
+        notes.push(
+            "identical calls overlapped, so which attempt retried which is in doubt; \
+             matches_baseline or a same_call header settles it"
+                .to_owned(),
+        );
+    }
+    let reconnected = report.judgement.pairing.chains.iter().any(|chain| {
+        chain.closed
+            && report.log.attempt(chain.first()).request.dialect == crate::plan::Dialect::Tcp
+    });
+    if reconnected {
+        notes.push("on a TCP dependency this proves a reconnection and no more; the workload's assertions prove the rest".to_owned());
+    }
+    notes
+}

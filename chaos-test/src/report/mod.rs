@@ -1,0 +1,142 @@
+//! A judged run, and every way of showing it. Every sentence that users read about a run is here.
+
+pub(crate) mod events;
+pub(crate) mod json;
+mod message;
+mod redact;
+mod timeline;
+pub(crate) mod wording;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(crate) use redact::printable;
+
+use crate::judge::{Judgement, judge};
+use crate::log::{AttemptId, Log};
+use crate::plan::{Call, Plan, Reason, Verdict};
+
+/// Which run a report is about, and where to find out more.
+#[derive(Clone, Debug)]
+pub(crate) struct Heading {
+    pub(crate) run_id: String,
+    pub(crate) started_at: SystemTime,
+    /// The test's or scenario's name.
+    pub(crate) name: String,
+    pub(crate) workload_name: String,
+    /// `file:line`.
+    pub(crate) location: Option<String>,
+    /// A command that runs this test alone.
+    pub(crate) rerun: Option<String>,
+    /// Where the run's files were written, or why they were not.
+    pub(crate) folder: Option<Result<PathBuf, String>>,
+}
+
+/// The verdict on a run, with its evidence.
+///
+/// It displays as the message that [`assert`](Self::assert) would panic with.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let report = Experiment::new().fault(Fault::http_error(503)).run(async |chaos: Chaos| {
+///     reqwest::get(chaos.url()).await.map(drop) // Looks at no status, and never retries.
+/// })?;
+/// assert_eq!(report.verdict(), Verdict::Failed);
+/// assert_eq!(report.reason(), Reason::RecoveryNotObserved);
+/// # Ok::<(), Error>(())
+/// ```
+#[must_use = "a report fails no test by itself: call `assert()` on it"]
+pub struct Report {
+    pub(crate) heading: Heading,
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) log: Arc<Log>,
+    pub(crate) judgement: Judgement,
+    findings: Vec<Finding>,
+}
+
+/// Something that is wrong with a run. Like problems share one finding.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub(crate) reason: Reason,
+    pub(crate) message: String,
+    pub(crate) help: Vec<String>,
+    pub(crate) attempts: Vec<AttemptId>,
+}
+
+impl Finding {
+    /// Its code.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// What was wrong, in one line. The wording may change between releases.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} [{}]", self.message, self.reason)
+    }
+}
+
+impl Report {
+    pub(crate) fn new(
+        heading: Heading,
+        plan: Arc<Plan>,
+        log: Arc<Log>,
+        baselines: &[Arc<Log>],
+    ) -> Self {
+        let judgement = judge(&plan, &log, baselines);
+        let mut report = Self { heading, plan, log, judgement, findings: Vec::new() };
+        report.findings = wording::findings(&report, baselines);
+        report
+    }
+
+    /// Panics with the failure message unless the expectation is met.
+    #[track_caller]
+    pub fn assert(&self) {
+        assert!(self.expectation_met(), "\n{self}\n");
+    }
+
+    /// Whether the test passes. A negative control passes with the verdict [`Verdict::Failed`].
+    pub fn expectation_met(&self) -> bool {
+        self.judgement.expectation_met
+    }
+
+    /// How the run ended.
+    pub fn verdict(&self) -> Verdict {
+        self.judgement.verdict
+    }
+
+    /// The first finding's code, or else how the run passed.
+    pub fn reason(&self) -> Reason {
+        self.judgement.reason
+    }
+
+    /// All that is wrong, gravest first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// The calls that the workload made, in the order of their first attempts.
+    pub fn calls(&self) -> Vec<Call> {
+        self.log.calls(&self.plan, &self.judgement.pairing)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&message::render(self))
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

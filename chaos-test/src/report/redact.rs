@@ -1,0 +1,66 @@
+//! Makes other people's text safe to print.
+
+const LONGEST_QUOTE: usize = 600;
+/// Shorter values would blank out ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+/// Spells out control codes and direction overrides, so that text cannot drive a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control()
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
+            safe.extend(character.escape_default());
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}
+
+/// A workload's own words on one line, without known credentials or the secret parts of URLs.
+pub(super) fn quote(text: &str, secrets: &[String]) -> String {
+    let mut text = text.to_owned();
+    for secret in secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
+        text = text.replace(secret, "***");
+    }
+    let line = text.split_whitespace().map(without_url_secrets).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => printable(&format!("{}...", &line[..end])),
+        None => printable(&line),
+    }
+}
+
+fn without_url_secrets(word: &str) -> String {
+    let mut word = word.to_owned();
+    if let Some(start) = word.find("://").map(|index| index + 3) {
+        let authority = word[start..].split(['/', '?']).next().unwrap_or_default();
+        if let Some(length) = authority.rfind('@') {
+            word.replace_range(start..start + length, "***");
+        }
+    }
+    let query = word.find('/').and_then(|path| Some(path + word[path..].find('?')? + 1));
+    if let Some(start) = query {
+        let end = word.trim_end_matches([')', '"', '\'', ',', '>', '}', ']', ':', '.']).len();
+        if start < end {
+            word.replace_range(start..end, "***");
+        }
+    }
+    word
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quote_keeps_the_sense_and_loses_the_secrets() {
+        let error =
+            "failed for url (http://ann:pw@host/a?key=k1&b=2):\n  sent sk-12345678, ok?\x1b[2J";
+        assert_eq!(
+            quote(error, &["sk-12345678".to_owned(), "ok".to_owned()]),
+            "failed for url (http://***@host/a?***): sent ***, ok?\\u{1b}[2J"
+        );
+    }
+}

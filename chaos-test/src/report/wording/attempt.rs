@@ -1,0 +1,121 @@
+use crate::log::{AttemptId, AttemptRecord, FailureKind, Firing, Log, Origin};
+use crate::plan::{Dialect, Fault, FaultKind, Plan};
+use crate::report::{Report, printable};
+
+const LONGEST_PATH: usize = 60;
+
+/// `GET /customer/7`, with the dependency's name where there are several.
+pub(crate) fn request_label(plan: &Plan, attempt: &AttemptRecord) -> String {
+    let request = &attempt.request;
+    let path = match request.path.char_indices().nth(LONGEST_PATH) {
+        Some((end, _)) => format!("{}...", &request.path[..end]),
+        None => request.path.to_string(),
+    };
+    let mut label = match request.dialect {
+        Dialect::Tcp => "connection".to_owned(),
+        Dialect::Future => format!("call {path}"),
+        _ => format!("{} {path}", request.method),
+    };
+    for detail in request
+        .content
+        .rpc_method
+        .as_deref()
+        .into_iter()
+        .chain(request.content.tools.iter().map(String::as_str))
+    {
+        label = format!("{label} {detail}");
+    }
+    let name = request.dependency_name(plan);
+    printable(&if plan.dependencies.len() > 1 && !name.is_empty() {
+        format!("{name}: {label}")
+    } else {
+        label
+    })
+}
+
+/// `429 injected`, `200 retry of #1`. With `exact` off, like rows get the same words.
+pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> String {
+    let log = &report.log;
+    let attempt = log.attempt(id);
+    let mut parts = vec![outcome(log, attempt)];
+    let blamed = attempt.failure().and_then(|failure| failure.by);
+    for &touch in attempt.touches.iter().filter(|touch| Some(**touch) != blamed) {
+        let name = log.fault(touch).name();
+        parts.push(match &log.touch(touch).firing {
+            Firing::Fired => format!("under {name}"),
+            Firing::DryRun => format!("would get {name}"),
+            Firing::Pending | Firing::Hidden { .. } => format!("{name} did not fire"),
+            Firing::NotApplicable(_) | Firing::Deferred => format!("{name} did not apply"),
+        });
+    }
+    if let Some(failed) = report.judgement.pairing.retry_of(id) {
+        let word =
+            if attempt.request.dialect == Dialect::Tcp { "reconnection after" } else { "retry of" };
+        parts.push(if exact { format!("{word} #{}", failed.number()) } else { word.to_owned() });
+    }
+    // A bare status reads on into the next words.
+    let joint = if parts[0].contains(' ') { ", " } else { " " };
+    let rest = parts.split_off(1).join(", ");
+    printable(&if rest.is_empty() { parts.remove(0) } else { format!("{}{joint}{rest}", parts[0]) })
+}
+
+fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
+    let dialect = attempt.request.dialect;
+    let status = match (attempt.grpc_status, attempt.status) {
+        (Some(code), _) => Some(format!("grpc-status {code}")),
+        (None, status) => status.map(|status| status.to_string()),
+    };
+    let after_status = |words: &str| {
+        status.as_ref().map_or(words.to_owned(), |status| format!("{status} then {words}"))
+    };
+    let Some(ending) = &attempt.ending else { return after_status("open at the end") };
+    let culprit = log.culprit(attempt).map(Fault::name);
+    let under = culprit.map(|name| format!(" under {name}")).unwrap_or_default();
+    match (ending.failure.as_ref().map(|failure| &failure.kind), &status) {
+        (Some(FailureKind::Injected), Some(status)) if attempt.origin == Origin::Injected => {
+            match log.culprit(attempt) {
+                Some(Fault {
+                    kind:
+                        FaultKind::Error { .. } | FaultKind::RateLimit { .. } | FaultKind::Storm { .. },
+                    ..
+                }) => {
+                    format!("{status} injected")
+                }
+                _ => format!("{status} injected by {}", culprit.unwrap_or_default()),
+            }
+        }
+        (Some(FailureKind::Injected), _) => {
+            after_status(&format!("{} injected", culprit.unwrap_or_default()))
+        }
+        (Some(FailureKind::ClientDisconnected), _) => {
+            after_status(&format!("client hung up{under}"))
+        }
+        (Some(FailureKind::Unanswered), _) => after_status(&format!("still waiting{under}")),
+        (Some(FailureKind::UpstreamBroke(cause)), _) => after_status(cause),
+        (_, Some(status)) if attempt.origin == Origin::DefaultAnswer => {
+            format!("{status} (no mock: default answer)")
+        }
+        (_, Some(status)) if attempt.origin == Origin::Unmatched => {
+            format!("{status} (no mock matched)")
+        }
+        (Some(FailureKind::UpstreamError), None) => "its own Err".to_owned(),
+        (None, _) if dialect == Dialect::Future => "Ok".to_owned(),
+        (None, None) => "bytes both ways".to_owned(),
+        (_, Some(status)) => status.clone(),
+    }
+}
+
+/// The `failure_kind` of an event. Agent Chaos's names are kept where it has one.
+pub(crate) fn failure_kind(log: &Log, attempt: &AttemptRecord) -> Option<String> {
+    Some(match &attempt.failure()?.kind {
+        FailureKind::Injected => match log.culprit(attempt).map_or("fault", Fault::name) {
+            "http_error" => "injected_http_error".to_owned(),
+            "rate_limit_storm" => "injected_rate_limit".to_owned(),
+            name => format!("injected_{}", name.strip_prefix("http_").unwrap_or(name)),
+        },
+        FailureKind::ClientDisconnected => "client_disconnected".to_owned(),
+        FailureKind::Unanswered => "unanswered".to_owned(),
+        FailureKind::UpstreamError => "upstream_http_error".to_owned(),
+        FailureKind::UpstreamBroke(_) => "proxy_error".to_owned(),
+    })
+}
