@@ -4,10 +4,18 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod experiment;
+mod inject;
+mod judge;
+mod log;
+#[doc(hidden)]
+pub mod macro_support;
 mod mock;
 mod plan;
 mod protocol;
 mod proxy;
+mod report;
+mod run;
 #[cfg(feature = "scenarios")]
 mod scenario;
 mod search;
@@ -17,16 +25,42 @@ mod suite;
 mod toxiproxy;
 mod workload;
 
+pub use chaos_test_macros::chaos_test;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as cli_main;
+pub use experiment::Experiment;
+pub use mock::IntoMocks;
 pub use mock::presets::*;
 pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,
     RequestView, RetryHint, Rule, SameCall, Schedule, StreamAt, Target, Verdict, millis, secs,
 };
+pub use proxy::future::CallError;
+pub use report::{Finding, Report};
+pub use run::{Chaos, Dependency, Injection, Session};
 pub use search::*;
 pub use serde_json::json;
 #[cfg(feature = "scenarios")]
 pub use suite::*;
 pub use wiremock;
+pub use workload::WorkloadOutput;
+
+/// Everything that a test needs: `use chaos_test::prelude::*;`
+pub mod prelude {
+    #[cfg(feature = "scenarios")]
+    pub use crate::suite::*;
+    pub use crate::{
+        Attempt, Call, CallError, Chaos, Clock, Dependency, Direction, Error, Expect, Experiment,
+        Explore, Fault, MockTool, Poison, Provider, Reason, Reply, Report, RetryHint, Rule,
+        SameCall, Schedule, Session, StreamAt, Target, Verdict, chaos_test, json, llm, mcp, millis,
+        secs, wiremock,
+    };
+}
+
+/// The settings of every property test: the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

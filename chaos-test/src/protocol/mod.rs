@@ -1,7 +1,9 @@
 //! What HTTP, SSE, each model provider, MCP and gRPC look like.
 
 pub(crate) mod coding;
+pub(crate) mod facts;
 pub(crate) mod grpc;
+pub(crate) mod http;
 pub(crate) mod json;
 pub(crate) mod mcp;
 pub(crate) mod model;

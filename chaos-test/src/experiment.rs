@@ -1,0 +1,320 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::mock::IntoMocks;
+use crate::plan::error::require;
+use crate::plan::{Clock, Error, Expect, Explore, Fault, Plan, Rule, SameCall, Schedule, Target};
+use crate::report::Report;
+use crate::run::{
+    Chaos, Context, Dependencies, Dependency, Remake, Session, Setup, Workload, environment,
+};
+use crate::workload::WorkloadOutput;
+
+/// A chaos test, built by hand. Each key of [`#[chaos_test]`](macro@crate::chaos_test) is the
+/// method of that name.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// async fn fetch(chaos: Chaos) -> reqwest::Result<()> {
+///     let get = async || reqwest::get(chaos.url()).await?.error_for_status();
+///     if get().await.is_err() {
+///         get().await?;
+///     }
+///     Ok(())
+/// }
+///
+/// let report = Experiment::new().fault(Fault::http_error(503)).run(fetch)?;
+/// report.assert();
+/// assert_eq!(report.verdict(), Verdict::Recovered);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Default)]
+#[must_use = "an experiment does nothing until `run` or `start`"]
+pub struct Experiment {
+    plan: Plan,
+    fault: Option<Fault>,
+    target: Option<Target>,
+    schedule: Option<Schedule>,
+    unnamed: Option<Dependency>,
+    named: Vec<Dependency>,
+    explore: Option<Explore>,
+    params: Value,
+    context: Option<Context>,
+    seed_override: Option<u64>,
+    remake: Option<Arc<Remake>>,
+    /// Builder methods cannot fail, so the first misuse waits here for validation.
+    misuse: Option<Error>,
+}
+
+impl Experiment {
+    /// No fault, one mock dependency that answers `200 {}`, and [`Expect::survives`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The fault of a test that has one rule. It comes before any added with [`rule`](Self::rule).
+    pub fn fault(mut self, fault: Fault) -> Self {
+        if self.fault.replace(fault).is_some() {
+            self.misuse.get_or_insert(Error::invalid(
+                "fault",
+                "it is given twice; add further faults with `rule`",
+            ));
+        }
+        self
+    }
+
+    /// Which matches get the [`fault`](Self::fault): the first, by default.
+    pub fn schedule(mut self, schedule: impl Into<Schedule>) -> Self {
+        self.schedule = Some(schedule.into());
+        self
+    }
+
+    /// Which requests match the [`fault`](Self::fault), or are explored: all, by default.
+    pub fn target(mut self, target: impl Into<Target>) -> Self {
+        self.target = Some(target.into());
+        self
+    }
+
+    /// Adds a rule.
+    pub fn rule(mut self, rule: impl Into<Rule>) -> Self {
+        self.plan.rules.push(rule.into());
+        self
+    }
+
+    /// Mounts mocks on the unnamed dependency. A request that none matches gets 404.
+    pub fn mock(self, mocks: impl IntoMocks) -> Self {
+        self.with_unnamed(|dependency| dependency.mock(mocks))
+    }
+
+    /// Like [`mock`](Self::mock), for baselines and searches, which need fresh mocks for each run.
+    pub fn mock_with<M: IntoMocks>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
+        self.with_unnamed(|dependency| dependency.mock_with(make))
+    }
+
+    /// Makes the unnamed dependency a real service. See [`Dependency::upstream`].
+    pub fn upstream(mut self, url: impl Into<String>) -> Self {
+        if self.unnamed.as_ref().is_some_and(|dependency| dependency.upstream.is_some()) {
+            self.misuse.get_or_insert(Error::invalid(
+                "upstream",
+                "it is given twice; add further ones with `dependency`",
+            ));
+        }
+        self.with_unnamed(|dependency| dependency.upstream(url))
+    }
+
+    fn with_unnamed(mut self, change: impl FnOnce(Dependency) -> Dependency) -> Self {
+        self.unnamed = Some(change(self.unnamed.take().unwrap_or_else(|| Dependency::new(""))));
+        self
+    }
+
+    /// Adds a named dependency.
+    pub fn dependency(mut self, dependency: Dependency) -> Self {
+        self.named.push(dependency);
+        self
+    }
+
+    /// What must hold for the test to pass: [`Expect::survives`], by default.
+    pub fn expect(mut self, expect: Expect) -> Self {
+        self.plan.expect = expect;
+        self
+    }
+
+    /// What makes two requests the same call.
+    pub fn same_call(mut self, same_call: SameCall) -> Self {
+        self.plan.same_call = same_call;
+        self
+    }
+
+    /// Which clock waits are on: the real one, by default.
+    pub fn clock(mut self, clock: Clock) -> Self {
+        self.plan.clock = clock;
+        self
+    }
+
+    /// The workload's deadline, in real time: 60 s, by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.plan.timeout = timeout;
+        self
+    }
+
+    /// Seeds every random choice: 0, by default. `CHAOS_TEST_SEED` overrides it.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.plan.seed = seed;
+        self
+    }
+
+    /// Stops the run past this many requests: 100,000, by default.
+    pub fn max_requests(mut self, count: u64) -> Self {
+        self.plan.max_requests = count;
+        self
+    }
+
+    /// Runs an async workload on a multi-thread runtime. It needs the real clock.
+    pub fn worker_threads(mut self, count: u64) -> Self {
+        self.plan.worker_threads = Some(count);
+        self
+    }
+
+    /// Logs what would be injected, injects nothing, and judges as with no fault.
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.plan.dry_run = dry_run;
+        self
+    }
+
+    /// Tries every fault at every call, instead of one plan.
+    pub fn explore(mut self, explore: Explore) -> Self {
+        self.explore = Some(explore);
+        self
+    }
+
+    /// Runs an async workload on a thread and runtime of its own, and judges it.
+    ///
+    /// An invalid plan is an `Error`. Anything that the workload does is a [`Report`].
+    #[track_caller]
+    pub fn run<O: WorkloadOutput>(
+        self,
+        workload: impl AsyncFn(Chaos) -> O + Send + Sync + 'static,
+    ) -> Result<Report, Error> {
+        self.run_workload(&Workload::from_async(workload))
+    }
+
+    /// Like [`run`](Self::run), for a plain function.
+    #[track_caller]
+    pub fn run_blocking<O: WorkloadOutput>(
+        self,
+        workload: impl Fn(Chaos) -> O + Send + Sync + 'static,
+    ) -> Result<Report, Error> {
+        self.run_workload(&Workload::from_blocking(workload))
+    }
+
+    /// Starts the mocks and proxies, for a workload that the caller runs itself.
+    #[track_caller]
+    pub fn start(self) -> Result<Session, Error> {
+        require(
+            self.explore.is_none(),
+            "explore",
+            "it runs the workload many times; use `run` instead of `start`",
+        )?;
+        Session::start(self.into_setup()?)
+    }
+}
+
+impl Experiment {
+    pub(crate) fn params(mut self, params: Value) -> Self {
+        self.params = params;
+        self
+    }
+
+    pub(crate) fn success_exit_code(mut self, code: i32) -> Self {
+        self.plan.success_exit_code = code;
+        self
+    }
+
+    pub(crate) fn context(mut self, context: Context) -> Self {
+        self.context = Some(context);
+        self
+    }
+
+    /// A seed that wins over both the test's and the environment's.
+    pub(crate) fn override_seed(mut self, seed: u64) -> Self {
+        self.seed_override = Some(seed);
+        self
+    }
+
+    /// The experiment that `make` gives, which is asked again for each later run's dependencies.
+    pub(crate) fn repeatable(make: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        let first = make();
+        Self { remake: Some(Arc::new(move || make().take_dependencies())), ..first }
+    }
+
+    fn take_dependencies(&mut self) -> Vec<Dependency> {
+        let unnamed =
+            self.unnamed.take().or_else(|| self.named.is_empty().then(|| Dependency::new("")));
+        unnamed.into_iter().chain(self.named.drain(..)).collect()
+    }
+
+    /// The whole plan, if it is valid.
+    pub(crate) fn validate(&self) -> Result<Plan, Error> {
+        if let Some(misuse) = &self.misuse {
+            return Err(misuse.clone());
+        }
+        let mut plan = self.plan.clone();
+        let default =
+            (self.unnamed.is_none() && self.named.is_empty()).then(|| Dependency::new(""));
+        let dependencies = default.iter().chain(&self.unnamed).chain(&self.named);
+        plan.dependencies = dependencies.map(Dependency::validate).collect::<Result<_, _>>()?;
+        if let Some(fault) = self.fault.clone() {
+            let (target, schedule) = (
+                self.target.clone().unwrap_or_default(),
+                self.schedule.clone().unwrap_or_default(),
+            );
+            plan.rules.insert(0, Rule { fault, target, schedule });
+        } else {
+            let problem = "it belongs to `fault`, and there is none; a `rule` takes its own";
+            require(self.schedule.is_none(), "schedule", problem)?;
+            require(self.target.is_none() || self.explore.is_some(), "target", problem)?;
+        }
+        plan.validate()?;
+        if let Some(explore) = &self.explore {
+            explore.validate()?;
+            require(
+                plan.rules.is_empty(),
+                "explore",
+                "it picks the faults itself, so it takes no `fault` or `rule`",
+            )?;
+            require(
+                !plan.dry_run,
+                "explore",
+                "a dry run injects nothing, so there is nothing to explore",
+            )?;
+            self.target.iter().try_for_each(|target| {
+                target.validate().and_then(|()| plan.validate_reach(target))
+            })?;
+        }
+        Ok(plan)
+    }
+
+    /// What to explore, and the target that limits the calls.
+    pub(crate) fn exploration(&self) -> Option<(Explore, Target)> {
+        Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
+    }
+
+    #[track_caller]
+    pub(crate) fn into_setup(mut self) -> Result<Setup, Error> {
+        let mut plan = self.validate()?;
+        environment::always_write_artifacts()?;
+        let mut context = match self.context.take() {
+            Some(context) => context,
+            None => Context::of_caller(),
+        };
+        if let Some(seed) = self.seed_override {
+            plan.seed = seed;
+        } else if let Some(seed) = environment::seed()? {
+            plan.seed = seed;
+            context.rerun =
+                context.rerun.map(|command| format!("CHAOS_TEST_SEED={seed} {command}"));
+        }
+        let dependencies = Dependencies::new(self.take_dependencies(), self.remake);
+        Ok(Setup { plan, dependencies, params: self.params, context })
+    }
+
+    /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.
+    #[track_caller]
+    pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
+        require(self.explore.is_none(), "explore", "it is not wired in")?;
+        let setup = self.into_setup()?;
+        let mut report = setup.run(workload)?;
+        setup.context.save(&mut report)?;
+        Ok(report)
+    }
+}
+
+impl fmt::Debug for Experiment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Experiment").finish_non_exhaustive()
+    }
+}

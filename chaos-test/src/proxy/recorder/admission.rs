@@ -1,0 +1,138 @@
+use std::sync::Arc;
+
+use http::HeaderMap;
+use serde_json::Value;
+
+use super::{Phase, Recorder, State, Ticket};
+use crate::inject::Decision;
+use crate::log::{
+    Arrival, AttemptId, AttemptRecord, FailureKind, Firing, Happening, KeptBody, LoggedRequest,
+    RequestFacts, Stop,
+};
+use crate::plan::{JsonBody, Match};
+
+/// JSON bodies are kept for `Chaos::calls_to` until they add up to this.
+const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
+const MOST_SECRETS: usize = 64;
+
+impl Recorder {
+    /// Logs a request and decides its fate. None if the run is over.
+    pub(crate) fn admit(
+        self: &Arc<Self>,
+        arrival: Arrival,
+        facts: RequestFacts,
+        json: Option<&Value>,
+    ) -> Option<(Ticket, Decision)> {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        let unread = matches!(facts.body, KeptBody::Unread);
+        let id = self.observe(state, arrival, facts, json)?;
+        if state.phase == Phase::Draining {
+            return Some((Ticket::new(self, id), Decision::default()));
+        }
+        if self
+            .plan
+            .attempt_cap()
+            .is_some_and(|cap| state.runaway.began(id, state.log.attempt(id), cap))
+        {
+            self.stop(state, Stop::Attempts(id));
+            return None;
+        }
+        let known = state.log.touches.len();
+        let decision =
+            state.injector.decide(&self.plan, &mut state.log, id, json_body(json, unread));
+        for touch in (known..state.log.touches.len()).map(crate::log::TouchId) {
+            if state.log.touch(touch).firing == Firing::DryRun {
+                self.append(state, Happening::Injected(touch));
+            }
+        }
+        Some((Ticket::new(self, id), decision))
+    }
+
+    /// Logs a request whose sender left before it was whole. No rule counts it.
+    pub(crate) fn admit_aborted(&self, arrival: Arrival, facts: RequestFacts) {
+        self.edit(|state| {
+            let id = self.observe(state, arrival, facts, None)?;
+            self.depart(state, id, FailureKind::ClientDisconnected);
+            Some(())
+        });
+    }
+
+    /// Replaces what was known of a request, now that its body has ended.
+    pub(crate) fn amend(&self, id: AttemptId, facts: RequestFacts, json: Option<&Value>) {
+        self.edit(|state| {
+            let (request, watched) = self.keep(state, facts, json);
+            let attempt = state.log.attempt_mut(id);
+            (attempt.request, attempt.watched) = (request, watched);
+        });
+    }
+
+    /// Remembers a request's credentials, to keep them out of any message.
+    pub(crate) fn note_secrets(&self, headers: &HeaderMap) {
+        for secret in RequestFacts::secrets(headers) {
+            self.edit(|state| {
+                let secrets = &mut state.log.secrets;
+                if !secrets.iter().any(|known| known == secret) {
+                    // The newest are the likeliest to be in an error.
+                    secrets.truncate(MOST_SECRETS - 1);
+                    secrets.insert(0, secret.to_owned());
+                }
+            });
+        }
+    }
+
+    /// Logs a request and nothing more. None if the run is over.
+    pub(crate) fn observe(
+        &self,
+        state: &mut State,
+        arrival: Arrival,
+        facts: RequestFacts,
+        json: Option<&Value>,
+    ) -> Option<AttemptId> {
+        if state.phase == Phase::Running
+            && state.log.attempts.len() as u64 >= self.plan.max_requests
+        {
+            self.stop(state, Stop::RequestBudget);
+        }
+        if state.phase == Phase::Frozen {
+            return None;
+        }
+        let id = AttemptId(state.log.attempts.len());
+        let (request, watched) = self.keep(state, facts, json);
+        state.log.attempts.push(AttemptRecord {
+            request,
+            arrival,
+            watched,
+            ..AttemptRecord::default()
+        });
+        self.append(state, Happening::Observed(id));
+        Some(id)
+    }
+
+    /// Matches a request against the checks' targets while its body is still at hand.
+    fn keep(
+        &self,
+        state: &mut State,
+        mut facts: RequestFacts,
+        json: Option<&Value>,
+    ) -> (RequestFacts, Vec<(usize, Match)>) {
+        let json = json_body(json, matches!(facts.body, KeptBody::Unread));
+        let request =
+            LoggedRequest { facts: &facts, dependency: facts.dependency_name(&self.plan), json };
+        let checks = self.plan.expect.checks.iter().enumerate();
+        let answers =
+            checks.filter_map(|(index, check)| Some((index, check.target()?.matches(&request))));
+        let watched = answers.filter(|(_, answer)| *answer != Match::No).collect();
+        if let KeptBody::Json(bytes) = &facts.body {
+            state.kept_body_bytes += bytes.len();
+            if state.kept_body_bytes > KEPT_BODY_BUDGET {
+                facts.body = KeptBody::Unread;
+            }
+        }
+        (facts, watched)
+    }
+}
+
+fn json_body(json: Option<&Value>, unread: bool) -> JsonBody<'_> {
+    json.map_or(if unread { JsonBody::Unread } else { JsonBody::NotJson }, JsonBody::Parsed)
+}

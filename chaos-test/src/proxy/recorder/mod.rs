@@ -1,0 +1,177 @@
+//! Counts, decides and logs under one lock, so that sequence and occurrence numbers agree.
+
+mod admission;
+mod lifecycle;
+mod ticket;
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Notify, watch};
+
+pub(crate) use lifecycle::Busy;
+pub(crate) use ticket::{Ticket, Wait};
+
+use super::RunClock;
+use crate::inject::{Injector, Runaway};
+use crate::log::{
+    AttemptId, Ending, Entry, Failure, FailureKind, Firing, Happening, Log, Moment, TouchId,
+};
+use crate::plan::{Error, Plan, Rule};
+
+/// How the owner of a run hears of it.
+pub(crate) struct Hooks {
+    /// Called, with the lock held, with the index of each new entry.
+    pub(crate) on_entry: Option<Box<EntryHook>>,
+    /// Called when the run must end before the workload has.
+    pub(crate) on_stop: Box<dyn Fn() + Send + Sync>,
+}
+
+type EntryHook = dyn Fn(&Plan, &Log, usize) + Send + Sync;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Phase {
+    Running,
+    /// The workload is over. What it had already sent is still logged, but gets no fault.
+    Draining,
+    /// Traffic changes the log no more.
+    Frozen,
+}
+
+pub(crate) struct Recorder {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) clock: RunClock,
+    /// Each future that `Chaos::call` is running keeps a clone.
+    pub(super) running_futures: Arc<()>,
+    hooks: Hooks,
+    ticks: AtomicU64,
+    state: Mutex<State>,
+    phase: watch::Sender<Phase>,
+    /// Work whose outcome the log still lacks.
+    busy: AtomicUsize,
+    /// An attempt has ended, or some busy work is done.
+    changed: Notify,
+}
+
+pub(crate) struct State {
+    pub(crate) log: Log,
+    pub(crate) injector: Injector,
+    runaway: Runaway,
+    phase: Phase,
+    kept_body_bytes: usize,
+    /// A mistake in the test's own use of `Chaos`, which is an error and never a verdict.
+    misuse: Option<Error>,
+    /// The log, once the run has taken it.
+    finished: Option<Arc<Log>>,
+}
+
+impl Recorder {
+    pub(crate) fn new(plan: Arc<Plan>, clock: RunClock, hooks: Hooks) -> Arc<Self> {
+        let (mut log, mut injector) = (Log::default(), Injector::default());
+        for rule in &plan.rules {
+            injector.switch_on(&plan, &mut log, rule.clone());
+        }
+        let state = State {
+            log,
+            injector,
+            runaway: Runaway::default(),
+            phase: Phase::Running,
+            kept_body_bytes: 0,
+            misuse: None,
+            finished: None,
+        };
+        Arc::new(Self {
+            plan,
+            clock,
+            running_futures: Arc::default(),
+            hooks,
+            ticks: AtomicU64::new(1),
+            state: Mutex::new(state),
+            phase: watch::Sender::new(Phase::Running),
+            busy: AtomicUsize::new(0),
+            changed: Notify::new(),
+        })
+    }
+
+    pub(crate) fn now(&self) -> Moment {
+        Moment { tick: self.ticks.fetch_add(1, Ordering::SeqCst), at: self.clock.elapsed() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `change` unless the log is frozen.
+    pub(crate) fn edit<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
+        let mut state = self.lock();
+        (state.phase != Phase::Frozen).then(|| change(&mut state))
+    }
+
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&Log) -> T) -> T {
+        let state = self.lock();
+        look(state.finished.as_deref().unwrap_or(&state.log))
+    }
+
+    /// Gives the rule's index, unless the run is over.
+    pub(crate) fn switch_on(&self, rule: Rule) -> Option<usize> {
+        self.edit(|state| state.injector.switch_on(&self.plan, &mut state.log, rule))
+    }
+
+    pub(crate) fn switch_off(&self, rule: usize) {
+        self.edit(|state| state.injector.switch_off(rule));
+    }
+
+    fn append(&self, state: &mut State, happening: Happening) {
+        state.log.entries.push(Entry { at: self.clock.elapsed(), happening });
+        if let Some(on_entry) = &self.hooks.on_entry {
+            on_entry(&self.plan, &state.log, state.log.entries.len() - 1);
+        }
+    }
+
+    /// Logs that a fault has taken effect.
+    pub(crate) fn fire(&self, state: &mut State, touch: TouchId) {
+        let firing = &mut state.log.touches[touch.0].firing;
+        if *firing == Firing::Pending {
+            *firing = Firing::Fired;
+            self.append(state, Happening::Injected(touch));
+        }
+    }
+
+    /// Ends an attempt, unless it has ended already.
+    pub(crate) fn end(
+        &self,
+        state: &mut State,
+        id: AttemptId,
+        client_left: bool,
+        failure: Option<Failure>,
+    ) {
+        let attempt = state.log.attempt_mut(id);
+        if attempt.ending.is_none() {
+            attempt.ending = Some(Ending { moment: self.now(), client_left, failure });
+            state.runaway.ended(id, attempt);
+            self.append(state, Happening::Ended(id));
+            self.changed.notify_waiters();
+        }
+    }
+
+    /// Ends an attempt that nobody is waiting for any more.
+    pub(crate) fn depart(&self, state: &mut State, id: AttemptId, kind: FailureKind) {
+        let log = &mut state.log;
+        // A fault that has not acted yet is not why the client left; one that had, may be.
+        let fired = |touch: &TouchId| log.touch(*touch).firing == Firing::Fired;
+        let attempt = log.attempt(id);
+        let earlier =
+            attempt.touches.iter().copied().rfind(fired).filter(|_| attempt.status.is_none());
+        let holding = attempt.holding.filter(fired).or(earlier);
+        let attempt = log.attempt_mut(id);
+        attempt.holding = holding;
+        let failure = attempt.departure(kind);
+        // A plain request that teardown cuts has neither failed nor succeeded.
+        let cut = failure
+            .as_ref()
+            .is_some_and(|failure| failure.kind == FailureKind::Unanswered && failure.by.is_none());
+        if !cut {
+            self.end(state, id, true, failure);
+        }
+    }
+}

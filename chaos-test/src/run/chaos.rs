@@ -1,0 +1,233 @@
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wiremock::MockServer;
+
+use crate::log::{Pairing, Reading};
+use crate::mock::MockHost;
+use crate::plan::{Call, Error, Rule, Target, Transport};
+use crate::proxy::Recorder;
+use crate::proxy::future::{self, CallError};
+
+/// A workload's handle on its run: where the proxies are, and what has passed through them.
+///
+/// It is cheap to clone, `Send` and `'static`. A mistake in using it, such as an unknown
+/// dependency's name, panics and makes the run an [`Error`] rather than a verdict.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// Experiment::new().run(async |chaos: Chaos| {
+///     reqwest::get(format!("{}/health", chaos.url())).await?;
+///     assert_eq!(chaos.calls_to("GET /health").len(), 1);
+///     anyhow::Ok(())
+/// })?.assert();
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Chaos(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub(super) recorder: Arc<Recorder>,
+    /// One for each of the plan's dependencies.
+    pub(super) endpoints: Vec<Endpoint>,
+    pub(super) params: Value,
+}
+
+pub(super) struct Endpoint {
+    pub(super) proxy: SocketAddr,
+    pub(super) transport: Transport,
+    pub(super) mock: Option<MockHost>,
+}
+
+impl Endpoint {
+    pub(super) fn url(&self) -> String {
+        match self.transport {
+            Transport::Http => format!("http://{}", self.proxy),
+            Transport::Tcp => format!("tcp://{}", self.proxy),
+        }
+    }
+}
+
+impl Chaos {
+    /// The base URL of the first dependency's proxy, with no trailing slash.
+    pub fn url(&self) -> String {
+        self.0.endpoints[0].url()
+    }
+
+    /// The base URL of this dependency's proxy.
+    #[track_caller]
+    pub fn url_of(&self, dependency: &str) -> String {
+        self.endpoint(dependency).url()
+    }
+
+    /// The address of the first dependency's proxy.
+    pub fn addr(&self) -> SocketAddr {
+        self.0.endpoints[0].proxy
+    }
+
+    /// The address of this dependency's proxy.
+    #[track_caller]
+    pub fn addr_of(&self, dependency: &str) -> SocketAddr {
+        self.endpoint(dependency).proxy
+    }
+
+    /// The wiremock server behind the first dependency, to mount mocks on or read requests from.
+    ///
+    /// Its own `uri()` bypasses the proxy: give the client [`url`](Self::url).
+    #[track_caller]
+    pub fn mock_server(&self) -> &MockServer {
+        self.server_behind(&self.0.endpoints[0])
+    }
+
+    /// The wiremock server behind this dependency.
+    #[track_caller]
+    pub fn mock_server_of(&self, dependency: &str) -> &MockServer {
+        self.server_behind(self.endpoint(dependency))
+    }
+
+    /// Switches a rule on until the guard is dropped. Its schedule counts from now, and it is
+    /// judged like any other rule.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    ///
+    /// Experiment::new().expect(Expect::recovers()).run(async |chaos: Chaos| {
+    ///     let outage = chaos.inject(Rule::new(Fault::http_error(503)).schedule(1..));
+    ///     assert_eq!(reqwest::get(chaos.url()).await?.status(), 503);
+    ///     drop(outage);
+    ///     assert_eq!(reqwest::get(chaos.url()).await?.status(), 200);
+    ///     anyhow::Ok(())
+    /// })?.assert();
+    /// # Ok::<(), Error>(())
+    /// ```
+    #[track_caller]
+    pub fn inject(&self, rule: impl Into<Rule>) -> Injection {
+        let (rule, recorder) = (rule.into(), &self.0.recorder);
+        self.or_refuse(recorder.plan.validate_rule(&rule));
+        Injection { rule: recorder.switch_on(rule), recorder: Arc::clone(recorder) }
+    }
+
+    /// The calls so far, in the order of their first attempts.
+    pub fn calls(&self) -> Vec<Call> {
+        let recorder = &self.0.recorder;
+        recorder.read(|log| log.calls(&recorder.plan, &Pairing::new(log, Reading::Literal)))
+    }
+
+    /// The calls so far that match `target`.
+    ///
+    /// A target that looks into JSON needs the bodies, of which a run keeps the first 16 MiB.
+    #[track_caller]
+    pub fn calls_to(&self, target: impl Into<Target>) -> Vec<Call> {
+        let (target, recorder) = (target.into(), &self.0.recorder);
+        self.or_refuse(target.validate().and_then(|()| recorder.plan.validate_reach(&target)));
+        let calls = recorder.read(|log| {
+            log.calls_to(&recorder.plan, &Pairing::new(log, Reading::Literal), &target)
+        });
+        self.or_refuse(calls.ok_or_else(|| {
+            Error::invalid(
+                "target",
+                "it looks into a body that was too large to keep; match the path or a header",
+            )
+        }))
+    }
+
+    /// The `params` of the scenario that is running this workload.
+    #[track_caller]
+    pub fn params<T: DeserializeOwned>(&self) -> T {
+        // With no `params`, a struct whose fields all have defaults is as good as `None`.
+        let parsed = T::deserialize(&self.0.params).or_else(|cause| match self.0.params {
+            Value::Null => T::deserialize(Value::Object(Default::default())),
+            _ => Err(cause),
+        });
+        let wanted = std::any::type_name::<T>();
+        self.or_refuse(parsed.map_err(|cause| {
+            Error::invalid("params", format!("they do not fit {wanted}: {cause}"))
+        }))
+    }
+
+    /// Runs a fallible future that is no network call, under the rules that target
+    /// [`Target::call`]. All futures of one name are the same call.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    ///
+    /// let experiment = Experiment::new().fault(Fault::http_error(503)).target(Target::call("search"));
+    /// experiment.run(async |chaos: Chaos| {
+    ///     let search = || chaos.call("search", async { "42".parse::<u32>() });
+    ///     match search().await {
+    ///         Err(CallError::Injected { status: Some(503), .. }) => search().await,
+    ///         other => other,
+    ///     }
+    /// })?.assert();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn call<T, E, F>(
+        &self,
+        name: &str,
+        future: F,
+    ) -> impl Future<Output = Result<T, CallError<E>>> + use<T, E, F>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let (recorder, name) = (Arc::clone(&self.0.recorder), name.to_owned());
+        async move { future::call(&recorder, &name, future).await }
+    }
+
+    #[track_caller]
+    fn endpoint(&self, name: &str) -> &Endpoint {
+        let plan = &self.0.recorder.plan;
+        let index = plan
+            .dependency_named(name)
+            .ok_or_else(|| Error::invalid("dependency", plan.no_such_dependency(name)));
+        &self.0.endpoints[self.or_refuse(index)]
+    }
+
+    #[track_caller]
+    fn server_behind<'a>(&self, endpoint: &'a Endpoint) -> &'a MockServer {
+        let problem = "this dependency has an upstream, and so no mock server";
+        self.or_refuse(endpoint.mock.as_ref().ok_or_else(|| Error::invalid("upstream", problem)))
+            .server()
+    }
+
+    #[track_caller]
+    fn or_refuse<T>(&self, result: Result<T, Error>) -> T {
+        match result {
+            Ok(value) => value,
+            Err(error) => {
+                self.0.recorder.refuse(error.clone());
+                panic!("{error}")
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Chaos {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chaos").finish_non_exhaustive()
+    }
+}
+
+/// Keeps a rule switched on. See [`Chaos::inject`].
+#[must_use = "the rule is switched off when this is dropped; bind it, as in `let _outage = ..`"]
+pub struct Injection {
+    recorder: Arc<Recorder>,
+    rule: Option<usize>,
+}
+
+impl Drop for Injection {
+    fn drop(&mut self) {
+        if let Some(rule) = self.rule {
+            self.recorder.switch_off(rule);
+        }
+    }
+}
+
+impl fmt::Debug for Injection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Injection").finish_non_exhaustive()
+    }
+}

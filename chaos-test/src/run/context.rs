@@ -1,0 +1,54 @@
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use crate::log::Digest;
+use crate::report::Heading;
+
+/// Which test a run belongs to.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Context {
+    /// The test's name, such as `survives::throttled`.
+    pub(crate) name: String,
+    /// `file:line`.
+    pub(crate) location: Option<String>,
+    /// A command that runs this test alone.
+    pub(crate) rerun: Option<String>,
+    /// The exact bytes of the scenario file, to be copied into the run's folder.
+    pub(crate) scenario: Option<Vec<u8>>,
+}
+
+impl Context {
+    /// libtest names each test's thread after it.
+    #[track_caller]
+    pub(crate) fn of_caller() -> Self {
+        let (thread, caller) = (std::thread::current(), Location::caller());
+        Self {
+            name: thread.name().filter(|name| *name != "main").unwrap_or("experiment").to_owned(),
+            location: Some(format!("{}:{}", caller.file(), caller.line())),
+            ..Self::default()
+        }
+    }
+
+    /// For a run that starts now.
+    pub(crate) fn heading(&self, workload_name: &str) -> Heading {
+        static RUNS: AtomicU64 = AtomicU64::new(0);
+        let started_at = SystemTime::now();
+        let time =
+            humantime::format_rfc3339_seconds(started_at).to_string().replace(['-', ':'], "");
+        let unique = Digest::of(format!(
+            "{started_at:?} {} {}",
+            std::process::id(),
+            RUNS.fetch_add(1, Ordering::Relaxed)
+        ));
+        Heading {
+            run_id: format!("{time}-{}", &unique.to_string()[..8]),
+            started_at,
+            name: self.name.clone(),
+            workload_name: workload_name.to_owned(),
+            location: self.location.clone(),
+            rerun: self.rerun.clone(),
+            folder: None,
+        }
+    }
+}

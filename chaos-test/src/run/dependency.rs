@@ -1,0 +1,120 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::mock::{IntoMocks, MockSource};
+use crate::plan::error::require;
+use crate::plan::{Error, ManagedProcess, PlannedDependency, Scheme, Transport, Upstream};
+
+/// Stands for a free port in the address of a dependency that the harness starts.
+pub(crate) const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
+
+/// A service that the workload needs, with a proxy of its own in front of it.
+///
+/// With neither mocks nor an upstream, it answers every request with `200 {}`.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let experiment = Experiment::new()
+///     .dependency(Dependency::new("llm").mock(llm::openai([Reply::text("hello")])))
+///     .dependency(Dependency::new("shop").upstream("http://127.0.0.1:8080/api"));
+/// ```
+#[must_use]
+pub struct Dependency {
+    pub(crate) name: String,
+    pub(crate) mocks: Option<Vec<MockSource>>,
+    pub(crate) upstream: Option<String>,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) managed: Option<ManagedProcess>,
+}
+
+impl Dependency {
+    /// The name by which [`Chaos::url_of`](crate::Chaos::url_of) and targets know it.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), mocks: None, upstream: None, ca_file: None, managed: None }
+    }
+
+    /// Mounts mocks on its wiremock server. A request that none matches gets 404.
+    pub fn mock(mut self, mocks: impl IntoMocks) -> Self {
+        self.mocks.get_or_insert_default().extend(mocks.into_sources().0);
+        self
+    }
+
+    /// Like [`mock`](Self::mock), for a workload that is run more than once.
+    pub fn mock_with<M: IntoMocks>(mut self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
+        self.mocks.get_or_insert_default().push(MockSource::from_fn(make));
+        self
+    }
+
+    /// Forwards to a real service: `http://`, `https://` (with the `tls` feature) or `tcp://`.
+    ///
+    /// The URL's path is put before each forwarded path. Targets do not include it.
+    pub fn upstream(mut self, url: impl Into<String>) -> Self {
+        self.upstream = Some(url.into());
+        self
+    }
+
+    /// Trusts the certificates in this PEM file, besides the system's, for an `https://` upstream.
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.ca_file = Some(path.into());
+        self
+    }
+
+    pub(crate) fn managed(mut self, process: ManagedProcess) -> Self {
+        self.managed = Some(process);
+        self
+    }
+
+    /// Its upstream, with `free_port` in the place of [`FREE_PORT`].
+    pub(crate) fn address(&self, free_port: u16) -> Result<Option<Upstream>, Error> {
+        let parse = |url: &str| match self.managed {
+            Some(_) => Upstream::parse(&url.replace(FREE_PORT, &free_port.to_string())),
+            None => Upstream::parse(url),
+        };
+        self.upstream.as_deref().map(parse).transpose()
+    }
+
+    pub(crate) fn validate(&self) -> Result<PlannedDependency, Error> {
+        let scheme = self.address(1)?.map(|upstream| upstream.scheme);
+        require(
+            scheme.is_none() || self.mocks.is_none(),
+            "upstream",
+            "a dependency has mocks or an upstream, not both; add another dependency",
+        )?;
+        require(
+            self.ca_file.is_none() || scheme == Some(Scheme::Https),
+            "ca_file",
+            "it is for an https:// upstream",
+        )?;
+        for source in self.mocks.iter().flatten() {
+            if let MockSource::Invalid(error) = source {
+                return Err(error.clone());
+            }
+        }
+        let transport = if scheme == Some(Scheme::Tcp) { Transport::Tcp } else { Transport::Http };
+        Ok(PlannedDependency { name: self.name.clone(), transport })
+    }
+
+    /// None if it holds a mock that can serve only one run.
+    pub(crate) fn try_clone(&self) -> Option<Self> {
+        let mocks = match &self.mocks {
+            Some(sources) => {
+                Some(sources.iter().map(MockSource::try_clone).collect::<Option<_>>()?)
+            }
+            None => None,
+        };
+        Some(Self {
+            name: self.name.clone(),
+            mocks,
+            upstream: self.upstream.clone(),
+            ca_file: self.ca_file.clone(),
+            managed: self.managed.clone(),
+        })
+    }
+}
+
+impl fmt::Debug for Dependency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dependency").field("name", &self.name).finish_non_exhaustive()
+    }
+}

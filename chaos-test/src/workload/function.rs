@@ -1,0 +1,41 @@
+use std::any::Any;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::{Workload, WorkloadOutput, end_of};
+use crate::log::WorkloadEnd;
+
+impl<Handle: 'static> Workload<Handle> {
+    pub(crate) fn from_async<O: WorkloadOutput>(
+        function: impl AsyncFn(Handle) -> O + Send + Sync + 'static,
+    ) -> Self {
+        let function = Arc::new(function);
+        Self::Async(Arc::new(move |handle| {
+            let function = Arc::clone(&function);
+            let mut running = Box::pin(async move { end_of(function(handle).await) });
+            Box::pin(poll_fn(move |context| {
+                catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)))
+                    .unwrap_or_else(|payload| Poll::Ready(panicked(&*payload)))
+            }))
+        }))
+    }
+
+    pub(crate) fn from_blocking<O: WorkloadOutput>(
+        function: impl Fn(Handle) -> O + Send + Sync + 'static,
+    ) -> Self {
+        Self::Blocking(Arc::new(move |handle| {
+            catch_unwind(AssertUnwindSafe(|| end_of(function(handle))))
+                .unwrap_or_else(|payload| panicked(&*payload))
+        }))
+    }
+}
+
+fn panicked(payload: &(dyn Any + Send)) -> WorkloadEnd {
+    let text = payload
+        .downcast_ref::<&str>()
+        .copied()
+        .or(payload.downcast_ref::<String>().map(String::as_str));
+    WorkloadEnd::Panicked { message: text.unwrap_or("a value that is not text").to_owned() }
+}

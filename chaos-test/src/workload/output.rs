@@ -1,0 +1,42 @@
+use std::fmt::Debug;
+
+use crate::log::WorkloadEnd;
+
+/// What a workload may return: `()`, or a `Result` whose two sides are `Debug`.
+///
+/// `Ok` is success and `Err` is a reported failure.
+#[diagnostic::on_unimplemented(
+    message = "a workload cannot return `{Self}`",
+    label = "expected `()` or `Result<T, E>`, where `T` and `E` are `Debug`"
+)]
+pub trait WorkloadOutput {
+    #[doc(hidden)]
+    fn into_text(self) -> Text;
+}
+
+/// Nameless outside the crate, which seals the trait.
+#[allow(missing_debug_implementations, unreachable_pub)]
+pub struct Text(Result<String, String>);
+
+impl WorkloadOutput for () {
+    fn into_text(self) -> Text {
+        Text(Ok("()".to_owned()))
+    }
+}
+
+impl<T: Debug, E: Debug> WorkloadOutput for Result<T, E> {
+    fn into_text(self) -> Text {
+        Text(self.map(|value| format!("{value:?}")).map_err(|error| format!("{error:?}")))
+    }
+}
+
+pub(crate) fn end_of(output: impl WorkloadOutput) -> WorkloadEnd {
+    match output.into_text().0 {
+        Ok(output) => WorkloadEnd::Returned { output },
+        Err(mut error) => {
+            // anyhow adds one under RUST_BACKTRACE, which must not change a verdict.
+            error.truncate(error.find("\n\nStack backtrace:").unwrap_or(error.len()));
+            WorkloadEnd::Failed { error }
+        }
+    }
+}
