@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::invalid::unknown;
+use super::invalid::{Problem, unknown};
 use super::read::{Backend, CellWorkload, Exploration, Settings};
 use super::tree::Node;
 use super::{Invalid, Parsed};
-use crate::plan::{Expect, Rule};
+use crate::plan::{Error, Expect, Rule};
 
 #[derive(Clone)]
 pub(crate) struct Cell {
@@ -76,6 +76,11 @@ impl Cell {
     pub(crate) fn starts_a_dependency(&self) -> bool {
         let mut backends = self.settings.dependencies.iter().map(|dependency| &dependency.backend);
         backends.any(|backend| matches!(backend, Backend::Service { start: Some(_), .. }))
+    }
+
+    /// An error from running the cell, at its key if the file has it.
+    pub(crate) fn invalid(&self, error: &Error) -> Invalid {
+        self.file.invalid(Problem::of_plan(error, &Node { span: None, ..self.root.clone() }))
     }
 
     /// The error for a workload that is none of those registered.

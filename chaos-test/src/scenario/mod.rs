@@ -5,6 +5,7 @@
 
 mod cell;
 mod check;
+mod experiment;
 mod find;
 mod invalid;
 mod keys;
@@ -122,6 +123,7 @@ impl Scenario {
             check::check(&root)?;
             let settings = read::settings(&root, &self.files)?;
             let cell = Cell { file: self.file.clone(), labels: labels.clone(), root, settings };
+            cell.experiment().validate().map_err(|error| Problem::of_plan(&error, &cell.root))?;
             Ok(cell)
         });
         read.map_err(|problem| match labels.is_empty() {

@@ -92,6 +92,7 @@ fn an_error_of_the_plan_points_at_its_key() {
         ("fault:\n  type: tcp_down\n  target: /a", "4:11", "acts on connections"),
         ("dependency: { type: tcp, address: 'a:1' }\nfault:\n  type: http_reset", "4:9", "needs an HTTP dependency"),
         ("expect:\n  backoff: true\n  finishes_within: 0s", "4:20", "invalid `finishes_within`"),
+        ("fault: { type: http_reset }\nexplore: {}", "3:1", "it picks the faults itself"),
         ("same_call:\n  ignore: [nonce]", "3:3", "must be a JSON pointer"),
         ("dependency: { type: http, base_url: localhost }", "2:37", "invalid `base_url`: must be a URL"),
         ("dependency: { type: http, base_url: 'tcp://a:1' }", "2:37", "http:// or https://"),

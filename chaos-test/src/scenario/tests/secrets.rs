@@ -1,5 +1,4 @@
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
 use super::{error, open};
 
@@ -103,7 +102,7 @@ matrix: { seed: [1, 2] }
 ";
 
 proptest! {
-    #![proptest_config(Config { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::seeded(1000))]
 
     /// A slip of the hand, anywhere but inside a secret.
     #[test]

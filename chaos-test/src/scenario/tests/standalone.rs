@@ -1,7 +1,6 @@
 use std::fs;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::{cell, program};
@@ -22,7 +21,6 @@ workload: { command: [./agent, *port, 'true'], env: { A: 1.10 } }
 dependencies:
   api: { type: mock, routes: [{ request: /a, file: body.json }] }
   db: { type: tcp, address: 'localhost:1', start: { command: [db], cwd: .. } }
-fault: { type: http_hang }
 expect: { outcome: gives_up }
 explore: { depth: 2 }
 matrix: { seed: [1, 2] }
@@ -65,7 +63,7 @@ expect: { outcome: ends_safely, matches_baseline: true }
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::seeded(256))]
 
     #[test]
     fn any_text_is_written_as_itself(text in "[-:#,.*&!?=/_ \t\n\\[{'\"\\\\ae1]{0,6}|(?s:.{0,4})|null|true|no|<<|~|-1|.inf") {
