@@ -1,0 +1,180 @@
+//! Runs one test in a child process of the test binary. That captures what a Rust workload
+//! prints, and ends one that hangs.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::plan::{Brief, millis, secs};
+
+/// An argument, unlike a variable, does not reach the programs that the child starts.
+const CHILD_FLAG: &str = "--chaos-test-child";
+const PASSED: &str = "passed\n";
+const FAILED: &str = "failed\n";
+/// How much of the end of a test's output is kept.
+const KEPT_OUTPUT: usize = 256 * 1024;
+/// How long a program that the workload left behind may hold the output open.
+const DRAIN: Duration = secs(2);
+
+/// What a child is to run.
+pub(super) struct Order {
+    pub(super) folder: PathBuf,
+    pub(super) test: String,
+    /// The verdict goes here, since a workload can print anything and exit with any status.
+    answer: PathBuf,
+}
+
+impl Order {
+    /// `None` in the process that the user started.
+    pub(super) fn from_arguments(arguments: &[OsString]) -> Option<Self> {
+        let [.., flag, folder, test, answer] = arguments else { return None };
+        let test = test.to_string_lossy().into_owned();
+        (flag == CHILD_FLAG).then(|| Self { folder: folder.into(), test, answer: answer.into() })
+    }
+
+    /// Never returns: exiting is what ends the threads of a hung workload.
+    pub(super) fn carry_out(&self, test: impl FnOnce() -> Result<(), String>) -> ! {
+        #[cfg(target_os = "linux")]
+        let _ =
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        let answer =
+            test().map_or_else(|message| format!("{FAILED}{message}"), |()| PASSED.to_owned());
+        let file = File::options().write(true).open(&self.answer);
+        let written = file.and_then(|mut file| file.write_all(answer.as_bytes()));
+        process::exit(i32::from(written.is_err()))
+    }
+}
+
+pub(super) struct Launch<'a> {
+    pub(super) folder: &'a Path,
+    pub(super) test: &'a str,
+    pub(super) capture: bool,
+    /// When to kill a child that its own watchdog did not end.
+    pub(super) patience: Option<Duration>,
+}
+
+pub(super) struct Finished {
+    pub(super) result: Result<(), String>,
+    pub(super) output: String,
+}
+
+impl Launch<'_> {
+    pub(super) fn run(&self) -> Finished {
+        self.try_run().unwrap_or_else(|cause| Finished {
+            result: Err(format!("error: cannot run the test in a process of its own: {cause}")),
+            output: String::new(),
+        })
+    }
+
+    fn try_run(&self) -> io::Result<Finished> {
+        let answer = AnswerFile::create()?;
+        let mut command = Command::new(std::env::current_exe()?);
+        // The binary's own arguments come first, in case its `main` reads them.
+        command.args(std::env::args_os().skip(1));
+        command.arg(CHILD_FLAG).arg(self.folder).arg(self.test).arg(&answer.0).stdin(Stdio::null());
+        let capture = self.capture.then(|| Capture::of(&mut command)).transpose()?;
+        let mut child = command.spawn()?;
+        // It holds the pipe's writing end.
+        drop(command);
+        let status = wait(&mut child, self.patience)?;
+        let answer = fs::read_to_string(&answer.0)?;
+        let result = match (answer.strip_prefix(FAILED), status) {
+            (Some(message), _) => Err(message.to_owned()),
+            (None, Some(status)) if status.success() && answer == PASSED => Ok(()),
+            (None, Some(status)) => Err(format!(
+                "FAILED {}: the test's process ended with no verdict ({status})\n  \
+                 help  a workload must return, and not exit or abort its process",
+                self.test
+            )),
+            (None, None) => Err(format!(
+                "FAILED {}: the test's process hung, and was killed after {}",
+                self.test,
+                Brief(self.patience.unwrap_or_default())
+            )),
+        };
+        Ok(Finished { result, output: capture.map(Capture::finish).unwrap_or_default() })
+    }
+}
+
+/// `None` if it had to be killed.
+fn wait(child: &mut process::Child, patience: Option<Duration>) -> io::Result<Option<ExitStatus>> {
+    let Some(patience) = patience else { return child.wait().map(Some) };
+    let started = Instant::now();
+    while started.elapsed() < patience {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        thread::sleep((started.elapsed() / 20).clamp(millis(1), millis(50)));
+    }
+    child.kill()?;
+    child.wait().map(|_| None)
+}
+
+struct AnswerFile(PathBuf);
+
+impl AnswerFile {
+    fn create() -> io::Result<Self> {
+        let name = format!("chaos-test-{:016x}", RandomState::new().hash_one(process::id()));
+        let path = std::path::absolute(std::env::temp_dir().join(name))?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        options.write(true).create_new(true).open(&path).map(|_| Self(path))
+    }
+}
+
+impl Drop for AnswerFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// A child's stdout and stderr, in the order written.
+struct Capture {
+    tail: Arc<Mutex<Tail>>,
+    /// Disconnects at the end of the output.
+    reading: mpsc::Receiver<()>,
+}
+
+#[derive(Default)]
+struct Tail {
+    bytes: VecDeque<u8>,
+    dropped: usize,
+}
+
+impl Capture {
+    fn of(command: &mut Command) -> io::Result<Self> {
+        let (mut reader, writer) = io::pipe()?;
+        command.stdout(writer.try_clone()?).stderr(writer);
+        let (tail, (alive, reading)) = (Arc::<Mutex<Tail>>::default(), mpsc::channel());
+        let shared = tail.clone();
+        thread::Builder::new().spawn(move || {
+            let (_alive, mut buffer) = (alive, [0; 16 * 1024]);
+            while let Ok(length @ 1..) = reader.read(&mut buffer) {
+                let mut tail = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                tail.bytes.extend(&buffer[..length]);
+                let excess = tail.bytes.len().saturating_sub(KEPT_OUTPUT);
+                tail.bytes.drain(..excess);
+                tail.dropped += excess;
+            }
+        })?;
+        Ok(Self { tail, reading })
+    }
+
+    fn finish(self) -> String {
+        let _ = self.reading.recv_timeout(DRAIN);
+        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = String::from_utf8_lossy(tail.bytes.make_contiguous()).into_owned();
+        match tail.dropped {
+            0 => text,
+            dropped => format!("[the first {dropped} bytes are left out]\n{text}"),
+        }
+    }
+}
