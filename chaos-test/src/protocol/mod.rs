@@ -4,11 +4,13 @@ pub(crate) mod coding;
 pub(crate) mod facts;
 pub(crate) mod grpc;
 pub(crate) mod http;
+pub(crate) mod inspect;
 pub(crate) mod json;
 pub(crate) mod mcp;
 pub(crate) mod model;
 pub(crate) mod progress;
 pub(crate) mod sse;
+pub(crate) mod tap;
 pub(crate) mod transform;
 
 #[cfg(test)]

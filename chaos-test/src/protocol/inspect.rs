@@ -1,0 +1,89 @@
+//! What a request's head and JSON body say about it.
+
+use http::{HeaderMap, Method};
+use serde_json::Value;
+
+use super::model::{self, Orphan};
+use super::{json, mcp};
+use crate::plan::Dialect;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Inspection<'a> {
+    /// HTTP, a model or MCP.
+    pub(crate) dialect: Dialect,
+    /// The tools that it calls; several in a batch.
+    pub(crate) tools: Vec<&'a str>,
+    pub(crate) rpc_method: Option<&'a str>,
+    /// Set for a JSON-RPC request, which is owed a response.
+    pub(crate) rpc_id: Option<&'a Value>,
+    pub(crate) session: Option<&'a [u8]>,
+    pub(crate) last_event_id: Option<&'a [u8]>,
+    pub(crate) wants_stream: bool,
+    pub(crate) prompt_tokens: u64,
+    pub(crate) orphan: Option<Orphan>,
+}
+
+pub(crate) fn inspect<'a>(
+    method: &Method,
+    path: &str,
+    headers: &'a HeaderMap,
+    body: Option<&'a Value>,
+) -> Inspection<'a> {
+    let header = |name| headers.get(name).map(|value| value.as_bytes());
+    let mut accepted = headers.get_all("accept").iter().filter_map(|value| value.to_str().ok());
+    let mut found = Inspection {
+        session: header(mcp::SESSION_HEADER),
+        last_event_id: header("last-event-id"),
+        wants_stream: accepted.any(|types| types.contains(super::sse::MEDIA_TYPE)),
+        ..Inspection::default()
+    };
+    let provider = model::recognise(path, headers, body).filter(|_| method == Method::POST);
+    let body = body.unwrap_or(&Value::Null);
+    if let Some(provider) = provider {
+        found.dialect = Dialect::Model(provider);
+        found.wants_stream = body["stream"] == true || path.ends_with(":streamGenerateContent");
+        found.prompt_tokens = model::estimate_tokens(body);
+        found.orphan = model::api(provider).history(body).ok().and_then(|history| history.orphan());
+        return found;
+    }
+
+    let batch = if body.is_array() { json::items(body) } else { std::slice::from_ref(body) };
+    // A lax server runs a call that lacks `jsonrpc`, so `never_calls` must see that one too.
+    let calls = batch.iter().filter(|message| message["method"] == "tools/call");
+    found.tools = calls.filter_map(|call| call["params"]["name"].as_str()).collect();
+    let is_rpc = batch.iter().any(mcp::is_message) || !found.tools.is_empty();
+    if is_rpc {
+        found.rpc_method = batch.iter().find_map(|message| message["method"].as_str());
+        found.rpc_id = body.get("id").filter(|id| !id.is_null() && body["method"].is_string());
+    }
+    if is_rpc || found.session.is_some() || headers.contains_key(mcp::VERSION_HEADER) {
+        found.dialect = Dialect::Mcp;
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_tool_call_is_seen_and_only_a_request_has_an_id() {
+        let call = |name| json!({ "id": 1, "method": "tools/call", "params": { "name": name } });
+        let headers = HeaderMap::new();
+        for (body, dialect, tools, has_id) in [
+            (call("a"), Dialect::Mcp, &["a"][..], true),
+            (json!([call("a"), call("b")]), Dialect::Mcp, &["a", "b"], false),
+            (json!({ "jsonrpc": "2.0", "id": 1, "result": {} }), Dialect::Mcp, &[], false),
+            (json!({ "jsonrpc": "2.0", "method": "notifications/x" }), Dialect::Mcp, &[], false),
+            (json!({ "id": 1, "method": "card" }), Dialect::Http, &[], false),
+        ] {
+            let found = inspect(&Method::POST, "/", &headers, Some(&body));
+            assert_eq!(
+                (found.dialect, &*found.tools, found.rpc_id.is_some()),
+                (dialect, tools, has_id)
+            );
+        }
+    }
+}
