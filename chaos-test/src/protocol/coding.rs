@@ -28,6 +28,10 @@ enum Coding {
 }
 
 impl Decoder {
+    pub(crate) fn identity() -> Self {
+        Self { coding: Coding::Identity, input: Bytes::new() }
+    }
+
     /// `None` for a coding other than gzip and deflate.
     pub(crate) fn of(headers: &HeaderMap) -> Option<Self> {
         let mut values = headers.get_all(CONTENT_ENCODING).iter();

@@ -1,36 +1,119 @@
-//! What a request speaks and asks for.
+//! What a request's head and JSON body say about it.
 
+use http::{HeaderMap, Method};
 use serde_json::Value;
 
-use super::model;
-use crate::plan::{Dialect, RequestView};
+use super::model::{self, Orphan};
+use super::{grpc, json, mcp};
+use crate::plan::{Dialect, Fault};
 
 /// What an answer to a request must know of it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Asked {
     pub(crate) dialect: Dialect,
     pub(crate) json: Option<Value>,
+    pub(crate) http2: bool,
+    pub(crate) prompt_tokens: u64,
 }
 
-pub(crate) fn dialect(request: &RequestView<'_>) -> Dialect {
-    let provider = (request.method == "POST")
-        .then(|| model::recognise(request.path, request.headers, request.json));
-    match provider.flatten() {
-        Some(provider) => Dialect::Model(provider),
-        None if rpc_calls(request.json).next().is_some() => Dialect::Mcp,
-        None => Dialect::Http,
+impl Asked {
+    /// A fault may name the provider of a request that does not give it away.
+    pub(crate) fn dialect_for(&self, fault: &Fault) -> Dialect {
+        fault.provider.map_or(self.dialect, Dialect::Model)
+    }
+
+    /// Null if it is not a JSON-RPC request. A batch goes by its first request.
+    pub(crate) fn rpc_request(&self) -> &Value {
+        self.json.as_ref().and_then(rpc_request).unwrap_or(&Value::Null)
     }
 }
 
-/// The JSON-RPC requests and notifications in a body: one, or those of a batch.
-pub(crate) fn rpc_calls(body: Option<&Value>) -> impl Iterator<Item = &Value> {
-    let messages = body
-        .map_or(&[][..], |body| body.as_array().map_or(std::slice::from_ref(body), Vec::as_slice));
-    messages
-        .iter()
-        .filter(|message| message.get("jsonrpc").is_some() && message["method"].is_string())
+fn rpc_messages(body: &Value) -> &[Value] {
+    if body.is_array() { json::items(body) } else { std::slice::from_ref(body) }
 }
 
-pub(crate) fn tool_called(call: &Value) -> Option<&str> {
-    call["params"]["name"].as_str().filter(|_| call["method"] == "tools/call")
+fn rpc_request(body: &Value) -> Option<&Value> {
+    rpc_messages(body)
+        .iter()
+        .find(|message| message["method"].is_string() && !message["id"].is_null())
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Inspection<'a> {
+    pub(crate) dialect: Dialect,
+    /// The tools that it calls; several in a batch.
+    pub(crate) tools: Vec<&'a str>,
+    pub(crate) rpc_method: Option<&'a str>,
+    /// It is a JSON-RPC request, which is owed a response.
+    pub(crate) has_rpc_id: bool,
+    pub(crate) session: Option<&'a [u8]>,
+    pub(crate) last_event_id: Option<&'a [u8]>,
+    pub(crate) wants_stream: bool,
+    pub(crate) prompt_tokens: u64,
+    pub(crate) orphan: Option<Orphan>,
+}
+
+pub(crate) fn inspect<'a>(
+    method: &Method,
+    path: &str,
+    headers: &'a HeaderMap,
+    body: Option<&'a Value>,
+) -> Inspection<'a> {
+    if grpc::is_grpc(headers) {
+        return Inspection { dialect: Dialect::Grpc, ..Inspection::default() };
+    }
+    let header = |name| headers.get(name).map(|value| value.as_bytes());
+    let mut accepted = headers.get_all("accept").iter().filter_map(|value| value.to_str().ok());
+    let mut found = Inspection {
+        session: header(mcp::SESSION_HEADER),
+        last_event_id: header("last-event-id"),
+        wants_stream: accepted.any(|types| types.contains(super::sse::MEDIA_TYPE)),
+        ..Inspection::default()
+    };
+    let provider = model::recognise(path, headers, body).filter(|_| method == Method::POST);
+    let body = body.unwrap_or(&Value::Null);
+    if let Some(provider) = provider {
+        found.dialect = Dialect::Model(provider);
+        found.wants_stream = body["stream"] == true || path.ends_with(":streamGenerateContent");
+        found.prompt_tokens = model::estimate_tokens(body);
+        found.orphan = model::api(provider).history(body).ok().and_then(|history| history.orphan());
+        return found;
+    }
+
+    let batch = rpc_messages(body);
+    // A lax server runs a call that lacks `jsonrpc`, so `never_calls` must see that one too.
+    let calls = batch.iter().filter(|message| message["method"] == "tools/call");
+    found.tools = calls.filter_map(|call| call["params"]["name"].as_str()).collect();
+    let is_rpc = batch.iter().any(mcp::is_message) || !found.tools.is_empty();
+    if is_rpc {
+        found.rpc_method = batch.iter().find_map(|message| message["method"].as_str());
+        found.has_rpc_id = rpc_request(body).is_some();
+    }
+    if is_rpc || found.session.is_some() || headers.contains_key(mcp::VERSION_HEADER) {
+        found.dialect = Dialect::Mcp;
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_tool_call_is_seen_and_only_a_request_has_an_id() {
+        let call = |name| json!({ "id": 1, "method": "tools/call", "params": { "name": name } });
+        let headers = HeaderMap::new();
+        for (body, dialect, tools, has_id) in [
+            (call("a"), Dialect::Mcp, &["a"][..], true),
+            (json!([call("a"), call("b")]), Dialect::Mcp, &["a", "b"], true),
+            (json!({ "jsonrpc": "2.0", "id": 1, "result": {} }), Dialect::Mcp, &[], false),
+            (json!({ "jsonrpc": "2.0", "method": "notifications/x" }), Dialect::Mcp, &[], false),
+            (json!({ "id": 1, "method": "card" }), Dialect::Http, &[], false),
+        ] {
+            let found = inspect(&Method::POST, "/", &headers, Some(&body));
+            assert_eq!((found.dialect, &*found.tools, found.has_rpc_id), (dialect, tools, has_id));
+        }
+    }
 }

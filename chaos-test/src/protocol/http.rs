@@ -5,10 +5,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::facts::Asked;
-use crate::plan::{Fault, FaultKind, RetryHint, secs, whole_millis};
+use super::model::{self, Trouble};
+use super::{grpc, mcp};
+use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_millis};
 
 const FAULT_HEADER: &str = "x-agent-chaos-fault";
 const RETRY_AFTER_MS: &str = "retry-after-ms";
@@ -40,41 +42,86 @@ pub(crate) fn take_mock_mark(headers: &mut HeaderMap) -> Option<MockMark> {
 }
 
 /// The response of a fault that answers in the upstream's place.
-pub(crate) fn answer(fault: &Fault, _asked: &Asked, now: SystemTime) -> Response<Bytes> {
-    let hinted = |mut response: Response<Bytes>, wait: Option<Duration>, form| {
-        response.headers_mut().extend(wait.map(|wait| hint_header(wait, form, now)));
+pub(crate) fn answer(fault: &Fault, asked: &Asked, now: SystemTime) -> Response<Bytes> {
+    let provider = match asked.dialect_for(fault) {
+        Dialect::Model(provider) => Some(provider),
+        _ => None,
+    };
+    let failing = |status, wait: Option<Duration>, form| {
+        let wait = wait
+            .map(|wait| if form == RetryHint::Seconds { secs(whole_seconds(wait)) } else { wait });
+        let trouble = Trouble::Status { status, message: reason(status), wait };
+        let mut response =
+            provider.map_or_else(|| error(status), |provider| model_error(provider, trouble));
+        // Gemini gives its wait in the body alone.
+        if provider != Some(Provider::Gemini) || form != RetryHint::Seconds {
+            response.headers_mut().extend(wait.map(|wait| hint_header(wait, form, now)));
+        }
         response
     };
+    let of_model = |trouble| model_error(provider.unwrap_or(Provider::OpenAi), trouble);
+    let request = asked.rpc_request();
     let mut response = match &fault.kind {
         FaultKind::Error { status, body, headers, retry_after } => {
-            let mut response = hinted(error(*status), *retry_after, RetryHint::Seconds);
+            let mut response = failing(*status, *retry_after, RetryHint::Seconds);
             if let Some(body) = body {
                 *response.body_mut() = Bytes::from(body.clone());
+                let hint = retry_after.map(|wait| hint_header(wait, RetryHint::Seconds, now));
+                response.headers_mut().extend(hint.into_iter().collect::<HeaderMap>());
             }
-            let valid = headers
-                .iter()
-                .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
-            response.headers_mut().extend(valid.collect::<HeaderMap>());
+            response.headers_mut().extend(header_map(headers));
             response
         }
-        FaultKind::RateLimit { retry_after, hint } => hinted(error(429), Some(*retry_after), *hint),
-        FaultKind::Storm { retry_after, .. } => {
-            hinted(error(429), *retry_after, RetryHint::Seconds)
-        }
+        FaultKind::RateLimit { retry_after, hint } => failing(429, Some(*retry_after), *hint),
+        FaultKind::Storm { retry_after, .. } => failing(429, *retry_after, RetryHint::Seconds),
         FaultKind::MalformedJson => with_body(200, "application/json", MALFORMED_JSON),
         FaultKind::ErrorPage { status, size } => {
             with_body(*status, "text/html", error_page(*status, *size as usize))
         }
         FaultKind::AuthExpired => {
-            let mut response = error(401);
+            let mut response = failing(401, None, RetryHint::Seconds);
             let challenge = HeaderValue::from_static(r#"Bearer error="invalid_token""#);
             response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
             response
         }
-        _ => error(500),
+        FaultKind::LlmOverloaded => of_model(Trouble::Overloaded),
+        FaultKind::LlmQuotaExhausted => of_model(Trouble::QuotaExhausted),
+        FaultKind::LlmAuthError => of_model(Trouble::BadKey),
+        FaultKind::LlmContextOverflow => of_model(Trouble::ContextOverflow),
+        FaultKind::McpToolError => {
+            with_json(200, mcp::result(request, mcp::tool_result("The tool failed.", true)))
+        }
+        FaultKind::McpRpcError { code } => {
+            with_json(200, mcp::standard_error(&request["id"], *code))
+        }
+        FaultKind::McpSessionExpired => {
+            with_json(404, mcp::standard_error(&request["id"], mcp::SESSION_NOT_FOUND))
+        }
+        FaultKind::GrpcStatus { code } => {
+            let mut response = Response::new(Bytes::new());
+            *response.headers_mut() = grpc::failure(*code);
+            response
+        }
+        _ => unreachable!("{} makes up no answer", fault.name()),
     };
     response.headers_mut().insert(FAULT_HEADER, HeaderValue::from_static(fault.name()));
     response
+}
+
+fn model_error(provider: Provider, trouble: Trouble<'_>) -> Response<Bytes> {
+    let error = model::api(provider).error(trouble);
+    let mut response = with_json(error.status, error.body);
+    response.headers_mut().extend(header_map(&error.headers));
+    response
+}
+
+fn header_map(headers: &[(impl AsRef<str>, String)]) -> HeaderMap {
+    let parse = |name: &str, value: &str| Some((name.parse().ok()?, value.parse().ok()?));
+    headers.iter().filter_map(|(name, value)| parse(name.as_ref(), value)).collect()
+}
+
+fn with_json(status: u16, body: Value) -> Response<Bytes> {
+    with_body(status, "application/json", body.to_string())
 }
 
 fn with_body(status: u16, media_type: &'static str, body: impl Into<Bytes>) -> Response<Bytes> {
@@ -92,8 +139,8 @@ fn reason(status: u16) -> &'static str {
 }
 
 fn error(status: u16) -> Response<Bytes> {
-    let body = json!({ "error": { "message": reason(status), "status": status, "type": "injected_fault" } });
-    with_body(status, "application/json", body.to_string())
+    let error = json!({ "message": reason(status), "status": status, "type": "injected_fault" });
+    with_json(status, json!({ "error": error }))
 }
 
 fn error_page(status: u16, size: usize) -> String {
@@ -111,8 +158,11 @@ fn error_page(status: u16, size: usize) -> String {
     page + END
 }
 
+fn whole_seconds(wait: Duration) -> u64 {
+    wait.as_secs() + u64::from(wait.subsec_nanos() > 0)
+}
+
 fn hint_header(wait: Duration, form: RetryHint, now: SystemTime) -> (HeaderName, HeaderValue) {
-    let whole_seconds = |wait: Duration| wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
     match form {
         RetryHint::Seconds => (RETRY_AFTER, whole_seconds(wait).into()),
         RetryHint::Millis => (HeaderName::from_static(RETRY_AFTER_MS), whole_millis(wait).into()),

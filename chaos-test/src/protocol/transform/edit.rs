@@ -101,7 +101,7 @@ impl<F: Fn(&[u8]) -> Result<String, Cause> + Send> BodyStage for Whole<F> {
         }
         self.body.extend_from_slice(&bytes);
         if self.body.len() > LARGEST_HELD {
-            steps.push(Step::NotApplicable("the response is larger than 16 MiB"));
+            steps.not_applicable("the response is larger than 16 MiB");
             steps.send(mem::take(&mut self.body));
         }
     }
@@ -112,7 +112,7 @@ impl<F: Fn(&[u8]) -> Result<String, Cause> + Send> BodyStage for Whole<F> {
         }
         let (fate, body) = match (self.rewrite)(&self.body) {
             Ok(edited) => (Step::Fired, edited.into_bytes()),
-            Err(cause) => (Step::NotApplicable(cause), mem::take(&mut self.body)),
+            Err(cause) => (Step::NotApplicable(cause.into()), mem::take(&mut self.body)),
         };
         steps.push(fate);
         steps.send(body);
@@ -139,6 +139,6 @@ impl StreamStage for EachEvent {
     }
 
     fn end(&mut self, steps: &mut Steps) {
-        steps.push(Step::NotApplicable(self.poisoning.nothing_to_change()));
+        steps.not_applicable(self.poisoning.nothing_to_change());
     }
 }

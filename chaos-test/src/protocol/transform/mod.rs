@@ -6,18 +6,19 @@ mod strike;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod truncate;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG};
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use super::coding::Decoder;
 use super::sse::{self, Frame, Splitter};
-use crate::plan::{Dialect, ReplyEdit, StreamFault};
+use crate::plan::{Dialect, Fault, FaultKind, StreamFault};
 
 /// No more of a reply than this is held back to be changed.
 const LARGEST_HELD: usize = 16 * 1024 * 1024;
@@ -28,10 +29,15 @@ pub(crate) type Cause = &'static str;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Send(Bytes),
+    /// A wait before something that the client needs, so it is to blame if the client leaves.
     Wait(Duration),
-    /// The fault has taken effect. A body that ends gives this or `NotApplicable`, once.
+    /// A wait that is no reason to leave.
+    Pause(Duration),
+    /// The fault has taken effect. A body that ends gives one of these three, once.
     Fired,
-    NotApplicable(Cause),
+    /// The fault has taken effect, and the call has failed.
+    Broke,
+    NotApplicable(String),
     /// The last step.
     Stop(Ending),
 }
@@ -56,6 +62,7 @@ pub(crate) struct Reply<'a> {
     pub(crate) rpc_id: &'a Value,
     pub(crate) status: StatusCode,
     pub(crate) headers: &'a HeaderMap,
+    pub(crate) length: Option<u64>,
 }
 
 /// In lower case, without parameters. Empty if there is none.
@@ -74,13 +81,17 @@ struct Steps {
 
 impl Steps {
     fn push(&mut self, step: Step) {
-        let decides = matches!(step, Step::Fired | Step::NotApplicable(_));
+        let decides = matches!(step, Step::Fired | Step::Broke | Step::NotApplicable(_));
         let empty = matches!(&step, Step::Send(bytes) if bytes.is_empty());
         if !(self.stopped || empty || decides && self.decided) {
             self.decided |= decides;
             self.stopped = matches!(step, Step::Stop(_));
             self.queue.push_back(step);
         }
+    }
+
+    fn not_applicable(&mut self, cause: impl Into<String>) {
+        self.push(Step::NotApplicable(cause.into()));
     }
 
     fn send(&mut self, bytes: impl Into<Bytes>) {
@@ -117,50 +128,42 @@ impl<S: StreamStage> BodyStage for Framed<S> {
     }
 }
 
-/// One fault at work on one body. What it sends is never compressed.
+/// One fault at work on one body.
 pub(crate) struct Transformer {
     decoder: Decoder,
     stage: Box<dyn BodyStage>,
     steps: Steps,
+    rewrites: bool,
 }
 
 impl Transformer {
-    pub(crate) fn for_stream(fault: StreamFault, reply: Reply<'_>) -> Result<Self, Cause> {
-        Self::new(reply, || {
-            if media_type(reply.headers) != sse::MEDIA_TYPE {
-                return Err("the response is not a text/event-stream");
+    /// Fails, with the cause, if the head alone shows that the fault cannot apply.
+    pub(crate) fn new(fault: &Fault, reply: Reply<'_>) -> Result<Self, String> {
+        let working =
+            |decoder, stage, rewrites| Self { decoder, stage, steps: Steps::default(), rewrites };
+        let stage = match &fault.kind {
+            FaultKind::TruncatedBody { bytes } => {
+                let stage = Box::new(truncate::Truncate::new(*bytes, reply.length)?);
+                return Ok(working(Decoder::identity(), stage, false));
             }
-            Ok(match fault {
-                StreamFault::Slow { first, between } => framed(timing::Slow::new(first, between)),
-                StreamFault::Split => framed(timing::Split::default()),
-                _ => framed(strike::Strike::new(fault, reply)?),
-            })
-        })
-    }
-
-    pub(crate) fn for_edit(edit: &ReplyEdit, reply: Reply<'_>) -> Result<Self, Cause> {
-        Self::new(reply, || edit::stage(edit, reply))
-    }
-
-    fn new(
-        reply: Reply<'_>,
-        stage: impl FnOnce() -> Result<Box<dyn BodyStage>, Cause>,
-    ) -> Result<Self, Cause> {
-        if !reply.status.is_success() {
-            return Err("the upstream did not answer with a success");
-        }
-        let stage = stage()?;
+            _ if !reply.status.is_success() => {
+                return Err(format!("the upstream answered {}", reply.status.as_u16()));
+            }
+            FaultKind::Stream(fault) => stream_stage(*fault, reply)?,
+            FaultKind::Edit(edit) => edit::stage(edit, reply)?,
+            _ => unreachable!("{} does not act on a body", fault.name()),
+        };
         let decoder = Decoder::of(reply.headers)
             .ok_or("the response is compressed with something other than gzip or deflate")?;
-        Ok(Self { decoder, stage, steps: Steps::default() })
+        Ok(working(decoder, stage, true))
     }
 
-    /// Drops the headers that describe the body as it was.
-    pub(crate) fn adjust(headers: &mut HeaderMap) {
-        let digests = ["content-md5", "content-digest", "repr-digest", "digest"];
-        let own = [CONTENT_LENGTH, CONTENT_ENCODING, ETAG];
-        for name in own.iter().map(|name| name.as_str()).chain(digests) {
-            headers.remove(name);
+    /// Drops the headers that describe the body as it was. A rewritten body is never compressed.
+    pub(crate) fn adjust(&self, headers: &mut HeaderMap) {
+        let stale =
+            "content-length content-encoding etag content-md5 content-digest repr-digest digest";
+        if self.rewrites {
+            stale.split(' ').for_each(|name| _ = headers.remove(name));
         }
     }
 
@@ -170,7 +173,7 @@ impl Transformer {
             match self.decoder.next_piece() {
                 Ok(piece) => self.stage.bytes(piece?, &mut self.steps),
                 Err(_) => {
-                    self.steps.push(Step::NotApplicable("the response does not decompress"));
+                    self.steps.not_applicable("the response does not decompress");
                     self.steps.push(Step::Stop(Ending::Corrupt));
                 }
             }
@@ -187,4 +190,17 @@ impl Transformer {
         self.stage.end(&mut self.steps);
         self.steps.push(Step::Stop(Ending::Finished));
     }
+}
+
+fn stream_stage(fault: StreamFault, reply: Reply<'_>) -> Result<Box<dyn BodyStage>, Cause> {
+    Ok(match fault {
+        _ if media_type(reply.headers) != sse::MEDIA_TYPE => {
+            return Err("the response is not a text/event-stream");
+        }
+        StreamFault::Slow { first, between } => {
+            framed(timing::Slow::new(first, between, reply.dialect))
+        }
+        StreamFault::Split => framed(timing::Split::default()),
+        _ => framed(strike::Strike::new(fault, reply)?),
+    })
 }

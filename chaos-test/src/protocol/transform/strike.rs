@@ -117,7 +117,7 @@ impl Strike {
     }
 
     fn give_up(&mut self, cause: Cause, steps: &mut Steps) {
-        steps.push(Step::NotApplicable(cause));
+        steps.not_applicable(cause);
         self.release(steps);
     }
 
@@ -138,7 +138,9 @@ impl Strike {
             StreamFault::MalformedEvent { .. } => return damage(event, steps),
             _ => (Bytes::new(), Ending::EndEarly),
         };
-        steps.push(Step::Fired);
+        // A hang fails the call only once the client gives up on it.
+        let holds = matches!(ending, Ending::Hang | Ending::Drip(_));
+        steps.push(if holds { Step::Fired } else { Step::Broke });
         steps.send(last_words);
         steps.push(Step::Stop(ending));
     }
@@ -187,10 +189,10 @@ fn first_part(event: &Event) -> Bytes {
 
 fn damage(event: Event, steps: &mut Steps) {
     if json::is_valid(&event.data) && !event.oversized {
-        steps.push(Step::Fired);
+        steps.push(Step::Broke);
         steps.send(event.with_data(&json::broken(&event.data)));
     } else {
-        steps.push(Step::NotApplicable("the event at that point holds no JSON to break"));
+        steps.not_applicable("the event at that point holds no JSON to break");
         steps.send(event.raw);
     }
 }

@@ -2,6 +2,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use http::header::CONTENT_ENCODING;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
@@ -17,7 +18,7 @@ const CHAT: Dialect = Dialect::Model(Provider::OpenAi);
 #[derive(Debug, PartialEq)]
 struct Outcome {
     sent: Vec<u8>,
-    fate: Result<(), Cause>,
+    fate: Result<(), String>,
     ending: Ending,
 }
 
@@ -32,16 +33,17 @@ fn steps(
     dialect: Dialect,
     head: [&str; 2],
     chunks: &[&[u8]],
-) -> Result<Vec<Step>, Cause> {
+) -> Result<Vec<Step>, String> {
     let headers =
         [CONTENT_TYPE, CONTENT_ENCODING].into_iter().zip(head.map(|v| v.parse().unwrap()));
-    let reply =
-        Reply { dialect, rpc_id: &json!(4), status: StatusCode::OK, headers: &headers.collect() };
-    let mut transformer = match &fault.kind {
-        FaultKind::Stream(fault) => Transformer::for_stream(*fault, reply)?,
-        FaultKind::Edit(edit) => Transformer::for_edit(edit, reply)?,
-        other => panic!("{other:?} does not act on a body"),
+    let reply = Reply {
+        dialect,
+        rpc_id: &json!(4),
+        status: StatusCode::OK,
+        headers: &headers.collect(),
+        length: None,
     };
+    let mut transformer = Transformer::new(fault, reply)?;
     let (mut steps, mut chunks) = (Vec::new(), chunks.iter());
     while !matches!(steps.last(), Some(Step::Stop(_))) {
         match transformer.next_step() {
@@ -62,13 +64,13 @@ fn run(fault: &Fault, dialect: Dialect, head: [&str; 2], chunks: &[&[u8]]) -> Ou
     for step in steps(fault, dialect, head, chunks).unwrap_or_else(untouched) {
         match step {
             Step::Send(bytes) => sent.extend(bytes),
-            Step::Wait(_) => {}
-            Step::Fired => fates.push(Ok(())),
+            Step::Wait(_) | Step::Pause(_) => {}
+            Step::Fired | Step::Broke => fates.push(Ok(())),
             Step::NotApplicable(cause) => fates.push(Err(cause)),
             Step::Stop(how) => ending = how,
         }
     }
-    let [fate] = fates[..] else { panic!("{fates:?}") };
+    let [fate] = fates.try_into().unwrap();
     Outcome { sent, fate, ending }
 }
 
@@ -192,7 +194,7 @@ fn a_finish_reason_in_the_middle_is_not_the_end() {
     let finished = model_stream(Provider::Gemini, "a", &[]);
     let stream = format!("{finished}{more}{finished}");
     let outcome = on_stream(Fault::stream_end_early(1), Dialect::Model(Provider::Gemini), &stream);
-    assert_eq!((outcome.fate, outcome.text()), (Ok(()), &*finished));
+    assert_eq!((outcome.fate.is_ok(), outcome.text()), (true, &*finished));
 }
 
 #[test]
@@ -205,7 +207,7 @@ fn tool_arguments_are_never_delivered_whole() {
         assert_eq!(outcome.text().contains("pay"), provider != Provider::Gemini);
         assert!(!outcome.text().contains("order"), "{}", outcome.text());
         let without = on_stream(fault(), dialect, &model_stream(provider, "ok", &[]));
-        assert_eq!(without.fate, Err("the stream held no tool arguments"));
+        assert_eq!(without.fate, Err("the stream held no tool arguments".into()));
     }
 }
 
@@ -277,7 +279,7 @@ fn poison_finds_text_wherever_it_is() {
         (replace(), Dialect::Http, "text/plain", "", None),
     ] {
         let outcome = run(&fault, dialect, [media_type, ""], &[body.as_bytes()]);
-        assert_eq!(outcome.fate.ok().map(|()| outcome.text()), expected, "{body}");
+        assert_eq!(outcome.fate.is_ok().then(|| outcome.text()), expected, "{body}");
     }
 }
 
@@ -286,7 +288,7 @@ fn a_compression_bomb_is_passed_on_in_bounded_pieces() {
     let (coding, megabyte) = compressed(1, &vec![b' '; 1 << 20]);
     let steps =
         steps(&Fault::llm_refusal(), CHAT, [JSON, coding], &[&megabyte.repeat(20)]).unwrap();
-    assert_eq!(steps[0], Step::NotApplicable("the response is larger than 16 MiB"));
+    assert_eq!(steps[0], Step::NotApplicable("the response is larger than 16 MiB".into()));
     let sizes = steps.iter().map(|step| if let Step::Send(bytes) = step { bytes.len() } else { 0 });
     assert_eq!(sizes.clone().sum::<usize>(), 20 << 20);
     assert!(sizes.max() < Some(LARGEST_HELD + (2 << 20)));

@@ -4,31 +4,37 @@ use std::mem;
 use std::time::Duration;
 
 use super::{Frame, Step, Steps, StreamStage};
+use crate::plan::Dialect;
+use crate::protocol::progress::Meaning;
 
-const NO_EVENTS: Step = Step::NotApplicable("the stream ended without an event");
+const NO_EVENTS: &str = "the stream ended without an event";
 
 pub(super) struct Slow {
     next: Duration,
     between: Duration,
+    dialect: Dialect,
+    complete: bool,
 }
 
 impl Slow {
-    pub(super) fn new(first: Duration, between: Duration) -> Self {
-        Self { next: first, between }
+    pub(super) fn new(first: Duration, between: Duration, dialect: Dialect) -> Self {
+        Self { next: first, between, dialect, complete: false }
     }
 }
 
 impl StreamStage for Slow {
     fn frame(&mut self, frame: Frame, steps: &mut Steps) {
-        if matches!(frame, Frame::Event(_)) {
+        if let Frame::Event(event) = &frame {
             steps.push(Step::Fired);
-            steps.push(Step::Wait(mem::replace(&mut self.next, self.between)));
+            let wait = mem::replace(&mut self.next, self.between);
+            steps.push(if self.complete { Step::Pause(wait) } else { Step::Wait(wait) });
+            self.complete |= Meaning::of(self.dialect, event, &event.json()).completes();
         }
         steps.send(frame.into_bytes());
     }
 
     fn end(&mut self, steps: &mut Steps) {
-        steps.push(NO_EVENTS);
+        steps.not_applicable(NO_EVENTS);
     }
 }
 
@@ -60,7 +66,7 @@ impl StreamStage for Split {
             steps.send(raw.slice(mem::replace(&mut start, cut)..cut));
             if (in_character(cut) || !self.past_first_event) && self.pauses < PAUSES {
                 self.pauses += 1;
-                steps.push(Step::Wait(PAUSE));
+                steps.push(Step::Pause(PAUSE));
             }
         }
         steps.send(raw.slice(start..));
@@ -68,6 +74,6 @@ impl StreamStage for Split {
     }
 
     fn end(&mut self, steps: &mut Steps) {
-        steps.push(NO_EVENTS);
+        steps.not_applicable(NO_EVENTS);
     }
 }

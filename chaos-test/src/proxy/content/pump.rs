@@ -9,61 +9,68 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use http::{Response, request};
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderMap, HeaderValue, Response, request};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
 use tokio::sync::mpsc;
 
+use super::cut::Cut;
+use super::notes::Notes;
 use super::source::Source;
+use super::tap::{finish, upstream_broke};
 use super::{ReplyBody, tap};
 use crate::inject::Strike;
-use crate::log::{Failure, FailureKind, Origin, TouchId};
-use crate::plan::{Fault, FaultKind};
+use crate::log::{Failure, Origin, TouchId};
+use crate::plan::{Dialect, Fault, FaultKind};
 use crate::protocol::facts::Asked;
+use crate::protocol::sse::KEEP_ALIVE;
+use crate::protocol::transform::{Ending, Reply, Step, Transformer};
 use crate::proxy::listener::spawn;
-use crate::proxy::recorder::Ticket;
+use crate::proxy::recorder::{Busy, Ticket, Wait};
 use crate::proxy::socket::Wire;
 
 /// Changes a request so that `fault` can act on its response.
-pub(in crate::proxy) fn prepare_request(_head: &mut request::Parts, _fault: &Fault) {}
+pub(in crate::proxy) fn prepare_request(head: &mut request::Parts, fault: &Fault) {
+    if matches!(fault.kind, FaultKind::Stream(_) | FaultKind::Edit(_)) {
+        head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+}
 
 pub(in crate::proxy) fn pump(
     ticket: Ticket,
     wire: &Arc<Wire>,
     asked: &Asked,
-    strike: Strike,
-    response: Response<Incoming>,
+    Strike { touch, fault, .. }: Strike,
+    mut response: Response<Incoming>,
     origin: Origin,
 ) -> Response<ReplyBody> {
-    let length = response.body().size_hint().exact();
-    let bytes = match strike.fault.kind {
-        FaultKind::TruncatedBody { bytes } if length.is_none_or(|length| length > bytes) => bytes,
-        FaultKind::TruncatedBody { bytes } => {
-            ticket.not_applicable(strike.touch, too_short(length.unwrap_or_default(), bytes));
-            return tap(ticket, wire, asked, response, origin);
-        }
-        _ => {
-            ticket.not_applicable(strike.touch, "it is not wired in");
+    let reply = Reply {
+        dialect: asked.dialect_for(&fault),
+        rpc_id: &asked.rpc_request()["id"],
+        status: response.status(),
+        headers: response.headers(),
+        length: response.body().size_hint().exact(),
+    };
+    let transformer = match Transformer::new(&fault, reply) {
+        Ok(transformer) => transformer,
+        Err(cause) => {
+            ticket.not_applicable(touch, cause);
             return tap(ticket, wire, asked, response, origin);
         }
     };
-    ticket.respond(response.status().as_u16(), origin, Some(strike.touch));
+    transformer.adjust(response.headers_mut());
+    ticket.respond(response.status().as_u16(), origin, Some(touch));
     let (pieces, received) = mpsc::channel(1);
+    let notes = Notes::new(asked, &response);
     response.map(|incoming| {
         let recorder = Arc::clone(ticket.recorder());
-        let pump =
-            Pump { source: Source::new(incoming, &recorder), pieces, ticket, touch: strike.touch };
-        let busy = recorder.busy();
-        spawn(&recorder, async move {
-            pump.truncate(bytes).await;
-            drop(busy);
-        });
-        Pumped { received, wire: Arc::clone(wire), cut: false }.boxed_unsync()
+        let undecided = Some(recorder.busy());
+        let is_grpc = asked.dialect == Dialect::Grpc;
+        let pump = Pump { pieces, ticket, touch, notes, is_grpc, undecided, trailers: None };
+        spawn(&recorder, pump.run(Source::new(incoming, &recorder), transformer));
+        Pumped { received, cut: Cut::new(wire, asked), broken: false }.boxed_unsync()
     })
-}
-
-fn too_short(length: u64, bytes: u64) -> String {
-    format!("the body has only {length} bytes, so {bytes} would be all of it")
 }
 
 enum Piece {
@@ -72,59 +79,141 @@ enum Piece {
 }
 
 struct Pump {
-    source: Source,
     pieces: mpsc::Sender<Piece>,
     ticket: Ticket,
     touch: TouchId,
+    notes: Notes,
+    is_grpc: bool,
+    /// Teardown waits for the fault's fate.
+    undecided: Option<Busy>,
+    trailers: Option<HeaderMap>,
 }
 
+/// The client has gone. Dropping the ticket logs what that means.
+struct ClientLeft;
+
 impl Pump {
+    async fn run(mut self, source: Source, transformer: Transformer) {
+        if let Ok(ending) = self.carry(source, transformer).await {
+            _ = self.stop(ending).await;
+        }
+    }
+
+    async fn carry(
+        &mut self,
+        mut source: Source,
+        mut transformer: Transformer,
+    ) -> Result<Ending, ClientLeft> {
+        loop {
+            match transformer.next_step() {
+                Some(Step::Send(bytes)) => {
+                    // While it is being sent something, the client is free to leave.
+                    if self.undecided.is_none() {
+                        self.ticket.blame_leaving_on(None);
+                    }
+                    self.notes.take(&bytes, &self.ticket);
+                    self.send(Piece::Frame(Frame::data(bytes))).await;
+                }
+                Some(Step::Wait(time)) => self.hold(Wait::For(time)).await?,
+                Some(Step::Pause(time)) => {
+                    while_awaited(&self.pieces, tokio::time::sleep(time)).await?
+                }
+                Some(Step::Fired) => {
+                    self.ticket.fire(self.touch);
+                    self.undecided = None;
+                }
+                Some(Step::Broke) => {
+                    if self.pieces.is_closed() {
+                        self.ticket.note_client_left();
+                    }
+                    self.ticket.fire(self.touch);
+                    self.ticket.end(Some(Failure::injected(self.touch, None)));
+                    self.undecided = None;
+                }
+                Some(Step::NotApplicable(cause)) => self.give_up(&cause),
+                Some(Step::Stop(ending)) => return Ok(ending),
+                None => match self.next_frame(&mut source).await?.transpose() {
+                    Ok(Some(frame)) => match frame.into_data() {
+                        Ok(data) => transformer.feed(data),
+                        Err(frame) => self.trailers = frame.into_trailers().ok(),
+                    },
+                    Ok(None) => transformer.end(),
+                    Err(cause) => {
+                        self.give_up("the upstream broke off first");
+                        self.ticket.end(upstream_broke(cause));
+                        return Ok(Ending::Cut);
+                    }
+                },
+            }
+        }
+    }
+
+    async fn stop(&mut self, ending: Ending) -> Result<(), ClientLeft> {
+        match ending {
+            Ending::Finished => {
+                self.notes.end(&self.ticket);
+                finish(&mut self.ticket, self.is_grpc, self.trailers.as_ref());
+                if let Some(trailers) = self.trailers.take() {
+                    self.send(Piece::Frame(Frame::trailers(trailers))).await;
+                }
+            }
+            Ending::Corrupt => {
+                self.ticket.end(upstream_broke("its body does not decompress".to_owned()));
+                self.send(Piece::Cut).await;
+            }
+            Ending::EndEarly => {}
+            Ending::Cut => self.send(Piece::Cut).await,
+            Ending::Hang => self.hold(Wait::Forever).await?,
+            Ending::Drip(interval) => loop {
+                self.hold(Wait::StepOfForever(interval)).await?;
+                // A client that has stopped reading must not stop the count of how long it waits.
+                _ = self.pieces.try_send(Piece::Frame(Frame::data(Bytes::from_static(KEEP_ALIVE))));
+            },
+        }
+        Ok(())
+    }
+
+    fn give_up(&mut self, cause: &str) {
+        if self.undecided.is_some() {
+            self.ticket.not_applicable(self.touch, cause);
+            self.undecided = None;
+        }
+    }
+
+    async fn next_frame(
+        &self,
+        source: &mut Source,
+    ) -> Result<Option<Result<Frame<Bytes>, String>>, ClientLeft> {
+        match self.undecided {
+            Some(_) => Ok(source.frame().await),
+            None => while_awaited(&self.pieces, source.frame()).await,
+        }
+    }
+
+    async fn hold(&mut self, wait: Wait) -> Result<(), ClientLeft> {
+        self.ticket.blame_leaving_on(Some(self.touch));
+        while_awaited(&self.pieces, self.ticket.hold(self.touch, wait)).await
+    }
+
     async fn send(&mut self, piece: Piece) {
         if self.pieces.send(piece).await.is_err() {
             self.ticket.note_client_left();
         }
     }
+}
 
-    async fn truncate(mut self, bytes: u64) {
-        let mut sent = 0;
-        let failure = loop {
-            match self.source.frame().await.transpose() {
-                Ok(Some(frame)) => match frame.data_ref() {
-                    Some(data) if sent + data.len() as u64 > bytes => {
-                        self.ticket.fire(self.touch);
-                        if self.pieces.is_closed() {
-                            self.ticket.note_client_left();
-                        }
-                        self.ticket.end(Some(Failure::injected(self.touch, None)));
-                        let start = data.slice(..(bytes - sent) as usize);
-                        self.send(Piece::Frame(Frame::data(start))).await;
-                        break None;
-                    }
-                    data => {
-                        sent += data.map_or(0, Bytes::len) as u64;
-                        self.send(Piece::Frame(frame)).await;
-                    }
-                },
-                Ok(None) => {
-                    self.ticket.not_applicable(self.touch, too_short(sent, bytes));
-                    return self.ticket.end(None);
-                }
-                Err(cause) => {
-                    self.ticket.not_applicable(self.touch, "the upstream broke off first");
-                    break Some(Failure::of_upstream(FailureKind::UpstreamBroke(cause), None));
-                }
-            }
-        };
-        self.ticket.end(failure);
-        self.send(Piece::Cut).await;
-    }
+async fn while_awaited<T>(
+    pieces: &mpsc::Sender<Piece>,
+    work: impl Future<Output = T>,
+) -> Result<T, ClientLeft> {
+    tokio::select! { biased; () = pieces.closed() => Err(ClientLeft), done = work => Ok(done) }
 }
 
 /// The client's end of a pump.
 struct Pumped {
     received: mpsc::Receiver<Piece>,
-    wire: Arc<Wire>,
-    cut: bool,
+    cut: Cut,
+    broken: bool,
 }
 
 impl Body for Pumped {
@@ -135,14 +224,13 @@ impl Body for Pumped {
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if !self.cut {
+        if !self.broken {
             match ready!(self.received.poll_recv(context)) {
                 Some(Piece::Frame(frame)) => return Poll::Ready(Some(Ok(frame))),
-                Some(Piece::Cut) => self.cut = true,
+                Some(Piece::Cut) => self.broken = true,
                 None => return Poll::Ready(None),
             }
-            self.wire.close_after_flush();
         }
-        Poll::Pending
+        self.cut.poll(context)
     }
 }

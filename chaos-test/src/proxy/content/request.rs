@@ -4,9 +4,11 @@ use http::{HeaderMap, Method, Uri, Version, request};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::log::{BodyDigest, Identity, KeptBody, RequestContent, RequestFacts};
-use crate::plan::{Plan, RequestView};
-use crate::protocol::facts::{self, Asked};
+use crate::log::{BodyDigest, Identity, KeptBody, Orphan, RequestContent, RequestFacts, Token};
+use crate::plan::{Dialect, Plan, RequestView};
+use crate::protocol::facts::{Asked, Inspection, inspect};
+use crate::protocol::marker::MarkerSearch;
+use crate::protocol::{grpc, model};
 
 /// Works out a request's facts as its body passes.
 pub(in crate::proxy) struct RequestReading {
@@ -17,6 +19,9 @@ pub(in crate::proxy) struct RequestReading {
     http2: bool,
     reused_connection: bool,
     body: BodyDigest,
+    marker: MarkerSearch,
+    is_grpc: bool,
+    ended: bool,
 }
 
 impl RequestReading {
@@ -33,19 +38,37 @@ impl RequestReading {
             http2: head.version == Version::HTTP_2,
             reused_connection,
             body: BodyDigest::new(&head.headers),
+            marker: MarkerSearch::new(&head.uri, &head.headers),
+            is_grpc: grpc::is_grpc(&head.headers),
+            ended: false,
         }
     }
 
-    pub(in crate::proxy) fn push(&mut self, chunk: &[u8]) {
-        self.body.push(chunk);
+    pub(in crate::proxy) fn push(&mut self, chunk: &Bytes) {
+        self.marker.push(chunk);
+        if self.is_grpc { self.push_first_message(chunk) } else { self.body.push(chunk) }
+    }
+
+    /// A gRPC call is known by its first message, since later ones may depend on the replies.
+    fn push_first_message(&mut self, mut chunk: &[u8]) {
+        while !self.body.has_ended() {
+            let so_far = self.body.len() as usize;
+            let wanted = grpc::first_message_size(self.body.kept()).map_or(1, |size| size - so_far);
+            match chunk.split_off(..wanted.min(chunk.len())) {
+                _ if wanted == 0 => self.body.end(),
+                Some(part) if !part.is_empty() => self.body.push(part),
+                _ => return,
+            }
+        }
     }
 
     pub(in crate::proxy) fn end(&mut self) {
+        self.ended = true;
         self.body.end();
     }
 
     pub(in crate::proxy) fn has_ended(&self) -> bool {
-        self.body.has_ended()
+        self.ended
     }
 
     /// Whether the request can be judged without waiting for more of it.
@@ -76,7 +99,12 @@ impl RequestReading {
             body: kept,
             json: json.as_ref(),
         };
-        let dialect = facts::dialect(&view);
+        let mut found = inspect(&self.method, view.path, &self.headers, view.json);
+        let dialect = found.dialect;
+        if json.is_none() && matches!(dialect, Dialect::Model(_)) {
+            found.prompt_tokens = model::tokens_in(self.body.len());
+        }
+        let prompt_tokens = found.prompt_tokens;
         let name = &plan.dependencies[self.dependency].name;
         let facts = RequestFacts {
             dependency: Some(self.dependency),
@@ -87,23 +115,29 @@ impl RequestReading {
             body,
             reused_connection: self.reused_connection,
             http2: self.http2,
-            content: content(&view),
+            content: content(&found, self.marker.found()),
             ..RequestFacts::default()
         };
-        (facts.with_headers(&self.headers), Asked { dialect, json })
+        (
+            facts.with_headers(&self.headers),
+            Asked { dialect, json, http2: self.http2, prompt_tokens },
+        )
     }
 }
 
-fn content(request: &RequestView<'_>) -> RequestContent {
+fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
     RequestContent {
-        tools: facts::rpc_calls(request.json)
-            .filter_map(facts::tool_called)
-            .map(str::to_owned)
-            .collect(),
-        rpc_method: facts::rpc_calls(request.json)
-            .find_map(|call| call["method"].as_str())
-            .map(Box::from),
-        has_rpc_id: facts::rpc_calls(request.json).any(|call| !call["id"].is_null()),
-        ..RequestContent::default()
+        tools: found.tools.iter().map(|&tool| tool.to_owned()).collect(),
+        rpc_method: found.rpc_method.map(Box::from),
+        has_rpc_id: found.has_rpc_id,
+        mcp_session: found.session.map(Token::of),
+        resumes_from: found.last_event_id.map(Token::of),
+        wants_stream: found.wants_stream,
+        estimated_tokens: found.prompt_tokens,
+        orphan: found.orphan.map(|orphan| match orphan {
+            model::Orphan::CallWithoutResult => Orphan::CallWithoutResult,
+            model::Orphan::ResultWithoutCall => Orphan::ResultWithoutCall,
+        }),
+        leaks_error_page,
     }
 }

@@ -7,53 +7,92 @@ use std::task::{Context, Poll, ready};
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use http::Response;
+use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 
+use super::cut::Cut;
+use super::notes::Notes;
 use super::source::Source;
 use super::{ReplyBody, hint};
-use crate::log::{Failure, FailureKind, Origin};
+use crate::log::{Failure, FailureKind, Origin, Reach};
+use crate::plan::Dialect;
 use crate::protocol::facts::Asked;
+use crate::protocol::grpc;
 use crate::proxy::recorder::Ticket;
 use crate::proxy::socket::Wire;
 
 struct Tap {
     source: Source,
     ticket: Ticket,
-    wire: Arc<Wire>,
+    notes: Notes,
+    is_grpc: bool,
+    cut: Cut,
     broken: bool,
 }
 
 pub(in crate::proxy) fn tap(
     mut ticket: Ticket,
     wire: &Arc<Wire>,
-    _asked: &Asked,
+    asked: &Asked,
     response: Response<Incoming>,
     origin: Origin,
 ) -> Response<ReplyBody> {
     let status = response.status().as_u16();
+    let is_grpc = asked.dialect == Dialect::Grpc;
     ticket.respond(status, origin, None);
     if status >= 400 {
-        let hint = hint(response.headers(), None, SystemTime::now());
-        ticket.end(Some(Failure::of_upstream(FailureKind::UpstreamError, hint)));
-    } else if response.body().is_end_stream() {
-        ticket.end(None);
+        ticket.end(Some(upstream_error(response.headers())));
+    } else if response.body().is_end_stream()
+        || is_grpc && grpc::status(response.headers()).is_some()
+    {
+        finish(&mut ticket, is_grpc, Some(response.headers()));
     }
+    let (notes, cut) = (Notes::new(asked, &response), Cut::new(wire, asked));
     response.map(|incoming| {
         let source = Source::new(incoming, ticket.recorder());
-        Tap { source, ticket, wire: Arc::clone(wire), broken: false }.boxed_unsync()
+        Tap { source, ticket, notes, is_grpc, cut, broken: false }.boxed_unsync()
     })
+}
+
+fn upstream_error(fields: &HeaderMap) -> Failure {
+    Failure::of_upstream(FailureKind::UpstreamError, hint(fields, None, SystemTime::now()))
+}
+
+pub(super) fn upstream_broke(cause: String) -> Option<Failure> {
+    Some(Failure::of_upstream(FailureKind::UpstreamBroke(cause), None))
+}
+
+/// Ends an attempt whose reply came whole. A gRPC call is judged by its `last_fields`.
+pub(super) fn finish(ticket: &mut Ticket, is_grpc: bool, last_fields: Option<&HeaderMap>) {
+    if !is_grpc {
+        return ticket.end(None);
+    }
+    let Some((fields, code)) = last_fields.and_then(|fields| Some((fields, grpc::status(fields)?)))
+    else {
+        return ticket.end(upstream_broke("the call ended without a grpc-status".to_owned()));
+    };
+    ticket.update(|attempt| {
+        attempt.grpc_status = Some(code);
+        if code != 0 {
+            attempt.reach = Reach::Refused;
+        }
+    });
+    ticket.end((code != 0).then(|| upstream_error(fields)));
 }
 
 /// Lets the upstream finish a reply that the client will never see.
 pub(in crate::proxy) async fn swallow(
     ticket: &Ticket,
-    _asked: &Asked,
+    asked: &Asked,
     response: Response<Incoming>,
 ) {
+    let mut notes = Notes::new(asked, &response);
     let mut source = Source::new(response.into_body(), ticket.recorder());
-    while source.frame().await.is_some_and(|frame| frame.is_ok()) {}
+    while let Some(Ok(frame)) = source.frame().await {
+        frame.data_ref().inspect(|data| notes.take(data, ticket));
+    }
+    notes.end(ticket);
 }
 
 impl Body for Tap {
@@ -61,31 +100,32 @@ impl Body for Tap {
     type Error = io::Error;
 
     fn poll_frame(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        if self.broken {
-            return Poll::Pending;
+        let Self { source, ticket, notes, is_grpc, cut, broken } = self.get_mut();
+        if *broken {
+            return cut.poll(context);
         }
-        match ready!(Pin::new(&mut self.source).poll_frame(context)).transpose() {
+        match ready!(Pin::new(&mut *source).poll_frame(context)).transpose() {
             Ok(frame) => {
-                if frame.as_ref().is_none_or(Frame::is_trailers) || self.source.is_end_stream() {
-                    self.ticket.end(None);
+                frame.as_ref().and_then(Frame::data_ref).inspect(|data| notes.take(data, ticket));
+                if frame.as_ref().is_none_or(Frame::is_trailers) || source.is_end_stream() {
+                    notes.end(ticket);
+                    finish(ticket, *is_grpc, frame.as_ref().and_then(Frame::trailers_ref));
                 }
                 Poll::Ready(frame.map(Ok))
             }
             Err(cause) => {
-                self.ticket
-                    .end(Some(Failure::of_upstream(FailureKind::UpstreamBroke(cause), None)));
-                self.wire.close_after_flush();
-                self.broken = true;
-                Poll::Pending
+                ticket.end(upstream_broke(cause));
+                *broken = true;
+                cut.poll(context)
             }
         }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.source.is_end_stream()
+        !self.broken && self.source.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {

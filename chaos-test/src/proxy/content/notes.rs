@@ -1,0 +1,52 @@
+use bytes::Bytes;
+use http::Response;
+
+use super::exact_hint;
+use crate::log::Token;
+use crate::protocol::facts::Asked;
+use crate::protocol::tap::{Learned, Tap};
+use crate::proxy::recorder::Ticket;
+
+/// Logs what a reply's body tells, as it passes: the client may leave at any point.
+pub(super) struct Notes {
+    tap: Option<Box<Tap>>,
+    logged: Learned,
+    prompt_tokens: u64,
+}
+
+impl Notes {
+    pub(super) fn new<B>(asked: &Asked, response: &Response<B>) -> Self {
+        let tap = Tap::new(asked.dialect, response.status().as_u16(), response.headers());
+        Self {
+            tap: tap.map(Box::new),
+            logged: Learned::default(),
+            prompt_tokens: asked.prompt_tokens,
+        }
+    }
+
+    pub(super) fn take(&mut self, chunk: &Bytes, ticket: &Ticket) {
+        self.learn(ticket, |tap| tap.feed(chunk));
+    }
+
+    pub(super) fn end(&mut self, ticket: &Ticket) {
+        self.learn(ticket, Tap::end);
+    }
+
+    fn learn(&mut self, ticket: &Ticket, read: impl FnOnce(&mut Tap)) {
+        let Some(tap) = &mut self.tap else { return };
+        read(tap);
+        if *tap.learned() == self.logged {
+            return;
+        }
+        self.logged = tap.learned().clone();
+        let Learned { spending, last_event_id, hint } = &self.logged;
+        ticket.update(|attempt| {
+            attempt.tokens = spending.reported();
+            attempt.request.content.estimated_tokens = spending.estimated(self.prompt_tokens);
+            attempt.last_event_id = last_event_id.as_ref().map(|id| Token::of(id.as_bytes()));
+            if let Some(failure) = attempt.ending.as_mut().and_then(|end| end.failure.as_mut()) {
+                failure.hint = failure.hint.or(hint.map(exact_hint));
+            }
+        });
+    }
+}
