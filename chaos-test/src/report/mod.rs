@@ -1,6 +1,7 @@
 //! A judged run, and every way of showing it. Every sentence that users read about a run is here.
 
 pub(crate) mod events;
+pub(crate) mod exploration;
 pub(crate) mod json;
 mod message;
 mod redact;
