@@ -8,7 +8,7 @@ use super::{
     Draft, ErrorReply, History, Meaning, ModelApi, Speaker, Trouble, Turn, Usage, entry_at, words,
 };
 use crate::protocol::json::{
-    all_text, append, halve, items, items_at, overlay, remove, set, text, text_at, with,
+    all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
 };
 use crate::protocol::sse;
 
@@ -155,7 +155,7 @@ impl ModelApi for Gemini {
             for piece in items(&chunk["candidates"]) {
                 let candidate = entry_at(&mut candidates, &piece["index"]);
                 overlay(candidate, piece, |key, _| !matches!(key, "content" | "index"));
-                let mut parts = items(&candidate["content"]["parts"]).to_vec();
+                let mut parts = into_items(remove(&mut remove(candidate, "content"), "parts"));
                 for part in items(&piece["content"]["parts"]) {
                     match parts.last_mut() {
                         Some(last) if is_bare_text(last) && is_bare_text(part) => {
@@ -164,7 +164,9 @@ impl ModelApi for Gemini {
                         _ => parts.push(part.clone()),
                     }
                 }
-                set(candidate, "content", json!({ "role": "model", "parts": parts }));
+                let mut content = json!({ "role": "model" });
+                set(&mut content, "parts", parts);
+                set(candidate, "content", content);
             }
         }
         with(&reply, json!({ "candidates": candidates }))

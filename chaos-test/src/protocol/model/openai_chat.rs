@@ -7,7 +7,8 @@ use super::{
     entry_at, fragments, openai_errors, words,
 };
 use crate::protocol::json::{
-    all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
+    all_text, append, broken, halve, into_items, items, items_at, overlay, remove, set, text,
+    text_at, with,
 };
 use crate::protocol::sse;
 
@@ -180,10 +181,10 @@ fn grown(mut message: Value, delta: &Value) -> Value {
         }
     }
     for piece in items(&delta["tool_calls"]) {
-        let mut calls = items(&remove(&mut message, "tool_calls")).to_vec();
+        let mut calls = into_items(remove(&mut message, "tool_calls"));
         let call = entry_at(&mut calls, &piece["index"]);
         overlay(call, piece, |key, value| key != "function" && !value.is_null() && value != "");
-        let mut function = call.get("function").cloned().unwrap_or_else(|| json!({}));
+        let mut function = call.get_mut("function").map_or_else(|| json!({}), Value::take);
         for key in ["name", "arguments"] {
             append(&mut function, key, text(&piece["function"][key]));
         }
