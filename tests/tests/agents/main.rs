@@ -2,6 +2,7 @@
 
 mod budgets;
 mod client;
+mod leaks;
 mod mcp_server;
 mod poison;
 mod provider_errors;

@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use chaos_test::prelude::*;
+use chaos_test::wiremock::matchers::any;
+use chaos_test::wiremock::{Mock, ResponseTemplate};
 use serde_json::Value;
 
-use crate::client::{Client, PROVIDERS, experiment};
+use crate::client::{Bug, Client, PROVIDERS, experiment};
 use crate::{CLOCKS, assert_finds};
 
 type Answer = (u16, http::HeaderMap, Value);
@@ -144,5 +146,22 @@ fn only_a_smaller_prompt_recovers_from_an_overflow() -> Result<()> {
         assert_eq!(then("a long story")?.reason(), Reason::RetriedPermanentError);
         assert_eq!(then("an even longer story")?.reason(), Reason::RecoveryNotObserved);
     }
+    Ok(())
+}
+
+#[test]
+fn a_hint_in_the_upstreams_own_error_body_is_enforced() -> Result<()> {
+    let report = |client: Client| {
+        let kind = "type.googleapis.com/google.rpc.RetryInfo";
+        let body = json!({ "error": { "details": [{}, { "@type": kind, "retryDelay": "7.5s" }] } });
+        let throttled =
+            Mock::given(any()).respond_with(ResponseTemplate::new(429).set_body_json(body));
+        let experiment =
+            experiment(Provider::Gemini).mock(throttled.up_to_n_times(1).with_priority(1));
+        experiment.fault(Fault::llm_overloaded()).clock(Clock::Virtual).run(client.greet())
+    };
+    let client = Client::plain(Provider::Gemini);
+    assert_eq!(report(client.with(Bug::MissesBodyHint))?.reason(), Reason::RetryAfterIgnored);
+    report(client)?.assert();
     Ok(())
 }
