@@ -3,14 +3,14 @@ use crate::plan::{Dialect, Fault, FaultKind, ReplyEdit};
 
 /// Whether a fault can act on a request, as far as the request alone tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fit {
+pub(crate) enum Fit {
     Applies,
     /// The fault is only ever about other requests, so this one is not even counted.
     NoMatch,
     CannotApply(&'static str),
 }
 
-pub(super) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
+pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
     let content = &request.content;
     let to_a_model = fault.provider.is_some() || matches!(request.dialect, Dialect::Model(_));
     match fault.kind {

@@ -11,13 +11,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 pub(crate) use action::{Action, Decision, Strike};
+pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
 pub(crate) use runaway::Runaway;
 pub(crate) use selector::Selector;
 
 use crate::log::{AttemptId, Firing, Log, LoggedRequest, RuleRecord, Token, Touch, TouchId};
 use crate::plan::{Fault, FaultKind, JsonBody, Match, Plan, Rule};
-use fit::{Fit, fit};
 use sequence::Sequence;
 
 /// The counters of every rule. Its indices are those of `Log::rules`.

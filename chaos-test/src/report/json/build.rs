@@ -76,6 +76,7 @@ impl Report {
             },
             artifacts,
             diagnostics: messages.chain(message::notes(self)).collect(),
+            exploration: self.exploration_rows(),
         }
     }
 

@@ -5,6 +5,7 @@ mod build;
 use serde::{Deserialize, Serialize};
 
 use super::events::Parameters;
+use super::exploration::rows::ExplorationRows;
 use crate::plan::{Clock, Reason, Verdict};
 
 pub(crate) const SCHEMA_VERSION: u32 = 4;
@@ -42,6 +43,9 @@ pub(crate) struct ReportFile {
     pub(crate) artifacts: Artifacts,
     /// The findings' messages, then any notes.
     pub(crate) diagnostics: Vec<String>,
+    /// Present under `explore`. The other fields then describe the run that decided the verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exploration: Option<ExplorationRows>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -57,7 +57,7 @@ pub(super) fn workload_label(report: &Report) -> Option<String> {
 }
 
 /// `1 match`, `2 matches`.
-fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {}", if count == 1 { one } else { many })
 }
