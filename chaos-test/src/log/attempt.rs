@@ -80,6 +80,8 @@ pub(crate) struct AttemptRecord {
     /// The HTTP status that the client was sent.
     pub(crate) status: Option<u16>,
     pub(crate) grpc_status: Option<i32>,
+    /// The upstream's reply was a `text/event-stream`.
+    pub(crate) streamed: bool,
     /// The usage that a model's reply reported.
     pub(crate) tokens: Option<u64>,
     /// The id of the last event that the client was sent, from which it may resume.

@@ -54,7 +54,6 @@ pub(crate) struct RequestContent {
     pub(crate) mcp_session: Option<Token>,
     /// Its `Last-Event-ID`.
     pub(crate) resumes_from: Option<Token>,
-    pub(crate) wants_stream: bool,
     /// A model request's size in tokens, for when no usage is reported.
     pub(crate) estimated_tokens: u64,
     pub(crate) orphan: Option<Orphan>,

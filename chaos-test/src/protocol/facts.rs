@@ -48,7 +48,6 @@ pub(crate) struct Inspection<'a> {
     pub(crate) has_rpc_id: bool,
     pub(crate) session: Option<&'a [u8]>,
     pub(crate) last_event_id: Option<&'a [u8]>,
-    pub(crate) wants_stream: bool,
     pub(crate) prompt_tokens: u64,
     pub(crate) orphan: Option<Orphan>,
 }
@@ -63,18 +62,15 @@ pub(crate) fn inspect<'a>(
         return Inspection { dialect: Dialect::Grpc, ..Inspection::default() };
     }
     let header = |name| headers.get(name).map(|value| value.as_bytes());
-    let mut accepted = headers.get_all("accept").iter().filter_map(|value| value.to_str().ok());
     let mut found = Inspection {
         session: header(mcp::SESSION_HEADER),
         last_event_id: header("last-event-id"),
-        wants_stream: accepted.any(|types| types.contains(super::sse::MEDIA_TYPE)),
         ..Inspection::default()
     };
     let provider = model::recognise(path, headers, body).filter(|_| method == Method::POST);
     let body = body.unwrap_or(&Value::Null);
     if let Some(provider) = provider {
         found.dialect = Dialect::Model(provider);
-        found.wants_stream = body["stream"] == true || path.ends_with(":streamGenerateContent");
         found.prompt_tokens = model::estimate_tokens(body);
         found.orphan = model::api(provider).history(body).ok().and_then(|history| history.orphan());
         return found;

@@ -4,7 +4,9 @@ use http::Response;
 use super::exact_hint;
 use crate::log::Token;
 use crate::protocol::facts::Asked;
+use crate::protocol::sse;
 use crate::protocol::tap::{Learned, Tap};
+use crate::protocol::transform::media_type;
 use crate::proxy::recorder::Ticket;
 
 /// Logs what a reply's body tells, as it passes: the client may leave at any point.
@@ -15,7 +17,10 @@ pub(super) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn new<B>(asked: &Asked, response: &Response<B>) -> Self {
+    pub(super) fn new<B>(asked: &Asked, response: &Response<B>, ticket: &Ticket) -> Self {
+        if media_type(response.headers()) == sse::MEDIA_TYPE {
+            ticket.update(|attempt| attempt.streamed = true);
+        }
         let tap = Tap::new(asked.dialect, response.status().as_u16(), response.headers());
         Self {
             tap: tap.map(Box::new),

@@ -62,7 +62,7 @@ pub(in crate::proxy) fn pump(
     transformer.adjust(response.headers_mut());
     ticket.respond(response.status().as_u16(), origin, Some(touch));
     let (pieces, received) = mpsc::channel(1);
-    let notes = Notes::new(asked, &response);
+    let notes = Notes::new(asked, &response, &ticket);
     response.map(|incoming| {
         let recorder = Arc::clone(ticket.recorder());
         let undecided = Some(recorder.busy());

@@ -132,7 +132,6 @@ fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
         has_rpc_id: found.has_rpc_id,
         mcp_session: found.session.map(Token::of),
         resumes_from: found.last_event_id.map(Token::of),
-        wants_stream: found.wants_stream,
         estimated_tokens: found.prompt_tokens,
         orphan: found.orphan.map(|orphan| match orphan {
             model::Orphan::CallWithoutResult => Orphan::CallWithoutResult,

@@ -48,7 +48,7 @@ pub(in crate::proxy) fn tap(
     {
         finish(&mut ticket, is_grpc, Some(response.headers()));
     }
-    let (notes, cut) = (Notes::new(asked, &response), Cut::new(wire, asked));
+    let (notes, cut) = (Notes::new(asked, &response, &ticket), Cut::new(wire, asked));
     response.map(|incoming| {
         let source = Source::new(incoming, ticket.recorder());
         Tap { source, ticket, notes, is_grpc, cut, broken: false }.boxed_unsync()
@@ -87,7 +87,7 @@ pub(in crate::proxy) async fn swallow(
     asked: &Asked,
     response: Response<Incoming>,
 ) {
-    let mut notes = Notes::new(asked, &response);
+    let mut notes = Notes::new(asked, &response, ticket);
     let mut source = Source::new(response.into_body(), ticket.recorder());
     while let Some(Ok(frame)) = source.frame().await {
         frame.data_ref().inspect(|data| notes.take(data, ticket));
