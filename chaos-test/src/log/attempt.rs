@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use super::{Moment, RequestFacts, Token};
-use crate::plan::{Match, millis, secs};
+use super::{Moment, RequestFacts, Token, Transit};
+use crate::plan::{Dialect, Match, millis, secs};
 
 /// An index into `Log::attempts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,6 +86,7 @@ pub(crate) struct AttemptRecord {
     pub(crate) tokens: Option<u64>,
     /// The id of the last event that the client was sent, from which it may resume.
     pub(crate) last_event_id: Option<Token>,
+    pub(crate) transit: Transit,
     pub(crate) ending: Option<Ending>,
 }
 
@@ -190,7 +191,8 @@ impl AttemptRecord {
     /// The tick after which the same call can be a retry of this failure.
     pub(crate) fn retryable_from(&self) -> Option<u64> {
         let ending = self.ending.as_ref().filter(|ending| ending.failure.is_some())?;
-        Some(if ending.client_left { self.began().tick } else { ending.moment.tick })
+        let left_after = self.transit.stalled_at.unwrap_or(self.began().tick);
+        Some(if ending.client_left { left_after } else { ending.moment.tick })
     }
 
     /// The wait from this attempt's end to the start of `next`.
@@ -203,11 +205,19 @@ impl AttemptRecord {
         found.map_or(Match::No, |(_, answer)| *answer)
     }
 
+    /// Whether a good answer has begun. A gRPC head says 200 whatever follows.
+    pub(crate) fn is_being_served(&self) -> bool {
+        match self.request.dialect {
+            Dialect::Tcp | Dialect::Grpc => self.transit.two_way,
+            _ => self.status.is_some_and(|status| status < 400),
+        }
+    }
+
     /// How the attempt ends when nobody is waiting for it any more.
     ///
     /// A client that stops reading a healthy response has not failed.
     pub(crate) fn departure(&self, kind: FailureKind) -> Option<Failure> {
-        let healthy = self.holding.is_none() && self.status.is_some_and(|status| status < 400);
+        let healthy = self.holding.is_none() && self.is_being_served();
         (!healthy).then_some(Failure { kind, by: self.holding, hint: None })
     }
 }

@@ -6,6 +6,7 @@ mod entry;
 mod identity;
 mod pairing;
 mod request;
+mod transit;
 mod workload;
 
 use std::time::Duration;
@@ -18,6 +19,7 @@ pub(crate) use entry::{Entry, Happening, Milestone};
 pub(crate) use identity::{BodyDigest, CANONICAL_LIMIT, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
+pub(crate) use transit::Transit;
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
 use crate::plan::{Fault, Reason, Rule};

@@ -96,6 +96,10 @@ impl Pairing {
         let mut open = OpenChains::default();
         for &id in call {
             let attempt = log.attempt(id);
+            // A pool's spare connection, never used, retries nothing.
+            if connections && attempt.ending.is_none() {
+                continue;
+            }
             while let Some(&Reverse((from, index))) = undelivered.peek()
                 && from < attempt.began().tick
             {

@@ -1,0 +1,17 @@
+use super::{Failure, TouchId};
+
+/// How an attempt stands on a connection that faults may slow or break.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Transit {
+    /// The reply has yet to cross a link, so its ending waits in `outcome`.
+    pub(crate) under_way: bool,
+    pub(crate) outcome: Option<Option<Failure>>,
+    /// The connection fault that is to blame if the client leaves now.
+    pub(crate) withheld_by: Option<TouchId>,
+    /// Not a byte of the reply has reached the client.
+    pub(crate) head_withheld: bool,
+    /// The tick from which a fault has kept a TCP connection waiting.
+    pub(crate) stalled_at: Option<u64>,
+    /// A TCP connection has carried bytes both ways, or a gRPC call has got a message.
+    pub(crate) two_way: bool,
+}
