@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_saphyr::granit_parser::{
+use granit_parser::{
     self as yaml, ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput,
     StructureStyle, Tag,
 };
