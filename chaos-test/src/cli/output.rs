@@ -96,9 +96,7 @@ pub(crate) fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), cra
             return std::fs::write(path, bytes);
         }
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        let draft = path.with_extension(format!("{}.tmp", std::process::id()));
-        let written = std::fs::write(&draft, bytes).and_then(|()| std::fs::rename(&draft, path));
-        written.inspect_err(|_| drop(std::fs::remove_file(&draft)))
+        crate::run::artifacts::write_atomically(path, bytes.as_ref())
     };
     write()
         .map_err(|cause| crate::Error::failed(format!("cannot write {}: {cause}", path.display())))

@@ -1,43 +1,38 @@
 //! Turns SIGINT and SIGTERM into an orderly end.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Once;
 use std::time::Duration;
 
 use super::output::complain;
 use super::status::Status;
+use crate::run::interrupt;
 
 /// Supervisors often signal twice in a row, so a second signal ends the process only after this.
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Interrupt(Arc<AtomicBool>);
+/// Proof that signals are being watched.
+#[derive(Clone, Debug)]
+pub(crate) struct Interrupt(());
 
 impl Interrupt {
-    fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
     pub(crate) fn is_raised(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        interrupt::is_raised()
     }
 }
 
-/// From now on a signal raises the interrupt instead of ending the process.
+/// From now on a signal ends the runs in progress instead of the process.
 pub(crate) fn watch() -> Interrupt {
-    static WATCHED: OnceLock<Interrupt> = OnceLock::new();
-    let start = || {
-        let interrupt = Interrupt::default();
-        if let Err(cause) = listen(interrupt.clone()) {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| {
+        if let Err(cause) = listen() {
             complain(format_args!("cannot handle signals, so one will leave no report: {cause}"));
         }
-        interrupt
-    };
-    WATCHED.get_or_init(start).clone()
+    });
+    Interrupt(())
 }
 
-fn listen(interrupt: Interrupt) -> io::Result<()> {
+fn listen() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut next_signal = {
         let _context = runtime.enter();
@@ -45,7 +40,7 @@ fn listen(interrupt: Interrupt) -> io::Result<()> {
     };
     let mut wait = async move || {
         next_signal().await;
-        interrupt.raise();
+        interrupt::raise();
         tokio::time::sleep(TIME_TO_TIDY_UP).await;
         next_signal().await;
         std::process::exit(Status::Interrupted as i32);

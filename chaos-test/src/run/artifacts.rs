@@ -1,7 +1,8 @@
-//! The folder that a run leaves under `cargo test`.
+//! The folder that a run leaves.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -9,45 +10,75 @@ use std::sync::{Mutex, PoisonError};
 use super::{Context, environment};
 use crate::plan::Error;
 use crate::report::Report;
-use crate::report::json::Artifacts;
+use crate::report::json::{Artifacts, ReportFile};
 
+pub(crate) const SCENARIO: &str = "scenario.yaml";
+pub(crate) const EVENTS: &str = "events.jsonl";
+pub(crate) const REPORT: &str = "report.json";
 const LONGEST_FOLDER_NAME: usize = 120;
+
+/// Programs' output, by file name.
+type Logs = BTreeMap<String, Vec<u8>>;
 
 impl Context {
     /// Writes the run's files if its expectation was not met, or if that is asked for always.
     ///
     /// A folder that cannot be written costs no verdict: the message says so instead.
     pub(crate) fn save(&self, report: &mut Report) -> Result<(), Error> {
+        self.save_with_logs(report, &Logs::new())
+    }
+
+    pub(super) fn save_with_logs(&self, report: &mut Report, logs: &Logs) -> Result<(), Error> {
         if environment::always_write_artifacts()? || !report.expectation_met() {
             let folder = environment::artifact_root().join(folder_name(&self.name));
             let written = self
-                .write(report, &folder)
+                .write(report, logs, &folder)
                 .map_err(|cause| format!("{}: {cause}", folder.display()));
             report.heading.folder = Some(written.map(|()| folder));
         }
         Ok(())
     }
 
-    fn write(&self, report: &Report, folder: &Path) -> io::Result<()> {
+    fn write(&self, report: &Report, logs: &Logs, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
-        let mut artifacts = Artifacts {
-            events: Some("events.jsonl".to_owned()),
-            report: Some("report.json".to_owned()),
-            ..Artifacts::default()
-        };
         if let Some(scenario) = &self.scenario {
-            fs::write(
-                folder.join(artifacts.scenario.insert("scenario.yaml".to_owned())),
-                scenario,
-            )?;
+            fs::write(folder.join(SCENARIO), scenario)?;
         }
-        let mut events = BufWriter::new(File::create(folder.join("events.jsonl"))?);
-        report.events().try_for_each(|event| events.write_all(event.to_line().as_bytes()))?;
-        events.flush()?;
-        let draft = folder.join(format!(".{}.json", report.heading.run_id));
-        fs::write(&draft, report.to_file(artifacts).to_text())?;
-        fs::rename(draft, folder.join("report.json"))
+        logs.iter().try_for_each(|(name, bytes)| fs::write(folder.join(name), bytes))?;
+        write_events(File::create(folder.join(EVENTS))?, report, 0)?;
+        // The folder may hold the files of an earlier run.
+        let is_there =
+            |name: &str| logs.contains_key(name) || (name == SCENARIO && self.scenario.is_some());
+        write_atomically(&folder.join(REPORT), report_file(report, is_there).to_text().as_bytes())
     }
+}
+
+/// Writes the report's events but for the first `skip`.
+pub(crate) fn write_events(file: File, report: &Report, skip: usize) -> io::Result<()> {
+    let mut file = BufWriter::new(file);
+    report.events().skip(skip).try_for_each(|event| file.write_all(event.to_line().as_bytes()))?;
+    file.flush()
+}
+
+/// The report as it is saved. `is_there` says which of the files that not every run has are beside it.
+pub(crate) fn report_file(report: &Report, is_there: impl Fn(&str) -> bool) -> ReportFile {
+    let listed = |name: &str| is_there(name).then(|| name.to_owned());
+    report.to_file(Artifacts {
+        scenario: listed(SCENARIO),
+        events: Some(EVENTS.to_owned()),
+        stdout: listed("stdout.log"),
+        stderr: listed("stderr.log"),
+        dependency_stdout: listed("dependency.stdout.log"),
+        dependency_stderr: listed("dependency.stderr.log"),
+        report: Some(REPORT.to_owned()),
+    })
+}
+
+/// A reader finds the old file or the whole new one.
+pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = path.with_file_name(format!(".{:016x}.tmp", RandomState::new().hash_one(path)));
+    let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 /// `survives.throttled`, and `survives.throttled-2` for the same test's second run.

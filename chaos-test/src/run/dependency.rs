@@ -65,6 +65,11 @@ impl Dependency {
         self
     }
 
+    #[cfg(feature = "scenarios")]
+    pub(super) fn wants_a_free_port(&self) -> bool {
+        self.managed.is_some() && self.upstream.as_ref().is_some_and(|url| url.contains(FREE_PORT))
+    }
+
     /// Its upstream, with `free_port` in the place of [`FREE_PORT`].
     pub(crate) fn address(&self, free_port: u16) -> Result<Option<Upstream>, Error> {
         let parse = |url: &str| match self.managed {

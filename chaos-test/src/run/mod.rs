@@ -1,18 +1,25 @@
 //! One experiment's life: start, deadline, teardown, artifacts.
 
-mod artifacts;
+pub(crate) mod artifacts;
 mod chaos;
 mod context;
 mod dependency;
 pub(crate) mod environment;
+pub(crate) mod interrupt;
+mod keeper;
+#[cfg(feature = "scenarios")]
+mod programs;
 mod rig;
 mod session;
 mod setup;
+mod watcher;
+mod worker;
 
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;
 pub use dependency::Dependency;
 pub use session::Session;
 pub(crate) use setup::{Dependencies, Remake, Setup, failed_baseline};
+pub(crate) use watcher::Watcher;
 
 pub(crate) type Workload = crate::workload::Workload<Chaos>;

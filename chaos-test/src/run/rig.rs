@@ -5,23 +5,28 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 
 use super::chaos::{Endpoint, Shared};
-use super::{Chaos, Dependency, Workload};
+#[cfg(feature = "scenarios")]
+use super::programs::Programs;
+use super::worker::{OwnedRuntime, Worker};
+use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{MockHost, MockSource};
 use crate::plan::{Clock, Error, Plan, Reason, Scheme, Upstream};
 use crate::proxy::tls::Tls;
 use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
+use crate::report::{Heading, printable};
 
 /// How long teardown waits for a thread that has been told to end.
 const THREAD_GRACE: Duration = Duration::from_secs(2);
+/// How often the watchdog looks for an interrupt.
+const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
 
 /// What wakes the watchdog.
 enum Signal {
@@ -31,6 +36,9 @@ enum Signal {
 
 pub(super) struct Rig {
     recorder: Arc<Recorder>,
+    heading: Heading,
+    #[cfg(feature = "scenarios")]
+    programs: Programs,
     /// None if set-up failed.
     chaos: Option<Chaos>,
     /// The paused runtime that the proxy is on, until the workload takes it.
@@ -40,9 +48,11 @@ pub(super) struct Rig {
 }
 
 /// Set-up failed. A bad plan is an error, and anything else is a finding.
-enum Setback {
+pub(super) enum Setback {
     Invalid(Error),
     Failed(Reason, String),
+    #[cfg(feature = "scenarios")]
+    Interrupted,
 }
 
 impl From<Error> for Setback {
@@ -56,11 +66,20 @@ impl Rig {
         plan: Arc<Plan>,
         dependencies: Vec<Dependency>,
         params: &Value,
+        heading: Heading,
+        watcher: Arc<dyn Watcher>,
     ) -> Result<Self, Error> {
+        watcher.begin(&heading);
         let signals = mpsc::channel();
         let stop = signals.0.clone();
-        let hooks =
-            Hooks { on_entry: None, on_stop: Box::new(move || _ = stop.send(Signal::Stop)) };
+        let on_entry = {
+            let (watcher, heading) = (Arc::clone(&watcher), heading.clone());
+            move |plan: &Plan, log: &Log, index| watcher.entry(&heading, plan, log, index)
+        };
+        let hooks = Hooks {
+            on_entry: Some(Box::new(on_entry)),
+            on_stop: Box::new(move || _ = stop.send(Signal::Stop)),
+        };
         let is_virtual = plan.clock == Clock::Virtual;
         let runtime = Builder::new_current_thread()
             .enable_all()
@@ -73,13 +92,24 @@ impl Rig {
         };
         let recorder = Recorder::new(plan, clock, hooks);
         recorder.milestone(Milestone::RunStarted);
-        let mut rig = Self { recorder, chaos: None, paused: None, threads: Vec::new(), signals };
+        let mut rig = Self {
+            #[cfg(feature = "scenarios")]
+            programs: Programs::new(Arc::clone(&recorder), watcher),
+            recorder,
+            heading,
+            chaos: None,
+            paused: None,
+            threads: Vec::new(),
+            signals,
+        };
         let started = runtime
             .map_err(proxy_failed)
             .and_then(|runtime| rig.raise(runtime, dependencies, params));
         match started {
             Ok(()) => {}
             Err(Setback::Failed(reason, message)) => rig.recorder.fail(reason, message),
+            #[cfg(feature = "scenarios")]
+            Err(Setback::Interrupted) => rig.recorder.workload_ended(WorkloadEnd::Interrupted),
             Err(Setback::Invalid(error)) => return Err(error),
         }
         Ok(rig)
@@ -91,9 +121,11 @@ impl Rig {
         dependencies: Vec<Dependency>,
         params: &Value,
     ) -> Result<(), Setback> {
+        #[cfg(feature = "scenarios")]
+        self.programs.take_turns(&dependencies)?;
         let mut endpoints = Vec::new();
         for (index, dependency) in dependencies.into_iter().enumerate() {
-            let (route, mock) = open(index, dependency)?;
+            let (route, mock) = self.open(index, dependency)?;
             let upstream_url = route.upstream.to_string();
             let proxy = {
                 let _entered = runtime.get().enter();
@@ -128,6 +160,29 @@ impl Rig {
         Ok(())
     }
 
+    /// Starts whatever stands behind a dependency's proxy.
+    fn open(
+        &mut self,
+        index: usize,
+        dependency: Dependency,
+    ) -> Result<(Route, Option<MockHost>), Setback> {
+        #[cfg(feature = "scenarios")]
+        let free_port = self.programs.free_port_for(&dependency)?;
+        #[cfg(not(feature = "scenarios"))]
+        let free_port = 0;
+        let Some(upstream) = dependency.address(free_port)? else {
+            return open_mock(index, dependency);
+        };
+        let tls = (upstream.scheme == Scheme::Https)
+            .then(|| Tls::new(dependency.ca_file.as_deref()))
+            .transpose()?;
+        #[cfg(feature = "scenarios")]
+        if let Some(managed) = &dependency.managed {
+            self.programs.start_dependency(index, managed, &upstream, tls.as_ref())?;
+        }
+        Ok((Route { dependency: index, upstream, tls, mocked: false }, None))
+    }
+
     pub(super) fn recorder(&self) -> &Recorder {
         &self.recorder
     }
@@ -137,29 +192,65 @@ impl Rig {
     }
 
     /// Returns when the workload has ended, or has been given up on.
-    pub(super) fn run(&mut self, workload: &Workload, name: &str) {
+    pub(super) fn run(&mut self, workload: &Workload) {
         let Some(chaos) = self.chaos.clone() else { return };
-        self.recorder.milestone(Milestone::WorkloadStarted {
-            name: name.to_owned(),
-            pid: std::process::id(),
-        });
-        let worker = match self.spawn(workload, chaos, name) {
-            Ok(worker) => worker,
-            Err(cause) => {
-                return self.recorder.fail(
-                    Reason::WorkloadSpawnFailed,
-                    format!("the workload could not be started: {cause}"),
-                );
+        if interrupt::is_raised() {
+            return self.recorder.workload_ended(WorkloadEnd::Interrupted);
+        }
+        let started = match workload {
+            #[cfg(feature = "scenarios")]
+            Workload::Command(command) => self.run_command(command, &chaos),
+            _ => self.run_function(workload, chaos).map_err(|cause| cause.to_string()),
+        };
+        if let Err(cause) = started {
+            let message = format!("the workload did not start: {}", printable(&cause));
+            self.recorder.fail(Reason::WorkloadSpawnFailed, message);
+        }
+    }
+
+    #[cfg(feature = "scenarios")]
+    fn run_command(
+        &mut self,
+        command: &crate::plan::CommandWorkload,
+        chaos: &Chaos,
+    ) -> Result<(), String> {
+        let signal = self.signals.0.clone();
+        let on_end = move || _ = signal.send(Signal::WorkloadEnded);
+        let started = self.programs.start_workload(command, chaos, &self.heading, on_end);
+        started.map_err(|error| error.to_string())?;
+        self.watch();
+        self.programs.stop_workload();
+        Ok(())
+    }
+
+    fn run_function(&mut self, workload: &Workload, chaos: Chaos) -> io::Result<()> {
+        let name = self.heading.workload_name.clone();
+        self.recorder
+            .milestone(Milestone::WorkloadStarted { name: name.clone(), pid: std::process::id() });
+        let worker = self.spawn(workload, chaos, &name)?;
+        match self.watch() {
+            true => self.threads.push(worker),
+            // An async workload is dropped at its next await. A thread that is stuck is left behind.
+            false => worker.wait(Duration::from_millis(100)),
+        }
+        Ok(())
+    }
+
+    /// Waits for the workload's end or for a reason to end it, and says whether it ended by itself.
+    fn watch(&self) -> bool {
+        let deadline = Instant::now() + self.recorder.plan.timeout;
+        let end = loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.signals.1.recv_timeout(left.min(INTERRUPT_CHECK)) {
+                Ok(Signal::WorkloadEnded) => return true,
+                Ok(Signal::Stop) => break WorkloadEnd::Stopped,
+                Err(_) if interrupt::is_raised() => break WorkloadEnd::Interrupted,
+                Err(_) if left <= INTERRUPT_CHECK => break WorkloadEnd::TimedOut,
+                Err(_) => {}
             }
         };
-        let end = match self.signals.1.recv_timeout(self.recorder.plan.timeout) {
-            Ok(Signal::WorkloadEnded) => return self.threads.push(worker),
-            Ok(Signal::Stop) => WorkloadEnd::Stopped,
-            Err(_) => WorkloadEnd::TimedOut,
-        };
-        // An async workload is dropped at its next await. A thread that is stuck is left behind.
         self.recorder.workload_ended(end);
-        worker.wait(Duration::from_millis(100));
+        false
     }
 
     fn spawn(&mut self, workload: &Workload, chaos: Chaos, name: &str) -> io::Result<Worker> {
@@ -199,7 +290,9 @@ impl Rig {
                     });
                 })
             }
-            Workload::Command(_) => Err(io::Error::other("commands are not wired in")),
+            Workload::Command(_) => {
+                Err(io::Error::other("a command needs the `scenarios` feature"))
+            }
         }
     }
 
@@ -207,9 +300,14 @@ impl Rig {
     pub(super) fn finish(mut self) -> Result<Arc<Log>, Error> {
         self.threads.drain(..).for_each(|worker| worker.wait(THREAD_GRACE));
         self.recorder.freeze();
+        #[cfg(feature = "scenarios")]
+        self.programs.stop_dependencies();
         let endpoints = self.chaos.iter().flat_map(|chaos| &chaos.0.endpoints);
         let mocks = endpoints.filter_map(|endpoint| endpoint.mock.as_ref());
-        self.recorder.finish(mocks.flat_map(MockHost::unmet_expectations).collect())
+        let log = self.recorder.finish(mocks.flat_map(MockHost::unmet_expectations).collect());
+        #[cfg(feature = "scenarios")]
+        let log = log.map(|log| self.programs.with_output(log));
+        log
     }
 }
 
@@ -224,14 +322,7 @@ fn proxy_failed(cause: io::Error) -> Setback {
     Setback::Failed(Reason::ProxyStartFailed, format!("the proxy could not start: {cause}"))
 }
 
-/// Starts whatever stands behind a dependency's proxy.
-fn open(index: usize, dependency: Dependency) -> Result<(Route, Option<MockHost>), Setback> {
-    if let Some(upstream) = dependency.address(0)? {
-        let tls = (upstream.scheme == Scheme::Https)
-            .then(|| Tls::new(dependency.ca_file.as_deref()))
-            .transpose()?;
-        return Ok((Route { dependency: index, upstream, tls, mocked: false }, None));
-    }
+fn open_mock(index: usize, dependency: Dependency) -> Result<(Route, Option<MockHost>), Setback> {
     let host =
         MockHost::start(dependency.mocks.map(MockSource::build).transpose()?).map_err(|cause| {
             Setback::Failed(
@@ -241,52 +332,4 @@ fn open(index: usize, dependency: Dependency) -> Result<(Route, Option<MockHost>
         })?;
     let upstream = Upstream::parse(&host.server().uri())?;
     Ok((Route { dependency: index, upstream, tls: None, mocked: true }, Some(host)))
-}
-
-/// A runtime that may be dropped anywhere, and does not wait for a blocking task that is stuck.
-struct OwnedRuntime(Option<Runtime>);
-
-impl OwnedRuntime {
-    fn new(runtime: Runtime) -> Self {
-        Self(Some(runtime))
-    }
-
-    fn get(&self) -> &Runtime {
-        self.0.as_ref().expect("only `drop` takes the runtime")
-    }
-}
-
-impl Drop for OwnedRuntime {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
-    }
-}
-
-/// A thread that can be waited for with a deadline.
-struct Worker {
-    thread: JoinHandle<()>,
-    /// Disconnects when the work is done.
-    done: Receiver<()>,
-}
-
-impl Worker {
-    fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
-        /// As much as a program's main thread has, since a debug build's futures are large.
-        const STACK_SIZE: usize = 8 * 1024 * 1024;
-        let (working, done) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name(name.replace('\0', ""))
-            .stack_size(STACK_SIZE)
-            .spawn(move || {
-                work();
-                drop(working);
-            })?;
-        Ok(Self { thread, done })
-    }
-
-    fn wait(self, patience: Duration) {
-        if self.done.recv_timeout(patience) == Err(RecvTimeoutError::Disconnected) {
-            _ = self.thread.join();
-        }
-    }
 }

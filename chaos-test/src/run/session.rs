@@ -3,6 +3,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::rig::Rig;
+use super::watcher::Nobody;
 use super::{Chaos, Context, Setup};
 use crate::log::{Milestone, WorkloadEnd};
 use crate::plan::error::require;
@@ -48,7 +49,13 @@ impl Session {
         require(plan.worker_threads.is_none(), "worker_threads", use_run)?;
         require(!plan.expect.needs_baseline(), "matches_baseline", use_run)?;
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
-        let rig = Rig::start(Arc::clone(&plan), dependencies.next()?, &params)?;
+        let rig = Rig::start(
+            Arc::clone(&plan),
+            dependencies.next()?,
+            &params,
+            heading.clone(),
+            Arc::new(Nobody),
+        )?;
         let Some(chaos) = rig.chaos().cloned() else {
             let cause = rig.finish()?.run_error.clone();
             return Err(Error::failed(cause.map(|(_, message)| message).unwrap_or_default()));

@@ -1,9 +1,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use serde_json::Value;
 
+use super::keeper::Keeper;
 use super::rig::Rig;
-use super::{Context, Dependency, Workload};
+use super::watcher::Nobody;
+use super::{Context, Dependency, Watcher, Workload};
 use crate::judge::judge;
 use crate::log::{Conclusion, Entry, Happening, Log, WorkloadEnd};
 use crate::plan::error::require;
@@ -82,20 +85,54 @@ impl Setup {
 
     /// One run with fresh dependencies, under this setup's plan or one made from it. Not judged.
     pub(crate) fn trial(&self, plan: &Arc<Plan>, workload: &Workload) -> Result<Arc<Log>, Error> {
-        let mut rig = Rig::start(Arc::clone(plan), self.dependencies.next()?, &self.params)?;
-        rig.run(workload, &self.heading(workload).workload_name);
+        self.watched_trial(plan, workload, self.heading(workload), Arc::new(Nobody))
+    }
+
+    fn watched_trial(
+        &self,
+        plan: &Arc<Plan>,
+        workload: &Workload,
+        heading: Heading,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Arc<Log>, Error> {
+        let dependencies = self.dependencies.next()?;
+        let mut rig = Rig::start(Arc::clone(plan), dependencies, &self.params, heading, watcher)?;
+        rig.run(workload);
         rig.finish()
     }
 
     /// Runs the plan, and the baselines that it needs, and judges it. Writes no file.
     pub(crate) fn run(&self, workload: &Workload) -> Result<Report, Error> {
+        self.run_watched(workload, self.heading(workload), Arc::new(Nobody))
+    }
+
+    /// As a test runs: a command's output is printed, and a failure leaves its folder.
+    pub(crate) fn run_and_save(&self, workload: &Workload) -> Result<Report, Error> {
+        let keeper = Arc::new(Keeper::default());
+        let mut report = self.run_watched(workload, self.heading(workload), keeper.clone())?;
+        self.context.save_with_logs(&mut report, &keeper.take_logs())?;
+        Ok(report)
+    }
+
+    /// The last trial that the watcher sees is the one that the report is about.
+    pub(crate) fn run_watched(
+        &self,
+        workload: &Workload,
+        heading: Heading,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Report, Error> {
+        let watched = |plan| {
+            let heading = Heading { started_at: SystemTime::now(), ..heading.clone() };
+            let log = self.watched_trial(plan, workload, heading.clone(), Arc::clone(&watcher));
+            log.map(|log| (heading, log))
+        };
         self.validate_workload(workload)?;
         let plan = Arc::new(self.plan.clone());
         let mut baselines = Vec::new();
         let calm = Arc::new(plan.baseline());
         if plan.expect.needs_baseline() {
             self.require_repeatable("matches_baseline")?;
-            let (heading, log) = (self.heading(workload), self.trial(&calm, workload)?);
+            let (heading, log) = watched(&calm)?;
             if !matches!(
                 log.workload_end().map(|end| end.conclusion(&calm)),
                 Some(Conclusion::Success { .. })
@@ -105,7 +142,7 @@ impl Setup {
             }
             baselines.push(log);
         }
-        let (heading, log) = (self.heading(workload), self.trial(&plan, workload)?);
+        let (heading, log) = watched(&plan)?;
         if !baselines.is_empty() && judge(&plan, &log, &baselines).has(Reason::OutputChanged) {
             baselines.push(self.trial(&calm, workload)?);
         }

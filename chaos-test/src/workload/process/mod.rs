@@ -6,11 +6,12 @@ mod output;
 mod port;
 mod readiness;
 mod service;
+mod stream;
 #[cfg(all(test, unix))]
 mod tests;
 
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
@@ -20,6 +21,7 @@ use output::Pump;
 pub(crate) use output::{Captured, Echo, Sink};
 pub(crate) use port::Ports;
 pub(crate) use service::Service;
+pub(crate) use stream::{Owner, Stream};
 
 use crate::plan::{Error, Program};
 
@@ -84,7 +86,7 @@ pub(crate) struct Finished {
 pub(crate) struct Process {
     pid: u32,
     exit: Arc<OnceLock<Exit>>,
-    family: Family,
+    family: Arc<Mutex<Family>>,
     stdout: Pump,
     stderr: Pump,
 }
@@ -118,9 +120,11 @@ impl Process {
         thread::Builder::new().name("chaos-test-child".into()).spawn(
             move || match Family::spawn(command) {
                 Ok((mut child, family)) => {
-                    let _ = sender.send(Ok((child.id(), family)));
+                    let family = Arc::new(Mutex::new(family));
+                    let _ = sender.send(Ok((child.id(), Arc::clone(&family))));
                     let exit = child.wait().map_or(Exit::Unknown, Exit::of);
                     on_exit(*published.get_or_init(|| exit));
+                    lock(&family).forget_if_gone();
                 }
                 Err(cause) => drop(sender.send(Err(cause))),
             },
@@ -139,8 +143,8 @@ impl Process {
     }
 
     /// Ends whatever still runs, and collects the output.
-    pub(crate) fn stop(mut self) -> Finished {
-        self.family.end();
+    pub(crate) fn stop(self) -> Finished {
+        lock(&self.family).end();
         wait_until(LAST_WAIT, || self.exit().is_some());
         // A pipe stays open if it was handed to a process that is out of our reach.
         let deadline = Instant::now() + LAST_WAIT;
@@ -150,6 +154,16 @@ impl Process {
             stderr: self.stderr.finish(deadline),
         }
     }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        lock(&self.family).end();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Names the program as written, and never its arguments, which may hold secrets.
@@ -162,7 +176,7 @@ fn spawn_error(program: &Program, cause: &io::Error) -> Error {
             let first = name.split_whitespace().next().unwrap_or_default();
             // What follows the first word is likely to be the arguments.
             return Error::failed(format!(
-                "cannot start `{first} ...`: there is no such program. No shell is involved, so \
+                "cannot run `{first} ...`: there is no such program. No shell is involved, so \
                  give each argument as its own item of `command`"
             ));
         }
@@ -176,7 +190,7 @@ fn spawn_error(program: &Program, cause: &io::Error) -> Error {
         io::ErrorKind::PermissionDenied => "it is not executable".to_owned(),
         _ => cause.to_string(),
     };
-    Error::failed(format!("cannot start `{name}`: {problem}"))
+    Error::failed(format!("cannot run `{name}`: {problem}"))
 }
 
 /// Pauses that start short, so that a quick event costs next to nothing, and grow to 20 ms.

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Instant;
 
 use sha2::{Digest, Sha256};
+
+use super::lock;
 
 /// Memory holds this much of the end of a stream. A log file gets all of it.
 const KEPT_BYTES: usize = 16 << 20;
@@ -53,9 +55,15 @@ impl Captured {
         String::from_utf8_lossy(&self.bytes()).into_owned()
     }
 
-    /// SHA-256 of the whole stream, however long.
-    pub(crate) fn digest(&self) -> [u8; 32] {
-        self.dropped.clone().unwrap_or_default().chain_update(self.bytes()).finalize().into()
+    /// Text that differs whenever the whole streams do, however long or binary they are.
+    pub(crate) fn comparable(&self) -> String {
+        match (&self.dropped, String::from_utf8(self.bytes())) {
+            (None, Ok(text)) => text,
+            (dropped, _) => {
+                let digest = dropped.clone().unwrap_or_default().chain_update(self.bytes());
+                format!("{:02x?}", &digest.finalize()[..])
+            }
+        }
     }
 }
 
@@ -84,10 +92,6 @@ impl Pump {
         let _ = self.running.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         std::mem::take(&mut lock(&self.captured))
     }
-}
-
-fn lock(captured: &Mutex<Captured>) -> MutexGuard<'_, Captured> {
-    captured.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn pump(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
@@ -143,12 +147,23 @@ impl Drop for Lines {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_long_stream_keeps_its_end_and_a_digest_of_the_whole() {
-        let whole = [b"first".to_vec(), vec![b'x'; KEPT_BYTES], b"last".to_vec()].concat();
+    fn captured(chunks: &[&[u8]]) -> Captured {
         let mut captured = Captured::default();
-        whole.chunks(5 << 20).for_each(|chunk| captured.push(chunk));
-        assert!(captured.bytes() == whole[9..]);
-        assert_eq!(captured.digest()[..], Sha256::digest(&whole)[..]);
+        chunks.iter().for_each(|chunk| captured.push(chunk));
+        captured
+    }
+
+    #[test]
+    fn a_long_stream_keeps_its_end_and_is_compared_whole() {
+        let filler = vec![b'x'; KEPT_BYTES];
+        let [one, other] = [b"one", b"two"].map(|start| captured(&[start, &filler, b"last"]));
+        assert!(one.bytes() == [&filler[4..], b"last"].concat());
+        assert_ne!(one.comparable(), other.comparable());
+    }
+
+    #[test]
+    fn bytes_that_are_not_text_are_compared_exactly() {
+        assert_ne!(captured(&[b"\xfe"]).comparable(), captured(&[b"\xff"]).comparable());
+        assert_eq!(captured(&[b"\xfe", b"a"]).comparable(), captured(&[b"\xfea"]).comparable());
     }
 }

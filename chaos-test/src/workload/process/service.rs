@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
 use super::readiness::{self, NotReady};
@@ -27,7 +27,7 @@ impl Service {
     ) -> Result<Self, Error> {
         // A stranger on the port would pass for the dependency, and be tested in its place.
         let stranger = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(upstream)).await };
-        if matches!(runtime()?.block_on(stranger), Ok(Ok(_))) {
+        if matches!(block_on(stranger)?, Ok(Ok(_))) {
             return Err(Error::failed(format!(
                 "something already listens on {}. Stop it, drop `start`, or use \
                  ${{CHAOS_TEST_PORT}} for a free port",
@@ -42,13 +42,17 @@ impl Service {
         self.process.pid()
     }
 
+    pub(crate) fn exit(&self) -> Option<Exit> {
+        self.process.exit()
+    }
+
     /// `Ok(false)` if `cancelled` came first.
     pub(crate) fn wait_until_ready(
         &self,
         managed: &ManagedProcess,
         upstream: &Upstream,
         tls: Option<&Tls>,
-        cancelled: &dyn Fn() -> bool,
+        cancelled: &(dyn Fn() -> bool + Sync),
     ) -> Result<bool, Error> {
         let mut latest = NotReady::Silent;
         let path = managed.readiness_path.as_deref();
@@ -63,26 +67,27 @@ impl Service {
                 sleep(pause).await;
             }
         };
+        let exit = &self.process.exit;
         let watching = async {
             for pause in pauses() {
                 if cancelled() {
                     break;
                 }
-                if let Some(exit) = self.process.exit() {
+                if let Some(exit) = exit.get() {
                     return Err(Error::failed(format!("it {exit} before it was ready")));
                 }
                 sleep(pause).await;
             }
             Ok(false)
         };
-        let ended = runtime()?.block_on(async {
+        let ended = block_on(async {
             tokio::select! {
                 biased;
                 ended = watching => Some(ended),
                 () = probing => Some(Ok(true)),
                 () = sleep(managed.readiness_timeout) => None,
             }
-        });
+        })?;
         ended.unwrap_or_else(|| {
             let limit = Brief(managed.readiness_timeout);
             Err(Error::failed(format!("it was not ready at {upstream} within {limit}: {latest}")))
@@ -94,7 +99,16 @@ impl Service {
     }
 }
 
-fn runtime() -> Result<Runtime, Error> {
-    let runtime = Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))
+/// On a thread of its own, since the caller may be inside a runtime already.
+fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T, Error> {
+    let work = || {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let output = runtime.block_on(future);
+        // A name lookup that is stuck must not be waited for.
+        runtime.shutdown_background();
+        std::io::Result::Ok(output)
+    };
+    let output = std::thread::scope(|scope| scope.spawn(work).join());
+    let output = output.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    output.map_err(|cause| Error::failed(format!("cannot start a runtime: {cause}")))
 }

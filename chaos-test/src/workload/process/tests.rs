@@ -136,7 +136,7 @@ fn a_program_that_cannot_start_is_explained_without_its_arguments() {
         spawned.err().unwrap().to_string()
     };
     let missing = message(&program(&["no-such-program", "--key=secret"]));
-    assert_eq!(missing, "cannot start `no-such-program`: there is no such program on PATH");
+    assert_eq!(missing, "cannot run `no-such-program`: there is no such program on PATH");
     let unsplit = message(&program(&["agent --key=secret"]));
     assert!(unsplit.contains("No shell") && !unsplit.contains("secret"), "{unsplit}");
     let data = tempfile::NamedTempFile::new().unwrap();

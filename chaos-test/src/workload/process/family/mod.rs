@@ -11,9 +11,3 @@ mod windows;
 pub(super) use unix::Family;
 #[cfg(not(unix))]
 pub(super) use windows::Family;
-
-impl Drop for Family {
-    fn drop(&mut self) {
-        self.end();
-    }
-}

@@ -57,6 +57,13 @@ impl Family {
         self.sentinel = None;
     }
 
+    /// The id of an empty group can be given to a stranger, who must never get our signals.
+    pub(in crate::workload::process) fn forget_if_gone(&mut self) {
+        if !self.ended && self.is_gone() {
+            self.end();
+        }
+    }
+
     fn signal(&self, signal: Signal) {
         let _ = kill_process_group(self.group, signal);
         #[cfg(target_os = "linux")]

@@ -20,6 +20,8 @@ impl Family {
         Ok((child, family))
     }
 
+    pub(in crate::workload::process) fn forget_if_gone(&mut self) {}
+
     pub(in crate::workload::process) fn end(&mut self) {
         if let Some(root) = self.root.take() {
             let mut taskkill = Command::new("taskkill");

@@ -1,0 +1,38 @@
+//! Follows a run under `cargo test`, whose folder is written only once the verdict is known.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use super::Watcher;
+#[cfg(feature = "scenarios")]
+use crate::workload::process::{Captured, Owner, Sink, Stream};
+
+/// Keeps each program's output under the name of its log.
+#[derive(Default)]
+pub(super) struct Keeper(Mutex<BTreeMap<String, Vec<u8>>>);
+
+impl Keeper {
+    pub(super) fn take_logs(&self) -> BTreeMap<String, Vec<u8>> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+#[cfg(not(feature = "scenarios"))]
+impl Watcher for Keeper {}
+
+#[cfg(feature = "scenarios")]
+impl Watcher for Keeper {
+    /// A command's prints are shown on failure, as those of a Rust workload are.
+    fn sink(&self, stream: &Stream) -> Sink {
+        let echo: fn(&str) = match stream.is_stderr {
+            true => |line| eprintln!("{line}"),
+            false => |line| println!("{line}"),
+        };
+        Sink { file: None, echo: (stream.owner == Owner::Workload).then(|| Box::new(echo) as _) }
+    }
+
+    fn closed(&self, stream: &Stream, captured: &Captured) {
+        let mut logs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        logs.insert(stream.file_name(), captured.bytes());
+    }
+}

@@ -1,0 +1,56 @@
+//! Threads and runtimes that teardown never waits on for long.
+
+use std::io;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+
+/// A runtime that may be dropped anywhere, and does not wait for a blocking task that is stuck.
+pub(super) struct OwnedRuntime(Option<Runtime>);
+
+impl OwnedRuntime {
+    pub(super) fn new(runtime: Runtime) -> Self {
+        Self(Some(runtime))
+    }
+
+    pub(super) fn get(&self) -> &Runtime {
+        self.0.as_ref().expect("only `drop` takes the runtime")
+    }
+}
+
+impl Drop for OwnedRuntime {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// A thread that can be waited for with a deadline.
+pub(super) struct Worker {
+    thread: JoinHandle<()>,
+    /// Disconnects when the work is done.
+    done: Receiver<()>,
+}
+
+impl Worker {
+    pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        /// As much as a program's main thread has, since a debug build's futures are large.
+        const STACK_SIZE: usize = 8 * 1024 * 1024;
+        let (working, done) = mpsc::channel();
+        let thread = thread::Builder::new()
+            .name(name.replace('\0', ""))
+            .stack_size(STACK_SIZE)
+            .spawn(move || {
+                work();
+                drop(working);
+            })?;
+        Ok(Self { thread, done })
+    }
+
+    pub(super) fn wait(self, patience: Duration) {
+        if self.done.recv_timeout(patience) == Err(RecvTimeoutError::Disconnected) {
+            _ = self.thread.join();
+        }
+    }
+}
