@@ -1,0 +1,103 @@
+//! Brings a report of Agent Chaos into the shape of ours, which is its schema 3 with fields added.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{exactly, require};
+use crate::plan::Reason;
+use crate::report::json::{EvidenceRow, FaultRow, RecoveryRows, Trigger};
+
+/// The one code of Agent Chaos that we do not have.
+pub(super) const NOT_COMPLETED: &str = "WORKLOAD_NOT_COMPLETED";
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FirstFault {
+    configured: bool,
+    r#type: Option<String>,
+    injected: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SecondFault {
+    configured: bool,
+    r#type: Option<String>,
+    injected: bool,
+    scheduled_occurrences: Vec<u64>,
+    completed_occurrences: Vec<u64>,
+    schedule_completed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FirstRecovery {
+    observed: bool,
+    failed_operation_id: Option<String>,
+    retry_operation_id: Option<String>,
+    recovery_latency_ms: Option<u64>,
+}
+
+pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(), String> {
+    let part = |key: &str| fields.get(key).ok_or(format!("missing field `{key}`"));
+    let (fault, recovery) = (part("fault")?, part("recovery")?);
+    let (fault, recovery) = match version {
+        1 => {
+            (first_fault(exactly(fault, "fault")?), first_recovery(exactly(recovery, "recovery")?)?)
+        }
+        2 => (second_fault(exactly(fault, "fault")?)?, exactly(recovery, "recovery")?),
+        _ => (exactly(fault, "fault")?, exactly(recovery, "recovery")?),
+    };
+    let failed = part("result")? == "FAILED";
+    fields.insert("fault".into(), json!(fault));
+    fields.insert("recovery".into(), json!(recovery));
+    if let Some(code) = fields.get_mut("reason_code").filter(|code| *code == NOT_COMPLETED) {
+        *code = json!(Reason::InternalError);
+    }
+    let ours = [
+        ("expectation_met", json!(!failed)),
+        ("findings", json!([])),
+        ("rules", json!([])),
+        ("calls", json!([])),
+        ("containment", Value::Null),
+        ("seed", json!(0)),
+        ("clock", json!("real")),
+        ("dry_run", json!(false)),
+    ];
+    ours.into_iter().try_for_each(|(key, value)| {
+        let was_absent = fields.insert(key.into(), value).is_none();
+        require(was_absent, &format!("schema {version} has no field `{key}`"))
+    })
+}
+
+fn first_fault(FirstFault { configured, r#type, injected }: FirstFault) -> FaultRow {
+    FaultRow { configured, kind: r#type, injected, trigger: None }
+}
+
+fn second_fault(fault: SecondFault) -> Result<FaultRow, String> {
+    let SecondFault { scheduled_occurrences, completed_occurrences, .. } = fault;
+    let completed = fault.schedule_completed;
+    let agrees = fault.injected != completed_occurrences.is_empty();
+    require(agrees, "`fault.injected` contradicts `completed_occurrences`")?;
+    let empty = scheduled_occurrences.is_empty() && completed_occurrences.is_empty() && completed;
+    let trigger =
+        Trigger::OccurrenceSchedule { scheduled_occurrences, completed_occurrences, completed };
+    Ok(FaultRow {
+        configured: fault.configured,
+        kind: fault.r#type,
+        injected: fault.injected,
+        trigger: (!empty).then_some(trigger),
+    })
+}
+
+fn first_recovery(recovery: FirstRecovery) -> Result<RecoveryRows, String> {
+    let FirstRecovery { observed, failed_operation_id, retry_operation_id, recovery_latency_ms } =
+        recovery;
+    let evidence = Vec::from_iter(failed_operation_id.map(|failed_operation_id| EvidenceRow {
+        failed_operation_id,
+        retry_operation_id,
+        recovery_latency_ms,
+    }));
+    require(!observed || !evidence.is_empty(), "a recovery is observed, but of no operation")?;
+    Ok(RecoveryRows { required: evidence.len(), successful: observed.into(), evidence })
+}

@@ -1,0 +1,59 @@
+//! A report in a few lines, under the labels that Agent Chaos uses.
+
+use std::fmt;
+
+use super::consistency::size;
+use crate::plan::Verdict;
+use crate::report::json::{ReportFile, Trigger};
+use crate::report::printable;
+
+pub(crate) struct Summary<'a> {
+    pub(super) file: &'a ReportFile,
+    pub(super) reason_code: &'a str,
+}
+
+impl<'a> Summary<'a> {
+    pub(crate) fn of(file: &'a ReportFile) -> Self {
+        Self { file, reason_code: file.reason_code.code() }
+    }
+}
+
+impl fmt::Display for Summary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = self.file;
+        writeln!(f, "Scenario: {}", printable(&file.scenario_name))?;
+        writeln!(f, "Result: {}\nReason: {}", file.result, self.reason_code)?;
+        if file.expectation_met == (file.result == Verdict::Failed) {
+            let met = if file.expectation_met { "met" } else { "not met" };
+            writeln!(f, "Expectation: {met} (this is a negative control)")?;
+        }
+        let mut row = |label: &str, value: &dyn fmt::Display| write!(f, "\n{label:<22} {value}");
+        let mut injected = file.faults_injected.to_string();
+        // The trigger is the first rule's, and the count is of them all.
+        match file.fault.trigger.as_ref().filter(|_| file.rules.len() <= 1) {
+            Some(Trigger::OccurrenceSchedule { scheduled_occurrences, .. }) => {
+                injected += &format!("/{}", scheduled_occurrences.len());
+            }
+            Some(Trigger::SeededProbability {
+                window: Some(window),
+                evaluated_occurrences,
+                ..
+            }) => {
+                row(
+                    "Window evaluations:",
+                    &format_args!("{evaluated_occurrences}/{}", size(*window)),
+                )?;
+            }
+            _ => {}
+        }
+        let (recovery, ms) = (&file.recovery, file.duration_ms.saturating_add(5));
+        row("Faults injected:", &injected)?;
+        row("Failed operations:", &file.failed_operations)?;
+        row("Retries:", &file.retries_observed)?;
+        row(
+            "Successful recoveries:",
+            &format_args!("{}/{}", recovery.successful, recovery.required),
+        )?;
+        row("Duration:", &format_args!("{}.{:02}s", ms / 1000, ms % 1000 / 10))
+    }
+}
