@@ -306,10 +306,7 @@ impl Experiment {
     #[track_caller]
     pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
         require(self.explore.is_none(), "explore", "it is not wired in")?;
-        let setup = self.into_setup()?;
-        let mut report = setup.run(workload)?;
-        setup.context.save(&mut report)?;
-        Ok(report)
+        self.into_setup()?.run_and_save(workload)
     }
 }
 

@@ -3,8 +3,12 @@
 pub(crate) mod events;
 pub(crate) mod exploration;
 pub(crate) mod json;
+#[cfg(feature = "cli")]
+pub(crate) mod junit;
 mod message;
 mod redact;
+#[cfg(feature = "cli")]
+pub(crate) mod saved;
 mod timeline;
 pub(crate) mod wording;
 
