@@ -32,7 +32,10 @@ mod tests {
         let wait = |seed, rule, n| {
             jittered(millis(500), millis(100), &mut random(seed, rule, n)).as_millis()
         };
-        assert_eq!([wait(0, 0, 1), wait(0, 0, 2), wait(0, 1, 1), wait(7, 0, 1)], [0, 0, 0, 0]);
+        assert_eq!(
+            [wait(0, 0, 1), wait(0, 0, 2), wait(0, 1, 1), wait(7, 0, 1)],
+            [426, 574, 427, 407]
+        );
     }
 
     #[test]

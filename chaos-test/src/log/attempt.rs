@@ -184,6 +184,10 @@ impl AttemptRecord {
         self.ending.as_ref().is_some_and(|ending| ending.failure.is_none())
     }
 
+    pub(crate) fn was_abandoned(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| ending.client_left)
+    }
+
     pub(crate) fn failed_by_fault(&self) -> bool {
         self.failure().is_some_and(|failure| failure.by.is_some())
     }

@@ -42,7 +42,8 @@ fn without_url_secrets(word: &str) -> String {
     }
     let query = word.find('/').and_then(|path| Some(path + word[path..].find('?')? + 1));
     if let Some(start) = query {
-        let end = word.trim_end_matches([')', '"', '\'', ',', '>', '}', ']', ':', '.']).len();
+        let closes = |c: char| c.is_control() || ")\"',>}]:.".contains(c);
+        let end = word.trim_end_matches(closes).len();
         if start < end {
             word.replace_range(start..end, "***");
         }

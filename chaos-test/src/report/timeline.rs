@@ -26,7 +26,11 @@ pub(super) fn render(report: &Report) -> String {
     let mut notes: HashMap<AttemptId, (Reason, String)> = HashMap::new();
     for offence in &report.judgement.offences {
         if let Some(id) = offence.attempts.last() {
-            notes.entry(*id).or_insert_with(|| (offence.reason(), row_note(offence)));
+            let note = row_note(offence);
+            let (_, all) = notes.entry(*id).or_insert_with(|| (offence.reason(), note.clone()));
+            if !all.contains(&note) {
+                *all += &format!("; {note}");
+            }
         }
     }
     let lines = shorten(fold(report, &notes), &notes);

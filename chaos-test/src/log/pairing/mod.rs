@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::time::Duration;
 
-use super::{AttemptId, HANG_UP_LAG, Log, Token};
+use super::{AttemptId, AttemptRecord, HANG_UP_LAG, Log, Token};
 use crate::plan::Dialect;
 use open::OpenChains;
 
@@ -92,7 +92,9 @@ impl Pairing {
         let last_use_of_key: HashMap<Token, u64> = (call.iter().map(|id| log.attempt(*id)))
             .filter_map(|attempt| Some((attempt.request.idempotency_key?, attempt.began().tick)))
             .collect();
-        let mut undelivered = BinaryHeap::new();
+        // Failures that the client cannot have acted on yet, by when it can.
+        let mut undelivered: BinaryHeap<Reverse<(u64, usize)>> = BinaryHeap::new();
+        let mut held = BinaryHeap::new();
         let mut open = OpenChains::default();
         for &id in call {
             let attempt = log.attempt(id);
@@ -100,20 +102,21 @@ impl Pairing {
             if connections && attempt.ending.is_none() {
                 continue;
             }
-            while let Some(&Reverse((from, index))) = undelivered.peek()
-                && from < attempt.began().tick
-            {
-                undelivered.pop();
-                let chain: &Chain = &self.chains[index];
-                let key = log.attempt(chain.last()).request.idempotency_key;
-                let key_returns =
-                    key.is_some_and(|key| last_use_of_key[&key] >= attempt.began().tick);
-                open.insert(log, index, chain, key.filter(|_| key_returns));
-            }
-            let only_if_fair = match reading {
-                Reading::Charitable { max_attempts }
-                    if open.len() + undelivered.len() < callers =>
+            for queue in [&mut undelivered, &mut held] {
+                while let Some(&Reverse((from, index))) = queue.peek()
+                    && from < attempt.began().tick
+                    && !are_twins(log.attempt(self.chains[index].last()), attempt)
                 {
+                    queue.pop();
+                    let chain = &self.chains[index];
+                    let key = log.attempt(chain.last()).request.idempotency_key;
+                    let returns = |key: &Token| last_use_of_key[key] >= attempt.began().tick;
+                    open.insert(log, index, chain, key.filter(returns));
+                }
+            }
+            let known_callers = open.len() + undelivered.len() + held.len();
+            let only_if_fair = match reading {
+                Reading::Charitable { max_attempts } if known_callers < callers => {
                     Some(max_attempts)
                 }
                 _ => None,
@@ -128,7 +131,8 @@ impl Pairing {
                 self.chains.push(Chain { attempts: vec![id], closed: false });
             }
             if let (Some(index), Some(from)) = (continued, attempt.retryable_from()) {
-                undelivered.push(Reverse((from, index)));
+                let queue = if attempt.was_abandoned() { &mut held } else { &mut undelivered };
+                queue.push(Reverse((from, index)));
             }
             // A pool may replace many broken connections with one.
             if connections && attempt.succeeded() {
@@ -144,6 +148,16 @@ impl Pairing {
         chain.attempts.push(retry);
         chain.closed = log.attempt(retry).succeeded();
     }
+}
+
+/// Whether `next` set off together with an attempt that the client went on waiting for, and so
+/// cannot be what it did on giving that one up.
+fn are_twins(held: &AttemptRecord, next: &AttemptRecord) -> bool {
+    const TOGETHER: Duration = Duration::from_millis(10);
+    let together = next.began().at < held.began().at + TOGETHER
+        || next.arrival.first_sign() < held.began().tick;
+    let outlasted = held.ended().is_some_and(|ended| ended.at > next.began().at + HANG_UP_LAG);
+    held.was_abandoned() && together && outlasted
 }
 
 /// One, unless attempts of the call overlapped. Then, as many as had a connection open.

@@ -90,7 +90,7 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
         (Some(FailureKind::ClientDisconnected), _) => {
             after_status(&format!("client hung up{under}"))
         }
-        (Some(FailureKind::Unanswered), _) => after_status(&format!("still waiting{under}")),
+        (Some(FailureKind::Unanswered), _) => after_status(&format!("unanswered{under}")),
         (Some(FailureKind::UpstreamBroke(cause)), _) => after_status(cause),
         (_, Some(status)) if attempt.origin == Origin::DefaultAnswer => {
             format!("{status} (no mock: default answer)")
