@@ -108,7 +108,7 @@ fn workload(function: &Function, root: &TokenStream) -> TokenStream {
     let argument = signature.inputs.first().map(|argument| {
         let span =
             if let FnArg::Typed(typed) = argument { typed.ty.span() } else { argument.span() };
-        quote_spanned!(span=> ::core::convert::identity(#chaos))
+        Ident::new(&chaos.to_string(), chaos.span().located_at(span))
     });
     let span = match &signature.output {
         ReturnType::Type(_, output) => output.span(),
@@ -124,9 +124,11 @@ fn workload(function: &Function, root: &TokenStream) -> TokenStream {
         .collect();
     match signature.asyncness {
         Some(_) => {
-            quote_spanned!(span=> #root::macro_support::asynchronous(|#chaos| #name(#argument)))
+            quote_spanned!(span=> #root::macro_support::asynchronous(|#chaos: #root::Chaos| #name(#argument)))
         }
-        None => quote_spanned!(span=> #root::macro_support::blocking(|#chaos| #name(#argument))),
+        None => {
+            quote_spanned!(span=> #root::macro_support::blocking(|#chaos: #root::Chaos| #name(#argument)))
+        }
     }
 }
 
