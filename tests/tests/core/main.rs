@@ -1,0 +1,22 @@
+//! The macro, the builder, HTTP faults and verdicts, through the public API and real sockets.
+
+mod agent_chaos;
+mod artifacts;
+mod attribute;
+mod breaking_point;
+mod builder;
+mod checks;
+mod deadlines;
+mod faults;
+mod futures;
+mod identity;
+mod invalid_plans;
+mod messages;
+mod outcomes;
+mod passthrough;
+mod real_clients;
+mod rules;
+mod sequences;
+mod shipped_bugs;
+mod sturdiness;
+mod virtual_clock;
