@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::{Context, environment};
@@ -31,12 +31,22 @@ impl Context {
     pub(super) fn save_with_logs(&self, report: &mut Report, logs: &Logs) -> Result<(), Error> {
         if environment::always_write_artifacts()? || !report.expectation_met() {
             let folder = environment::artifact_root().join(folder_name(&self.name));
-            let written = self
-                .write(report, logs, &folder)
-                .map_err(|cause| format!("{}: {cause}", folder.display()));
-            report.heading.folder = Some(written.map(|()| folder));
+            self.save_all_in(report, logs, folder);
         }
         Ok(())
+    }
+
+    /// Writes the run's files there, whatever its verdict. The report's heading says how that went.
+    #[cfg(feature = "cli")]
+    pub(crate) fn save_in(&self, report: &mut Report, folder: PathBuf) {
+        self.save_all_in(report, &Logs::new(), folder);
+    }
+
+    fn save_all_in(&self, report: &mut Report, logs: &Logs, folder: PathBuf) {
+        let written = self
+            .write(report, logs, &folder)
+            .map_err(|cause| format!("{}: {cause}", folder.display()));
+        report.heading.folder = Some(written.map(|()| folder));
     }
 
     fn write(&self, report: &Report, logs: &Logs, folder: &Path) -> io::Result<()> {

@@ -36,3 +36,24 @@ impl Watcher for Keeper {
         logs.insert(stream.file_name(), captured.bytes());
     }
 }
+
+#[cfg(all(test, unix, feature = "scenarios"))]
+mod tests {
+    use crate::Experiment;
+    use crate::plan::{CommandWorkload, Program};
+    use crate::run::Workload;
+
+    #[test]
+    fn a_command_that_fails_in_a_test_leaves_its_logs() {
+        let run = |script: &str| {
+            let command = ["sh", "-c", script].map(str::to_owned).to_vec();
+            let program = Program { command, cwd: ".".into(), env: Vec::new() };
+            let workload = CommandWorkload { program, name: None, proxy_url_env: None };
+            Experiment::new().run_workload(&Workload::Command(workload)).unwrap()
+        };
+        let folder = run("echo out; echo err >&2; exit 1").heading.folder.unwrap().unwrap();
+        let read = |name| std::fs::read_to_string(folder.join(name)).unwrap();
+        assert_eq!([read("stdout.log"), read("stderr.log")], ["out\n", "err\n"]);
+        assert!(read("report.json").contains(r#""stderr": "stderr.log""#));
+    }
+}

@@ -60,6 +60,7 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
         ("rules", json!([])),
         ("calls", json!([])),
         ("containment", Value::Null),
+        ("exploration", Value::Null),
         ("seed", json!(0)),
         ("clock", json!("real")),
         ("dry_run", json!(false)),
