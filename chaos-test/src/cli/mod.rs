@@ -1,9 +1,17 @@
 //! The command line.
 
+mod breaking_point;
+mod estimate;
+mod faults;
+mod inspect;
 mod output;
 mod progress;
+mod run;
+mod scenarios;
+mod serve;
 mod signals;
 mod status;
+mod validate;
 
 use std::process::ExitCode;
 
@@ -23,6 +31,22 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run scenario files and folders
+    Run(run::Args),
+    /// Check scenario files, and run nothing
+    Validate(validate::Args),
+    /// Print the summary of a saved report
+    Inspect(inspect::Args),
+    /// Find the least value of a key at which a scenario fails
+    BreakingPoint(breaking_point::Args),
+    /// Work out what retries cost
+    Estimate(estimate::Args),
+    /// Speak Toxiproxy's API
+    Serve(serve::Args),
+    /// List the faults, or explain one
+    Faults(faults::Args),
+    /// Print the JSON Schema of a scenario file, for editors
+    Schema,
     /// Print the version
     Version,
     /// Print a completion script for a shell
@@ -45,6 +69,14 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Status {
     match command {
+        Command::Run(args) => run::run(args),
+        Command::Validate(args) => validate::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::BreakingPoint(args) => breaking_point::run(args),
+        Command::Estimate(args) => estimate::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Faults(args) => faults::run(args),
+        Command::Schema => print(crate::scenario::schema().trim_end()),
         Command::Version => print(Cli::command().render_version().trim_end()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

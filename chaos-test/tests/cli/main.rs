@@ -2,4 +2,13 @@
 #![cfg(unix)]
 
 mod about;
+mod breaking_point;
+mod dependencies;
+mod estimate;
+mod folders;
+mod https;
+mod inspect;
+mod run;
+mod secrets;
+mod signals;
 mod support;

@@ -1,0 +1,124 @@
+//! Turns the paths on a command line into things to run.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use crate::report::printable;
+use crate::run::{Context, Workload};
+use crate::scenario::{self, Cell, CellWorkload, Found};
+
+/// A scenario file, and its cells if it is valid.
+pub(super) struct Loaded {
+    pub(super) found: Found,
+    pub(super) cells: Result<Vec<Cell>, String>,
+    /// It was given by name, not found in a folder.
+    pub(super) named: bool,
+}
+
+/// A path that cannot be listed is one invalid file. A file that is given twice comes once.
+pub(super) fn load(paths: &[PathBuf]) -> Vec<Loaded> {
+    let mut seen = std::collections::HashSet::new();
+    let mut all = Vec::new();
+    for path in paths {
+        let named = !path.is_dir();
+        let files = scenario::find(path).unwrap_or_else(|invalid| {
+            let found = Found { name: shown(path), path: path.clone() };
+            all.push(Loaded { found, cells: Err(invalid.to_string()), named });
+            Vec::new()
+        });
+        for found in files {
+            if seen.insert(std::path::absolute(&found.path).unwrap_or_else(|_| found.path.clone()))
+            {
+                let cells = scenario::load(&found.path).map_err(|invalid| invalid.to_string());
+                all.push(Loaded { found, cells, named });
+            }
+        }
+    }
+    all
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    printable(&path.display().to_string())
+}
+
+pub(super) fn context(cell: &Cell) -> Context {
+    Context {
+        name: cell.test_name(cell.name()),
+        location: Some(cell.path().display().to_string()),
+        rerun: Some(format!("chaos-test run {}", quoted(&cell.path().to_string_lossy()))),
+        scenario: Some(cell.source().to_vec()),
+    }
+}
+
+/// Whether the workload names a Rust function, and is not a command that lacks its brackets.
+pub(super) fn is_for_cargo(cell: &Cell) -> bool {
+    matches!(cell.workload(), CellWorkload::Registered(name) if !name.contains([' ', '/']))
+}
+
+/// The command line has no Rust workloads: for one, the error says what does run it.
+pub(super) fn command_of(cell: &Cell, found: &Found) -> Result<Workload, String> {
+    match cell.workload() {
+        CellWorkload::Command(command) => Ok(Workload::Command(command.clone())),
+        CellWorkload::Registered(_) if !is_for_cargo(cell) => {
+            Err(cell.unknown_workload(&[]).to_string())
+        }
+        CellWorkload::Registered(name) => Err(printable(&format!(
+            "the workload `{name}` of {} is a Rust function; run it with: {}",
+            found.path.display(),
+            cargo_command(cell, found)
+        ))),
+    }
+}
+
+fn cargo_command(cell: &Cell, found: &Found) -> String {
+    let Some((package, target, file_name)) = suite_of(&found.path) else {
+        return format!("cargo test -- {}", quoted(&cell.test_name(&found.name)));
+    };
+    let here = Path::new(".").canonicalize().unwrap_or_default();
+    let manifest = package.strip_prefix(&here).unwrap_or(&package).join("Cargo.toml");
+    let manifest = match package == here {
+        true => String::new(),
+        false => format!(" --manifest-path {}", quoted(&manifest.to_string_lossy())),
+    };
+    // An exploration in shards is several tests, which share this as the start of their names.
+    let exact = if cell.exploration().is_some() { "" } else { " --exact" };
+    let test = cell.test_name(&file_name);
+    format!("cargo test{manifest} --test {} --{exact} {}", quoted(&target), quoted(&test))
+}
+
+/// The package and test target whose `Suite::new("folder")` holds the file, and its name there.
+fn suite_of(file: &Path) -> Option<(PathBuf, String, String)> {
+    let file = file.canonicalize().ok()?;
+    let package = file.ancestors().find(|folder| folder.join("Cargo.toml").is_file())?;
+    let mut entries: Vec<_> =
+        package.join("tests").read_dir().ok()?.flatten().map(|entry| entry.path()).collect();
+    entries.sort();
+    entries.iter().find_map(|entry| {
+        let source = if entry.is_dir() { entry.join("main.rs") } else { entry.clone() };
+        let is_rust = source.extension().is_some_and(|extension| extension == "rs");
+        let source = is_rust.then(|| std::fs::read_to_string(source).ok())??;
+        let folder = source
+            .split_once("Suite::new(")?
+            .1
+            .trim_start()
+            .strip_prefix('"')?
+            .split('"')
+            .next()?;
+        let below =
+            file.strip_prefix(package.join(folder).canonicalize().ok()?).ok()?.with_extension("");
+        let parts: Vec<_> = below.iter().map(|part| part.to_string_lossy()).collect();
+        Some((
+            package.to_owned(),
+            entry.file_stem()?.to_string_lossy().into_owned(),
+            parts.join("::"),
+        ))
+    })
+}
+
+/// As one word of a shell command.
+fn quoted(word: &str) -> Cow<'_, str> {
+    match word.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    }
+}
