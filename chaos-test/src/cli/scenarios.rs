@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use crate::report::printable;
+use crate::run::artifacts::{EVENTS, SCENARIO};
 use crate::run::{Context, Workload};
 use crate::scenario::{self, Cell, CellWorkload, Found};
 
@@ -21,9 +22,9 @@ pub(super) fn load(paths: &[PathBuf]) -> Vec<Loaded> {
     let mut all = Vec::new();
     for path in paths {
         let named = !path.is_dir();
-        let files = scenario::find(path).unwrap_or_else(|invalid| {
+        let files = files_below(path).unwrap_or_else(|invalid| {
             let found = Found { name: shown(path), path: path.clone() };
-            all.push(Loaded { found, cells: Err(invalid.to_string()), named });
+            all.push(Loaded { found, cells: Err(invalid), named });
             Vec::new()
         });
         for found in files {
@@ -35,6 +36,21 @@ pub(super) fn load(paths: &[PathBuf]) -> Vec<Loaded> {
         }
     }
     all
+}
+
+fn files_below(path: &Path) -> Result<Vec<Found>, String> {
+    let mut files = scenario::find(path).map_err(|invalid| invalid.to_string())?;
+    files.retain(|found| !is_in_a_run_folder(&found.path, path));
+    if files.is_empty() {
+        return Err(format!("{} holds only the folders of earlier runs", shown(path)));
+    }
+    Ok(files)
+}
+
+/// The copies that earlier runs left somewhere below `root` are no tests of it.
+fn is_in_a_run_folder(file: &Path, root: &Path) -> bool {
+    let mut between = file.ancestors().take_while(|folder| *folder != root);
+    between.any(|folder| [SCENARIO, EVENTS].iter().all(|name| folder.join(name).is_file()))
 }
 
 pub(super) fn shown(path: &Path) -> String {

@@ -24,9 +24,11 @@ impl Watcher for Keeper {}
 impl Watcher for Keeper {
     /// A command's prints are shown on failure, as those of a Rust workload are.
     fn sink(&self, stream: &Stream) -> Sink {
+        use std::io::Write;
+
         let echo: fn(&str) = match stream.is_stderr {
-            true => |line| eprintln!("{line}"),
-            false => |line| println!("{line}"),
+            true => |line| _ = writeln!(std::io::stderr(), "{line}"),
+            false => |line| _ = writeln!(std::io::stdout(), "{line}"),
         };
         Sink { file: None, echo: (stream.owner == Owner::Workload).then(|| Box::new(echo) as _) }
     }

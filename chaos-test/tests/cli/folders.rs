@@ -39,6 +39,15 @@ fn a_bad_file_fails_alone_and_the_gravest_status_wins() {
 }
 
 #[test]
+fn the_folders_of_earlier_runs_are_not_run() {
+    let sandbox = Sandbox::of(shell("true"));
+    for _ in 0..2 {
+        sandbox.run(&["run", ".", "--output-dir", "out"]).exits(0).says("\n1 scenario in ");
+    }
+    sandbox.run(&["run", "out"]).exits(2).complains("earlier runs");
+}
+
+#[test]
 fn an_empty_folder_is_an_error() {
     for command in ["run", "validate"] {
         Sandbox::new().run(&[command, "."]).exits(2).complains("holds no");

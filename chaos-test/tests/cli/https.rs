@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rcgen::CertifiedKey;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
-use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
+use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned, crypto};
 
 use crate::support::{Sandbox, against_a_503};
 
@@ -15,7 +15,11 @@ fn serve_as(name: &str) -> (u16, String) {
     let CertifiedKey { cert, signing_key } =
         rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
     let key = PrivatePkcs8KeyDer::from(signing_key.serialize_der()).into();
-    let config = ServerConfig::builder()
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange")]
+    let provider = Arc::new(crypto::ring::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
         .with_no_client_auth()
         .with_single_cert(vec![cert.der().clone()], key);
     let config = Arc::new(config.unwrap());

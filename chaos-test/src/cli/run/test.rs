@@ -113,6 +113,9 @@ fn judge(
         experiment = experiment.dry_run(true);
         context.rerun = context.rerun.map(|command| command + " --dry-run");
     }
+    if cell.ignore().is_some() {
+        context.rerun = context.rerun.map(|command| command + " --include-ignored");
+    }
     let setup = experiment.context(context).into_setup()?;
     let heading = setup.heading(workload);
     let path = args.output_dir.join(&heading.run_id);
