@@ -11,6 +11,8 @@ use super::source::Source;
 use super::tree::{Node, Span};
 use crate::plan::Error;
 
+const WIDEST_LINE: usize = 200;
+
 /// A scenario that cannot be run. It displays as the whole message, with no secret in it.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Invalid(String);
@@ -102,7 +104,10 @@ impl Problem {
         let Some(span) = self.span else { return self.render(&source.path, None) };
         let text = source.text.trim_end_matches('\n');
         let start = span.start.min(text.len());
-        let (number, line) = line_around(text, start);
+        let (number, mut line) = line_around(text, start);
+        // The rest of a very long line would not be shown. It is cut between words, to keep URLs whole.
+        let mut rest = text[start..line.end].char_indices().skip(WIDEST_LINE);
+        line.end = rest.find(|(_, c)| " ,[".contains(*c)).map_or(line.end, |(at, _)| start + at);
         if text[line.clone()].contains(['\u{a0}', '\u{200b}', '\u{feff}', '\u{3000}']) {
             self = self
                 .note("this line holds a no-break or invisible space, which YAML takes for text");

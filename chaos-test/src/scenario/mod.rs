@@ -2,6 +2,10 @@
 //!
 //! A file is parsed once, to a `tree` that knows where each value stands. The `matrix` makes one
 //! tree of it for each cell. That is held to the table in `keys`, and then `read` into plan data.
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "part of it serves only the command line")
+)]
 
 mod cell;
 mod check;
@@ -15,7 +19,6 @@ mod parse;
 mod read;
 mod route;
 mod scalar;
-#[cfg(feature = "cli")]
 mod schema;
 mod secrets;
 mod shape;
@@ -35,27 +38,22 @@ use invalid::Problem;
 use matrix::{DottedKey, Matrix};
 use read::Files;
 pub(crate) use read::{CellWorkload, Exploration};
-#[cfg(feature = "cli")]
 pub(crate) use schema::schema;
-#[cfg(feature = "cli")]
 pub(crate) use shape::{Key, Kind};
 use source::Source;
 use tree::Node;
 
 /// Every cell of a file, each one valid.
-#[cfg(feature = "cli")]
 pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
     Scenario::open(path)?.cells()
 }
 
 /// The same with one dotted key set to `value`, which is YAML. A matrix axis of that key is dropped.
-#[cfg(feature = "cli")]
 pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>, Invalid> {
     Scenario::open(path)?.overridden(key, value)?.cells()
 }
 
 /// Every fault, with its keys.
-#[cfg(feature = "cli")]
 pub(crate) fn fault_kinds() -> &'static [Kind] {
     keys::FAULT_KINDS
 }
@@ -100,7 +98,6 @@ impl Scenario {
         Ok(Self { files: Files::beside(&file.source.folder), file, matrix, overridden: None })
     }
 
-    #[cfg(any(feature = "cli", test))]
     fn overridden(mut self, key: &str, value: &str) -> Result<Self, Invalid> {
         let parsed =
             DottedKey::new(key, None).and_then(|key| Ok((key, parse::parse_apart(value)?)));
@@ -134,7 +131,6 @@ impl Scenario {
         })
     }
 
-    #[cfg(any(feature = "cli", test))]
     fn cells(&self) -> Result<Vec<Cell>, Invalid> {
         (0..self.matrix.cell_count()).map(|index| self.cell(index)).collect()
     }

@@ -178,3 +178,17 @@ impl Capture {
         }
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_child_that_outlasts_the_patience_is_killed() {
+        let sleep = |seconds| Command::new("sleep").arg(seconds).spawn().unwrap();
+        assert!(wait(&mut sleep("0"), Some(secs(600))).unwrap().unwrap().success());
+        let mut hung = sleep("600");
+        assert_eq!(wait(&mut hung, Some(millis(10))).unwrap(), None);
+        assert!(hung.try_wait().unwrap().is_some());
+    }
+}

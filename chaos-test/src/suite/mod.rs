@@ -129,7 +129,6 @@ impl Suite {
             location: Some(cell.path().display().to_string()),
             rerun: Some(package::rerun(self.main_file, name)),
             scenario: Some(cell.source().to_vec()),
-            ..Context::default()
         };
         let mut experiment = cell.experiment().context(context);
         if let Some((exploration, shard)) = cell.exploration().zip(shard) {

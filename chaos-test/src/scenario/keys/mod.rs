@@ -6,7 +6,6 @@ mod faults;
 mod rules;
 
 pub(super) use expect::OUTCOMES;
-#[cfg(any(feature = "cli", test))]
 pub(super) use faults::KINDS as FAULT_KINDS;
 pub(super) use faults::{DIRECTIONS, GRPC_CODES, HINTS, STREAM_POINTS};
 
