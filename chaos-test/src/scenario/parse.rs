@@ -210,8 +210,19 @@ impl<'a> Builder<'a> {
         if let Some(problem) = tab_in_indentation(self.text, line.start, lines) {
             return problem;
         }
+        // Without a true space its line is no key, and the parser stumbles on the next.
+        let (_, above) = line_around(self.text, line.start.saturating_sub(1));
+        if let Some(at) = self.text[above.start..line.end].find(":\u{a0}") {
+            let start = above.start + at + 1;
+            return Problem::at(
+                Some(Span { start, end: start }),
+                "a key's `:` needs a plain space after it",
+            );
+        }
         let invalid = |cause: &str| Problem::at(Some(span), format!("invalid YAML: {cause}"));
         match error.kind() {
+            _ if self.text[line].starts_with("```") => invalid("this is a Markdown code fence")
+                .help("remove it, and the one that closes it"),
             ErrorKind::RecursionLimitExceeded => too_deep(span),
             ErrorKind::UnknownAnchor => invalid("no anchor of this name comes before this alias")
                 .help("quote a value that starts with `*`"),

@@ -6,6 +6,8 @@ use super::keys::SCENARIO;
 use super::scalar::UNITS;
 use super::shape::{Key, Kind, Shape};
 
+const ONE_LINE: usize = 120;
+
 pub(crate) fn schema() -> String {
     let mut writer = Writer::default();
     let mut root = writer.allowed(SCENARIO);
@@ -17,7 +19,24 @@ pub(crate) fn schema() -> String {
     root["then"] = writer.required(SCENARIO).unwrap_or(json!(true));
     root["definitions"] = writer.definitions.into();
     root.sort_all_objects();
-    format!("{root:#}\n")
+    printed(&root, "") + "\n"
+}
+
+/// Short parts stay on one line, which leaves a third as many lines.
+fn printed(value: &Value, indent: &str) -> String {
+    let (compact, inner) = (value.to_string(), format!("{indent}  "));
+    let lines =
+        |parts: Vec<String>| format!("\n{inner}{}\n{indent}", parts.join(&format!(",\n{inner}")));
+    match value {
+        Value::Array(items) if compact.len() > ONE_LINE => {
+            format!("[{}]", lines(items.iter().map(|item| printed(item, &inner)).collect()))
+        }
+        Value::Object(members) if compact.len() > ONE_LINE => {
+            let member = |(key, value)| format!("{}: {}", json!(key), printed(value, &inner));
+            format!("{{{}}}", lines(members.iter().map(member).collect()))
+        }
+        _ => compact,
+    }
 }
 
 #[derive(Default)]

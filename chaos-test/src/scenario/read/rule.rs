@@ -30,6 +30,12 @@ pub(super) fn reachable_target(node: &Node, plan: &Plan) -> Result<Target, Probl
 
 pub(super) fn target(node: &Node) -> Result<Target, Problem> {
     if let Some(pattern) = node.scalar() {
+        // As one target it would match nothing, and a check on it would pass for no reason.
+        if pattern.split(',').skip(1).any(|rest| rest.contains(" /")) {
+            return Err(node
+                .problem("invalid `target`: this is several targets in one")
+                .help("where a key takes a list, write it in brackets: `[POST /a, POST /b]`"));
+        }
         let target = Target::new(pattern);
         return valid(target.validate(), node).map(|()| target);
     }

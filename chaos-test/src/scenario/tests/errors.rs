@@ -64,6 +64,7 @@ fn a_wrong_value_names_its_key_and_what_is_valid() {
         ("fault: { type: http_reset, schedule: }", "2:28", "invalid `schedule`"),
         ("expect:\n  max_attempts:", "3:3", "invalid `max_attempts`: must be a whole number"),
         ("expect: { outcome: recovers, fails_with: TOO_SLOW }", "2:30", "exclude each other"),
+        ("expect:\n  never_calls: POST /a, POST /b", "3:16", "several targets in one"),
         ("seed: 010", "2:7", "a leading zero"),
         ("seed: -1", "2:7", "must be 0 or more, got -1"),
         ("ignore: false", "2:9", "must be the reason"),

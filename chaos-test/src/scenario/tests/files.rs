@@ -74,6 +74,8 @@ fn what_is_ambiguous_is_refused_with_its_cause_and_line() {
     assert_refused("workload: !include a\n", "1:20", "tags are not supported");
     assert_refused("workload: a\nparams: &a [*a]\n", "2:13", "inside the value that it names");
     assert_refused("workload: a\nparams: { <<: 1 }\n", "2:15", "merges a map");
+    assert_refused("```yaml\nworkload: a\n```\n", "1:1", "a Markdown code fence");
+    assert_refused("name:\u{a0}a\nworkload: a\n", "1:6", "needs a plain space");
     assert_refused("- workload: a\n", "1:1", "must be a map");
     assert!(error("# nothing\n").contains("the file is empty"));
 }
