@@ -1,0 +1,113 @@
+//! What each type of dependency answers, as a real client sees it.
+
+use chaos_test::wiremock::{Mock, MockServer, ResponseTemplate, matchers};
+
+use crate::project::{Project, Run};
+
+#[track_caller]
+fn exchange(keys: &str, files: &[(&str, &str)]) -> Run {
+    let scenario = format!("workload: exchange\n{keys}");
+    Project::with(&[files, &[("case.yaml", &scenario)]].concat()).test("--show-output").counts(1, 0)
+}
+
+#[test]
+fn the_first_route_that_matches_answers() {
+    let scenario = r#"
+dependency:
+  type: mock
+  routes:
+    - { request: { path: /*, headers: { X-Tier: gold } }, body: gold }
+    - { request: { json: { /n: 1 } }, status: 201, headers: { x-note: 010 } }
+    - { request: { tool: refund }, json: ~ }
+    - { request: GET /customer/*, json: { name: é, id: 7 } }
+    - { request: /a b, file: data/page.html }
+    - { request: /typed, body: "<a/>", headers: { Content-Type: image/svg+xml } }
+    - { request: /events, sse: ["one\ntwo", { n: 2 }, "[DONE]"] }
+params:
+  - { path: /customer/7, headers: { x-tier: gold } }
+  - { path: /any, post: { n: 1.0 } }
+  - { path: /mcp, post: { method: tools/call, params: { name: refund } } }
+  - { path: "/customer/7/orders?page=2" }
+  - { path: /a%20b }
+  - { path: /typed }
+  - { path: /events }
+  - { path: /customer/7, post: {} }
+"#;
+    let answers = r#"
+200 [text/plain; charset=utf-8] [] "gold"
+201 [] [010] ""
+200 [application/json] [] "null"
+200 [application/json] [] "{\"name\":\"é\",\"id\":7}"
+200 [text/html] [] "<p>hi</p>"
+200 [image/svg+xml] [] "<a/>"
+200 [text/event-stream] [] "data: one\ndata: two\n\ndata: {\"n\":2}\n\ndata: [DONE]\n\n"
+404 "#;
+    exchange(scenario, &[("data/page.html", "<p>hi</p>")]).shows(answers);
+}
+
+#[test]
+fn with_no_routes_everything_is_answered() {
+    for dependency in ["", "dependency: { type: mock }"] {
+        exchange(&format!("params: [{{ path: /a }}]\n{dependency}"), &[])
+            .shows(r#"200 [application/json] [] "{}""#);
+    }
+}
+
+#[test]
+fn models_and_tools_follow_their_scripts() {
+    let scenario = "
+dependencies:
+  o: { type: openai, replies: [{ tool_calls: [{ name: first }, { name: second, arguments: { n: 1 } }] }] }
+  a: { type: anthropic, replies: [{ text: usual }, { when: refund, text: special }] }
+  g: { type: gemini, replies: [{ tool_call: { name: charge, arguments: { cents: 5 } } }] }
+  t: { type: mcp, tools: { charge: { result: { receipt: 17 } } } }
+params:
+  - { to: o, path: /v1/chat/completions, post: { model: m, messages: [{ role: user, content: hi }] } }
+  - { to: a, path: /v1/messages, post: { model: m, max_tokens: 9, messages: [{ role: user, content: a refund }] } }
+  - { to: g, path: '/v1beta/models/m:generateContent', post: { contents: [{ role: user, parts: [{ text: hi }] }] } }
+  - to: t
+    path: /mcp
+    headers:
+      accept: application/json, text/event-stream
+      mcp-protocol-version: 2026-07-28
+      mcp-method: tools/call
+      mcp-name: charge
+    post:
+      jsonrpc: '2.0'
+      id: 1
+      method: tools/call
+      params: { name: charge, _meta: { io.modelcontextprotocol/protocolVersion: 2026-07-28 } }
+";
+    let run = exchange(scenario, &[]).hides("usual");
+    let wanted =
+        [r#"\"first\""#, r#"\"second\""#, "special", r#"{\"cents\":5}"#, r#"{\"receipt\":17}"#];
+    wanted.into_iter().fold(run, Run::shows);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_real_service_is_reached_over_http_or_tcp() {
+    let server = MockServer::builder().start().await;
+    let answer = ResponseTemplate::new(200).set_body_string("real");
+    Mock::given(matchers::path("/base/a")).respond_with(answer).expect(2).mount(&server).await;
+    let http = format!(
+        "dependency: {{ type: http, base_url: '{}/base' }}\nparams: [{{ path: /a }}]",
+        server.uri()
+    );
+    exchange(&http, &[]).shows("\"real\"");
+    let tcp = format!(
+        "dependency: {{ type: tcp, address: '{}' }}\nparams: [{{ path: /base/a }}]",
+        server.address()
+    );
+    exchange(&tcp, &[]).shows("\"real\"");
+}
+
+#[test]
+fn a_baseline_gets_fresh_mocks() {
+    let scenario = "
+dependency: { type: mock, routes: [{ request: /a, body: same }] }
+fault: { type: http_latency, latency: 1ms }
+expect: { outcome: tolerates, matches_baseline: true }
+params: [{ path: /a }]
+";
+    assert!(exchange(scenario, &[]).text.matches("\"same\"").count() >= 2);
+}
