@@ -290,9 +290,8 @@ impl Rig {
                     });
                 })
             }
-            Workload::Command(_) => {
-                Err(io::Error::other("a command needs the `scenarios` feature"))
-            }
+            #[cfg(feature = "scenarios")]
+            Workload::Command(_) => unreachable!("a command is no function"),
         }
     }
 

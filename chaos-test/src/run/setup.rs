@@ -78,6 +78,7 @@ impl Setup {
 
     pub(crate) fn heading(&self, workload: &Workload) -> Heading {
         self.context.heading(match workload {
+            #[cfg(feature = "scenarios")]
             Workload::Command(command) => command.name.as_deref().unwrap_or("workload"),
             _ => &self.context.name,
         })

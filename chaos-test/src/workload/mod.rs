@@ -12,7 +12,6 @@ pub use output::WorkloadOutput;
 pub(crate) use output::end_of;
 
 use crate::log::WorkloadEnd;
-use crate::plan::CommandWorkload;
 
 pub(crate) type Running = Pin<Box<dyn Future<Output = WorkloadEnd>>>;
 
@@ -21,5 +20,6 @@ pub(crate) type Running = Pin<Box<dyn Future<Output = WorkloadEnd>>>;
 pub(crate) enum Workload<Handle> {
     Async(Arc<dyn Fn(Handle) -> Running + Send + Sync>),
     Blocking(Arc<dyn Fn(Handle) -> WorkloadEnd + Send + Sync>),
-    Command(CommandWorkload),
+    #[cfg(feature = "scenarios")]
+    Command(crate::plan::CommandWorkload),
 }

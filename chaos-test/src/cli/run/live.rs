@@ -9,7 +9,6 @@ use crate::cli::output::{Channel, NOTABLE, QUIET};
 use crate::plan::{Brief, millis};
 use crate::report::events::{Event, Parameter, Payload};
 use crate::report::printable;
-use crate::workload::process::Echo;
 
 /// How far the run may get ahead of a slow reader.
 const BACKLOG: usize = 8192;
@@ -67,7 +66,7 @@ impl Feed {
         _ = self.0.try_send(Message::Event(Box::new(event)));
     }
 
-    pub(super) fn echo(&self, is_stderr: bool) -> Echo {
+    pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send> {
         let sender = self.0.clone();
         Box::new(move |line| _ = sender.send(Message::Output { is_stderr, line: line.to_owned() }))
     }

@@ -18,7 +18,7 @@ use std::{fmt, io, thread};
 pub(crate) use environment::{Endpoint, Variables};
 use family::Family;
 use output::Pump;
-pub(crate) use output::{Captured, Echo, Sink};
+pub(crate) use output::{Captured, Sink};
 pub(crate) use port::Ports;
 pub(crate) use service::Service;
 pub(crate) use stream::{Owner, Stream};

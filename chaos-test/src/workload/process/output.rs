@@ -17,7 +17,7 @@ const KEPT_BYTES: usize = 16 << 20;
 const LONGEST_LINE: usize = 16 << 10;
 
 /// Gets each line as it is written, without its line end.
-pub(crate) type Echo = Box<dyn Fn(&str) + Send>;
+pub(super) type Echo = Box<dyn Fn(&str) + Send>;
 
 /// Where one stream goes, besides memory.
 #[derive(Default)]
