@@ -1,4 +1,36 @@
 //! Prove that an AI agent, or any retry code, recovers when its dependencies fail.
+//!
+//! [`#[chaos_test]`](macro@chaos_test) starts a mock and a fault-injecting proxy, runs the
+//! function, and asserts a verdict from the traffic:
+//!
+//! ```test_harness
+//! use chaos_test::prelude::*;
+//!
+//! #[chaos_test(fault = Fault::http_error(503), schedule = [1, 2], clock = Clock::Virtual)]
+//! async fn retries_on_503(chaos: Chaos) -> reqwest::Result<()> {
+//!     while reqwest::get(chaos.url()).await?.status() == 503 {
+//!         tokio::time::sleep(secs(10)).await; // Takes no real time.
+//!     }
+//!     Ok(())
+//! }
+//! ```
+//!
+//! The test fails if the fault never fires, if the function fails, and also if it succeeds though
+//! the broken call never did. A failure prints the timeline and what to change.
+//!
+//! | To | See |
+//! |---|---|
+//! | Break something | [`Fault`], aimed by a [`Target`] and a [`Schedule`] |
+//! | Say what must hold | [`Expect`], and each finding's [`Reason`] |
+//! | Reach the proxy, the mocks and the calls so far | [`Chaos`] |
+//! | Stand in for a model or an MCP server | [`llm`], [`mcp`] |
+//! | Make waiting free | [`Clock`] |
+//! | Do without the macro | [`Experiment`], [`Session`], [`Report`] |
+//! | Search for failures | [`Explore`], [`breaking_point()`] |
+//! | Run a folder of YAML scenarios | `Suite` |
+//!
+//! The `scenarios` feature, on by default, adds `Suite`. `tls` adds `https://` upstreams, and `cli`
+//! the `chaos-test` binary.
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 #![allow(dead_code, unused_imports)]
 
