@@ -6,11 +6,15 @@ use serde_json::Value;
 
 use crate::mock::IntoMocks;
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Expect, Explore, Fault, Plan, Rule, SameCall, Schedule, Target};
+use crate::plan::{
+    Clock, Error, Expect, Explore, Fault, Outcome, Plan, Rule, SameCall, Schedule, Target,
+};
 use crate::report::Report;
+use crate::report::exploration::paste::ScenarioWriter;
 use crate::run::{
     Chaos, Context, Dependencies, Dependency, Remake, Session, Setup, Workload, environment,
 };
+use crate::search::Search;
 use crate::workload::WorkloadOutput;
 
 /// A chaos test, built by hand. Each key of [`#[chaos_test]`](macro@crate::chaos_test) is the
@@ -42,6 +46,7 @@ pub struct Experiment {
     unnamed: Option<Dependency>,
     named: Vec<Dependency>,
     explore: Option<Explore>,
+    writer: Option<Box<ScenarioWriter>>,
     params: Value,
     context: Option<Context>,
     seed_override: Option<u64>,
@@ -219,6 +224,16 @@ impl Experiment {
         self
     }
 
+    /// Has an exploration print and save its failures as scenarios.
+    #[cfg(feature = "scenarios")]
+    pub(crate) fn saved_as(
+        mut self,
+        writer: impl Fn(&[Rule], &Expect, &std::path::Path) -> String + Send + Sync + 'static,
+    ) -> Self {
+        self.writer = Some(Box::new(writer));
+        self
+    }
+
     /// A seed that wins over both the test's and the environment's.
     pub(crate) fn override_seed(mut self, seed: u64) -> Self {
         self.seed_override = Some(seed);
@@ -271,6 +286,15 @@ impl Experiment {
                 "explore",
                 "a dry run injects nothing, so there is nothing to explore",
             )?;
+            require(
+                !matches!(
+                    plan.expect.outcome,
+                    Outcome::Recovers | Outcome::Tolerates | Outcome::GivesUp
+                ),
+                "expect",
+                "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
+                 fails_with; to insist on retries, add min_attempts",
+            )?;
             self.target.iter().try_for_each(|target| {
                 target.validate().and_then(|()| plan.validate_reach(target))
             })?;
@@ -302,11 +326,31 @@ impl Experiment {
         Ok(Setup { plan, dependencies, params: self.params, context })
     }
 
+    #[track_caller]
+    pub(crate) fn into_search(mut self) -> Result<Search, Error> {
+        let (explore, target) =
+            self.exploration().ok_or_else(|| Error::invalid("explore", "it is not given"))?;
+        // A service that is started on a free port is each run's own.
+        let is_shared = |dependency: &Dependency| {
+            let on = |port| dependency.address(port).ok().flatten().map(|url| url.to_string());
+            on(1).is_some() && on(1) == on(2)
+        };
+        let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
+        let writer = self.writer.take();
+        Ok(Search { setup: self.into_setup()?, explore, target, shares_an_upstream, writer })
+    }
+
     /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.
     #[track_caller]
     pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
-        require(self.explore.is_none(), "explore", "it is not wired in")?;
-        self.into_setup()?.run_and_save(workload)
+        if self.explore.is_none() {
+            return self.into_setup()?.run_and_save(workload);
+        }
+        let search = self.into_search()?;
+        let mut report = search.run(workload, &|_, _, _| {})?;
+        search.setup.context.save(&mut report)?;
+        search.save(&mut report);
+        Ok(report)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod breaking_point;
 mod estimate;
+mod explore;
 mod faults;
 mod inspect;
 mod output;
@@ -37,6 +38,8 @@ enum Command {
     Validate(validate::Args),
     /// Print the summary of a saved report
     Inspect(inspect::Args),
+    /// Try every fault at every call, and save the plans that fail
+    Explore(explore::Args),
     /// Find the least value of a key at which a scenario fails
     BreakingPoint(breaking_point::Args),
     /// Work out what retries cost
@@ -72,6 +75,7 @@ fn dispatch(command: Command) -> Status {
         Command::Run(args) => run::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Inspect(args) => inspect::run(args),
+        Command::Explore(args) => explore::run(args),
         Command::BreakingPoint(args) => breaking_point::run(args),
         Command::Estimate(args) => estimate::run(args),
         Command::Serve(args) => serve::run(args),

@@ -17,6 +17,7 @@ pub struct Explore {
     /// Replaces the standard set.
     pub(crate) faults: Option<Vec<Fault>>,
     pub(crate) shard: Option<Shard>,
+    pub(crate) jobs: u64,
 }
 
 /// Part `index` of `count`, counted from 1.
@@ -29,7 +30,7 @@ pub(crate) struct Shard {
 impl Explore {
     /// One fault at a time, picked by what each call is, in at most 500 runs.
     pub fn standard() -> Self {
-        Self { depth: 1, max_runs: 500, faults: None, shard: None }
+        Self { depth: 1, max_runs: 500, faults: None, shard: None, jobs: 1 }
     }
 
     /// How many faults one run may hold: 1 or 2.
@@ -56,7 +57,17 @@ impl Explore {
         self
     }
 
+    /// Has up to `count` runs going at once: one, by default.
+    ///
+    /// Ask for more only if the workload's runs share nothing, such as a static or a file. Runs
+    /// that share an `upstream` always go one at a time.
+    pub fn jobs(mut self, count: u64) -> Self {
+        self.jobs = count;
+        self
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
+        within("jobs", self.jobs, 1..=256)?;
         within("depth", self.depth, 1..=2)?;
         at_least_one("max_runs", self.max_runs)?;
         if let Some(Shard { index, count }) = self.shard {

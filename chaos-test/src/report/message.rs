@@ -8,12 +8,25 @@ use super::wording::{
 use super::{Report, printable, timeline};
 use crate::plan::{Clock, Outcome};
 
+/// Lines that each start with a word such as `help`.
+type Labelled = Vec<(&'static str, String)>;
+
 pub(super) fn render(report: &Report) -> String {
-    let mut text = format!("{}\n", headline(report));
+    let footer = [explanation(report), pointers(report)].concat();
+    top(report, &headline(report)) + &story(report) + &labelled(footer)
+}
+
+pub(super) fn top(report: &Report, headline: &str) -> String {
+    let mut text = format!("{headline}\n");
     if let Some(location) = &report.heading.location {
         _ = writeln!(text, "  --> {}", printable(location));
     }
-    text.push('\n');
+    text + "\n"
+}
+
+/// The rules, and the timeline.
+pub(super) fn story(report: &Report) -> String {
+    let mut text = String::new();
     for (index, record) in report.log.rules.iter().enumerate() {
         let progress = progress_label(&report.judgement.progress[index]);
         _ = writeln!(text, "  rule  {} ({progress})", printable(&rule_label(&record.rule)));
@@ -22,8 +35,12 @@ pub(super) fn render(report: &Report) -> String {
     if !report.log.rules.is_empty() {
         text.push('\n');
     }
-    text += &timeline::render(report);
-    for (label, line) in footer(report) {
+    text + &timeline::render(report)
+}
+
+pub(super) fn labelled(lines: Labelled) -> String {
+    let mut text = String::new();
+    for (label, line) in lines {
         _ = write!(text, "\n  {label:<8}  {line}");
     }
     text
@@ -43,7 +60,7 @@ fn headline(report: &Report) -> String {
     }
 }
 
-fn footer(report: &Report) -> Vec<(&'static str, String)> {
+pub(super) fn explanation(report: &Report) -> Labelled {
     let mut lines = Vec::new();
     lines.extend(wording::workload_label(report).map(|label| ("workload", label)));
     if let Outcome::FailsWith(wanted) = report.plan.expect.outcome
@@ -62,6 +79,12 @@ fn footer(report: &Report) -> Vec<(&'static str, String)> {
         lines.extend(labels.zip(finding.help.iter().cloned()));
     }
     lines.extend(notes(report).into_iter().map(|note| ("note", note)));
+    lines
+}
+
+/// How to run it again, and where its files are.
+pub(super) fn pointers(report: &Report) -> Labelled {
+    let mut lines = Vec::new();
     if report.plan.clock == Clock::Virtual {
         lines.push(("clock", "virtual".to_owned()));
     }

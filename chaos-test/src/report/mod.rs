@@ -2,6 +2,7 @@
 
 pub(crate) mod events;
 pub(crate) mod exploration;
+pub(crate) mod html;
 pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use exploration::Exploration;
 pub(crate) use redact::printable;
 
 use crate::judge::{Judgement, judge};
@@ -60,6 +62,7 @@ pub struct Report {
     pub(crate) log: Arc<Log>,
     pub(crate) judgement: Judgement,
     findings: Vec<Finding>,
+    exploration: Option<Box<Exploration>>,
 }
 
 /// Something that is wrong with a run. Like problems share one finding.
@@ -97,7 +100,8 @@ impl Report {
         baselines: &[Arc<Log>],
     ) -> Self {
         let judgement = judge(&plan, &log, baselines);
-        let mut report = Self { heading, plan, log, judgement, findings: Vec::new() };
+        let mut report =
+            Self { heading, plan, log, judgement, findings: Vec::new(), exploration: None };
         report.findings = wording::findings(&report, baselines);
         report
     }
@@ -132,11 +136,22 @@ impl Report {
     pub fn calls(&self) -> Vec<Call> {
         self.log.calls(&self.plan, &self.judgement.pairing)
     }
+
+    /// What was tried and found, if the experiment was to [`explore`](crate::Experiment::explore).
+    ///
+    /// The verdict and the calls are then those of the first failure, or else of the run with no
+    /// fault, and the findings are those of every failure.
+    pub fn exploration(&self) -> Option<&Exploration> {
+        self.exploration.as_deref()
+    }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&message::render(self))
+        f.write_str(&match self.exploration() {
+            Some(found) => exploration::render(self, found),
+            None => message::render(self),
+        })
     }
 }
 

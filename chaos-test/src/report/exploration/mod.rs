@@ -1,9 +1,179 @@
 //! What an exploration found.
 
+mod message;
+pub(crate) mod paste;
 pub(crate) mod rows;
+mod words;
 
-impl super::Report {
-    pub(super) fn exploration_rows(&self) -> Option<rows::ExplorationRows> {
-        None
+pub(super) use message::render;
+use rows::{Confirmation, Coverage, ExplorationRows, FailureRow, Grid};
+
+use super::json::Artifacts;
+use super::{Finding, Report};
+use crate::plan::{Expect, Reason, Rule};
+
+/// The page's name in the run's folder.
+pub(crate) const PAGE_FILE: &str = "report.html";
+
+/// What [`Explore`](crate::Explore) tried, and what it found.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let report = Experiment::new()
+///     .explore(Explore::standard().faults([Fault::http_error(503), Fault::http_reset()]))
+///     .run(async |chaos: Chaos| reqwest::get(chaos.url()).await.map(drop))?;
+///
+/// // It reports a reset, but takes a 503 for an answer.
+/// let exploration = report.exploration().unwrap();
+/// assert_eq!((exploration.runs(), exploration.gave_up(), exploration.failed()), (2, 1, 1));
+/// assert_eq!(exploration.failures()[0].reason(), Reason::RecoveryNotObserved);
+/// assert!(exploration.failures()[0].paste().contains("Fault::http_error(503)"));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Exploration {
+    pub(crate) coverage: Coverage,
+    pub(crate) grid: Grid,
+    pub(crate) failures: Vec<ExploredFailure>,
+    pub(crate) notes: Vec<Note>,
+    /// The finding that a negative control expects.
+    pub(crate) wanted: Option<Reason>,
+}
+
+/// One cause of failure that an [`Exploration`] found, with the smallest plan that shows it.
+#[derive(Debug)]
+pub struct ExploredFailure {
+    pub(crate) reason: Reason,
+    pub(crate) plans: u64,
+    pub(crate) confirmation: Confirmation,
+    pub(crate) rules: Vec<Rule>,
+    pub(crate) expect: Expect,
+    pub(crate) paste: String,
+    /// Where its scenario goes, from the run's folder.
+    pub(crate) scenario: Option<String>,
+    pub(crate) report: Report,
+}
+
+/// What a reader should know about an exploration's reach.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Note {
+    NeverStarted,
+    EndedEarly,
+    NeverApplied,
+    NeverJudged,
+    SuitsNoCall(String),
+    NoHangs,
+    NoPairs,
+    SharedUpstream,
+}
+
+impl Exploration {
+    /// How many plans were run. Baselines, shrinking and confirming are not counted.
+    pub fn runs(&self) -> u64 {
+        self.coverage.runs()
+    }
+
+    /// The runs in which the workload rightly reported a failure.
+    pub fn gave_up(&self) -> u64 {
+        self.coverage.gave_up
+    }
+
+    /// The runs in which a fault did not fire or could not apply. They prove nothing.
+    pub fn not_applied(&self) -> u64 {
+        self.coverage.not_applied
+    }
+
+    /// The runs that had a finding.
+    pub fn failed(&self) -> u64 {
+        self.coverage.failed
+    }
+
+    /// The plans that did not fit in `max_runs`.
+    pub fn left_out(&self) -> u64 {
+        self.coverage.left_out
+    }
+
+    /// One for each cause, gravest first.
+    pub fn failures(&self) -> &[ExploredFailure] {
+        &self.failures
+    }
+}
+
+impl ExploredFailure {
+    /// What was wrong.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// Whether the plan passed, or failed in another way, when it was run again.
+    pub fn is_flaky(&self) -> bool {
+        self.confirmation == Confirmation::Flaky
+    }
+
+    /// The `#[chaos_test]` attribute that reproduces it.
+    pub fn paste(&self) -> &str {
+        &self.paste
+    }
+
+    /// The run of its smallest plan.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    fn finding(&self) -> Option<&Finding> {
+        self.report.findings.iter().find(|finding| finding.reason == self.reason)
+    }
+
+    fn is_the_run_of(&self, report: &Report) -> bool {
+        self.report.heading.run_id == report.heading.run_id
+    }
+}
+
+impl Report {
+    /// Makes the run that decides the verdict stand for the whole exploration.
+    pub(crate) fn explored(mut self, exploration: Exploration) -> Self {
+        let others = exploration.failures.iter().filter(|failure| !failure.is_the_run_of(&self));
+        // Their attempts are in other logs.
+        let detached = |finding: &Finding| Finding { attempts: Vec::new(), ..finding.clone() };
+        let others: Vec<_> = others.filter_map(ExploredFailure::finding).map(detached).collect();
+        self.findings.extend(others);
+        if let Some(wanted) = exploration.wanted {
+            let shows_it = |failure: &ExploredFailure| {
+                failure.confirmation == Confirmation::Repeated
+                    && failure.report.judgement.has(wanted)
+            };
+            self.judgement.expectation_met = exploration.failures.iter().any(shows_it)
+                && !exploration.notes.contains(&Note::EndedEarly);
+        }
+        Self { exploration: Some(Box::new(exploration)), ..self }
+    }
+
+    /// For a baseline that did not pass.
+    pub(crate) fn unexplored(self) -> Self {
+        self.explored(Exploration {
+            coverage: Coverage::default(),
+            grid: Grid::default(),
+            failures: Vec::new(),
+            notes: vec![Note::NeverStarted],
+            wanted: None,
+        })
+    }
+
+    pub(super) fn exploration_rows(&self) -> Option<ExplorationRows> {
+        let exploration = self.exploration()?;
+        let failures = exploration.failures.iter().map(|failure| FailureRow {
+            plans: failure.plans,
+            confirmation: failure.confirmation,
+            paste: failure.paste.clone(),
+            scenario: failure.scenario.clone(),
+            run: failure.report.to_file(Artifacts::default()),
+        });
+        Some(ExplorationRows {
+            coverage: exploration.coverage,
+            grid: exploration.grid.clone(),
+            failures: failures.collect(),
+            notes: exploration.notes.iter().map(Note::to_string).collect(),
+        })
     }
 }

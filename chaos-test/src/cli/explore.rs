@@ -1,0 +1,160 @@
+//! `chaos-test explore`: tries every fault at every call of a scenario's workload.
+
+use std::path::{Path, PathBuf};
+
+use super::output::{say, write_file};
+use super::run::status_of;
+use super::status::Status;
+use super::{progress, scenarios, signals};
+use crate::Experiment;
+use crate::plan::{Error, Explore, Shard};
+use crate::report::Report;
+use crate::report::html::Page;
+use crate::report::json::Artifacts;
+use crate::run::Workload;
+use crate::scenario::Cell;
+use crate::search::Progress;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A scenario file with no `fault`
+    file: PathBuf,
+    /// How many faults one run may hold [default: the file's, or 1]
+    #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u64).range(1..=2))]
+    depth: Option<u64>,
+    /// With more plans than this, run a seeded sample [default: the file's, or 500]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_runs: Option<u64>,
+    /// Take one part of the runs, such as 2/8
+    #[arg(long, value_name = "PART/PARTS", value_parser = shard)]
+    shard: Option<Shard>,
+    /// How many runs go at once; for a workload whose runs share nothing [default: the file's, or 1]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256))]
+    jobs: Option<u64>,
+    /// Override the scenario's seed
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Where the exploration gets its folder
+    #[arg(long, value_name = "DIR", default_value = ".chaos-test/runs")]
+    output_dir: PathBuf,
+    /// Write the grid and the failures as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    let numbers = |(index, count): (&str, &str)| index.parse().ok().zip(count.parse().ok());
+    match text.split_once('/').and_then(numbers) {
+        Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write a part and the number of parts, such as 2/8; parts count from 1"),
+    }
+}
+
+pub(super) fn run(args: Args) -> Status {
+    let cells = match args.cells() {
+        Ok(cells) => cells,
+        Err(problem) => return Status::Invalid.because(problem),
+    };
+    let interrupt = signals::watch();
+    let (mut page, mut status) = (Page::default(), Status::Met);
+    for (cell, workload) in cells.iter().take_while(|_| !interrupt.is_raised()) {
+        status = status.max(match args.explore(cell, workload) {
+            Ok(report) => show(&report, &mut page),
+            Err(error) => {
+                page.not_run(&cell.test_name(cell.name()), &error.to_string());
+                match Status::of_error(&error) {
+                    Status::Invalid => Status::Invalid.because(cell.invalid(&error)),
+                    status => status.because(error),
+                }
+            }
+        });
+    }
+    if let Some(Err(error)) = args.html.as_ref().map(|path| write_file(path, page.finish())) {
+        status = status.max(Status::Broken.because(error));
+    }
+    if interrupt.is_raised() { Status::Interrupted } else { status }
+}
+
+fn show(report: &Report, page: &mut Page) -> Status {
+    let file = report.to_file(Artifacts::default());
+    page.run(&file);
+    say(report);
+    match &report.heading.folder {
+        Some(Err(cause)) => Status::Broken.because(format_args!("cannot write {cause}")),
+        _ => status_of(&file),
+    }
+}
+
+impl Args {
+    fn cells(&self) -> Result<Vec<(Cell, Workload)>, String> {
+        if self.file.is_dir() {
+            let folder = scenarios::shown(&self.file);
+            return Err(format!("{folder} is a folder; name one file, or use `chaos-test run`"));
+        }
+        let mut ready = Vec::new();
+        for file in scenarios::load(std::slice::from_ref(&self.file)) {
+            for cell in file.cells? {
+                let workload = scenarios::command_of(&cell, &file.found)?;
+                ready.push((cell, workload));
+            }
+        }
+        Ok(ready)
+    }
+
+    fn explore(&self, cell: &Cell, workload: &Workload) -> Result<Report, Error> {
+        let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
+        let explore = Explore {
+            depth: self.depth.unwrap_or(own.depth),
+            max_runs: self.max_runs.unwrap_or(own.max_runs),
+            jobs: self.jobs.unwrap_or(own.jobs),
+            shard: self.shard,
+            faults: own.faults,
+        };
+        let mut context = scenarios::context(cell);
+        context.rerun = context
+            .rerun
+            .map(|run| run.replacen("chaos-test run", "chaos-test explore", 1) + &self.flags());
+        let experiment = cell.experiment().explore(explore).context(context);
+        let experiment = self.seed.into_iter().fold(experiment, Experiment::override_seed);
+        let bar = progress::bar(0);
+        let progress = |done, due, failed| {
+            bar.set_length(due);
+            bar.set_position(done);
+            bar.set_message(format!("{failed} failed"));
+        };
+        let report = explore_into(experiment, cell, workload, &self.output_dir, &progress);
+        bar.finish_and_clear();
+        report
+    }
+
+    /// Those that decide which plans are run.
+    fn flags(&self) -> String {
+        let shard = self.shard.map(|Shard { index, count }| format!(" --shard {index}/{count}"));
+        let numbers = [("depth", self.depth), ("max-runs", self.max_runs), ("seed", self.seed)];
+        let given = numbers.into_iter().filter_map(|(flag, n)| Some(format!(" --{flag} {}", n?)));
+        given.chain(shard).collect()
+    }
+}
+
+/// Explores, and leaves a folder below `output_dir`. The report's heading says how that went.
+pub(super) fn explore_into(
+    experiment: Experiment,
+    cell: &Cell,
+    workload: &Workload,
+    output_dir: &Path,
+    progress: Progress<'_>,
+) -> Result<Report, Error> {
+    let cell = cell.clone();
+    let experiment =
+        experiment.saved_as(move |rules, expect, to| cell.standalone(rules, expect, to));
+    let search = experiment.into_search()?;
+    // Better to learn this now than after the runs.
+    std::fs::create_dir_all(output_dir).map_err(|cause| {
+        Error::failed(format!("cannot write {}: {cause}", output_dir.display()))
+    })?;
+    let mut report = search.run(workload, progress)?;
+    let folder = output_dir.join(&report.heading.run_id);
+    search.setup.context.save_in(&mut report, folder);
+    search.save(&mut report);
+    Ok(report)
+}

@@ -1,0 +1,109 @@
+//! An exploration as text.
+
+use std::fmt::Write;
+
+use super::rows::{Grid, Mark};
+use super::{Exploration, ExploredFailure, Note, PAGE_FILE};
+use crate::plan::Verdict;
+use crate::report::wording::counted;
+use crate::report::{Report, message, printable};
+
+const LINE_WIDTH: usize = 100;
+/// Past this many calls, only those with a failure are shown.
+const MOST_CALLS: usize = 24;
+
+pub(in crate::report) fn render(report: &Report, exploration: &Exploration) -> String {
+    let failures = &exploration.failures;
+    let is_a_failure = failures.iter().any(|failure| failure.is_the_run_of(report));
+    let mut text = message::top(report, &headline(report, exploration, is_a_failure));
+    if !exploration.notes.contains(&Note::NeverStarted) {
+        _ = write!(text, "  {}\n\n{}", exploration.coverage.summary(), grid(&exploration.grid));
+    }
+    for (number, failure) in (1..).zip(failures) {
+        text += &self::failure(report, number, failure);
+    }
+    let mut footer = Vec::new();
+    if report.verdict() == Verdict::Failed && !is_a_failure {
+        text += if exploration.grid.rows.is_empty() { "" } else { "\n" };
+        text += &message::story(report);
+        footer = message::explanation(report);
+    }
+    let unmet = exploration.wanted.filter(|_| !report.expectation_met());
+    footer.extend(unmet.map(|wanted| ("expected", format!("a plan that always gets {wanted}"))));
+    footer.extend(exploration.notes.iter().map(|note| ("note", printable(&note.to_string()))));
+    footer.extend(message::pointers(report));
+    footer.extend(saved(report, PAGE_FILE).map(|path| ("page", path)));
+    text + &message::labelled(footer)
+}
+
+fn headline(report: &Report, exploration: &Exploration, is_a_failure: bool) -> String {
+    let (verdict, name) = (report.verdict(), printable(&report.heading.name));
+    let mut codes: Vec<_> = exploration.failures.iter().map(|found| found.reason.code()).collect();
+    let found = counted(codes.len(), "failure", "failures");
+    codes.dedup();
+    let codes = codes.join(", ");
+    match report.findings.first() {
+        None => format!("{verdict} {name}: exploration found no failure"),
+        Some(_) if report.expectation_met() => {
+            format!("{verdict} {name}: exploration found {found}, as expected [{codes}]")
+        }
+        Some(_) if is_a_failure => format!("{verdict} {name}: exploration found {found} [{codes}]"),
+        Some(first) => format!("{verdict} {name}: {first}"),
+    }
+}
+
+fn failure(whole: &Report, number: usize, failure: &ExploredFailure) -> String {
+    let report = &failure.report;
+    let finding = report.findings.first().map(ToString::to_string).unwrap_or_default();
+    let mut footer = message::explanation(report);
+    footer.extend(failure.scenario.iter().filter_map(|path| Some(("saved", saved(whole, path)?))));
+    let mut text = format!(
+        "\n{}: {finding}\n  {}\n\n{}{}\n\n",
+        Mark::Failed(number).label(),
+        failure.confirmation.story(failure.plans),
+        message::story(report),
+        message::labelled(footer),
+    );
+    failure.paste.lines().for_each(|line| _ = writeln!(text, "  {}", printable(line)));
+    text
+}
+
+fn saved(report: &Report, path: &str) -> Option<String> {
+    let folder = report.heading.folder.as_ref()?.as_ref().ok()?;
+    Some(printable(&folder.join(path).display().to_string()))
+}
+
+fn grid(grid: &Grid) -> String {
+    let has_failure = |call: &usize| {
+        let mut marks = grid.rows.iter().map(|row| row.marks[*call]);
+        marks.any(|mark| matches!(mark, Some(Mark::Failed(_) | Mark::FailedInPair(_))))
+    };
+    let all = 0..grid.calls.len();
+    let shown: Vec<_> = all.filter(|call| *call < MOST_CALLS || has_failure(call)).collect();
+    let mut text = String::new();
+    for call in &shown {
+        _ = writeln!(text, "  call {:<2} {}", call + 1, grid.calls[*call]);
+    }
+    if let hidden @ 1.. = grid.calls.len() - shown.len() {
+        _ = writeln!(text, "  and {} with no failure", counted(hidden, "more call", "more calls"));
+    }
+    let faults: Vec<_> = grid.rows.iter().map(|row| printable(&row.fault)).collect();
+    let left = faults.iter().map(|fault| fault.chars().count()).max().unwrap_or(0);
+    let width = grid.marks().map(|mark| mark.label().len()).max().unwrap_or(0).max(3) + 2;
+    for block in shown.chunks((LINE_WIDTH.saturating_sub(left + 2) / width).max(1)) {
+        text.push('\n');
+        let mut line = |head: &str, cell: &dyn Fn(usize) -> String| {
+            let mut line = format!("  {head:left$}  ");
+            block.iter().for_each(|call| _ = write!(line, "{:width$}", cell(*call)));
+            _ = writeln!(text, "{}", line.trim_end());
+        };
+        line("call", &|call| (call + 1).to_string());
+        for (fault, row) in faults.iter().zip(&grid.rows) {
+            line(fault, &|call| row.marks[call].map(Mark::label).unwrap_or_default());
+        }
+    }
+    match grid.legend() {
+        legend if legend.is_empty() => text,
+        legend => format!("{text}\n  {legend}\n"),
+    }
+}

@@ -1,0 +1,95 @@
+//! The words that the terminal and the page share.
+
+use std::fmt;
+
+use super::Note;
+use super::rows::{Confirmation, Coverage, Grid, Mark};
+use crate::report::wording::counted;
+
+impl Coverage {
+    /// `96 runs at depth 1: 80 recovered, 13 gave up, 3 failed`
+    pub(crate) fn summary(&self) -> String {
+        let mut text = format!("{} at depth {}", counted(self.runs(), "run", "runs"), self.depth);
+        if let Some((index, count)) = self.shard {
+            text += &format!(" in shard {index} of {count}");
+        }
+        let parts = [
+            (self.recovered, "recovered"),
+            (self.gave_up, "gave up"),
+            (self.carried_on, "carried on"),
+            (self.not_applied, "in which a fault did not apply"),
+            (self.failed, "failed"),
+        ];
+        let happened = parts.iter().filter(|(count, _)| *count > 0);
+        for (index, (count, words)) in happened.enumerate() {
+            text += &format!("{} {count} {words}", if index == 0 { ":" } else { "," });
+        }
+        if self.left_out > 0 {
+            let plans = counted(self.left_out, "plan was", "plans were");
+            text += &format!("; {plans} left out by max_runs");
+        }
+        text
+    }
+}
+
+impl Mark {
+    pub(crate) fn label(self) -> String {
+        match self {
+            Self::Recovered => "ok".to_owned(),
+            Self::GaveUp => "gave up".to_owned(),
+            Self::CarriedOn => "carried on".to_owned(),
+            Self::NotApplied => "n/a".to_owned(),
+            Self::NotRun => "-".to_owned(),
+            Self::Failed(number) => format!("F{number}"),
+            Self::FailedInPair(number) => format!("+F{number}"),
+        }
+    }
+
+    fn key(self) -> Option<&'static str> {
+        match self {
+            Self::Recovered => Some("ok: recovered"),
+            Self::GaveUp | Self::CarriedOn => None,
+            Self::NotApplied => Some("n/a: the fault did not apply, which proves nothing"),
+            Self::NotRun => Some("-: not run"),
+            Self::Failed(_) => Some("F1: failure 1"),
+            Self::FailedInPair(_) => Some("+F1: failure 1, with a second fault"),
+        }
+    }
+}
+
+impl Grid {
+    /// What its marks mean.
+    pub(crate) fn legend(&self) -> String {
+        let mut keys: Vec<_> = self.marks().filter_map(Mark::key).collect();
+        keys.sort_unstable_by(|a, b| b.cmp(a));
+        keys.dedup();
+        keys.join("; ")
+    }
+}
+
+impl Confirmation {
+    /// How a failure came to be known.
+    pub(crate) fn story(self, plans: u64) -> String {
+        let found = format!("found by {}", counted(plans, "plan", "plans"));
+        match self {
+            Self::Repeated => format!("{found}; this is the smallest, and it repeats"),
+            Self::Flaky => format!("{found}; FLAKY: it did not fail each time it was run again"),
+            Self::NotTried => format!("{found}; not shrunk or run again"),
+        }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NeverStarted => "this was a run with no fault, so nothing was explored",
+            Self::EndedEarly => "the exploration ended early; this is what it had found by then",
+            Self::NeverApplied => "no fault applied in any run, so nothing was proved",
+            Self::NeverJudged => "no run of the exploration gave the check enough to judge",
+            Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
+            Self::NoHangs => "no hang was tried: that takes the virtual clock or hangs_up_within",
+            Self::NoPairs => "single faults used up max_runs, so every pair was left out too",
+            Self::SharedUpstream => "the runs share an upstream, so they went one at a time",
+        })
+    }
+}

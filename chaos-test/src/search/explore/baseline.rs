@@ -1,0 +1,96 @@
+//! Is the workload fit to be explored?
+
+use std::collections::HashMap;
+
+use super::Explorer;
+use super::trial::{Halt, Trial};
+use crate::log::{AttemptId, Digest, Log};
+use crate::plan::error::require;
+use crate::plan::{Error, Target};
+use crate::report::wording::request_label;
+use crate::run::failed_baseline;
+
+impl Explorer<'_> {
+    /// Runs the workload twice with no fault. Both runs must pass, and agree.
+    pub(super) fn take_baselines(&mut self) -> Result<Trial, Halt> {
+        let first = self.calm_run()?;
+        require(
+            !first.log.attempts.is_empty(),
+            "explore",
+            "with no fault the workload makes no calls, so there is nothing to explore; point its \
+             client at chaos.url(), or a command at $CHAOS_TEST_URL",
+        )?;
+        if self.in_scope(&first.log).next().is_none() {
+            return Err(self.nothing_in_scope(&first.log).into());
+        }
+        let second = self.calm_run()?;
+        self.require_same_calls(&first.log, &second.log)?;
+        self.require_same_calls(&second.log, &first.log)?;
+        require(
+            first.output() == second.output(),
+            "explore",
+            "two runs with no fault gave different outputs, so no run can be compared with them; \
+             leave times, ports and random values out of what the workload returns or prints",
+        )?;
+        self.baselines = vec![first.log.clone(), second.log];
+        Ok(first)
+    }
+
+    fn calm_run(&self) -> Result<Trial, Halt> {
+        let mut trial = self.attempt(&[])?;
+        if trial.output().is_none() {
+            trial.log = failed_baseline(trial.log);
+        } else if trial.cause().is_none() {
+            return Ok(trial);
+        }
+        Err(Halt::Run(Box::new(trial)))
+    }
+
+    fn nothing_in_scope(&self, log: &Log) -> Error {
+        let (plan, target) = (&self.search.setup.plan, &self.search.target);
+        if *target == Target::any() {
+            let problem = "with no fault the workload makes no calls but an MCP session's upkeep";
+            return Error::invalid("explore", problem);
+        }
+        let mut made: Vec<_> = log.attempts.iter().map(|call| request_label(plan, call)).collect();
+        made.sort_unstable();
+        made.dedup();
+        made.truncate(8);
+        let made = made.join(", ");
+        Error::invalid(
+            "target",
+            format!("{target} matches none of the calls, which include {made}"),
+        )
+    }
+
+    /// Every call of `one` is made at least as often in `other`.
+    fn require_same_calls(&self, one: &Log, other: &Log) -> Result<(), Error> {
+        let mut unmatched: HashMap<Digest, Vec<AttemptId>> = HashMap::new();
+        let identity = |log: &Log, id| log.attempt(id).request.identity;
+        for id in self.in_scope(other) {
+            unmatched.entry(identity(other, id).fingerprint).or_default().push(id);
+        }
+        let strays: Vec<_> = (self.in_scope(one))
+            .filter(|id| {
+                unmatched.get_mut(&identity(one, *id).fingerprint).and_then(Vec::pop).is_none()
+            })
+            .collect();
+        let Some(&stray) = strays.first() else { return Ok(()) };
+        let own = identity(one, stray);
+        let others = unmatched.into_values().flatten();
+        let sibling = others.filter(|id| identity(other, *id).route == own.route).min();
+        let difference = match sibling.map(|id| identity(other, id)) {
+            Some(theirs) if theirs.query_hash != own.query_hash => {
+                "had another query; name what varies in `same_call`, with `ignore_query`"
+            }
+            Some(theirs) if theirs.body_hash != own.body_hash => {
+                "had another body; name what varies in `same_call`, with `ignore`"
+            }
+            Some(_) => "differed in what `same_call` looks at",
+            None => "was made more often in one than in the other; leave it out with `target`",
+        };
+        let call = request_label(&self.search.setup.plan, one.attempt(stray));
+        let problem = format!("two runs with no fault made different calls: {call} {difference}");
+        Err(Error::invalid("explore", problem))
+    }
+}

@@ -1,0 +1,146 @@
+//! Which faults are tried, and at which calls.
+
+use crate::inject::{Fit, fit};
+use crate::log::AttemptRecord;
+use crate::plan::{Clock, Dialect, Explore, Fault, FaultKind, Plan, StreamAt, millis, secs};
+use crate::report::wording::fault_label;
+
+/// A row of the grid.
+pub(super) struct Entry {
+    pub(super) fault: Fault,
+    /// It hits every later attempt of the call too.
+    pub(super) outage: bool,
+    audience: Audience,
+}
+
+type Audience = fn(&AttemptRecord) -> bool;
+
+pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Vec<Entry> {
+    let once = |fault, audience| Entry { fault, outage: false, audience };
+    let Some(faults) = &explore.faults else { return standard(plan) };
+    let firsts = faults.iter().enumerate().filter(|(at, fault)| !faults[..*at].contains(fault));
+    firsts.map(|(_, fault)| once(fault.clone(), |_| true)).collect()
+}
+
+/// No fault here changes what a reply says, so the workload's answer has no cause to change.
+fn standard(plan: &Plan) -> Vec<Entry> {
+    let once = |fault, audience| Entry { fault, outage: false, audience };
+    let outage = |fault, audience| Entry { fault, outage: true, audience };
+    // A hint must outlast a client's own first wait, or ignoring it would go unseen.
+    let (hint, latency) = match plan.clock {
+        Clock::Virtual => (secs(30), secs(2)),
+        Clock::Real => (secs(3), millis(200)),
+    };
+    const INVALID_ARGUMENT: i32 = 3;
+    const UNAVAILABLE: i32 = 14;
+    const INTERNAL_ERROR: i64 = -32603;
+    let mut entries = vec![
+        once(Fault::http_error(503), has_status as Audience),
+        once(Fault::http_error(400), has_status),
+        once(Fault::http_rate_limit(hint), has_status),
+        once(Fault::http_error_page(504), is_http),
+        once(Fault::http_auth_expired(), |call| is_http(call) && !is_model(call)),
+        once(Fault::http_latency(latency), is_request),
+        once(Fault::http_reset(), is_request),
+        once(Fault::http_stale_connection(), is_request),
+        once(Fault::http_lost_response(), is_request),
+        once(Fault::http_truncated_body(1), has_plain_body),
+        once(Fault::http_malformed_json(), has_plain_body),
+        once(Fault::stream_cut(1), is_long_stream),
+        once(Fault::stream_end_early(StreamAt::BeforeEnd), is_http),
+        once(Fault::stream_end_early(StreamAt::ToolArguments), is_model),
+        once(Fault::stream_error(1), is_model),
+        once(Fault::stream_malformed_event(1), is_model),
+        once(Fault::stream_split(), is_http),
+        once(Fault::llm_overloaded(), is_model),
+        once(Fault::llm_quota_exhausted(), is_model),
+        once(Fault::llm_auth_error(), is_model),
+        once(Fault::llm_context_overflow(), is_model),
+        once(Fault::mcp_rpc_error(INTERNAL_ERROR), is_http),
+        once(Fault::mcp_session_expired(), is_http),
+        once(Fault::grpc_status(UNAVAILABLE), is_request),
+        once(Fault::grpc_status(INVALID_ARGUMENT), is_request),
+        once(Fault::http2_refused_stream(), is_request),
+        once(Fault::http2_goaway(), is_request),
+        once(Fault::tcp_reset(), is_tcp),
+        once(Fault::tcp_limit_data(1), is_tcp),
+        once(Fault::tcp_slicer(8), is_tcp),
+    ];
+    if plan.hang_cap().is_some() {
+        entries.extend([
+            once(Fault::http_hang(), is_request),
+            once(Fault::stream_hang(1), is_long_stream),
+            once(Fault::stream_drip(1), is_long_stream),
+            once(Fault::tcp_timeout(secs(0)), is_tcp),
+        ]);
+    }
+    entries.extend([
+        outage(Fault::http_error(503), has_status as Audience),
+        outage(Fault::http_error_page(504), is_http),
+        outage(Fault::http_reset(), is_request),
+        outage(Fault::grpc_status(UNAVAILABLE), is_request),
+        outage(Fault::tcp_reset(), is_tcp),
+    ]);
+    entries
+}
+
+impl Entry {
+    pub(super) fn label(&self) -> String {
+        fault_label(&self.fault) + if self.outage { ", every attempt" } else { "" }
+    }
+
+    pub(super) fn suits(&self, call: &AttemptRecord) -> bool {
+        let fault = &self.fault;
+        let possible = match (&fault.kind, call.request.dialect) {
+            (_, Dialect::Future) => fault.applies_to_futures(),
+            (FaultKind::Connection { .. }, _) => self.counts(call),
+            (FaultKind::Stream(_), _) => call.streamed,
+            _ => fit(fault, &call.request) == Fit::Applies,
+        };
+        possible && (self.audience)(call)
+    }
+
+    /// Whether a rule with this fault counts the attempt among its matches.
+    pub(super) fn counts(&self, call: &AttemptRecord) -> bool {
+        match self.fault.acts_on_connections() {
+            true => is_tcp(call) || call.arrival.connected.is_some(),
+            false => fit(&self.fault, &call.request) != Fit::NoMatch,
+        }
+    }
+}
+
+/// An MCP notification, or the session's own GET or DELETE. No client owes these a retry.
+pub(super) fn is_housekeeping(call: &AttemptRecord) -> bool {
+    let content = &call.request.content;
+    !content.has_rpc_id && (content.rpc_method.is_some() || content.mcp_session.is_some())
+}
+
+fn is_tcp(call: &AttemptRecord) -> bool {
+    call.request.dialect == Dialect::Tcp
+}
+
+fn is_request(call: &AttemptRecord) -> bool {
+    !is_tcp(call)
+}
+
+fn has_status(call: &AttemptRecord) -> bool {
+    is_http(call) || call.request.dialect == Dialect::Future
+}
+
+fn is_http(call: &AttemptRecord) -> bool {
+    matches!(call.request.dialect, Dialect::Http | Dialect::Model(_) | Dialect::Mcp)
+}
+
+fn is_model(call: &AttemptRecord) -> bool {
+    matches!(call.request.dialect, Dialect::Model(_))
+}
+
+/// An MCP reply is often a stream of one event.
+fn is_long_stream(call: &AttemptRecord) -> bool {
+    is_http(call) && call.request.dialect != Dialect::Mcp
+}
+
+fn has_plain_body(call: &AttemptRecord) -> bool {
+    let bodiless = &*call.request.method == "HEAD" || matches!(call.status, Some(204 | 304));
+    is_http(call) && !call.streamed && !bodiless
+}

@@ -1,0 +1,150 @@
+//! From the tally to the report.
+
+use std::collections::HashMap;
+
+use super::Explorer;
+use super::replay::{Addressing, Replay};
+use super::step::Step;
+use super::tally::{Group, Tally};
+use super::trial::{Halt, Trial};
+use crate::log::{AttemptId, Log};
+use crate::plan::{Error, Outcome};
+use crate::report::Report;
+use crate::report::exploration::rows::{Confirmation, Grid, GridRow, Mark};
+use crate::report::exploration::{Exploration, ExploredFailure, Note, paste};
+use crate::report::wording::request_label;
+
+impl Explorer<'_> {
+    /// After a halt nothing more is run, and what has been found is kept.
+    pub(super) fn conclude(
+        &self,
+        baseline: &Trial,
+        singles: &[(AttemptId, Step)],
+        mut tally: Tally,
+        mut halt: Option<Halt>,
+    ) -> Result<Report, Error> {
+        let is_conclusive = tally.is_conclusive();
+        for group in &mut tally.groups {
+            halt = halt.or_else(|| self.shrink(group).err());
+        }
+        let (groups, numbers) = merge(tally.groups);
+        let mut failures = Vec::new();
+        let mut decisive = None;
+        for mut group in groups {
+            let untried = (self.replay(&group, Addressing::Exact), Confirmation::NotTried);
+            let confirmed = halt.is_none().then(|| self.confirm(&mut group));
+            let confirmed = confirmed.and_then(|tried| tried.map_err(|why| halt = Some(why)).ok());
+            let (replay, confirmation) = confirmed.unwrap_or(untried);
+            failures.push(self.failure(failures.len() + 1, &group, replay, confirmation));
+            decisive.get_or_insert(group.trial);
+        }
+        let mut notes = self.notes(singles);
+        let decisive = match (halt, decisive, tally.witness.filter(|_| !is_conclusive)) {
+            (Some(Halt::Error(error)), ..) => return Err(error),
+            (Some(Halt::Run(trial)), ..) => {
+                notes.push(Note::EndedEarly);
+                *trial
+            }
+            (None, Some(trial), _) => trial,
+            (None, None, Some(witness)) => {
+                let applied = witness.mark() != Mark::NotApplied;
+                notes.push(if applied { Note::NeverJudged } else { Note::NeverApplied });
+                self.with_only(&witness, &tally.undecided)
+            }
+            (None, None, None) if is_conclusive => self.with_only(baseline, &[]),
+            (None, None, None) => {
+                return Err(Error::failed("no plan of this shard failed, and none of any passed"));
+            }
+        };
+        let marks = tally.marks.iter().map(|mark| match *mark {
+            Mark::Failed(group) => Mark::Failed(numbers[group]),
+            Mark::FailedInPair(group) => Mark::FailedInPair(numbers[group]),
+            mark => mark,
+        });
+        let grid = self.grid(&baseline.log, singles, marks);
+        let wanted = match self.search.setup.plan.expect.outcome {
+            Outcome::FailsWith(reason) => Some(reason),
+            _ => None,
+        };
+        let exploration = Exploration { coverage: tally.coverage, grid, failures, notes, wanted };
+        Ok(self.report(&decisive).explored(exploration))
+    }
+
+    fn failure(
+        &self,
+        number: usize,
+        group: &Group,
+        Replay { rules, expect, .. }: Replay,
+        confirmation: Confirmation,
+    ) -> ExploredFailure {
+        let writer = self.search.writer.as_deref();
+        let paste = match writer {
+            Some(write) => paste::scenario_keys(&rules, &expect, write),
+            None => paste::attribute(&rules, &expect, &group.trial.plan),
+        };
+        let name = group.reason.code().to_lowercase();
+        ExploredFailure {
+            reason: group.reason,
+            plans: group.plans,
+            confirmation,
+            paste,
+            scenario: writer.map(|_| format!("{}/{number}-{name}.yaml", super::FAILURES_FOLDER)),
+            rules,
+            expect,
+            report: self.report(&group.trial),
+        }
+    }
+
+    fn notes(&self, singles: &[(AttemptId, Step)]) -> Vec<Note> {
+        let (search, explore) = (self.search, &self.search.explore);
+        let mut notes = Vec::new();
+        if explore.faults.is_some() {
+            let unused = (self.catalogue.iter().enumerate())
+                .filter(|(index, _)| singles.iter().all(|(_, step)| step.entry != *index));
+            notes.extend(unused.map(|(_, entry)| Note::SuitsNoCall(entry.label())));
+        } else if search.setup.plan.hang_cap().is_none() {
+            notes.push(Note::NoHangs);
+        }
+        if explore.depth > 1 && singles.len() as u64 > explore.max_runs {
+            notes.push(Note::NoPairs);
+        }
+        notes.extend((search.jobs() < explore.jobs).then_some(Note::SharedUpstream));
+        notes
+    }
+
+    fn grid(
+        &self,
+        log: &Log,
+        singles: &[(AttemptId, Step)],
+        marks: impl Iterator<Item = Mark>,
+    ) -> Grid {
+        let plan = &self.search.setup.plan;
+        let calls: Vec<_> = self.in_scope(log).collect();
+        let marks: HashMap<_, _> =
+            singles.iter().map(|(call, step)| (*call, step.entry)).zip(marks).collect();
+        let rows = self.catalogue.iter().enumerate().map(|(index, entry)| GridRow {
+            fault: entry.label(),
+            marks: calls.iter().map(|call| marks.get(&(*call, index)).copied()).collect(),
+        });
+        Grid {
+            calls: calls.iter().map(|call| request_label(plan, log.attempt(*call))).collect(),
+            rows: rows.filter(|row| row.marks.iter().any(Option::is_some)).collect(),
+        }
+    }
+}
+
+/// Joins the groups that shrank to one cause, gravest first. Gives each old group's new number.
+fn merge(groups: Vec<Group>) -> (Vec<Group>, Vec<usize>) {
+    let mut numbers = vec![0; groups.len()];
+    let mut groups: Vec<_> = groups.into_iter().enumerate().collect();
+    groups.sort_by_cached_key(|(_, group)| (group.cause(), group.size()));
+    let mut merged: Vec<Group> = Vec::new();
+    for (index, group) in groups {
+        match merged.last_mut() {
+            Some(last) if last.cause() == group.cause() => last.plans += group.plans,
+            _ => merged.push(group),
+        }
+        numbers[index] = merged.len();
+    }
+    (merged, numbers)
+}

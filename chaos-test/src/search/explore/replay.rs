@@ -1,0 +1,130 @@
+//! A failing plan, as a person would write it.
+
+use super::Explorer;
+use super::step::{Step, fingerprint};
+use super::tally::Group;
+use super::trial::Trial;
+use crate::log::{AttemptId, AttemptRecord, Log};
+use crate::plan::{Check, Dialect, Expect, Match, Plan, Reason, Rule, Target};
+
+pub(super) struct Replay {
+    pub(super) rules: Vec<Rule>,
+    pub(super) expect: Expect,
+    /// A schedule counts other calls on its route too, and so relies on their order.
+    pub(super) counts_other_calls: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Addressing {
+    /// By route wherever that picks the same attempts, which outlives a change to a prompt.
+    Plain,
+    /// With a fingerprint wherever a route has several calls.
+    Exact,
+}
+
+impl Explorer<'_> {
+    pub(super) fn replay(&self, group: &Group, addressing: Addressing) -> Replay {
+        let expect = self.least_expectation(&group.trial, group.reason);
+        let mut replay = Replay { rules: Vec::new(), expect, counts_other_calls: false };
+        for step in &group.steps {
+            let (rule, counts_others) = self.readable(step, &group.trial, addressing);
+            replay.rules.push(rule);
+            replay.counts_other_calls |= counts_others;
+        }
+        replay
+    }
+
+    fn readable(&self, step: &Step, trial: &Trial, addressing: Addressing) -> (Rule, bool) {
+        let (rule, entry, log) = (self.rule(step), &self.catalogue[step.entry], &*trial.log);
+        let matching = |log: &Log, target: &Target| -> Vec<AttemptId> {
+            let counted = log.each_attempt().filter(|(_, attempt)| entry.counts(attempt));
+            let ids = counted.map(|(id, _)| id);
+            ids.filter(|id| log.rematch(&trial.plan, *id, target) == Match::Yes).collect()
+        };
+        let own = matching(log, &rule.target);
+        let Some((hex, &hit)) =
+            rule.target.fingerprint.clone().zip(own.get(step.from as usize - 1))
+        else {
+            return (rule, false);
+        };
+        let route = route_of(&trial.plan, log, log.attempt(hit));
+        let on_route = matching(log, &route);
+        // A path that `same_call` makes light of may differ from run to run.
+        let logs = || self.baselines.iter().map(|log| &**log).chain([log]);
+        let narrowed = route.clone().fingerprint(hex);
+        if logs().any(|log| matching(log, &narrowed) != matching(log, &rule.target)) {
+            return (rule, false);
+        }
+        if logs().all(|log| matching(log, &route) == matching(log, &rule.target)) {
+            return (rule.target(route), false);
+        }
+        let place = on_route.iter().position(|id| *id == hit).unwrap_or_default();
+        let span = step.count.map_or(usize::MAX, |count| count as usize);
+        let unbroken = on_route.iter().skip(place).take(span).all(|id| own.contains(id));
+        let in_turn = logs().all(|log| one_at_a_time(log, &matching(log, &route)));
+        if addressing == Addressing::Plain && unbroken && in_turn && !rule.fault.is_sequence() {
+            return (rule.target(route).schedule(step.schedule_from(place as u64 + 1)), true);
+        }
+        (rule.target(narrowed), false)
+    }
+
+    /// Only the checks that the finding needs. Any other might be inconclusive under this one plan,
+    /// and then the pasted test would still fail once the bug is mended.
+    fn least_expectation(&self, trial: &Trial, reason: Reason) -> Expect {
+        let found_anyway = self.with_only(trial, &[]).judgement.has(reason);
+        let needed = |(index, check): (usize, &Check)| match check {
+            // These two also decide when a run is stopped.
+            Check::MaxAttempts(_) => Some(check.clone()),
+            Check::HangsUpWithin(_) => (reason == Reason::NoTimeout).then(|| check.clone()),
+            _ if found_anyway => None,
+            _ => {
+                let offences = self.with_only(trial, &[index]).judgement.offences;
+                let offence = offences.iter().find(|offence| offence.reason() == reason)?;
+                Some(without_values(check, trial, offence.attempts.last()))
+            }
+        };
+        let checks = trial.plan.expect.checks.iter().enumerate().filter_map(needed).collect();
+        Expect { checks, ..trial.plan.expect.clone() }
+    }
+}
+
+/// A header's or a field's value may be a secret, so such a target becomes the offending call.
+fn without_values(check: &Check, trial: &Trial, offender: Option<&AttemptId>) -> Check {
+    let Some(attempt) = offender.map(|id| trial.log.attempt(*id)) else { return check.clone() };
+    let call = || route_of(&trial.plan, &trial.log, attempt).fingerprint(fingerprint(attempt));
+    let has_values = |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
+    match check {
+        Check::AtMostOnce(target) if has_values(target) => Check::AtMostOnce(call()),
+        // Headers are no part of a fingerprint, so it would forbid the mended call too.
+        Check::NeverCalls(target) if has_values(target) && target.headers.is_empty() => {
+            Check::NeverCalls(call())
+        }
+        _ => check.clone(),
+    }
+}
+
+/// `METHOD /path` or the tool, and the dependency if another has the same.
+fn route_of(plan: &Plan, log: &Log, attempt: &AttemptRecord) -> Target {
+    let request = &attempt.request;
+    let path = request.path.replace(|c: char| "?[]".contains(c) || c.is_control(), "*");
+    let route = match (request.dialect, request.content.tools.as_slice()) {
+        (Dialect::Mcp, [tool]) => Target::any().tool(tool),
+        _ => Target::new(format!("{} {path}", request.method)),
+    };
+    let route = if route.validate().is_ok() { route } else { Target::any() };
+    let is_shared = log.each_attempt().any(|(id, other)| {
+        other.request.dependency != request.dependency && log.rematch(plan, id, &route) != Match::No
+    });
+    if is_shared { route.dependency(request.dependency_name(plan)) } else { route }
+}
+
+fn one_at_a_time(log: &Log, attempts: &[AttemptId]) -> bool {
+    attempts.windows(2).all(|pair| {
+        let (earlier, later) = (log.attempt(pair[0]), log.attempt(pair[1]));
+        let same_call = earlier.request.identity.fingerprint == later.request.identity.fingerprint;
+        let over = earlier.ending.as_ref().is_some_and(|ending| {
+            ending.client_left || ending.moment.tick < later.arrival.first_sign()
+        });
+        same_call || over
+    })
+}

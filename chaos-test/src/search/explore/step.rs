@@ -1,0 +1,117 @@
+//! One fault at one attempt of one call.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Explorer;
+use super::catalogue::is_housekeeping;
+use crate::log::{AttemptId, AttemptRecord, Digest, Log};
+use crate::plan::{Dialect, Match, Plan, Rule, Schedule, Target};
+
+/// Enough that no two calls of one run share them.
+const FINGERPRINT_DIGITS: usize = 12;
+
+/// A call, or the connections to a dependency, known by identity and not by arrival order.
+#[derive(Debug)]
+pub(super) struct Site {
+    pub(super) identity: Digest,
+    pub(super) target: Target,
+    /// Calls on one route most likely come from the same code.
+    pub(super) route: String,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub(super) site: Arc<Site>,
+    /// An index into the catalogue.
+    pub(super) entry: usize,
+    /// The site's first match that gets the fault.
+    pub(super) from: u64,
+    /// How many matches get it. None for all the rest.
+    pub(super) count: Option<u64>,
+}
+
+impl Step {
+    /// The same in every process, so that shards agree.
+    pub(super) fn key(&self) -> u64 {
+        let site = self.site.identity.0[..8].iter().fold(0, |key, byte| key << 8 | *byte as u64);
+        site ^ ((self.entry as u64) << 32) ^ self.from
+    }
+
+    /// Its schedule, if its first match is the rule's `from`th.
+    pub(super) fn schedule_from(&self, from: u64) -> Schedule {
+        match self.count {
+            Some(1) => Schedule::nth(from),
+            Some(count) => (from..from + count).into(),
+            None => (from..).into(),
+        }
+    }
+}
+
+impl Explorer<'_> {
+    pub(super) fn rule(&self, step: &Step) -> Rule {
+        let rule = Rule::new(self.catalogue[step.entry].fault.clone());
+        rule.target(step.site.target.clone()).schedule(step.schedule_from(step.from))
+    }
+
+    /// The attempts that are open to exploration.
+    pub(super) fn in_scope<'a>(&'a self, log: &'a Log) -> impl Iterator<Item = AttemptId> {
+        let (plan, target) = (&self.search.setup.plan, &self.search.target);
+        // `Target::any` leaves out wrapped futures.
+        let everything = *target == Target::any();
+        let wanted = move |(id, attempt): &(AttemptId, &AttemptRecord)| {
+            !is_housekeeping(attempt) && (everything || log.rematch(plan, *id, target) != Match::No)
+        };
+        log.each_attempt().filter(wanted).map(|(id, _)| id)
+    }
+
+    /// Every step that could be taken in a run like this one, with the attempt that it would hit.
+    pub(super) fn steps(&self, log: &Log) -> Vec<(AttemptId, Step)> {
+        let plan = &self.search.setup.plan;
+        let mut in_scope = self.in_scope(log).peekable();
+        let mut matches: HashMap<(Digest, usize), u64> = HashMap::new();
+        let mut steps = Vec::new();
+        for (id, attempt) in log.each_attempt() {
+            let open = in_scope.next_if_eq(&id).is_some();
+            let (call, link) = (Site::of_call(plan, attempt), Site::of_connections(plan, attempt));
+            for (index, entry) in self.catalogue.iter().enumerate() {
+                let site = if entry.fault.acts_on_connections() { &link } else { &call };
+                let from = matches.entry((site.identity, index)).or_default();
+                *from += u64::from(entry.counts(attempt));
+                if open && entry.suits(attempt) {
+                    let count = (!entry.outage).then_some(1);
+                    steps.push((id, Step { site: site.clone(), entry: index, from: *from, count }));
+                }
+            }
+        }
+        steps
+    }
+}
+
+impl Site {
+    fn of_call(plan: &Plan, attempt: &AttemptRecord) -> Arc<Self> {
+        let request = &attempt.request;
+        let target = match request.dialect {
+            Dialect::Future => Target::call(&*request.path),
+            _ => Target::any().fingerprint(fingerprint(attempt)),
+        };
+        let is_id = |part: &str| part.contains(|c: char| c.is_ascii_digit());
+        let path: Vec<_> = request.path.split('/').filter(|part| !is_id(part)).collect();
+        let (dependency, tools) = (request.dependency_name(plan), &request.content.tools);
+        let route = format!("{dependency} {} {path:?} {tools:?}", request.method);
+        Arc::new(Self { identity: request.identity.fingerprint, target, route })
+    }
+
+    fn of_connections(plan: &Plan, attempt: &AttemptRecord) -> Arc<Self> {
+        let name = attempt.request.dependency_name(plan);
+        let target = match plan.dependencies.len() {
+            1 => Target::any(),
+            _ => Target::any().dependency(name),
+        };
+        Arc::new(Self { identity: Digest::of(name), target, route: name.to_owned() })
+    }
+}
+
+pub(super) fn fingerprint(attempt: &AttemptRecord) -> String {
+    attempt.request.identity.fingerprint.to_string()[..FINGERPRINT_DIGITS].to_owned()
+}

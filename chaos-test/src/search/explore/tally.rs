@@ -1,0 +1,121 @@
+//! What is kept of each run: a count and a mark. Only each cause's smallest plan keeps its log.
+
+use std::collections::BTreeMap;
+
+use super::Explorer;
+use super::plans::Ticket;
+use super::step::Step;
+use super::trial::Trial;
+use crate::plan::Reason;
+use crate::report::exploration::rows::{Coverage, Mark};
+
+pub(super) struct Tally {
+    pub(super) coverage: Coverage,
+    /// For each single. A failure's number is here an index into `groups`.
+    pub(super) marks: Vec<Mark>,
+    pub(super) groups: Vec<Group>,
+    by_cause: BTreeMap<Cause, usize>,
+    /// The test's checks, by index, that no run has given enough to judge.
+    pub(super) undecided: Vec<usize>,
+    /// A run that ended safely, or failing that, one whose fault did not apply.
+    pub(super) witness: Option<Trial>,
+}
+
+/// A finding's rank, and the route of the last call that was faulted.
+pub(super) type Cause = (usize, String);
+
+/// The plans that failed for one cause.
+pub(super) struct Group {
+    pub(super) reason: Reason,
+    pub(super) plans: u64,
+    pub(super) steps: Vec<Step>,
+    pub(super) trial: Trial,
+}
+
+impl Group {
+    pub(super) fn cause(&self) -> Cause {
+        let route = self.steps.last().map(|step| step.site.route.clone());
+        (self.reason.rank(), route.unwrap_or_default())
+    }
+
+    /// A total order, so that the order in which runs end plays no part.
+    pub(super) fn size(&self) -> impl Ord + use<> {
+        let each = |step: &Step| (step.count.unwrap_or(u64::MAX), step.entry, step.from);
+        let first_hit = self.trial.log.touches.first().map(|touch| touch.attempt);
+        let keys: Vec<_> = self.steps.iter().map(Step::key).collect();
+        (self.steps.len(), self.steps.iter().map(each).collect::<Vec<_>>(), first_hit, keys)
+    }
+}
+
+impl Tally {
+    pub(super) fn new(coverage: Coverage, singles: usize, checks: usize) -> Self {
+        Self {
+            coverage,
+            marks: vec![Mark::NotRun; singles],
+            groups: Vec::new(),
+            by_cause: BTreeMap::new(),
+            undecided: (0..checks).collect(),
+            witness: None,
+        }
+    }
+
+    /// Whether a fault has applied, and every check has been judged.
+    pub(super) fn is_conclusive(&self) -> bool {
+        let applied = self.witness.as_ref().is_some_and(|trial| trial.mark() != Mark::NotApplied);
+        !self.groups.is_empty() || (applied && self.undecided.is_empty())
+    }
+
+    /// Takes note of what a run proves, even if it is another shard's.
+    pub(super) fn learn(&mut self, explorer: &Explorer<'_>, trial: &Trial) {
+        if trial.cause().is_some() || self.is_conclusive() {
+            return;
+        }
+        let applied = trial.mark() != Mark::NotApplied;
+        if applied {
+            let lacks = |trial: &Trial| trial.judgement.has(Reason::CheckInconclusive);
+            self.undecided.retain(|&i| lacks(trial) && lacks(&explorer.with_only(trial, &[i])));
+        }
+        // The busiest run comes nearest to what a check needs.
+        let worth = |trial: &Trial| (trial.mark() != Mark::NotApplied, trial.log.attempts.len());
+        if self.witness.as_ref().is_none_or(|witness| worth(witness) < worth(trial)) {
+            self.witness = Some(trial.clone());
+        }
+    }
+
+    pub(super) fn record(&mut self, ticket: &Ticket, steps: Vec<Step>, trial: Trial) {
+        let mark = match trial.cause() {
+            Some(reason) => Mark::Failed(self.add(Group { reason, plans: 1, steps, trial })),
+            None => trial.mark(),
+        };
+        let coverage = &mut self.coverage;
+        *match mark {
+            Mark::Recovered => &mut coverage.recovered,
+            Mark::GaveUp => &mut coverage.gave_up,
+            Mark::CarriedOn => &mut coverage.carried_on,
+            Mark::NotApplied | Mark::NotRun => &mut coverage.not_applied,
+            Mark::Failed(_) | Mark::FailedInPair(_) => &mut coverage.failed,
+        } += 1;
+        let shown = self.marks[ticket.first];
+        self.marks[ticket.first] = match (&ticket.second, mark, shown) {
+            (None, ..) => mark,
+            (_, Mark::Failed(new), Mark::FailedInPair(old)) => {
+                let cause = |group: &usize| self.groups[*group].cause();
+                Mark::FailedInPair(std::cmp::min_by_key(old, new, cause))
+            }
+            (_, Mark::Failed(group), _) => Mark::FailedInPair(group),
+            _ => shown,
+        };
+    }
+
+    fn add(&mut self, found: Group) -> usize {
+        let index = *self.by_cause.entry(found.cause()).or_insert(self.groups.len());
+        match self.groups.get_mut(index) {
+            None => self.groups.push(found),
+            Some(group) if found.size() < group.size() => {
+                *group = Group { plans: group.plans + 1, ..found };
+            }
+            Some(group) => group.plans += 1,
+        }
+        index
+    }
+}

@@ -1,0 +1,150 @@
+//! One run of an exploration, and how it is judged.
+
+use std::sync::Arc;
+
+use super::Explorer;
+use super::step::Step;
+use crate::judge::{Judgement, judge};
+use crate::log::{Conclusion, Log, WorkloadEnd};
+use crate::plan::{Check, Class, Error, Expect, Fault, Outcome, Plan, Reason, Rule};
+use crate::report::exploration::rows::Mark;
+use crate::report::{Heading, Report};
+
+/// Always holds. It stands in for a check that is set aside, since a log knows checks by index.
+const NO_CHECK: Check = Check::MinAttempts(1);
+
+#[derive(Clone)]
+pub(super) struct Trial {
+    heading: Heading,
+    /// The plan that it was judged under.
+    pub(super) plan: Arc<Plan>,
+    pub(super) log: Arc<Log>,
+    pub(super) judgement: Judgement,
+}
+
+/// Why an exploration ends early.
+pub(super) enum Halt {
+    Error(Error),
+    /// This run was interrupted, or could not be set up.
+    Run(Box<Trial>),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Trial {
+    /// The gravest finding that is about the workload, and not about the experiment.
+    pub(super) fn cause(&self) -> Option<Reason> {
+        self.reasons().find(|reason| !is_void(*reason) && *reason != Reason::CheckInconclusive)
+    }
+
+    /// How it ended, given that it has no cause.
+    pub(super) fn mark(&self) -> Mark {
+        match self.plan.expect.outcome {
+            _ if self.reasons().any(is_void) => Mark::NotApplied,
+            _ if self.output().is_none() => Mark::GaveUp,
+            Outcome::CarriesOn => Mark::CarriedOn,
+            _ => Mark::Recovered,
+        }
+    }
+
+    /// None unless the workload succeeded.
+    pub(super) fn output(&self) -> Option<&str> {
+        match self.log.workload_end()?.conclusion(&self.plan) {
+            Conclusion::Success { output } => Some(output),
+            _ => None,
+        }
+    }
+
+    fn reasons(&self) -> impl Iterator<Item = Reason> {
+        self.judgement.offences.iter().map(|offence| offence.reason())
+    }
+}
+
+/// The plan was not carried out, so the run is neither a pass nor a bug.
+fn is_void(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::FaultNotApplicable
+            | Reason::FaultNotTriggered
+            | Reason::FaultScheduleIncomplete
+            | Reason::TriggerWindowIncomplete
+    )
+}
+
+impl Explorer<'_> {
+    /// Runs these steps, and accepts any safe ending.
+    pub(super) fn attempt(&self, steps: &[Step]) -> Result<Trial, Halt> {
+        let asked = &self.search.setup.plan.expect;
+        let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
+        let mut expect = Expect { outcome: Outcome::EndsSafely, ..asked.clone() };
+        let mut stages = rules.iter().flat_map(|rule| rule.fault.stages());
+        if stages.any(|fault: &Fault| fault.class() == Class::Permanent) {
+            // It is right to give up on a permanent error at once.
+            set_aside(&mut expect, |_, check| matches!(check, Check::MinAttempts(_)));
+        }
+        let compared = match expect.needs_baseline() || steps.is_empty() {
+            true => expect.clone(),
+            false => expect.clone().matches_baseline(),
+        };
+        let trial = self.run(rules, compared)?;
+        let carried_on = asked.outcome == Outcome::CarriesOn
+            && trial.output().is_some()
+            && trial.judgement.pairing.open_chains().next().is_some();
+        if !carried_on {
+            return Ok(trial);
+        }
+        // A fallback may well give another answer, and it has no error to look into.
+        set_aside(&mut expect, |_, check| matches!(check, Check::ErrorContains(_)));
+        Ok(self.rejudge(&trial, Expect { outcome: Outcome::CarriesOn, ..expect }))
+    }
+
+    /// Runs exactly this plan.
+    pub(super) fn run(&self, rules: Vec<Rule>, expect: Expect) -> Result<Trial, Halt> {
+        let setup = &self.search.setup;
+        let plan = Arc::new(Plan { rules, expect, ..setup.plan.clone() });
+        let heading = setup.heading(self.workload);
+        let log = setup.trial(&plan, self.workload)?;
+        let judgement = judge(&plan, &log, self.baselines_for(&plan));
+        let trial = Trial { heading, plan, log, judgement };
+        let interrupted = trial.log.workload_end() == Some(&WorkloadEnd::Interrupted);
+        if interrupted || trial.log.run_error.is_some() {
+            return Err(Halt::Run(Box::new(trial)));
+        }
+        Ok(trial)
+    }
+
+    /// `expect` must have its checks where the trial's plan had them.
+    fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
+        let plan = Arc::new(Plan { expect, ..Plan::clone(&trial.plan) });
+        let judgement = judge(&plan, &trial.log, self.baselines_for(&plan));
+        Trial { heading: trial.heading.clone(), plan, log: trial.log.clone(), judgement }
+    }
+
+    /// The trial, had its plan held only the checks at these indices.
+    pub(super) fn with_only(&self, trial: &Trial, checks: &[usize]) -> Trial {
+        let mut expect = trial.plan.expect.clone();
+        set_aside(&mut expect, |index, _| !checks.contains(&index));
+        self.rejudge(trial, expect)
+    }
+
+    pub(super) fn report(&self, trial: &Trial) -> Report {
+        let baselines = self.baselines_for(&trial.plan);
+        Report::new(trial.heading.clone(), trial.plan.clone(), trial.log.clone(), baselines)
+    }
+
+    fn baselines_for(&self, plan: &Plan) -> &[Arc<Log>] {
+        if plan.expect.needs_baseline() { &self.baselines } else { &[] }
+    }
+}
+
+fn set_aside(expect: &mut Expect, unwanted: impl Fn(usize, &Check) -> bool) {
+    for (index, check) in expect.checks.iter_mut().enumerate() {
+        if unwanted(index, check) {
+            *check = NO_CHECK;
+        }
+    }
+}
