@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::output::say;
+use super::output::{say, write_file};
 use super::status::Status;
+use crate::report::html::Page;
 use crate::report::printable;
 use crate::report::saved::Saved;
 
@@ -11,6 +12,9 @@ use crate::report::saved::Saved;
 pub(super) struct Args {
     /// A run folder, or a report.json of ours or of Agent Chaos
     path: PathBuf,
+    /// Write the report as a web page too
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(super) fn run(args: Args) -> Status {
@@ -25,5 +29,12 @@ pub(super) fn run(args: Args) -> Status {
         say(format_args!("- {}", printable(diagnostic)));
     }
     say(format_args!("Report: {shown}"));
-    Status::Met
+    let Some(html) = args.html else { return Status::Met };
+    if html.canonicalize().ok() == path.canonicalize().ok() {
+        return Status::Invalid.because("`--html` names the report itself");
+    }
+    let mut page = Page::default();
+    page.run_with_code(&saved.file, &saved.reason_code);
+    write_file(&html, page.finish())
+        .map_or_else(|error| Status::Broken.because(error), |()| Status::Met)
 }

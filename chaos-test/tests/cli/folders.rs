@@ -110,3 +110,32 @@ fn junit_has_a_case_for_each_test_and_keeps_text_as_text() {
     assert!(xml.contains("tests=\"6\"") && xml.contains("failures=\"2\" errors=\"1\""), "{xml}");
     assert!(text.contains("POST /customer/7"));
 }
+
+#[test]
+fn html_has_every_test_and_inspect_makes_it_of_a_saved_run() {
+    let sandbox = mixed().with("z.yaml", "workloud: x");
+    sandbox.run(&["run", ".", "--html", "all.html", "--junit", "z.yaml/no"]).exits(3);
+    let page = sandbox.read("all.html");
+    for words in ["good::503", "WORKLOAD_EXIT_CODE_MISMATCH", "not today", "workloud"] {
+        assert!(page.contains(words), "no {words} in {page}");
+    }
+    let report = sandbox.run_folders()[0].join("report.json");
+    let report = report.to_str().unwrap();
+    sandbox.run(&["inspect", report, "--html", report]).exits(2).complains("the report itself");
+    sandbox.run(&["inspect", report, "--html", "one.html"]).exits(0);
+    assert!(sandbox.read("one.html").contains("POST /customer/7"));
+}
+
+#[test]
+fn a_scenario_with_explore_is_explored() {
+    let explore = "explore: { faults: [{ type: http_error, status_code: 503 }] }";
+    let careful = Sandbox::of(shell("bash agent.sh 2 > /dev/null") + explore);
+    careful.run(&["run", "s.yaml"]).exits(0).says("\nExploration: ");
+    assert_eq!(careful.report()["expectation_met"], true);
+
+    let careless = Sandbox::of(shell("bash agent.sh 1 > /dev/null; true") + explore);
+    careless.run(&["run", "."]).exits(1).says("RECOVERY_NOT_OBSERVED");
+    assert!(careless.report()["exploration"].is_object());
+    let failures = careless.run_folders()[0].join("failures");
+    careless.run(&["run", failures.to_str().unwrap()]).exits(1).says("RECOVERY_NOT_OBSERVED");
+}

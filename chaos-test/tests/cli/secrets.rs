@@ -42,12 +42,30 @@ fn everything(sandbox: &Sandbox, status: i32) -> String {
         all += &String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         output.status.code()
     };
-    assert_eq!(run(&["run", "s.yaml", "--junit", ".chaos-test/junit.xml"]), Some(status));
+    assert_eq!(
+        run(&[
+            "run",
+            "s.yaml",
+            "--junit",
+            ".chaos-test/junit.xml",
+            "--html",
+            ".chaos-test/run.html"
+        ]),
+        Some(status)
+    );
     run(&["run", ".", "--json"]);
     run(&["validate", "."]);
     run(&["breaking-point", "s.yaml", "--param", "seed", "--range", "1..1"]);
     for folder in sandbox.run_folders() {
-        assert_eq!(run(&["inspect", folder.to_str().unwrap()]), Some(0));
+        assert_eq!(
+            run(&[
+                "inspect",
+                folder.to_str().unwrap(),
+                "--html",
+                &format!("{}/page.html", folder.display())
+            ]),
+            Some(0)
+        );
     }
     all + &written(&sandbox.path(".chaos-test"))
 }

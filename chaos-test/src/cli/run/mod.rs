@@ -17,7 +17,7 @@ use test::{Done, Task, Test};
 use super::output::{Channel, write_file};
 use super::status::Status;
 use super::{progress, scenarios, signals};
-use crate::plan::Error;
+use crate::report::html::Page;
 use crate::report::{junit, printable};
 
 #[derive(clap::Args)]
@@ -46,6 +46,9 @@ pub(super) struct Args {
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Write the results as one web page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(super) fn run(args: Args) -> Status {
@@ -65,9 +68,7 @@ pub(super) fn run(args: Args) -> Status {
     {
         status = Status::Invalid.because("nothing ran: Rust workloads run under `cargo test`");
     }
-    if let Err(error) = write_files(&all, started.elapsed(), &args) {
-        status = status.max(Status::Broken.because(error));
-    }
+    status = status.max(write_files(&all, started.elapsed(), &args));
     if interrupt.is_raised() { Status::Interrupted } else { status }
 }
 
@@ -120,9 +121,17 @@ fn run_together<'a>(tests: &'a [Test], args: &Args, channel: Channel) -> Vec<Don
     all
 }
 
-fn write_files(all: &[Done<'_>], time: Duration, args: &Args) -> Result<(), Error> {
-    if let Some(path) = &args.junit {
-        write_file(path, junit::render(all.iter().map(Done::junit_case), time)?)?;
-    }
-    Ok(())
+/// One that cannot be written does not cost the other.
+fn write_files(all: &[Done<'_>], time: Duration, args: &Args) -> Status {
+    let junit = args
+        .junit
+        .iter()
+        .map(|path| write_file(path, junit::render(all.iter().map(Done::junit_case), time)?));
+    let html = args.html.iter().map(|path| {
+        let mut page = Page::default();
+        all.iter().for_each(|done| done.add_to(&mut page));
+        write_file(path, page.finish())
+    });
+    let failures = junit.chain(html).filter_map(Result::err);
+    failures.map(|error| Status::Broken.because(error)).max().unwrap_or(Status::Met)
 }

@@ -9,6 +9,7 @@ use crate::cli::output::{BAD, Channel, GOOD, NOTABLE, complain, say_json};
 use crate::cli::scenarios::shown;
 use crate::cli::status::Status;
 use crate::plan::Brief;
+use crate::report::html::Page;
 use crate::report::json::ReportFile;
 use crate::report::junit::{Case, Ending, Problem};
 use crate::report::printable;
@@ -86,6 +87,13 @@ impl Done<'_> {
             }
             Outcome::Skipped(_) => self.print_row(channel),
             Outcome::Error(..) => {}
+        }
+    }
+
+    pub(super) fn add_to(&self, page: &mut Page) {
+        match &self.outcome {
+            Outcome::Judged(judged) => page.run(&judged.file),
+            Outcome::Skipped(why) | Outcome::Error(_, why) => page.not_run(&self.test.name, why),
         }
     }
 

@@ -7,10 +7,13 @@ use std::time::{Duration, Instant};
 use super::Args;
 use super::folder::RunFolder;
 use super::live::Feed;
+use crate::Experiment;
+use crate::cli::explore::explore_into;
 use crate::cli::scenarios::{self, Loaded};
 use crate::cli::status::Status;
 use crate::plan::{Error, Reason};
 use crate::report::json::ReportFile;
+use crate::run::artifacts::report_file;
 use crate::run::{Workload, interrupt};
 use crate::scenario::Cell;
 
@@ -99,11 +102,6 @@ fn judge(
     args: &Args,
     feed: Option<Feed>,
 ) -> Result<Outcome, Error> {
-    crate::plan::error::require(
-        cell.exploration().is_none(),
-        "explore",
-        "run this file with `chaos-test explore`",
-    )?;
     let (mut experiment, mut context) = (cell.experiment(), scenarios::context(cell));
     if let Some(seed) = args.seed {
         experiment = experiment.override_seed(seed);
@@ -116,7 +114,22 @@ fn judge(
     if cell.ignore().is_some() {
         context.rerun = context.rerun.map(|command| command + " --include-ignored");
     }
-    let setup = experiment.context(context).into_setup()?;
+    let experiment = experiment.context(context);
+    let judged = match cell.exploration() {
+        Some(_) => explore(experiment, cell, workload, args)?,
+        None => run_once(experiment, cell, workload, args, feed)?,
+    };
+    Ok(Outcome::Judged(Box::new(judged)))
+}
+
+fn run_once(
+    experiment: Experiment,
+    cell: &Cell,
+    workload: &Workload,
+    args: &Args,
+    feed: Option<Feed>,
+) -> Result<Judged, Error> {
+    let setup = experiment.into_setup()?;
     let heading = setup.heading(workload);
     let path = args.output_dir.join(&heading.run_id);
     let folder = Arc::new(RunFolder::create(path.clone(), cell.source(), feed)?);
@@ -124,12 +137,21 @@ fn judge(
     // A plan that is refused leaves no run behind.
     let mut report = ran.inspect_err(|_| _ = std::fs::remove_dir_all(&path))?;
     let (file, write_failure) = folder.finish(&mut report);
-    Ok(Outcome::Judged(Box::new(Judged {
-        file,
-        message: report.to_string(),
-        folder: path,
-        write_failure,
-    })))
+    Ok(Judged { file, message: report.to_string(), folder: path, write_failure })
+}
+
+fn explore(
+    experiment: Experiment,
+    cell: &Cell,
+    workload: &Workload,
+    args: &Args,
+) -> Result<Judged, Error> {
+    let report = explore_into(experiment, cell, workload, &args.output_dir, &|_, _, _| {})?;
+    let folder = args.output_dir.join(&report.heading.run_id);
+    let file = report_file(&report, |name| folder.join(name).is_file());
+    let failure = report.heading.folder.clone().and_then(Result::err);
+    let write_failure = failure.map(|cause| format!("cannot write {cause}"));
+    Ok(Judged { file, message: report.to_string(), folder, write_failure })
 }
 
 pub(in crate::cli) fn status_of(report: &ReportFile) -> Status {

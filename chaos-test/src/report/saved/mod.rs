@@ -22,7 +22,7 @@ const LARGEST_REPORT: u64 = 1 << 30;
 pub(crate) struct Saved {
     pub(crate) file: ReportFile,
     /// The code as written, which may be one that only Agent Chaos has.
-    reason_code: String,
+    pub(crate) reason_code: String,
 }
 
 impl Saved {

@@ -27,6 +27,9 @@ impl fmt::Display for Summary<'_> {
             let met = if file.expectation_met { "met" } else { "not met" };
             writeln!(f, "Expectation: {met} (this is a negative control)")?;
         }
+        if let Some(exploration) = &file.exploration {
+            writeln!(f, "Exploration: {}", exploration.coverage.summary())?;
+        }
         let mut row = |label: &str, value: &dyn fmt::Display| write!(f, "\n{label:<22} {value}");
         let mut injected = file.faults_injected.to_string();
         // The trigger is the first rule's, and the count is of them all.
