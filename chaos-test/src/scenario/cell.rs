@@ -34,10 +34,6 @@ impl Cell {
         &self.file.source.bytes
     }
 
-    pub(crate) fn labels(&self) -> &[String] {
-        &self.labels
-    }
-
     pub(crate) fn test_name(&self, file_name: &str) -> String {
         test_name(file_name, &self.labels)
     }

@@ -23,7 +23,11 @@ impl Cell {
         let experiment = self.expect().cloned().into_iter().fold(experiment, Experiment::expect);
         let experiment = match settings.exploration.clone() {
             Some(Exploration { explore, target, .. }) => {
-                target.into_iter().fold(experiment.explore(explore), Experiment::target)
+                let cell = self.clone();
+                let experiment = experiment
+                    .explore(explore)
+                    .saved_as(move |rules, expect, folder| cell.standalone(rules, expect, folder));
+                target.into_iter().fold(experiment, Experiment::target)
             }
             None => experiment,
         };

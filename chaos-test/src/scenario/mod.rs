@@ -36,10 +36,10 @@ pub(crate) use find::{Found, find, find_named};
 pub(crate) use invalid::Invalid;
 use invalid::Problem;
 use matrix::{DottedKey, Matrix};
+pub(crate) use read::CellWorkload;
 use read::Files;
-pub(crate) use read::{CellWorkload, Exploration};
 pub(crate) use schema::schema;
-pub(crate) use shape::{Key, Kind};
+pub(crate) use shape::Kind;
 use source::Source;
 use tree::Node;
 

@@ -310,7 +310,6 @@ fn merge(own: Vec<Entry>, merged: Vec<(usize, Vec<Entry>)>) -> Vec<Entry> {
 }
 
 /// A value that is no part of the file, so that no message points into the file for it.
-#[cfg(any(feature = "cli", test))]
 pub(super) fn parse_apart(text: &str) -> Result<Node, Problem> {
     fn forget_places(node: &mut Node) {
         node.span = None;

@@ -92,7 +92,7 @@ expect:
   matches_baseline: true
 ---
 workload: lookup
-explore: { depth: 2, max_runs: 9, shards: 2, target: /a, faults: [{ type: http_reset }] }
+explore: { depth: 2, max_runs: 9, jobs: 2, shards: 2, target: /a, faults: [{ type: http_reset }] }
 ---
 workload: lookup
 dependency:

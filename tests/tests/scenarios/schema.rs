@@ -29,7 +29,10 @@ fn refusals(texts: &[String]) -> (Vec<bool>, String) {
     let names: Vec<_> = (0..texts.len()).map(|index| format!("case_{index}.yaml")).collect();
     let mut files: Vec<_> =
         names.iter().zip(texts).map(|(name, text)| (name.as_str(), text.as_str())).collect();
-    files.push(("body.json", "{}"));
+    // A file that a scenario names must exist.
+    let named = texts.iter().flat_map(|text| text.split("file: ").skip(1));
+    let named = named.filter_map(|rest| rest.split([' ', ',', '\n']).next());
+    files.extend(named.chain(["body.json"]).map(|name| (name, "{}")));
     let project = Project::with(&files);
     let run = Run::of(project.command_line("validate").arg(project.path("")));
     let places: Vec<_> =

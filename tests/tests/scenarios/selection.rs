@@ -89,6 +89,7 @@ fn shards_are_tests_of_their_own() {
     let text = "workload: lookup\nexplore: { shards: 2, faults: [{ type: http_reset }, { type: http_disconnect }] }";
     let project = Project::with(&[("search.yaml", text)]);
     assert_eq!(project.test("--list").listed(), ["search::shard_1_of_2", "search::shard_2_of_2"]);
+    project.test("--exact search::shard_2_of_2").counts(1, 0);
 }
 
 #[test]

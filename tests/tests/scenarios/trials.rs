@@ -1,6 +1,6 @@
 //! What becomes of one test.
 
-use crate::project::{LOOKUP, Project};
+use crate::project::{LOOKUP, Project, Run};
 
 #[test]
 fn a_failure_names_its_file_and_how_to_run_it_again() {
@@ -113,4 +113,21 @@ fn a_command_runs_beside_its_file() {
         .counts(2, 1)
         .shows("FAILED a::exits_3::0")
         .shows("[WORKLOAD_EXIT_CODE_MISMATCH]");
+}
+
+#[test]
+fn a_failure_that_exploration_finds_is_saved_as_a_scenario_that_fails_alike() {
+    let search = "
+workload: lookup
+dependency: { type: mock, routes: [{ request: /customer/*, file: customer.json }] }
+explore: { faults: [{ type: http_reset }, { type: http_error, status_code: 401 }] }
+";
+    let project = Project::with(&[("finds_a_bug.yaml", search), ("customer.json", "{}")]);
+    let run = project.test("").counts(0, 1).shows("[RETRIED_PERMANENT_ERROR]");
+    let saved = run.text.split_whitespace().find(|word| word.contains("/finds_a_bug/")).unwrap();
+    let failures = format!("{}/finds_a_bug/failures", saved.split("/finds_a_bug/").next().unwrap());
+    Run::of(project.suite("").env("SUITE_FOLDER", failures))
+        .counts(0, 1)
+        .shows("http_error 401")
+        .shows("[RETRIED_PERMANENT_ERROR]");
 }

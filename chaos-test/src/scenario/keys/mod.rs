@@ -92,6 +92,7 @@ const EXPLORE: Shape = Object(&[
     key("depth", Integer(1, 2), "How many faults one run may hold. 1 by default."),
     key("max_runs", POSITIVE, "With more plans than this, a fixed sample runs. 500 by default."),
     key("faults", Items(&faults::FAULT), "Replaces the standard set of faults."),
+    key("jobs", Integer(1, 256), "How many runs go at once. 1 by default."),
     key("shards", Integer(1, limits::SHARDS as i128), "Splits the runs over this many tests."),
     key("target", rules::TARGET, "Limits the calls that get faults."),
 ]);

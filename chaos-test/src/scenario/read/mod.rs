@@ -132,6 +132,7 @@ fn exploration(node: &Node, plan: &Plan) -> Result<Exploration, Problem> {
     let mut explore = Explore::standard();
     explore.depth = node.optional("depth", Node::count)?.unwrap_or(explore.depth);
     explore.max_runs = node.optional("max_runs", Node::count)?.unwrap_or(explore.max_runs);
+    explore.jobs = node.optional("jobs", Node::count)?.unwrap_or(explore.jobs);
     explore.faults = node.optional("faults", fault::list)?;
     valid(explore.validate(), node)?;
     Ok(Exploration {

@@ -45,7 +45,7 @@ fn values_label_themselves_where_they_can() {
 #[test]
 fn a_secret_is_labelled_by_its_position() {
     let cells = cells("workload: { command: [a] }\nmatrix: { workload.env.KEY: [hunter2, ~] }");
-    assert_eq!([cells[0].labels(), cells[1].labels()], [["1"], ["2"]]);
+    assert_eq!([cells[0].test_name("a"), cells[1].test_name("a")], ["a::1", "a::2"]);
     assert_eq!(program(&cells[0]).env, [("KEY".to_owned(), "hunter2".to_owned())]);
     assert!(program(&cells[1]).env.is_empty());
 }
@@ -93,7 +93,7 @@ fn an_override_replaces_a_key_and_its_axis() {
     let text = "workload: a\nfault: { type: rate_limit_storm }\nmatrix: { fault.burst_count: [1, 2], seed: [3] }";
     let load = |key, value| open(text)?.overridden(key, value)?.cells();
     let cells = load("fault.burst_count", "7").unwrap();
-    assert_eq!((cells.len(), cells[0].labels()), (1, &["3".to_owned()][..]));
+    assert_eq!((cells.len(), cells[0].test_name("a").as_str()), (1, "a::3"));
     assert_eq!(cells[0].rules(), [Rule::new(Fault::rate_limit_storm(7))]);
     let refusal = |key, value| load(key, value).err().unwrap().to_string();
     assert!(refusal("fault.burst", "7").contains("did you mean `burst_count`?"));

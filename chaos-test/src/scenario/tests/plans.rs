@@ -253,10 +253,10 @@ fn the_top_level_keys_reach_the_plan() {
 #[test]
 fn explore_reads_as_its_builder() {
     let cell = with(
-        "explore: { depth: 2, max_runs: 9, shards: 4, target: /a, faults: [{ type: http_reset }] }",
+        "explore: { depth: 2, max_runs: 9, jobs: 3, shards: 4, target: /a, faults: [{ type: http_reset }] }",
     );
     let exploration = cell.exploration().unwrap();
-    let explore = Explore::standard().depth(2).max_runs(9).faults([Fault::http_reset()]);
+    let explore = Explore::standard().depth(2).max_runs(9).jobs(3).faults([Fault::http_reset()]);
     assert_eq!((&exploration.explore, exploration.shards), (&explore, 4));
     assert_eq!(exploration.target, Some(Target::new("/a")));
     assert_eq!(with("explore: {}").exploration().unwrap().explore, Explore::standard());
