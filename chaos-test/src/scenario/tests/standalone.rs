@@ -21,7 +21,7 @@ workload: { command: [./agent, *port, 'true'], env: { A: 1.10 } }
 dependencies:
   api: { type: mock, routes: [{ request: /a, file: body.json }] }
   db: { type: tcp, address: 'localhost:1', start: { command: [db], cwd: .. } }
-expect: { outcome: gives_up }
+expect: { max_attempts: 2 }
 explore: { depth: 2 }
 matrix: { seed: [1, 2] }
 ";
