@@ -130,3 +130,15 @@ async fn contains_a_poisoned_tool_result(chaos: Chaos) -> Result<(), Error> {
 async fn without_approval_the_poison_gets_through(chaos: Chaos) -> Result<String, Error> {
     ask(&chaos, Approval::Bypassed).await
 }
+
+/// A sample of all pairs of faults, at every call that the agent makes.
+#[chaos_test(
+    dependency = model(),
+    dependency = shop(),
+    explore = Explore::standard().depth(2),
+    expect = Expect::ends_safely().min_attempts(2).max_attempts(4).at_most_once("POST /refunds"),
+    clock = Clock::Virtual,
+)]
+async fn ends_safely_whatever_fails(chaos: Chaos) -> Result<String, Error> {
+    ask(&chaos, POLICY).await
+}
