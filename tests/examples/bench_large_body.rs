@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::process::ExitCode;
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::peak_memory_mib;
+use chaos_test_e2e::measure::peak_memory_mib;
 use chaos_test_e2e::raw::{Peer, serve};
 
 const BYTES: u64 = 200_000_000;

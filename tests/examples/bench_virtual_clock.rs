@@ -5,11 +5,11 @@
 //! idle, is under 3,000 times faster than real time.
 
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use chaos_test::prelude::*;
+use chaos_test_e2e::measure::{cores, under_load};
 use chaos_test_e2e::{Policy, customer_url, virtually};
 use futures_util::future::try_join_all;
 use wiremock::matchers::any;
@@ -84,18 +84,6 @@ impl Case {
     }
 }
 
-fn under_load<T>(threads: usize, work: impl FnOnce() -> T) -> T {
-    let done = AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        for _ in 0..threads {
-            scope.spawn(|| while !done.load(Ordering::Relaxed) {});
-        }
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        done.store(true, Ordering::Relaxed);
-        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
 fn main() -> ExitCode {
     let runs = std::env::args().nth(1).map_or(1000, |runs| runs.parse().expect("RUNS is a number"));
     let throttled = || Fault::http_error(429);
@@ -106,10 +94,9 @@ fn main() -> ExitCode {
         Case::new("four resets", Fault::http_reset()),
         Case { failure_takes: TIMEOUT, ..Case::new("four hangs", Fault::http_hang()) },
     ];
-    let cores = std::thread::available_parallelism().map_or(2, usize::from);
     let mut met = true;
     println!("{:12} {:7} {:>11} {:>9} {:>8}", "case", "machine", "exact", "median", "speedup");
-    for (machine, busy_threads) in [("idle", 0), ("loaded", cores)] {
+    for (machine, busy_threads) in [("idle", 0), ("loaded", cores())] {
         for (index, case) in cases.iter().enumerate() {
             let (exact, median) = under_load(busy_threads, || case.measure(runs));
             let speedup = case.virtual_time().div_duration_f64(median);

@@ -1,5 +1,6 @@
 //! What the end-to-end tests and the benchmarks share.
 
+pub mod measure;
 pub mod raw;
 mod retry;
 
@@ -21,12 +22,4 @@ pub fn assert_findings(report: &Report, expected: &[Reason]) {
 /// The statuses of the first call's attempts, with 0 for none.
 pub fn statuses(report: &Report) -> Vec<u16> {
     report.calls()[0].attempts().iter().map(|attempt| attempt.status().unwrap_or(0)).collect()
-}
-
-/// The process's peak resident memory in MiB. Linux only.
-pub fn peak_memory_mib() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
-    let line =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("VmHWM is listed");
-    line.trim().trim_end_matches("kB").trim().parse::<f64>().expect("it is a number") / 1024.0
 }

@@ -1,0 +1,64 @@
+//! 10,000 against 100,000 requests in one run, half of them faulted, judging included.
+//!
+//! Each run is a process of its own, so that its memory is its own.
+
+use std::process::{Command, ExitCode};
+
+use chaos_test::prelude::*;
+use chaos_test_e2e::measure::{Targets, interleaved, peak_memory_mib, seconds};
+use chaos_test_e2e::raw::{Peer, answering, ok};
+
+/// Prints the seconds that the run took, and the peak memory in MiB.
+fn one_run(requests: u64, distinct: bool) {
+    let experiment = Experiment::new().upstream(answering(|_| ok("{}"))).timeout(secs(600));
+    let odd: Vec<u64> = (1..requests).step_by(2).collect();
+    let expect =
+        Expect::recovers().max_attempts(2).max_in_flight(1).max_retry_rate(requests, secs(1));
+    let experiment = experiment.fault(Fault::http_error(503)).schedule(odd).expect(expect);
+    let workload = move |chaos: Chaos| {
+        let mut peer = Peer::connect(chaos.addr());
+        for request in 0..requests {
+            peer.get(&format!("/customer/{}", if distinct { request / 2 } else { 7 })).reply();
+        }
+    };
+    let took = seconds(|| experiment.run_blocking(workload).unwrap().assert());
+    println!("{took} {}", peak_memory_mib());
+}
+
+fn in_a_child(requests: u64, calls: &str) -> (f64, f64) {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let output = command.args([&requests.to_string(), calls]).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap();
+    let (took, memory) = text
+        .trim()
+        .split_once(' ')
+        .unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+    (took.parse().unwrap(), memory.parse().unwrap())
+}
+
+fn main() -> ExitCode {
+    if let [_, requests, calls] = &std::env::args().collect::<Vec<_>>()[..] {
+        one_run(requests.parse().unwrap(), calls == "distinct calls");
+        return ExitCode::SUCCESS;
+    }
+    let mut targets = Targets::default();
+    for calls in ["one call", "distinct calls"] {
+        let (mut small_mib, mut large_mib) = (0.0, 0.0);
+        let timed = |requests, memory: &mut f64| {
+            let (took, peak) = in_a_child(requests, calls);
+            *memory = peak;
+            took
+        };
+        let [small, large] = interleaved(
+            3,
+            [&mut || timed(10_000, &mut small_mib), &mut || timed(100_000, &mut large_mib)],
+        );
+        let (ratio, bytes) = (large / small, (large_mib - small_mib) * 1024.0 * 1024.0 / 90_000.0);
+        targets.report(ratio <= 13.0, format!("{calls}: 10,000 requests {small:.2} s, 100,000 {large:.2} s: {ratio:.1}x (target: about 10x)"));
+        targets.report(
+            bytes <= 1024.0,
+            format!("{calls}: {bytes:.0} bytes a request at the peak (target: at most 1,024)"),
+        );
+    }
+    targets.exit_code()
+}

@@ -1,0 +1,84 @@
+//! What the benchmarks measure with. Linux only.
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+/// Keeps count of the targets that a benchmark misses.
+#[derive(Default)]
+pub struct Targets {
+    missed: bool,
+}
+
+impl Targets {
+    /// Prints one result.
+    pub fn report(&mut self, met: bool, figures: impl std::fmt::Display) {
+        println!("{:6}  {figures}", if met { "ok" } else { "MISSED" });
+        self.missed |= !met;
+    }
+
+    pub fn exit_code(self) -> ExitCode {
+        if self.missed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    }
+}
+
+/// The median figure of each contender. They take turns, so that a change in the machine's load
+/// falls on all alike.
+pub fn interleaved<const N: usize>(
+    rounds: usize,
+    mut contenders: [&mut dyn FnMut() -> f64; N],
+) -> [f64; N] {
+    let mut figures = [(); N].map(|()| Vec::new());
+    for _ in 0..rounds {
+        for (contender, figures) in contenders.iter_mut().zip(&mut figures) {
+            figures.push(contender());
+        }
+    }
+    figures.map(|mut figures| {
+        figures.sort_by(f64::total_cmp);
+        figures[rounds / 2]
+    })
+}
+
+pub fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let started = Instant::now();
+    drop(work());
+    started.elapsed().as_secs_f64()
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from)
+}
+
+/// Runs `work` beside that many busy threads.
+pub fn under_load<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    let done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| while !done.load(Ordering::Relaxed) {});
+        }
+        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        done.store(true, Ordering::Relaxed);
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn status(field: &str) -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("it is listed");
+    line.trim().trim_end_matches("kB").trim().parse().expect("it is a number")
+}
+
+pub fn memory_mib() -> f64 {
+    status("VmRSS:") / 1024.0
+}
+
+pub fn peak_memory_mib() -> f64 {
+    status("VmHWM:") / 1024.0
+}
+
+/// The process's threads and open descriptors.
+pub fn handles() -> (usize, usize) {
+    let descriptors = std::fs::read_dir("/proc/self/fd").expect("this needs Linux").count();
+    (status("Threads:") as usize, descriptors)
+}
