@@ -1,4 +1,5 @@
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
 
 use crate::log::{AttemptId, AttemptRecord, Digest};
@@ -47,8 +48,17 @@ impl Runaway {
             if !ending.client_left {
                 call.last_end = ending.moment.tick;
             }
-        } else if attempt.request.dialect == Dialect::Tcp && attempt.succeeded() {
-            self.calls.remove(&fingerprint);
+        } else if attempt.succeeded()
+            && let Entry::Occupied(call) = self.calls.entry(fingerprint)
+            && (attempt.request.dialect == Dialect::Tcp || call.get().is_settled())
+        {
+            call.remove();
         }
+    }
+}
+
+impl OpenLengths {
+    fn is_settled(&self) -> bool {
+        self.lengths.is_empty() && self.callers == 0
     }
 }

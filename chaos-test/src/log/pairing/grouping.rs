@@ -21,7 +21,7 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         let stream = |event| (request.dependency, request.content.mcp_session, event);
         let resumed =
             request.content.resumes_from.and_then(|event| by_event_id.get(&stream(event)));
-        let too_long = overflowed.entry(request.identity.route).or_default();
+        let mut too_long = overflowed.remove(&request.identity.route).unwrap_or_default();
         let shortened = too_long.iter().rposition(|(failed, _)| {
             request.identity.body_len < failed.request.identity.body_len
                 && failed.retryable_from().is_some_and(|from| from < attempt.began().tick)
@@ -44,6 +44,9 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         {
             too_long.retain(|(_, waiting)| *waiting != call);
             too_long.push((attempt, call));
+        }
+        if !too_long.is_empty() {
+            overflowed.insert(request.identity.route, too_long);
         }
         if let Some(event) = attempt.last_event_id.filter(|_| attempt.failure().is_some()) {
             by_event_id.insert(stream(event), call);

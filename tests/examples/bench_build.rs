@@ -1,0 +1,64 @@
+//! A clean debug build of a user's first test, against the same with wiremock, tokio and reqwest.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use chaos_test_e2e::measure::{Targets, interleaved, seconds};
+
+const WITH_WIREMOCK: &str = "#[tokio::test]
+async fn first() { reqwest::get(wiremock::MockServer::start().await.uri()).await.unwrap(); }";
+const WITH_CHAOS_TEST: &str = "#[chaos_test::chaos_test]
+async fn first(chaos: chaos_test::Chaos) { reqwest::get(chaos.url()).await.unwrap(); }";
+
+fn clean_build(dependency: &str, test: &str) -> f64 {
+    let project = tempfile::tempdir().unwrap();
+    let manifest = format!(
+        "[package]\nname = \"first\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n[dev-dependencies]\n\
+         reqwest = {{ version = \"0.13\", default-features = false }}\n\
+         tokio = {{ version = \"1\", features = [\"macros\", \"rt\"] }}\n{dependency}\n"
+    );
+    fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
+    fs::write(project.path().join("lib.rs"), format!("#![cfg(test)]\n{test}")).unwrap();
+    let cargo = |arguments: &[&str]| {
+        let mut command = Command::new(env!("CARGO"));
+        // Only a path dependency would be built incrementally, and users do not have one.
+        command.env_remove("CARGO_TARGET_DIR").env("CARGO_INCREMENTAL", "0");
+        assert!(
+            command
+                .args(arguments)
+                .arg("--quiet")
+                .current_dir(&project)
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    cargo(&["fetch"]);
+    seconds(|| cargo(&["test", "--no-run"]))
+}
+
+fn main() -> ExitCode {
+    let rounds =
+        std::env::args().nth(1).map_or(3, |rounds| rounds.parse().expect("ROUNDS is a number"));
+    let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("../chaos-test");
+    let ours = |features: bool| {
+        format!("chaos-test = {{ path = {library:?}, default-features = {features} }}")
+    };
+    let [bare, full, light] = interleaved(
+        rounds,
+        [
+            &mut || clean_build("wiremock = \"0.6\"", WITH_WIREMOCK),
+            &mut || clean_build(&ours(true), WITH_CHAOS_TEST),
+            &mut || clean_build(&ours(false), WITH_CHAOS_TEST),
+        ],
+    );
+    let mut targets = Targets::default();
+    for (name, took, target) in
+        [("default features", full, 1.5), ("no default features", light, 1.2)]
+    {
+        let ratio = took / bare;
+        targets.report(ratio <= target, format!("clean build, {name}: {took:.0} s, wiremock alone {bare:.0} s: {ratio:.2}x (target: at most {target}x)"));
+    }
+    targets.exit_code()
+}
