@@ -15,6 +15,7 @@ pub(crate) fn tests(keys: &Keys, function: &Function) -> TokenStream {
     let name = &signature.ident;
     let (cell, path) = (hidden("cell"), hidden("path"));
     let (experiment, workload) = (experiment(keys, &root, &cell), workload(function, &root));
+    let is_ignored = attributes.iter().any(|attribute| attribute.path().is_ident("ignore"));
     let run = quote! {
         #signature #body
         #root::macro_support::run(
@@ -25,6 +26,7 @@ pub(crate) fn tests(keys: &Keys, function: &Function) -> TokenStream {
                 package: ::core::option_env!("CARGO_PKG_NAME"),
                 binary: ::core::option_env!("CARGO_BIN_NAME"),
                 is_integration_test: ::core::option_env!("CARGO_TARGET_TMPDIR").is_some(),
+                is_ignored: #is_ignored,
             },
             move || #experiment,
             #workload,

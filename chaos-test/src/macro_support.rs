@@ -16,6 +16,7 @@ pub struct Site {
     pub package: Option<&'static str>,
     pub binary: Option<&'static str>,
     pub is_integration_test: bool,
+    pub is_ignored: bool,
 }
 
 #[allow(missing_debug_implementations)]
@@ -63,10 +64,11 @@ impl Site {
             .filter(|_| is_member)
             .map(|package| format!("-p {package} "))
             .unwrap_or_default();
+        let ignored = if self.is_ignored { "--include-ignored " } else { "" };
         Context {
             name: name.to_owned(),
             location: Some(format!("{}:{}", self.file, self.line)),
-            rerun: Some(format!("cargo test {package}{target} -- --exact {name}")),
+            rerun: Some(format!("cargo test {package}{target} -- {ignored}--exact {name}")),
             ..Context::default()
         }
     }

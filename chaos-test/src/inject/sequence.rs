@@ -1,4 +1,5 @@
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::time::Duration;
 
 use crate::log::AttemptId;
@@ -11,10 +12,10 @@ pub(super) struct Sequence {
     stage: usize,
     /// How much of the current stage's burst is spent.
     spent: u64,
-    /// The last attempt of the previous stage.
-    previous: Option<AttemptId>,
-    /// Stages that were handed out, and turned out not to apply.
-    given_back: BTreeSet<usize>,
+    /// The latest attempt that each stage took.
+    last_of_stage: HashMap<usize, AttemptId>,
+    /// Stages that were handed out, and did not fire.
+    given_back: BinaryHeap<Reverse<usize>>,
 }
 
 impl Sequence {
@@ -22,7 +23,7 @@ impl Sequence {
     pub(super) fn next_stage(&mut self, fault: &Fault, selected: bool) -> Option<usize> {
         self.started |= selected;
         let fresh = (self.started && self.stage < fault.stages().len()).then_some(self.stage);
-        self.given_back.first().copied().or(fresh)
+        self.given_back.peek().map(|stage| stage.0).or(fresh)
     }
 
     /// Spends the due stage on `attempt`, and says whose end it must wait out, and for how long.
@@ -31,24 +32,24 @@ impl Sequence {
         fault: &Fault,
         attempt: AttemptId,
     ) -> Option<(AttemptId, Duration)> {
-        if self.given_back.pop_first().is_some() {
-            self.previous = Some(attempt);
-            return None;
-        }
-        let previous = self.previous;
-        self.spent += 1;
-        if self.spent == fault.stages()[self.stage].burst() {
-            (self.stage, self.spent, self.previous) = (self.stage + 1, 0, Some(attempt));
-        }
+        let stage = self.given_back.pop().map(|stage| stage.0).unwrap_or_else(|| {
+            let stage = self.stage;
+            self.spent += 1;
+            if self.spent == fault.stages()[stage].burst() {
+                (self.stage, self.spent) = (stage + 1, 0);
+            }
+            stage
+        });
+        self.last_of_stage.insert(stage, attempt);
         match fault.kind {
             FaultKind::Cascade { delay_between, .. } if !delay_between.is_zero() => {
-                Some((previous?, delay_between))
+                Some((*self.last_of_stage.get(&stage.checked_sub(1)?)?, delay_between))
             }
             _ => None,
         }
     }
 
     pub(super) fn give_back(&mut self, stage: usize) {
-        self.given_back.insert(stage);
+        self.given_back.push(Reverse(stage));
     }
 }

@@ -128,10 +128,20 @@ pub(crate) enum Problem {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lack {
     Failure,
-    Waits { seen: usize, needed: usize },
-    CallsFailingTogether { seen: usize, needed: usize },
-    FailuresInARow { needed: u64 },
+    Waits {
+        seen: usize,
+        needed: usize,
+    },
+    CallsFailingTogether {
+        seen: usize,
+        needed: usize,
+    },
+    FailuresInARow {
+        needed: u64,
+    },
     HeldRequest,
+    /// The real clock's noise could account for the spread of the waits.
+    Precision,
     MatchingRequest,
     ReadableBody,
     ModelRequest,

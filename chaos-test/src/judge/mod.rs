@@ -48,14 +48,15 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
         return literal;
     }
     let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
-    let charitable = judge_as(plan, log, baselines, Reading::Charitable { max_attempts });
-    let also_literal = |offence: &Offence| literal.has(offence.reason());
-    let clears_something = literal.offences.iter().any(|offence| !charitable.has(offence.reason()));
-    if clears_something && charitable.offences.iter().all(also_literal) {
-        charitable
-    } else {
-        literal
-    }
+    let clears_the_client = |other: &Judgement| {
+        other.offences.iter().all(|offence| literal.has(offence.reason()))
+            && literal.offences.iter().any(|offence| !other.has(offence.reason()))
+    };
+    let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
+    let others = others.map(|reading| judge_as(plan, log, baselines, reading));
+    let best =
+        others.into_iter().filter(clears_the_client).min_by_key(|other| other.offences.len());
+    best.unwrap_or(literal)
 }
 
 impl Judgement {

@@ -39,12 +39,12 @@ impl Script {
         self.now
     }
 
-    fn begin(&mut self, call: u8, peers: usize) -> AttemptId {
+    fn begin(&mut self, call: u8) -> AttemptId {
         let request = RequestFacts {
             identity: Identity::of_name("test", &call.to_string()),
             ..RequestFacts::default()
         };
-        let arrival = Arrival { began: self.tick(), connected: None, peers };
+        let arrival = Arrival { began: self.tick(), ..Arrival::default() };
         self.log.attempts.push(AttemptRecord { request, arrival, ..AttemptRecord::default() });
         AttemptId(self.log.attempts.len() - 1)
     }
@@ -70,7 +70,7 @@ impl Script {
     }
 
     fn request(&mut self, call: u8, answer: Answer, hint: Option<Duration>) {
-        let id = self.begin(call, 1);
+        let id = self.begin(call);
         self.end(id, answer, hint);
     }
 
@@ -149,15 +149,13 @@ proptest! {
         }
     }
 
-    /// Identical callers, of whom two overlap, are all throttled once. However the others are
-    /// spread out, waiting clears them and not waiting does not.
+    /// Identical callers connect together, and are throttled one by one. Waiting clears them, and
+    /// not waiting does not.
     #[test]
-    fn identical_callers_are_not_blamed_for_each_others_requests(stragglers in 0..10usize, obedient: bool) {
-        let callers = stragglers + 2;
+    fn identical_callers_are_not_blamed_for_each_others_requests(callers in 2..12usize, obedient: bool) {
         let mut script = Script::new();
-        let pair = [script.begin(0, callers), script.begin(0, callers)];
-        pair.into_iter().for_each(|id| script.end(id, Answer::Injected, Some(secs(5))));
-        (0..stragglers).for_each(|_| script.request(0, Answer::Injected, Some(secs(5))));
+        (0..callers).for_each(|_| script.request(0, Answer::Injected, Some(secs(5))));
+        script.log.attempts.iter_mut().for_each(|attempt| attempt.arrival.connected = Some(0));
         script.now.at += if obedient { secs(5) } else { secs(1) };
         (0..callers).for_each(|_| script.request(0, Answer::Success, None));
         let judgement = script.judge(ok(), Expect::recovers().max_attempts(2));
@@ -169,7 +167,7 @@ proptest! {
 #[test]
 fn a_twin_that_was_already_under_way_is_no_retry() {
     let mut script = Script::new();
-    let (first, twin) = (script.begin(0, 2), script.begin(0, 2));
+    let (first, twin) = (script.begin(0), script.begin(0));
     script.end(first, Answer::Injected, None);
     script.end(twin, Answer::Success, None);
     assert_eq!(script.judge(ok(), Expect::survives()).reason, Reason::RecoveryNotObserved);
@@ -190,4 +188,22 @@ fn a_negative_control_is_not_met_by_an_experiment_that_never_happened() {
             (Reason::UnexpectedOutcome, false)
         );
     }
+}
+
+#[test]
+fn identical_callers_share_their_attempts_evenly_and_no_further() {
+    let (callers, failed) = (8, || WorkloadEnd::Failed { error: "gave up".into() });
+    let mut script = Script::new();
+    (0..callers * 3).for_each(|_| script.request(0, Answer::Injected, None));
+    script.log.attempts[..callers]
+        .iter_mut()
+        .for_each(|attempt| attempt.arrival.connected = Some(0));
+    assert!(
+        script.judge(failed(), Expect::gives_up().max_attempts(3).min_attempts(3)).expectation_met
+    );
+    script.request(0, Answer::Injected, None);
+    assert_eq!(
+        script.judge(failed(), Expect::gives_up().max_attempts(3)).reason,
+        Reason::TooManyAttempts
+    );
 }

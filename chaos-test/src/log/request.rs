@@ -76,12 +76,11 @@ impl RequestFacts {
         self.headers = headers.iter().map(pair).collect();
         self.credentials = Token::of(credentials(headers).collect::<Vec<_>>());
         // The draft standard quotes the key, and most clients do not.
-        self.idempotency_key = headers.get("idempotency-key").map(|key| {
-            let key = key.as_bytes();
-            Token::of(
-                key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key),
-            )
+        let key = headers.get("idempotency-key").map(|key| key.as_bytes());
+        let key = key.map(|key| {
+            key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key)
         });
+        self.idempotency_key = key.filter(|key| !key.is_empty()).map(Token::of);
         self
     }
 

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::Recorder;
 use super::recorder::Wait;
 use crate::inject::{Action, Strike};
 use crate::log::{Arrival, Failure, FailureKind, Hint, Identity, Origin, Reach, RequestFacts};
 use crate::plan::{Dialect, FaultKind};
+use crate::protocol::http::retry_hint;
 
 /// Why a future given to [`Chaos::call`](crate::Chaos::call) failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,7 +91,13 @@ pub(crate) async fn call<T, E>(
         _ => tokio::task::yield_now().await,
     }
     let (status, retry_after) = match fault.kind {
-        FaultKind::Error { status, retry_after, .. } => (Some(status), retry_after),
+        FaultKind::Error { status, retry_after, ref headers, .. } => {
+            let valid = headers
+                .iter()
+                .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+            let in_headers = retry_hint(&valid.collect(), SystemTime::now()).map(|(wait, _)| wait);
+            (Some(status), in_headers.or(retry_after))
+        }
         FaultKind::RateLimit { retry_after, .. } => (Some(429), Some(retry_after)),
         FaultKind::Storm { retry_after, .. } => (Some(429), retry_after),
         _ => (None, None),

@@ -32,6 +32,9 @@ impl Context {
         if environment::always_write_artifacts()? || !report.expectation_met() {
             let folder = environment::artifact_root().join(folder_name(&self.name));
             self.save_all_in(report, logs, folder);
+        } else if self.rerun.is_some() {
+            // A test that runs once and has been mended must not leave its old failure behind.
+            _ = fs::remove_dir_all(environment::artifact_root().join(folder_name(&self.name)));
         }
         Ok(())
     }
@@ -103,6 +106,9 @@ fn folder_name(test: &str) -> String {
         if name.len() < LONGEST_FOLDER_NAME {
             name.push(character);
         }
+    }
+    if name.is_empty() {
+        name.push('_');
     }
     let mut uses = USES.lock().unwrap_or_else(PoisonError::into_inner);
     let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);

@@ -1,4 +1,4 @@
-//! The only module that reads the environment.
+//! What a run takes from the environment.
 
 use std::env;
 use std::path::{Path, PathBuf};

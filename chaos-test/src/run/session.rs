@@ -48,6 +48,11 @@ impl Session {
         require(plan.clock == Clock::Real, "clock", use_run)?;
         require(plan.worker_threads.is_none(), "worker_threads", use_run)?;
         require(!plan.expect.needs_baseline(), "matches_baseline", use_run)?;
+        require(
+            !tokio_is_paused(),
+            "clock",
+            "a session needs real time, and this runtime's is paused; use `run` with Clock::Virtual",
+        )?;
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
         let rig = Rig::start(
             Arc::clone(&plan),
@@ -103,18 +108,26 @@ impl Running {
 impl Drop for Session {
     fn drop(&mut self) {
         let Some(running) = self.running.take() else { return };
-        if !std::thread::panicking() {
-            drop(running);
-            panic!(
-                "a chaos-test Session was dropped unjudged: end it with `session.finish(outcome).assert()`"
-            );
-        }
-        if let Ok(report) =
-            running.finish(WorkloadEnd::Panicked { message: "see above".to_owned() })
-        {
+        let panicking = std::thread::panicking();
+        let end = match panicking {
+            true => WorkloadEnd::Panicked { message: "see above".to_owned() },
+            false => WorkloadEnd::Failed { error: "(it left the test before `finish`)".to_owned() },
+        };
+        if let Ok(report) = running.finish(end) {
             eprintln!("\n{report}\n");
         }
+        assert!(
+            panicking,
+            "a chaos-test Session was dropped unjudged: end it with `session.finish(outcome).assert()`. \
+             If a `?` left the test early, give that error to `finish` instead"
+        );
     }
+}
+
+fn tokio_is_paused() -> bool {
+    let (before, started) = (tokio::time::Instant::now(), std::time::Instant::now());
+    while started.elapsed().is_zero() {}
+    before.elapsed().is_zero()
 }
 
 impl Deref for Session {

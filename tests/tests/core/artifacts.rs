@@ -104,7 +104,7 @@ async fn a_failure_full_of_secrets(chaos: Chaos) -> reqwest::Result<()> {
 #[test]
 fn a_failing_macro_test_says_how_to_rerun_it_and_leaks_nothing() {
     let output = in_a_child("a_failure_full_of_secrets", &[]);
-    assert!(output.contains("rerun     cargo test -p chaos-test-e2e --test core -- --exact artifacts::a_failure_full_of_secrets"));
+    assert!(output.contains("rerun     cargo test -p chaos-test-e2e --test core -- --include-ignored --exact artifacts::a_failure_full_of_secrets"));
     assert!(
         output.contains("chaos-test/core/artifacts.a_failure_full_of_secrets/events.jsonl"),
         "{output}"
@@ -137,4 +137,19 @@ fn the_formats_are_pinned() {
         (r#""pid":\d+"#, r#""pid":PID"#),
     ];
     insta::with_settings!({ filters => filters, omit_expression => true }, { insta::assert_snapshot!(text) });
+}
+
+#[chaos_test]
+#[ignore = "another test runs it"]
+fn mendable() -> Result<String, std::env::VarError> {
+    std::env::var("MENDED")
+}
+
+#[test]
+fn a_mended_test_takes_its_old_folder_away() {
+    let output = in_a_child("mendable", &[]);
+    let events = output.lines().find_map(|line| line.trim().strip_prefix("events")).unwrap().trim();
+    assert!(Path::new(events).exists());
+    assert!(in_a_child("mendable", &[("MENDED", "yes")]).contains("1 passed"));
+    assert!(!Path::new(events).exists());
 }

@@ -110,3 +110,10 @@ fn mock_with_gives_a_baseline_its_own_mocks() {
         .expect(Expect::recovers().matches_baseline());
     experiment.run(lookup).unwrap().assert();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_session_refuses_a_paused_runtime_whose_waits_it_could_not_see() {
+    assert!(
+        Experiment::new().start().unwrap_err().to_string().contains("this runtime's is paused")
+    );
+}

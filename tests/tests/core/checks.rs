@@ -232,6 +232,28 @@ fn hangs_up_within_limits_any_held_request() {
 }
 
 #[test]
+fn a_client_that_was_never_made_to_hang_up_has_not_shown_that_it_would() {
+    let briefly = virtually().fault(Fault::token_timeout(secs(2)));
+    check(
+        briefly.expect(Expect::recovers().hangs_up_within(secs(5))),
+        Policy { timeout: None, ..Policy::SOUND },
+        INCONCLUSIVE,
+    );
+}
+
+#[test]
+fn an_upstreams_own_404s_open_no_breaker() {
+    let missing = Mock::given(any()).respond_with(ResponseTemplate::new(404));
+    let stubborn = Policy { retries_permanent_errors: true, ..Policy::SOUND };
+    let experiment =
+        virtually().mock(missing).expect(Expect::survives().circuit_breaker(3, secs(10)));
+    assert_findings(
+        &experiment.run(async move |chaos| drop(stubborn.workload()(chaos).await)).unwrap(),
+        INCONCLUSIVE,
+    );
+}
+
+#[test]
 fn by_default_a_hang_may_last_an_hour() {
     let leaving_after = |seconds| Policy { timeout: Some(secs(seconds)), ..Policy::SOUND };
     let hang = |expect| virtually().fault(Fault::http_hang()).expect(expect);

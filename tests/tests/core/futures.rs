@@ -49,9 +49,12 @@ fn each_fault_that_applies_is_recovered_from_and_the_future_runs_once() {
 
 #[test]
 fn the_same_checks_judge_it() {
-    let hasty =
-        aimed(Fault::http_rate_limit(secs(30))).run(async |chaos| search(chaos, false).await);
-    assert_findings(&hasty.unwrap(), &[Reason::RetryAfterIgnored]);
+    for throttled in
+        [Fault::http_rate_limit(secs(30)), Fault::http_error(429).headers([("Retry-After", "30")])]
+    {
+        let hasty = aimed(throttled).run(async |chaos| search(chaos, false).await);
+        assert_findings(&hasty.unwrap(), &[Reason::RetryAfterIgnored]);
+    }
 
     let stops =
         aimed(Fault::http_error(400)).expect(Expect::gives_up().error_contains("http_error"));

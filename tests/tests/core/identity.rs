@@ -129,3 +129,51 @@ async fn a_hedged_request_is_a_retry_of_the_one_that_it_overtakes(
     tokio::select! { first = reqwest::get(chaos.url()) => first, second = hedge => second }
         .map(drop)
 }
+
+/// Two identical workers, on a pool that earlier calls have filled.
+fn on_a_warm_pool(experiment: Experiment, policy: Policy) -> Report {
+    let report = experiment.target("/customer/7").run(async move |chaos: Chaos| {
+        let (client, url) = (Client::new(), customer_url(&chaos, 7));
+        try_join_all((10..20).map(async |id| policy.get(&client, &customer_url(&chaos, id)).await))
+            .await?;
+        let (first, second) = tokio::join!(policy.get(&client, &url), policy.get(&client, &url));
+        first.and(second)
+    });
+    report.unwrap()
+}
+
+#[test]
+fn other_calls_connections_excuse_no_retry() {
+    let outage =
+        |fault| virtually().fault(fault).schedule(1..).expect(Expect::gives_up().max_attempts(3));
+    let hasty = Policy { obeys_hints: false, attempts: 2, ..Policy::SOUND };
+    assert_findings(
+        &on_a_warm_pool(outage(Fault::http_rate_limit(secs(30))), hasty),
+        &[Reason::RetryAfterIgnored],
+    );
+    assert_findings(
+        &on_a_warm_pool(outage(Fault::http_error(503)), Policy::attempts(4)),
+        &[Reason::TooManyAttempts],
+    );
+    on_a_warm_pool(outage(Fault::http_error(503)), Policy::attempts(3)).assert();
+}
+
+#[test]
+fn an_upload_that_broke_off_is_retried_only_by_one_that_starts_like_it() {
+    let followed_by = |body: &str| {
+        let session = Experiment::new().fault(Fault::http_error(503)).start().unwrap();
+        let upload = |chunks: String| {
+            let head = "POST /files HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n";
+            chaos_test_e2e::raw::Peer::connect(session.addr())
+                .send(head)
+                .send(chunks)
+                .reply()
+                .status()
+        };
+        assert_eq!(upload("6\r\nfile A\r\n".into()), 503);
+        assert_eq!(upload(format!("{:x}\r\n{body}\r\n0\r\n\r\n", body.len())), 200);
+        session.finish(()).reason()
+    };
+    assert_eq!(followed_by("file A, and its rest"), Reason::RecoveryObserved);
+    assert_eq!(followed_by("file B, and its rest"), Reason::RecoveryNotObserved);
+}

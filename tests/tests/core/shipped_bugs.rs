@@ -85,6 +85,7 @@ fn pay(key: fn(u32) -> Option<String>, expect: Expect) -> Report {
 fn a_write_is_replayed_after_its_reply_was_lost() {
     let once = || Expect::recovers().at_most_once("POST /charge");
     assert_findings(&pay(|_| None, once()), &[Reason::DuplicateEffect]);
+    assert_findings(&pay(|_| Some(String::new()), once()), &[Reason::DuplicateEffect]);
     pay(|_| Some("order-1".into()), once()).assert();
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 use super::Checked;
 use crate::judge::{Case, Lack, Problem};
 use crate::log::{AttemptId, AttemptRecord, Hint, Moment};
-use crate::plan::Dialect;
+use crate::plan::{Class, Dialect};
 
 /// The state that the client's breaker for one dependency ought to be in.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duratio
         let breaker = breakers.entry(scope(attempt)).or_insert(Breaker::Closed { failures: 0 });
         let opens = Breaker::Open { since: attempt.ended().unwrap_or_default(), by: id };
         *breaker = match (*breaker, ends) {
-            (Breaker::Closed { .. }, true) if attempt.succeeded() => {
+            (Breaker::Closed { .. }, true) if is_healthy(attempt) => {
                 Breaker::Closed { failures: 0 }
             }
             (Breaker::Closed { failures }, true) if failures + 1 < threshold => {
@@ -32,7 +32,7 @@ pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duratio
             }
             (Breaker::Closed { .. }, true) => opens,
             (Breaker::Probing { probe }, true) if probe == id => {
-                if attempt.succeeded() {
+                if is_healthy(attempt) {
                     Breaker::Closed { failures: 0 }
                 } else {
                     opens
@@ -60,6 +60,14 @@ pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duratio
         ever_opened |= matches!(breaker, Breaker::Open { .. });
     }
     if ever_opened { Ok(found) } else { Err(Lack::FailuresInARow { needed: threshold }) }
+}
+
+/// A service that answers 404 by itself is up, and no breaker should open for that.
+fn is_healthy(attempt: &AttemptRecord) -> bool {
+    let refused = attempt
+        .status
+        .is_some_and(|status| status >= 400 && Class::of_status(status) == Class::Permanent);
+    attempt.succeeded() || (refused && !attempt.failed_by_fault())
 }
 
 /// Each dependency has one breaker, and so has each name given to `Chaos::call`.

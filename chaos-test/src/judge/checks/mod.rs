@@ -17,6 +17,7 @@ use crate::plan::{Check, Reason};
 
 /// What a check found, or what it lacked.
 type Checked = Result<Vec<Offence>, Lack>;
+type DefaultCheck = fn(&Case<'_>) -> Vec<Offence>;
 
 /// The finding for which the harness ended the run.
 pub(super) fn stop(case: &Case<'_>) -> Option<Offence> {
@@ -33,7 +34,7 @@ pub(super) fn stop(case: &Case<'_>) -> Option<Offence> {
 
 pub(super) fn run(case: &Case<'_>) -> Vec<Offence> {
     let expect = &case.plan.expect;
-    let by_default: [(Reason, fn(&Case<'_>) -> Vec<Offence>); 6] = [
+    let by_default: [(Reason, DefaultCheck); 6] = [
         (Reason::RetryAfterIgnored, retries::hint_ignored),
         (Reason::RetriedPermanentError, retries::permanent_error_retried),
         (Reason::IdempotencyKeyChanged, retries::key_changed),
@@ -66,7 +67,7 @@ fn on_request(case: &Case<'_>, index: usize, check: &Check) -> Checked {
         Check::CircuitBreaker { failures, cooldown } => {
             breaker::circuit_breaker(case, *failures, *cooldown)
         }
-        Check::HangsUpWithin(_) => workload::was_ever_held(case),
+        Check::HangsUpWithin(_) => workload::ever_hung_up(case),
         Check::FinishesWithin(limit) => Ok(workload::finishes_within(case, *limit)),
         Check::AtMostOnce(_) => effects::at_most_once(case, index),
         Check::NeverCalls(_) => effects::never_calls(case, index),

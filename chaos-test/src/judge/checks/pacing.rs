@@ -13,12 +13,20 @@ const CALLS_NEEDED: usize = 10;
 /// Calls whose first failures fall within this span failed together.
 const TOGETHER: Duration = millis(1000);
 
+/// What each request of a burst can add to the spread of its waits, on the real clock.
+const QUEUEING: Duration = millis(1);
+
 /// How far two equal waits may seem to differ.
 fn noise(clock: Clock) -> Duration {
     match clock {
         Clock::Virtual => millis(1),
         Clock::Real => millis(4),
     }
+}
+
+/// A wait no longer than this is none.
+fn instant(clock: Clock) -> Duration {
+    noise(clock).max(millis(2))
 }
 
 /// The waits that the client chose itself, each with the retry that ended it.
@@ -42,7 +50,7 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
         if waits.len() >= WAITS_NEEDED
             && let Some(wait) = constant_wait(&waits, case.plan.clock)
         {
-            let immediate = wait <= noise(case.plan.clock);
+            let immediate = wait <= instant(case.plan.clock);
             found.push(Problem::NoBackoff { wait, immediate }.at(chain.attempts.iter().copied()));
         }
     }
@@ -53,14 +61,26 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
     }
 }
 
-/// The wait, if all of them are the same one.
+/// The wait, if the client keeps to one. An odd wait out does not make a backoff.
 fn constant_wait(waits: &[Duration], clock: Clock) -> Option<Duration> {
-    let mut sorted = waits.to_vec();
-    sorted.sort_unstable();
-    // A busy machine only ever lengthens a wait, so the longest fifth prove nothing.
-    let stalls = if clock == Clock::Real { sorted.len() / 5 } else { 0 };
-    let (shortest, longest) = (sorted[0], sorted[sorted.len() - 1 - stalls]);
-    (longest - shortest <= noise(clock) + shortest / 50).then_some(shortest)
+    let sorted = |waits: &[Duration]| {
+        let mut sorted = waits.to_vec();
+        sorted.sort_unstable();
+        sorted
+    };
+    let alike =
+        |sorted: &[Duration]| sorted[sorted.len() - 1] - sorted[0] <= noise(clock) + sorted[0] / 50;
+    let (all, later) = (sorted(waits), sorted(&waits[1..]));
+    let most = &all[..all.len() - all.len() / 5];
+    let grew_once = waits[0] > instant(clock) && waits[0] < later[0];
+    if most[most.len() - 1] <= instant(clock) {
+        Some(all[0])
+    } else if alike(&later) && !grew_once {
+        Some(later[0])
+    } else {
+        // A busy machine only ever lengthens a wait, so there the longest fifth prove nothing.
+        alike(if clock == Clock::Real { most } else { &all }).then_some(all[0])
+    }
 }
 
 pub(super) fn jitter(case: &Case<'_>) -> Checked {
@@ -74,6 +94,7 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
     first_waits.sort_unstable();
     let mut most = 0;
     let mut found = Vec::new();
+    let mut in_doubt = false;
     let mut rest = first_waits.as_slice();
     while let Some((start, ..)) = rest.first() {
         let size = rest.partition_point(|(failed_at, ..)| *failed_at <= *start + TOGETHER);
@@ -85,11 +106,16 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
         let (group, later) = rest.split_at(size);
         rest = later;
         let waits: Vec<_> = group.iter().map(|(_, wait, _)| *wait).collect();
-        if let Some(wait) = shared_wait(&waits, case.plan.clock) {
-            found.push(
-                Problem::NoJitter { calls: size, wait }.at(group.iter().map(|(.., retry)| *retry)),
-            );
+        let retries = group.iter().map(|(.., retry)| *retry);
+        if let Some(wait) = shared_wait(&waits, case.plan.clock, Duration::ZERO) {
+            found.push(Problem::NoJitter { calls: size, wait }.at(retries));
+        } else if case.plan.clock == Clock::Real {
+            // Retries that set off together still queue up, in the client and at the proxy.
+            in_doubt |= shared_wait(&waits, Clock::Real, QUEUEING * size as u32).is_some();
         }
+    }
+    if in_doubt && found.is_empty() {
+        return Err(Lack::Precision);
     }
     if most < CALLS_NEEDED {
         Err(Lack::CallsFailingTogether { seen: most, needed: CALLS_NEEDED })
@@ -99,17 +125,17 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
 }
 
 /// The wait, if nearly all the calls chose the same one.
-fn shared_wait(waits: &[Duration], clock: Clock) -> Option<Duration> {
+fn shared_wait(waits: &[Duration], clock: Clock, least_width: Duration) -> Option<Duration> {
     let mut sorted = waits.to_vec();
     sorted.sort_unstable();
     let (nearly_all, width) = match clock {
         Clock::Virtual => (sorted.len() - sorted.len() / 10, noise(clock)),
-        // Retries that set off together still queue up at the proxy.
+
         Clock::Real => (sorted.len() - sorted.len() / 5, noise(clock) + sorted[0] / 50),
     };
     sorted
         .windows(nearly_all)
-        .find(|band| band[nearly_all - 1] - band[0] <= width)
+        .find(|band| band[nearly_all - 1] - band[0] <= width.max(least_width))
         .map(|band| band[0])
 }
 
@@ -167,16 +193,39 @@ mod tests {
             for (name, policy) in JITTERED {
                 let mut herd =
                     || (0..10).map(|_| waits(policy, base, 1, random)[0]).collect::<Vec<_>>();
-                let alarms = (0..RUNS).filter_map(|_| shared_wait(&herd(), clock));
+                let alarms = (0..RUNS).filter_map(|_| {
+                    shared_wait(
+                        &herd(),
+                        clock,
+                        if clock == Clock::Real { QUEUEING * 10 } else { Duration::ZERO },
+                    )
+                });
                 assert!(alarms.count() < RUNS / 10_000, "{name} on {clock:?}");
             }
         }
     }
 
     #[test]
+    fn one_odd_wait_is_no_backoff() {
+        for waits in [
+            [1000, 0, 0, 0, 0],
+            [0, 1000, 1000, 1000, 1000],
+            [0, 2, 0, 1, 2],
+            [900, 50, 50, 50, 50],
+        ] {
+            assert!(constant_wait(&waits.map(millis), Clock::Virtual).is_some(), "{waits:?}");
+        }
+        let long_at_its_cap = [vec![millis(100), millis(200)], vec![millis(400); 40]].concat();
+        assert_eq!(constant_wait(&long_at_its_cap, Clock::Real), None);
+    }
+
+    #[test]
     fn a_stall_does_not_pass_for_backoff_or_jitter_on_the_real_clock() {
         let stalled = [101, 102, 240, 100, 103].map(millis);
         assert_eq!(constant_wait(&stalled, Clock::Real), Some(millis(100)));
-        assert_eq!(shared_wait(&[stalled, stalled].concat(), Clock::Real), Some(millis(100)));
+        assert_eq!(
+            shared_wait(&[stalled, stalled].concat(), Clock::Real, Duration::ZERO),
+            Some(millis(100))
+        );
     }
 }

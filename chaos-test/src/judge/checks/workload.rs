@@ -26,9 +26,13 @@ pub(super) fn error_contains(case: &Case<'_>, text: &str) -> Vec<Offence> {
     }
 }
 
-/// The proxy itself stops a run in which the client waits too long.
-pub(super) fn was_ever_held(case: &Case<'_>) -> Checked {
-    let held = case.log.attempts.iter().any(|attempt| attempt.was_held);
+/// The proxy itself stops a run in which the client waits too long. A client that was
+/// never kept waiting until it left has not shown that it would.
+pub(super) fn ever_hung_up(case: &Case<'_>) -> Checked {
+    let held =
+        case.log.attempts.iter().any(|attempt| {
+            attempt.was_held && attempt.was_abandoned() && attempt.failure().is_some()
+        });
     if held { Ok(Vec::new()) } else { Err(Lack::HeldRequest) }
 }
 

@@ -1,5 +1,5 @@
 use http::HeaderMap;
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use memchr::memmem;
 use sha2::{Digest as _, Sha256};
 
@@ -8,6 +8,28 @@ use crate::plan::{Dialect, RequestView, SameCall};
 
 /// JSON and form bodies up to this size are compared by meaning, and larger ones byte for byte.
 pub(crate) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
+
+const OPENING_BYTES: usize = 256;
+
+/// How a body starts, which is all there is to go by if its upload breaks off.
+#[derive(Clone, Default)]
+pub(crate) struct Opening {
+    bytes: Box<[u8]>,
+    stated_len: Option<u64>,
+}
+
+impl Opening {
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        self.stated_len == other.stated_len
+            && self.bytes.iter().zip(&other.bytes).all(|(a, b)| a == b)
+    }
+}
+
+impl std::fmt::Debug for Opening {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Opening")
+    }
+}
 
 /// Follows a request's body as it passes, in bounded memory.
 pub(crate) struct BodyDigest {
@@ -60,6 +82,18 @@ impl BodyDigest {
         self.len
     }
 
+    pub(super) fn opening(&self, headers: &HeaderMap) -> Opening {
+        let mut start = self.kept[..self.kept.len().min(OPENING_BYTES)].to_vec();
+        if let Some(delimiter) = &self.boundary {
+            // What follows the first delimiter names the first part, and may run into the next.
+            start.drain(..delimiter.len().min(start.len()));
+            start.truncate(memmem::find(&start, b"\r\n--").unwrap_or(start.len()));
+        }
+        let stated_len =
+            headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+        Opening { bytes: start.into(), stated_len }
+    }
+
     pub(super) fn hash(
         &self,
         same_call: &SameCall,
@@ -67,7 +101,7 @@ impl BodyDigest {
         request: &RequestView<'_>,
     ) -> Digest {
         if let Some(value) = request.json {
-            return json::hash(value, same_call, dialect);
+            return json::hash(value, &self.kept, same_call, dialect);
         }
         let is_form = media_type(request.headers).is_some_and(|(name, _)| {
             name.eq_ignore_ascii_case("application/x-www-form-urlencoded")

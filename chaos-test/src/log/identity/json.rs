@@ -6,7 +6,7 @@ use super::Digest;
 use crate::plan::{Dialect, SameCall};
 
 /// Hashes a JSON body by its meaning, without the parts that change from attempt to attempt.
-pub(super) fn hash(body: &Value, same_call: &SameCall, dialect: Dialect) -> Digest {
+pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: Dialect) -> Digest {
     let mut body = body.clone();
     for pointer in &same_call.ignored_pointers {
         remove(&mut body, pointer);
@@ -26,7 +26,38 @@ pub(super) fn hash(body: &Value, same_call: &SameCall, dialect: Dialect) -> Dige
     body.sort_all_objects();
     let mut text = Vec::new();
     write!(text, "{body}").expect("a vector takes any write");
+    text.extend(exact_digits(&body, source).join(" ").bytes());
     Digest::of(text)
+}
+
+/// The digits of the integers that are too long to parse exactly, such as an amount in wei.
+fn exact_digits<'a>(body: &Value, source: &'a [u8]) -> Vec<&'a str> {
+    fn collect(value: &Value, rounded: &mut Vec<f64>) {
+        match value {
+            Value::Number(number) if number.is_f64() => {
+                rounded
+                    .extend(number.as_f64().map(f64::abs).filter(|size| *size >= i64::MAX as f64));
+            }
+            Value::Array(items) => items.iter().for_each(|item| collect(item, rounded)),
+            Value::Object(fields) => fields.values().for_each(|field| collect(field, rounded)),
+            _ => {}
+        }
+    }
+    let mut rounded = Vec::new();
+    collect(body, &mut rounded);
+    if rounded.is_empty() {
+        return Vec::new();
+    }
+    rounded.sort_by(f64::total_cmp);
+    let was_rounded = |digits: &&str| {
+        let parsed = serde_json::from_str::<f64>(digits);
+        parsed.is_ok_and(|size| rounded.binary_search_by(|other| other.total_cmp(&size)).is_ok())
+    };
+    let runs =
+        source.split(|byte| !byte.is_ascii_digit()).filter_map(|run| str::from_utf8(run).ok());
+    let mut digits: Vec<_> = runs.filter(was_rounded).collect();
+    digits.sort_unstable();
+    digits
 }
 
 fn remove(body: &mut Value, pointer: &str) {

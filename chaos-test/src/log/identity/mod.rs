@@ -6,13 +6,13 @@ mod json;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use body::{BodyDigest, CANONICAL_LIMIT};
+pub(crate) use body::{BodyDigest, CANONICAL_LIMIT, Opening};
 pub(crate) use digest::{Digest, Token};
 
 use crate::plan::{Dialect, Provider, RequestView, SameCall};
 use digest::Fields;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Identity {
     /// Equal for the same call, and stable from run to run.
     pub(crate) fingerprint: Digest,
@@ -23,6 +23,7 @@ pub(crate) struct Identity {
     pub(crate) body_len: u64,
     /// The body has not ended, so the fingerprint covers only its start.
     pub(crate) partial: bool,
+    pub(crate) opening: Opening,
 }
 
 impl Identity {
@@ -73,6 +74,7 @@ impl Identity {
             body_hash,
             body_len: body.len(),
             partial: !body.has_ended(),
+            opening: body.opening(request.headers),
         }
     }
 }

@@ -125,3 +125,15 @@ fn ignored_parts_do_not_count_and_the_rest_still_does() {
     assert_ne!(original, sample("q=a%20b").fingerprint(r#"{"a/b":{},"list":[1,3]}"#));
     assert_ne!(sample("q=%FE").fingerprint(""), sample("q=%FF").fingerprint(""));
 }
+
+#[test]
+fn integers_too_long_for_a_float_still_differ() {
+    let sample = Sample { same_call: SameCall::new().ignore("/nonce"), ..Sample::default() };
+    let paying = |last: u8, nonce: u8| {
+        sample.fingerprint(format!(
+            r#"{{"wei":10000000000000000000{last},"nonce":{nonce}00000000000000000000000}}"#
+        ))
+    };
+    assert_ne!(paying(1, 1), paying(2, 1));
+    assert_eq!(paying(1, 1), paying(1, 2));
+}

@@ -55,8 +55,11 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
     calls
 }
 
-/// An upload that broke off takes the fingerprint of the next whole request like it, or else of
-/// the one before.
+/// How many requests to the same path a broken upload is compared with, in each direction.
+const NEIGHBOURS: usize = 256;
+
+/// An upload that broke off takes the fingerprint of the next request that starts like it, or else
+/// of the one before.
 fn whole_fingerprints(order: &[(AttemptId, &AttemptRecord)]) -> Vec<Digest> {
     let identities: Vec<_> = order.iter().map(|(_, attempt)| &attempt.request).collect();
     let mut fingerprints: Vec<_> =
@@ -72,14 +75,16 @@ fn whole_fingerprints(order: &[(AttemptId, &AttemptRecord)]) -> Vec<Digest> {
     }
     let forwards = 0..order.len();
     for pass in [forwards.clone().collect::<Vec<_>>(), forwards.rev().collect()] {
-        let mut nearest = HashMap::new();
+        let mut others: HashMap<_, Vec<usize>> = HashMap::new();
         for index in pass {
             let identity = &identities[index].identity;
-            let alike = (identity.route, identity.query_hash);
-            if broke_off(index) {
-                fingerprints[index] = *nearest.entry(alike).or_insert(fingerprints[index]);
-            } else {
-                nearest.insert(alike, identity.fingerprint);
+            let alike = others.entry((identity.route, identity.query_hash)).or_default();
+            let starts_alike = |other: &&usize| {
+                identities[**other].identity.opening.agrees_with(&identity.opening)
+            };
+            match broke_off(index).then(|| alike.iter().rev().take(NEIGHBOURS).find(starts_alike)) {
+                Some(Some(other)) => fingerprints[index] = fingerprints[*other],
+                _ => alike.push(index),
             }
         }
     }

@@ -18,6 +18,8 @@ pub(crate) enum Reading {
     Literal,
     /// Where identical calls overlap, it is a first try if as a retry it would break a check.
     Charitable { max_attempts: u64 },
+    /// Where identical calls overlap, each failure is a first try until every caller has had one.
+    Crowded,
 }
 
 /// A failure that a fault caused, and its retries.
@@ -87,7 +89,7 @@ impl Pairing {
 
     fn pair(&mut self, log: &Log, call: &[AttemptId], reading: Reading) {
         let connections = log.attempt(call[0]).request.dialect == Dialect::Tcp;
-        let callers = possible_callers(log, call);
+        let callers = known_callers(log, call);
         self.doubtful |= callers > 1 && !connections;
         let last_use_of_key: HashMap<Token, u64> = (call.iter().map(|id| log.attempt(*id)))
             .filter_map(|attempt| Some((attempt.request.idempotency_key?, attempt.began().tick)))
@@ -114,10 +116,11 @@ impl Pairing {
                     open.insert(log, index, chain, key.filter(returns));
                 }
             }
-            let known_callers = open.len() + undelivered.len() + held.len();
+            let unaccounted_for = open.len() + undelivered.len() + held.len() < callers;
             let only_if_fair = match reading {
-                Reading::Charitable { max_attempts } if known_callers < callers => {
-                    Some(max_attempts)
+                Reading::Charitable { max_attempts } if unaccounted_for => Some(max_attempts),
+                Reading::Crowded if unaccounted_for => {
+                    Some(if attempt.succeeded() { u64::MAX } else { 0 })
                 }
                 _ => None,
             };
@@ -160,20 +163,30 @@ fn are_twins(held: &AttemptRecord, next: &AttemptRecord) -> bool {
     held.was_abandoned() && together && outlasted
 }
 
-/// One, unless attempts of the call overlapped. Then, as many as had a connection open.
-fn possible_callers(log: &Log, call: &[AttemptId]) -> usize {
-    let attempts = call.iter().map(|id| log.attempt(*id));
-    let (mut busy_until, mut held_until) = (0, Duration::ZERO);
-    let overlapped = attempts.clone().any(|attempt| {
-        let overlaps = attempt.arrival.first_sign() < busy_until || attempt.began().at < held_until;
-        match &attempt.ending {
-            Some(ending) if ending.client_left => {
-                held_until = held_until.max(ending.moment.at.saturating_sub(HANG_UP_LAG));
-            }
-            Some(ending) => busy_until = busy_until.max(ending.moment.tick),
-            None => {}
-        }
-        overlaps
+/// The most attempts of the call that were ever under way at once.
+fn known_callers(log: &Log, call: &[AttemptId]) -> usize {
+    let attempts = || call.iter().map(|id| log.attempt(*id));
+    let by_order = attempts().filter(|attempt| !attempt.was_abandoned()).map(|attempt| {
+        (attempt.arrival.first_sign(), attempt.ended().map_or(u64::MAX, |ended| ended.tick))
     });
-    if overlapped { attempts.map(|attempt| attempt.arrival.peers).fold(2, usize::max) } else { 1 }
+    // A hang-up is seen late, so only time can show that an abandoned attempt was still awaited.
+    let by_time = attempts().map(|attempt| {
+        let lag = if attempt.was_abandoned() { HANG_UP_LAG } else { Duration::ZERO };
+        let ended = attempt.ended().map_or(Duration::MAX, |ended| ended.at.saturating_sub(lag));
+        (attempt.began().at, ended)
+    });
+    peak(by_order).max(peak(by_time)).max(1)
+}
+
+/// The most of these spans that overlap. One that ends where another starts does not.
+fn peak<T: Ord>(spans: impl Iterator<Item = (T, T)>) -> usize {
+    let edges =
+        spans.filter(|(start, end)| start < end).flat_map(|(start, end)| [(start, 1), (end, -1)]);
+    let mut edges: Vec<(T, isize)> = edges.collect();
+    edges.sort_unstable();
+    let open = edges.iter().scan(0, |open, (_, change)| {
+        *open += change;
+        Some(*open)
+    });
+    open.max().unwrap_or(0).unsigned_abs()
 }

@@ -30,7 +30,7 @@ pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
     };
     if found(took_no_time) {
         hints.push(
-            "std::thread::sleep takes no time on the virtual clock: wait with tokio::time::sleep"
+            "if the client does wait: std::thread::sleep takes no time on the virtual clock, so use tokio::time::sleep"
                 .to_owned(),
         );
     }

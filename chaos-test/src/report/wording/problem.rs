@@ -323,6 +323,12 @@ fn near_miss(report: &Report, failed: AttemptId) -> Option<String> {
                 ("dependency", ours.dependency != theirs.dependency),
                 ("method", ours.method != theirs.method),
                 ("path", ours.path != theirs.path),
+                (
+                    "path's escaping",
+                    ours.path == theirs.path
+                        && (ours.dependency, &ours.method) == (theirs.dependency, &theirs.method)
+                        && ours.identity.route != theirs.identity.route,
+                ),
                 ("query", ours.identity.query_hash != theirs.identity.query_hash),
                 ("body", ours.identity.body_hash != theirs.identity.body_hash),
             ];
@@ -383,9 +389,14 @@ fn lacking(lack: Lack) -> (String, &'static str) {
             format!("no dependency failed {needed} times in a row"),
             "make the outage longer, as in Schedule::during",
         ),
-        Lack::HeldRequest => {
-            ("no fault held a request".to_owned(), "use a fault that holds one, such as http_hang")
-        }
+        Lack::HeldRequest => (
+            "no fault held a request until the client left, or up to the limit".to_owned(),
+            "hold one for longer than the limit, as http_hang does",
+        ),
+        Lack::Precision => (
+            "the waits differ by no more than it takes to handle that many requests".to_owned(),
+            "use Clock::Virtual, or spread the waits more widely",
+        ),
         Lack::MatchingRequest => {
             ("no request matched its target".to_owned(), "compare the target with the timeline")
         }

@@ -66,7 +66,7 @@ impl Explorer<'_> {
     /// Every call of `one` is made at least as often in `other`.
     fn require_same_calls(&self, one: &Log, other: &Log) -> Result<(), Error> {
         let mut unmatched: HashMap<Digest, Vec<AttemptId>> = HashMap::new();
-        let identity = |log: &Log, id| log.attempt(id).request.identity;
+        let identity = |log: &Log, id| log.attempt(id).request.identity.clone();
         for id in self.in_scope(other) {
             unmatched.entry(identity(other, id).fingerprint).or_default().push(id);
         }
