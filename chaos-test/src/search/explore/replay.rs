@@ -74,7 +74,10 @@ impl Explorer<'_> {
         let found_anyway = self.with_only(trial, &[]).judgement.has(reason);
         let needed = |(index, check): (usize, &Check)| match check {
             // These two also decide when a run is stopped.
-            Check::MaxAttempts(_) => Some(check.clone()),
+            Check::MaxAttempts(limit) => {
+                let lifts_the_cap = Some(*limit) > Plan::default().attempt_cap();
+                (reason == Reason::TooManyAttempts || lifts_the_cap).then(|| check.clone())
+            }
             Check::HangsUpWithin(_) => (reason == Reason::NoTimeout).then(|| check.clone()),
             _ if found_anyway => None,
             _ => {

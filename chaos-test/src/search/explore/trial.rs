@@ -38,7 +38,16 @@ impl From<Error> for Halt {
 impl Trial {
     /// The gravest finding that is about the workload, and not about the experiment.
     pub(super) fn cause(&self) -> Option<Reason> {
-        self.reasons().find(|reason| !is_void(*reason) && *reason != Reason::CheckInconclusive)
+        let mut found = self
+            .reasons()
+            .filter(|reason| !is_void(*reason) && *reason != Reason::CheckInconclusive);
+        match found.next()? {
+            // A leak or an orphan needs a call that stays failed, and is a bug of its own.
+            vague @ Reason::RecoveryNotObserved => {
+                found.find(|reason| Reason::ON_BY_DEFAULT.contains(reason)).or(Some(vague))
+            }
+            gravest => Some(gravest),
+        }
     }
 
     /// How it ended, given that it has no cause.
