@@ -53,6 +53,8 @@ fn held() -> [usize; 2] {
 fn main() -> ExitCode {
     let wanted = std::env::args().nth(1).map_or(10_000, |runs| runs.parse().expect("a number"));
     let jobs = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    // The first runtime opens tokio's signal sockets, which last as long as the process.
+    drop(tokio::runtime::Builder::new_current_thread().enable_all().build());
     let (before, started) = (held(), Instant::now());
     let mut runs = 0;
     while runs < wanted {

@@ -38,7 +38,10 @@ fn anchor(section: usize, failure: usize) -> String {
 fn grid(html: &mut Markup, grid: &Grid, section: usize) {
     html.tag("<div class=\"scroll\"><table class=\"grid\"><tr><td></td>");
     for (number, call) in (1..).zip(&grid.calls) {
-        html.tag("<th scope=\"col\">").element("b", "", number).tag(" ").text(call).tag("</th>");
+        html.tag("<th scope=\"col\">").element("b", "", number).tag(" ");
+        // A long path wraps at its slashes.
+        call.split_inclusive('/').for_each(|part| _ = html.text(part).tag("<wbr>"));
+        html.tag("</th>");
     }
     html.tag("</tr>");
     for row in &grid.rows {

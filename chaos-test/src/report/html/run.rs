@@ -48,7 +48,7 @@ fn rules(html: &mut Markup, file: &ReportFile) {
             1 => "fired".to_owned(),
             times => format!("fired {times} times"),
         };
-        html.element("span", "quiet", progress).tag("</p>");
+        html.element("code", "quiet", format_args!("({progress})")).tag("</p>");
     };
     for rule in &file.rules {
         let (Trigger::OccurrenceSchedule { completed_occurrences: fired, .. }
