@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
 use chaos_test::prelude::*;
 use chaos_test::wiremock::matchers::path;
 use chaos_test::wiremock::{Mock, ResponseTemplate};
@@ -59,6 +58,7 @@ enum Trouble {
     Permanent(String),
 }
 
+pub type Result<T, E = String> = std::result::Result<T, E>;
 type Tried<T> = Result<T, Trouble>;
 
 fn transient(cause: impl ToString) -> Trouble {
@@ -89,13 +89,13 @@ pub async fn answer(chaos: Chaos, bug: Bug) -> Result<String> {
         messages.push(json!({ "role": "assistant", "tool_calls": [call] }));
         let result = match agent.tool(&id, &name, &arguments).await {
             Ok(result) => result.to_string(),
-            Err(error) if bug == Bug::ShowsTheModelAnErrorPage => error.to_string(),
+            Err(error) if bug == Bug::ShowsTheModelAnErrorPage => error,
             Err(_) if bug == Bug::LeavesAToolCallUnanswered => continue,
             Err(error) => return Err(error),
         };
         messages.push(json!({ "role": "tool", "tool_call_id": id, "content": result }));
     }
-    bail!("no answer")
+    Err("no answer".into())
 }
 
 impl Agent {
@@ -107,7 +107,7 @@ impl Agent {
     }
 
     async fn tool(&self, id: &str, name: &str, arguments: &str) -> Result<Value> {
-        let arguments: Value = serde_json::from_str(arguments).context("bad arguments")?;
+        let arguments: Value = serde_json::from_str(arguments).map_err(|_| "bad arguments")?;
         let (shop, attempts) = (self.chaos.url_of("shop"), AtomicU64::new(0));
         let request = || {
             let refund = self.http.post(format!("{shop}/refunds")).json(&arguments);
@@ -123,7 +123,8 @@ impl Agent {
         let whole = async || self.send(request()).await?.json().await.map_err(transient);
         match self.bug {
             Bug::RetriesOnlyTheHeaders => {
-                Ok(self.retried(async || self.send(request()).await).await?.json().await?)
+                let response = self.retried(async || self.send(request()).await).await?;
+                response.json().await.map_err(|_| "bad body".into())
             }
             Bug::StacksTwoRetryLayers => {
                 let inner = async || match self.tried(&whole).await {
@@ -138,7 +139,7 @@ impl Agent {
 
     async fn retried<T>(&self, attempt: impl AsyncFn() -> Tried<T>) -> Result<T> {
         let tried = self.tried(attempt).await;
-        tried.map_err(|(Trouble::Transient(cause, _) | Trouble::Permanent(cause))| anyhow!(cause))
+        tried.map_err(|(Trouble::Transient(cause, _) | Trouble::Permanent(cause))| cause)
     }
 
     async fn tried<T>(&self, attempt: impl AsyncFn() -> Tried<T>) -> Tried<T> {

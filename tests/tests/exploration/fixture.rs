@@ -44,7 +44,7 @@ impl Folder {
 
 /// The exit status, and both streams.
 pub fn printed(command: &mut Command) -> (i32, String) {
-    words_of(command.output().unwrap())
+    words_of(command.env("RUST_BACKTRACE", "0").output().unwrap())
 }
 
 pub fn words_of(Output { status, stdout, stderr }: Output) -> (i32, String) {

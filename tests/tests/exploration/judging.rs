@@ -82,7 +82,7 @@ fn a_fallback_is_safe_only_under_carries_on_and_its_calls_are_explored_at_depth_
 
 #[test]
 fn a_pair_shrinks_to_the_fault_that_it_needs() {
-    // A limit fails alone and after a 503. With so many shards, each plan is in one of its own.
+    // The limit fails alone and after a 503, and these two plans fall into different shards.
     let explore = only([Fault::http_error(503), Fault::http_rate_limit(secs(60))]).depth(2);
     let mut shrunk = 0;
     for index in 1..=12 {

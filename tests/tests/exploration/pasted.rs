@@ -1,9 +1,8 @@
 //! What exploration prints for each planted bug, pasted. These fail, as `planted` makes sure.
 
-use anyhow::Result;
 use chaos_test::prelude::*;
 
-use crate::agent::{Bug, answer, model, shop};
+use crate::agent::{Bug, Result, answer, model, shop};
 
 #[chaos_test(
     dependency = model(),

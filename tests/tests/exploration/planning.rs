@@ -92,6 +92,17 @@ fn a_shard_passes_on_a_check_that_only_another_shard_can_judge() {
 }
 
 #[test]
+fn a_failure_is_reported_by_its_own_shard_alone() {
+    let patient = Policy { timeout: None, ..Policy::SOUND };
+    let failures = |index| {
+        let explore = only([Fault::http_hang()]).shard(index, 3);
+        let experiment = virtually().expect(Expect::ends_safely().hangs_up_within(secs(9)));
+        experiment.explore(explore).run(patient.workload()).unwrap().findings().len()
+    };
+    assert_eq!((1..=3).map(failures).sum::<usize>(), 1);
+}
+
+#[test]
 fn a_fault_that_fails_alone_is_in_no_pair() {
     let deaf = Policy { obeys_hints: false, ..Policy::SOUND };
     let explore = only([Fault::http_rate_limit(secs(60))]).depth(2);

@@ -51,10 +51,7 @@ impl Explorer<'_> {
                 notes.push(if applied { Note::NeverJudged } else { Note::NeverApplied });
                 self.with_only(&witness, &tally.undecided)
             }
-            (None, None, None) if is_conclusive => self.with_only(baseline, &[]),
-            (None, None, None) => {
-                return Err(Error::failed("no plan of this shard failed, and none of any passed"));
-            }
+            (None, None, None) => self.with_only(baseline, &[]),
         };
         let marks = tally.marks.iter().map(|mark| match *mark {
             Mark::Failed(group) => Mark::Failed(numbers[group]),

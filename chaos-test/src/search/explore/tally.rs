@@ -17,6 +17,8 @@ pub(super) struct Tally {
     by_cause: BTreeMap<Cause, usize>,
     /// The test's checks, by index, that no run has given enough to judge.
     pub(super) undecided: Vec<usize>,
+    /// Some plan has failed, if only in another shard.
+    has_failed: bool,
     /// A run that ended safely, or failing that, one whose fault did not apply.
     pub(super) witness: Option<Trial>,
 }
@@ -55,19 +57,21 @@ impl Tally {
             groups: Vec::new(),
             by_cause: BTreeMap::new(),
             undecided: (0..checks).collect(),
+            has_failed: false,
             witness: None,
         }
     }
 
-    /// Whether a fault has applied, and every check has been judged.
+    /// Whether a plan has failed, or else a fault has applied and every check has been judged.
     pub(super) fn is_conclusive(&self) -> bool {
         let applied = self.witness.as_ref().is_some_and(|trial| trial.mark() != Mark::NotApplied);
-        !self.groups.is_empty() || (applied && self.undecided.is_empty())
+        self.has_failed || (applied && self.undecided.is_empty())
     }
 
     /// Takes note of what a run proves, even if it is another shard's.
     pub(super) fn learn(&mut self, explorer: &Explorer<'_>, trial: &Trial) {
-        if trial.cause().is_some() || self.is_conclusive() {
+        self.has_failed |= trial.cause().is_some();
+        if self.is_conclusive() {
             return;
         }
         let applied = trial.mark() != Mark::NotApplied;
