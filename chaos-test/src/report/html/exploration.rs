@@ -40,7 +40,9 @@ fn grid(html: &mut Markup, grid: &Grid, section: usize) {
     for (number, call) in (1..).zip(&grid.calls) {
         html.tag("<th scope=\"col\">").element("b", "", number).tag(" ");
         // A long path wraps at its slashes.
-        call.split_inclusive('/').for_each(|part| _ = html.text(part).tag("<wbr>"));
+        for (index, part) in call.split('/').enumerate() {
+            html.tag(if index == 0 { "" } else { "<wbr>/" }).text(part);
+        }
         html.tag("</th>");
     }
     html.tag("</tr>");
