@@ -1,6 +1,7 @@
 //! Decides which request gets which fault. Nothing here touches a socket, a clock or a file.
 
 mod action;
+mod connections;
 mod fit;
 mod random;
 mod runaway;
@@ -11,6 +12,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 pub(crate) use action::{Action, Decision, Strike};
+pub(crate) use connections::{Books, ConnectionId, Connections, Order};
 pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
 pub(crate) use runaway::Runaway;
@@ -122,17 +124,17 @@ impl Injector {
         };
     }
 
-    /// Counts a connection against one rule, and says whether its schedule selects it.
-    pub(crate) fn count_connection(
+    /// Counts a connection against one rule. Gives its occurrence, and whether that is selected.
+    fn count_connection(
         &mut self,
         log: &mut Log,
         rule: usize,
         now: Duration,
-    ) -> Option<u64> {
+    ) -> Option<(u64, bool)> {
         let state = self.rules.get_mut(rule).filter(|state| state.switched_on)?;
         log.rules[rule].matches += 1;
         let occurrence = log.rules[rule].matches;
-        state.selector.selects(occurrence, now, None).then_some(occurrence)
+        Some((occurrence, state.selector.selects(occurrence, now, None)))
     }
 }
 

@@ -1,22 +1,27 @@
 //! One request's way through the proxy.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::{Request, Response, Version, request};
+use http::{Request, Response, StatusCode, Version, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
 
 use super::connection::Connection;
 use super::content::{self, ReplyBody, RequestReading};
-use super::headers::{readdress, strip_hop_by_hop};
+use super::headers::{rebase, strip_all_but_an_upgrade, strip_hop_by_hop};
+use super::lock;
 use super::recorder::{Ticket, Wait};
+use super::socket::{HangUp, Pass, Reply};
+use super::tunnel::Tunnel;
 use super::upload::Upload;
-use crate::inject::{Action, Strike};
-use crate::log::{Arrival, Failure, FailureKind, Hint, Origin, Reach};
+use super::upstream::NoResponse;
+use crate::inject::{Action, Decision, Strike};
+use crate::log::{Arrival, Failure, FailureKind, Hint, Origin, Reach, TouchId};
 use crate::plan::{Class, Fault};
 use crate::protocol::facts::Asked;
+use crate::protocol::grpc;
 use crate::protocol::http as made_up;
 
 /// How long a request whose client has paused its upload may hold the virtual clock.
@@ -28,65 +33,101 @@ struct Exchange {
     asked: Asked,
 }
 
-pub(super) async fn exchange(
-    connection: Arc<Connection>,
-    arrival: Arrival,
-    request: Request<Incoming>,
-) -> Result<Response<ReplyBody>, Infallible> {
-    let wire = Arc::clone(&connection.wire);
-    match respond(connection, arrival, request).await {
-        Some(response) => Ok(response),
-        None => {
-            wire.close();
-            std::future::pending().await
-        }
-    }
+/// What the client gets.
+enum Outcome {
+    Reply(Response<ReplyBody>),
+    Upgrade {
+        head: Response<Incoming>,
+        client: OnUpgrade,
+        ticket: Ticket,
+    },
+    /// On HTTP/1, where the connection is the stream, a close.
+    ResetStream(h2::Reason),
+    /// With the fault, if any, that other requests on the connection fail by.
+    HangUp(HangUp, Option<TouchId>),
 }
 
-/// None closes the connection.
-async fn respond(
+const BREAK_OFF: Outcome = Outcome::ResetStream(h2::Reason::INTERNAL_ERROR);
+
+/// The request is logged even if the future is never polled, as when its client leaves at once.
+pub(super) fn exchange(
     connection: Arc<Connection>,
+    pass: Pass,
     arrival: Arrival,
     request: Request<Incoming>,
-) -> Option<Response<ReplyBody>> {
-    let recorder = &connection.port.recorder;
+) -> impl Future<Output = Result<Response<Reply>, h2::Error>> {
+    let (recorder, dependency) = (&connection.port.recorder, connection.port.route.dependency);
     let (head, incoming) = request.into_parts();
     recorder.note_secrets(&head.headers);
-    let reading =
-        RequestReading::new(connection.port.route.dependency, &head, arrival.connected.is_none());
-    let mut upload = Upload::new(recorder, arrival, reading, incoming);
-    let busy = recorder.busy();
-    let (ticket, decision, asked) = upload.admit().await?;
-    drop(busy);
-
-    let mut exchange = Exchange { connection, ticket, asked };
-    exchange.ticket.delay(&decision).await;
-    match decision.strike {
-        Some(strike) if matches!(strike.action, Action::LoseResponse | Action::Transform) => {
-            exchange.forward_and_strike(head, upload, strike).await
+    let reading = RequestReading::new(dependency, &head, arrival.connected.is_none());
+    let mut upload = Upload::new(recorder, &connection.wire, arrival, reading, incoming);
+    let (busy, http2) = (recorder.busy(), head.version == Version::HTTP_2);
+    async move {
+        let admitted = upload.admit(&pass).await;
+        drop(busy);
+        let outcome = match admitted {
+            Some((_ticket, _, asked)) if pass.is_lost() => {
+                upload.discard(&asked).await;
+                std::future::pending().await
+            }
+            Some((ticket, decision, asked)) => {
+                let exchange = Exchange { connection: Arc::clone(&connection), ticket, asked };
+                exchange.respond(head, upload, decision).await
+            }
+            None => BREAK_OFF,
+        };
+        match outcome {
+            Outcome::Reply(response) => return Ok(pass.escort(response, http2)),
+            Outcome::Upgrade { mut head, client, ticket } => {
+                pass.replied(head.status(), head.body(), http2);
+                let server = hyper::upgrade::on(&mut head);
+                *lock(&connection.tunnel) = Some(Tunnel { client, server, ticket, pass });
+                return Ok(head.map(|_| Reply::none()));
+            }
+            Outcome::ResetStream(reason) if http2 => return Err(reason.into()),
+            Outcome::ResetStream(_) => connection.wire.hang_up(HangUp::Close, None),
+            Outcome::HangUp(how, by) => {
+                drop(pass);
+                connection.wire.hang_up(how, by);
+            }
         }
-        Some(strike) => {
-            upload.discard().await;
-            exchange.strike(strike).await
-        }
-        None if decision.session_is_gone => {
-            upload.discard().await;
-            let failure = Failure::of_upstream(FailureKind::UpstreamError, None);
-            Some(exchange.answer(&Fault::mcp_session_expired(), |_| Some(failure)))
-        }
-        None => {
-            let (response, origin) = exchange.forward(head, upload).await?;
-            Some(exchange.relay(response, origin))
-        }
+        std::future::pending().await
     }
 }
 
 impl Exchange {
-    /// Carries out a fault that keeps the request from the upstream.
-    async fn strike(
+    async fn respond(
         mut self,
-        Strike { touch, fault, action }: Strike,
-    ) -> Option<Response<ReplyBody>> {
+        mut head: request::Parts,
+        upload: Upload,
+        decision: Decision,
+    ) -> Outcome {
+        self.ticket.delay(&decision).await;
+        match decision.strike {
+            Some(strike) if matches!(strike.action, Action::LoseResponse | Action::Transform) => {
+                self.forward_and_strike(head, upload, strike).await
+            }
+            Some(strike) => {
+                upload.discard(&self.asked).await;
+                self.strike(strike).await
+            }
+            None if decision.session_is_gone => {
+                upload.discard(&self.asked).await;
+                let failure = Failure::of_upstream(FailureKind::UpstreamError, None);
+                self.answer(&Fault::mcp_session_expired(), |_| Some(failure))
+            }
+            None => {
+                let upgrade = head.extensions.remove();
+                match self.forward(head, upload).await {
+                    Ok((response, origin)) => self.relay(response, origin, upgrade),
+                    Err(outcome) => outcome,
+                }
+            }
+        }
+    }
+
+    /// Carries out a fault that keeps the request from the upstream.
+    async fn strike(mut self, Strike { touch, fault, action }: Strike) -> Outcome {
         self.ticket.fire(touch);
         self.ticket.blame_leaving_on(Some(touch));
         match action {
@@ -99,20 +140,23 @@ impl Exchange {
         self.let_siblings_arrive().await;
         if action == Action::Answer {
             let fails = fault.class() != Class::Degrading;
-            return Some(self.answer(&fault, |hint| fails.then(|| Failure::injected(touch, hint))));
+            return self.answer(&fault, |hint| fails.then(|| Failure::injected(touch, hint)));
         }
         self.ticket.end(Some(Failure::injected(touch, None)));
-        if action == Action::Reset {
-            self.connection.wire.reset();
+        match action {
+            Action::Reset => Outcome::HangUp(HangUp::Reset, Some(touch)),
+            Action::GoAway => Outcome::HangUp(HangUp::GoAway, Some(touch)),
+            Action::Close { after: Duration::ZERO } => Outcome::HangUp(HangUp::Close, Some(touch)),
+            Action::RefuseStream => Outcome::ResetStream(h2::Reason::REFUSED_STREAM),
+            _ => BREAK_OFF,
         }
-        None
     }
 
     /// Requests that were sent along with this one must be logged before its failure is, or they
     /// would look like retries of it.
     async fn let_siblings_arrive(&self) {
         let mut peers = 0;
-        while std::mem::replace(&mut peers, self.connection.peers()) < peers {
+        while std::mem::replace(&mut peers, self.connection.port.peers()) < peers {
             tokio::task::yield_now().await;
         }
         self.ticket.update(|attempt| attempt.arrival.peers = attempt.arrival.peers.max(peers));
@@ -122,13 +166,18 @@ impl Exchange {
         mut self,
         fault: &Fault,
         failure: impl FnOnce(Option<Hint>) -> Option<Failure>,
-    ) -> Response<ReplyBody> {
+    ) -> Outcome {
         let now = SystemTime::now();
         let response = made_up::answer(fault, &self.asked, now);
         let hint = content::hint(response.headers(), Some(response.body()), now);
         self.ticket.respond(response.status().as_u16(), Origin::Injected, None);
+        if let Some(code) = grpc::status(response.headers()) {
+            self.ticket.update(|attempt| attempt.grpc_status = Some(code));
+        }
         self.ticket.end(failure(hint));
-        response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync())
+        Outcome::Reply(
+            response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()),
+        )
     }
 
     async fn forward_and_strike(
@@ -136,21 +185,41 @@ impl Exchange {
         mut head: request::Parts,
         upload: Upload,
         strike: Strike,
-    ) -> Option<Response<ReplyBody>> {
+    ) -> Outcome {
         content::prepare_request(&mut head, &strike.fault);
-        let Some((response, origin)) = self.forward(head, upload).await else {
-            self.ticket.not_applicable(strike.touch, "the upstream gave no response");
-            return None;
+        let upgrade = head.extensions.remove();
+        let (response, origin) = match self.forward(head, upload).await {
+            Ok(forwarded) => forwarded,
+            Err(outcome) => {
+                self.ticket.not_applicable(strike.touch, "the upstream gave no response");
+                return outcome;
+            }
         };
+        if strike.action == Action::Transform
+            && response.status() == StatusCode::SWITCHING_PROTOCOLS
+        {
+            self.ticket.not_applicable(
+                strike.touch,
+                "an upgraded connection has no body; use a tcp_* fault",
+            );
+            return self.relay(response, origin, upgrade);
+        }
         if strike.action == Action::Transform {
             let Self { connection, ticket, asked } = self;
-            return Some(content::pump(ticket, &connection.wire, &asked, strike, response, origin));
+            return Outcome::Reply(content::pump(
+                ticket,
+                &connection.wire,
+                &asked,
+                strike,
+                response,
+                origin,
+            ));
         }
         self.ticket.fire(strike.touch);
         self.ticket.blame_leaving_on(Some(strike.touch));
         content::swallow(&self.ticket, &self.asked, response).await;
         self.ticket.end(Some(Failure::injected(strike.touch, None)));
-        None
+        BREAK_OFF
     }
 
     /// An upstream that gives no response reaches the client as it would without the proxy: as a
@@ -159,11 +228,11 @@ impl Exchange {
         &mut self,
         mut head: request::Parts,
         upload: Upload,
-    ) -> Option<(Response<Incoming>, Origin)> {
+    ) -> Result<(Response<Incoming>, Origin), Outcome> {
         let port = &self.connection.port;
         let (recorder, ticket) = (&port.recorder, &self.ticket);
         let _busy = recorder.busy();
-        let _holds = match upload.has_paused() {
+        let _holds = match upload.is_duplex() {
             true => (None, recorder.clock.hold_at_most(PATIENCE_WITH_A_DUPLEX_CALL)),
             false => (Some(recorder.clock.hold()), None),
         };
@@ -171,14 +240,20 @@ impl Exchange {
             .clock
             .is_virtual()
             .then(|| UpstreamStopwatch(Arc::clone(recorder), Instant::now()));
-        readdress(&mut head, &port.route.upstream);
+        strip_all_but_an_upgrade(&mut head.headers);
+        rebase(&mut head, &port.route.upstream);
         let sent = || ticket.update(|attempt| attempt.reach = Reach::Sent);
         match self.connection.forwarder.send(port, Request::from_parts(head, upload), sent).await {
             Ok(mut response) => {
                 let reach =
                     if response.status().as_u16() < 400 { Reach::Accepted } else { Reach::Refused };
                 ticket.update(|attempt| attempt.reach = reach);
-                strip_hop_by_hop(response.headers_mut());
+                match response.status() {
+                    StatusCode::SWITCHING_PROTOCOLS => {
+                        strip_all_but_an_upgrade(response.headers_mut())
+                    }
+                    _ => strip_hop_by_hop(response.headers_mut()),
+                }
                 *response.version_mut() = Version::HTTP_11;
                 let origin = port
                     .route
@@ -189,18 +264,32 @@ impl Exchange {
                     made_up::MockMark::DefaultAnswer => Origin::DefaultAnswer,
                     made_up::MockMark::Unmatched => Origin::Unmatched,
                 });
-                Some((response, origin))
+                Ok((response, origin))
             }
-            Err(cause) => {
+            Err(NoResponse { cause, reset }) => {
                 self.ticket
                     .end(Some(Failure::of_upstream(FailureKind::UpstreamBroke(cause), None)));
-                None
+                Err(reset.map_or(Outcome::HangUp(HangUp::Close, None), Outcome::ResetStream))
             }
         }
     }
 
-    fn relay(self, response: Response<Incoming>, origin: Origin) -> Response<ReplyBody> {
-        content::tap(self.ticket, &self.connection.wire, &self.asked, response, origin)
+    fn relay(
+        self,
+        response: Response<Incoming>,
+        origin: Origin,
+        upgrade: Option<OnUpgrade>,
+    ) -> Outcome {
+        let Self { connection, ticket, asked } = self;
+        match upgrade.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+            Some(client) => {
+                ticket.respond(response.status().as_u16(), origin, None);
+                Outcome::Upgrade { head: response, client, ticket }
+            }
+            None => {
+                Outcome::Reply(content::tap(ticket, &connection.wire, &asked, response, origin))
+            }
+        }
     }
 }
 

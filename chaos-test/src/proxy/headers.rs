@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use http::header::{AUTHORIZATION, CONNECTION, HOST, TE, UPGRADE};
-use http::{HeaderMap, HeaderName, HeaderValue, Uri, Version, request};
+use http::header::{AUTHORIZATION, CONNECTION, COOKIE, HOST, TE, UPGRADE};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version, request};
 
 use crate::plan::Upstream;
 
@@ -30,19 +30,51 @@ pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
-/// Readdresses a request to the upstream. Its path and query keep their exact escaping.
-pub(super) fn readdress(head: &mut request::Parts, upstream: &Upstream) {
-    strip_hop_by_hop(&mut head.headers);
-    head.version = Version::HTTP_11;
-    // An absolute URL loses its host here, so that the proxy reaches nothing but its upstream.
+/// Strips as [`strip_hop_by_hop`] does, but keeps an upgrade.
+///
+/// An offer of `h2c` is declined, or the requests that follow would be hidden in a tunnel.
+pub(super) fn strip_all_but_an_upgrade(headers: &mut HeaderMap) {
+    let protocol = headers.get(UPGRADE).filter(|protocol| *protocol != "h2c").cloned();
+    strip_hop_by_hop(headers);
+    let Some(protocol) = protocol else { return };
+    headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
+    headers.insert(UPGRADE, protocol);
+}
+
+/// Puts the upstream's name where the protocol that it speaks has it.
+///
+/// Any other host is lost here, so that the proxy reaches nothing but its upstream.
+pub(super) fn address<B>(request: &mut Request<B>, upstream: &Upstream, http2: bool) {
+    let (authority, from_http2) = (upstream.authority(), request.version() == Version::HTTP_2);
+    if let Some(target) = request.uri().path_and_query().cloned() {
+        let origin = Uri::builder().scheme(upstream.scheme.name()).authority(authority.as_str());
+        let absolute = http2.then(|| origin.path_and_query(target.clone()).build().ok());
+        *request.uri_mut() = absolute.flatten().unwrap_or_else(|| target.into());
+    }
+    *request.version_mut() = if http2 { Version::HTTP_2 } else { Version::HTTP_11 };
+    let headers = request.headers_mut();
+    if http2 {
+        headers.remove(HOST);
+    } else if let Ok(host) = HeaderValue::try_from(authority) {
+        headers.insert(HOST, host);
+    }
+    // Only HTTP/2 may split the cookie header.
+    if from_http2 && !http2 && headers.contains_key(COOKIE) {
+        let crumbs: Vec<_> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+        if let Ok(whole) = HeaderValue::from_bytes(&crumbs.join(&b"; "[..])) {
+            headers.insert(COOKIE, whole);
+        }
+    }
+}
+
+/// Gives a request the upstream's base path and credentials. Its path and query keep their exact
+/// escaping.
+pub(super) fn rebase(head: &mut request::Parts, upstream: &Upstream) {
     if let Some(target) = head.uri.path_and_query().filter(|target| target.path().starts_with('/'))
-        && (head.uri.authority().is_some() || !upstream.base_path.is_empty())
+        && !upstream.base_path.is_empty()
         && let Ok(uri) = Uri::try_from(format!("{}{target}", upstream.base_path))
     {
         head.uri = uri;
-    }
-    if let Ok(host) = HeaderValue::try_from(upstream.authority()) {
-        head.headers.insert(HOST, host);
     }
     if let Some(credentials) = &upstream.credentials
         && let Ok(basic) = HeaderValue::try_from(format!("Basic {}", STANDARD.encode(credentials)))

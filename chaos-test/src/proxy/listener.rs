@@ -1,11 +1,12 @@
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::door::Door;
 use super::tls::Tls;
-use super::{Recorder, connection, link};
-use crate::plan::{Reason, Upstream};
+use super::{Recorder, connection, tcp};
+use crate::plan::{Reason, Scheme, Upstream};
 
 /// Where one dependency's traffic goes.
 pub(crate) struct Route {
@@ -21,25 +22,55 @@ pub(crate) struct Route {
 pub(super) struct Port {
     pub(super) recorder: Arc<Recorder>,
     pub(super) route: Route,
-    pub(super) open_connections: AtomicUsize,
+    peers: AtomicUsize,
+}
+
+/// Counts as one open connection or stream, until it is dropped.
+pub(super) struct Peer(Arc<Port>);
+
+impl Port {
+    pub(super) fn count_peer(self: &Arc<Self>) -> Peer {
+        self.peers.fetch_add(1, Ordering::Relaxed);
+        Peer(Arc::clone(self))
+    }
+
+    pub(super) fn peers(&self) -> usize {
+        self.peers.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.0.peers.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 /// Listens on a free loopback port, and serves it on the current runtime until the log is frozen.
 pub(crate) fn listen(recorder: &Arc<Recorder>, route: Route) -> io::Result<SocketAddr> {
-    let listener = link::listen((Ipv4Addr::LOCALHOST, 0).into())?;
-    let address = listener.local_addr()?;
-    let port = Arc::new(Port {
-        recorder: Arc::clone(recorder),
-        route,
-        open_connections: AtomicUsize::new(0),
-    });
+    let door = Arc::new(Door::open()?);
+    let address = door.address;
+    recorder.add_door(route.dependency, &door);
+    let port = Arc::new(Port { recorder: Arc::clone(recorder), route, peers: AtomicUsize::new(0) });
     spawn(recorder, async move {
         loop {
-            let socket = link::accept(&listener).await;
-            spawn(&port.recorder, connection::serve(&port, socket));
+            let socket = door.accept().await;
+            match port.route.upstream.scheme {
+                Scheme::Tcp => spawn(&port.recorder, tcp::serve(&port, socket)),
+                _ => spawn(&port.recorder, connection::serve(&port, socket)),
+            }
         }
     });
     Ok(address)
+}
+
+/// Runs hyper's tasks as [`spawn`] does.
+#[derive(Clone)]
+pub(super) struct Spawner(pub(super) Arc<Recorder>);
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spawner {
+    fn execute(&self, task: F) {
+        spawn(&self.0, task);
+    }
 }
 
 /// Runs a task of the proxy until the log is frozen. A panic in it fails the run, which could

@@ -2,84 +2,133 @@
 
 use std::error::Error as _;
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use http::{Request, Response};
+use http::{Request, Response, Version};
 use hyper::body::Incoming;
-use hyper::client::conn::http1::{self, SendRequest};
+use hyper::client::conn::{http1, http2};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
-use super::listener::{Port, spawn};
+use super::connection::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
+use super::headers::address;
+use super::listener::{Port, Spawner, spawn};
+use super::lock;
 use super::tls::Alpn;
 use super::upload::Upload;
+use crate::plan::Upstream;
 
-const MOST_HEADERS: usize = 1000;
-
-/// One client connection's own connection to the upstream, opened when it is first needed.
+/// One client connection's own connections to the upstream, opened when they are first needed.
+///
+/// They speak what the client speaks, except to a TLS upstream that declines HTTP/2.
 #[derive(Default)]
 pub(super) struct Forwarder {
-    idle: Mutex<Option<SendRequest<Upload>>>,
+    http1: Mutex<Vec<http1::SendRequest<Upload>>>,
+    http2: tokio::sync::Mutex<Option<http2::SendRequest<Upload>>>,
+}
+
+enum Sender {
+    Http1(http1::SendRequest<Upload>),
+    Http2(http2::SendRequest<Upload>),
+}
+
+/// Why there is no response.
+pub(super) struct NoResponse {
+    /// It holds nothing of the request.
+    pub(super) cause: String,
+    /// The upstream reset this stream alone.
+    pub(super) reset: Option<h2::Reason>,
 }
 
 impl Forwarder {
-    /// `on_sent` is called once the request may take effect. An error's text holds nothing of it.
+    /// `on_sent` is called once the request may take effect.
     pub(super) async fn send(
         &self,
         port: &Port,
         mut request: Request<Upload>,
         on_sent: impl Fn(),
-    ) -> Result<Response<Incoming>, String> {
-        let mut idle = self
-            .idle
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-            .filter(SendRequest::is_ready);
+    ) -> Result<Response<Incoming>, NoResponse> {
+        let wants_http2 = request.version() == Version::HTTP_2;
         loop {
-            let reused = idle.is_some();
-            let mut sender = match idle.take() {
-                Some(sender) => sender,
-                None => {
-                    connect(port).await.map_err(|cause| format!("upstream unreachable: {cause}"))?
-                }
-            };
+            let (sender, reused) = self.sender(port, wants_http2).await.map_err(|cause| {
+                NoResponse { cause: format!("upstream unreachable: {cause}"), reset: None }
+            })?;
+            address(&mut request, &port.route.upstream, matches!(sender, Sender::Http2(_)));
             on_sent();
-            match sender.try_send_request(request).await {
-                Ok(response) => {
-                    *self.idle.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
-                    return Ok(response);
-                }
+            let outcome = match sender {
+                Sender::Http1(mut sender) => sender
+                    .try_send_request(request)
+                    .await
+                    .inspect(|_| lock(&self.http1).push(sender)),
+                Sender::Http2(mut sender) => sender.try_send_request(request).await,
+            };
+            match outcome {
+                Ok(response) => return Ok(response),
                 // The upstream had closed the idle connection, and not a byte was sent on it.
                 Err(mut error) => match error.take_message() {
                     Some(unsent) if reused => request = unsent,
-                    _ => return Err(describe(&error.into_error())),
+                    _ => return Err(no_response(&error.into_error())),
                 },
             }
         }
     }
+
+    /// Also says whether the connection has been used before.
+    async fn sender(&self, port: &Port, wants_http2: bool) -> io::Result<(Sender, bool)> {
+        if let Some(idle) = self.idle() {
+            return Ok((Sender::Http1(idle), true));
+        }
+        if !wants_http2 {
+            return Ok((connect(port, false).await?, false));
+        }
+        let mut shared = self.http2.lock().await;
+        if let Some(open) = shared.as_ref().filter(|sender| !sender.is_closed()) {
+            return Ok((Sender::Http2(open.clone()), true));
+        }
+        let sender = connect(port, true).await?;
+        if let Sender::Http2(sender) = &sender {
+            *shared = Some(sender.clone());
+        }
+        Ok((sender, false))
+    }
+
+    fn idle(&self) -> Option<http1::SendRequest<Upload>> {
+        let mut senders = lock(&self.http1);
+        senders.retain(|sender| !sender.is_closed());
+        let index = senders.iter().position(http1::SendRequest::is_ready)?;
+        Some(senders.swap_remove(index))
+    }
+}
+
+fn no_response(error: &hyper::Error) -> NoResponse {
+    let reset = error.source().and_then(|source| source.downcast_ref::<h2::Error>());
+    let reset = reset.filter(|error| error.is_reset()).and_then(h2::Error::reason);
+    NoResponse { cause: describe(error), reset }
 }
 
 pub(super) fn describe(error: &hyper::Error) -> String {
-    let cause = error.source().and_then(|source| source.downcast_ref::<io::Error>());
-    format!(
-        "upstream broke off: {}",
-        cause.map_or_else(|| error.to_string(), |cause| cause.kind().to_string())
-    )
+    let source = error.source();
+    let io = source.and_then(|source| source.downcast_ref::<io::Error>());
+    let http2 = source.and_then(|source| source.downcast_ref::<h2::Error>()?.reason());
+    let cause = io.map(|io| io.kind().to_string()).or(http2.map(|reason| format!("{reason:?}")));
+    format!("upstream broke off: {}", cause.unwrap_or_else(|| error.to_string()))
 }
 
-async fn connect(port: &Port) -> io::Result<SendRequest<Upload>> {
-    let upstream = &port.route.upstream;
+pub(super) async fn dial(upstream: &Upstream) -> io::Result<TcpStream> {
     let socket =
         TcpStream::connect((upstream.host.as_str(), upstream.port)).await.map_err(without_code)?;
     socket.set_nodelay(true)?;
-    match &port.route.tls {
-        Some(tls) => {
-            handshake(port, tls.connect(&upstream.host, socket, Alpn::Http1).await?.stream).await
-        }
-        None => handshake(port, socket).await,
-    }
+    Ok(socket)
+}
+
+async fn connect(port: &Port, wants_http2: bool) -> io::Result<Sender> {
+    let upstream = &port.route.upstream;
+    let socket = dial(upstream).await?;
+    let Some(tls) = &port.route.tls else { return handshake(port, socket, wants_http2).await };
+    let offer = if wants_http2 { Alpn::Either } else { Alpn::Http1 };
+    let secured = tls.connect(&upstream.host, socket, offer).await?;
+    handshake(port, secured.stream, secured.http2).await
 }
 
 /// The number of an OS error differs between systems and says nothing more.
@@ -87,15 +136,25 @@ fn without_code(error: io::Error) -> io::Error {
     if error.raw_os_error().is_some() { error.kind().into() } else { error }
 }
 
+/// A connection's errors reach whoever waits for a response or reads a body.
 async fn handshake(
     port: &Port,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> io::Result<SendRequest<Upload>> {
+    is_http2: bool,
+) -> io::Result<Sender> {
+    let stream = TokioIo::new(stream);
+    if is_http2 {
+        let mut builder = http2::Builder::new(Spawner(Arc::clone(&port.recorder)));
+        builder
+            .max_header_list_size(LARGEST_HTTP2_HEAD)
+            .initial_connection_window_size(HTTP2_CONNECTION_WINDOW);
+        let (sender, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
+        spawn(&port.recorder, async move { _ = connection.await });
+        return Ok(Sender::Http2(sender));
+    }
     let mut builder = http1::Builder::new();
     builder.preserve_header_case(true).max_headers(MOST_HEADERS);
-    let (sender, connection) =
-        builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-    // Its errors reach whoever waits for the response or reads its body.
-    spawn(&port.recorder, async move { _ = connection.await });
-    Ok(sender)
+    let (sender, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
+    spawn(&port.recorder, async move { _ = connection.with_upgrades().await });
+    Ok(Sender::Http1(sender))
 }

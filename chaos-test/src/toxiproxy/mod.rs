@@ -19,7 +19,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
-use crate::proxy::link::accept;
+use crate::proxy::link::accept_from;
 pub(crate) use failure::Failure;
 use registry::Registry;
 
@@ -47,7 +47,7 @@ impl Server {
 
     pub(crate) async fn serve(self, listener: TcpListener) -> Infallible {
         loop {
-            let (socket, registry) = (accept(&listener).await, Arc::clone(&self.0));
+            let (socket, registry) = (accept_from(|| listener.accept()).await, Arc::clone(&self.0));
             let service = service_fn(move |request| {
                 // In a task of its own, so that a client that leaves cannot stop a change halfway.
                 tokio::spawn(api::answer(Arc::clone(&registry), request))

@@ -148,7 +148,7 @@ impl Relay {
                 tokio::select! {
                     _ = &mut stopped => break,
                     Some(_) = connections.join_next() => {}
-                    client = link::accept(&listener) => {
+                    client = link::accept_from(|| listener.accept()) => {
                         connections.spawn(carry(client, Arc::clone(&upstream), toxics.connect()));
                     }
                 }

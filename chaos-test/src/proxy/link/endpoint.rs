@@ -8,7 +8,7 @@ use super::Manner;
 /// How long a peer may go on sending to a closed connection before it is reset.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// A byte stream that needs no flush.
+/// One end of a link.
 pub(crate) trait Endpoint: AsyncRead + AsyncWrite + Unpin {
     /// Makes the peer see a reset when this is dropped.
     fn reset_on_drop(&mut self) {}
@@ -33,7 +33,8 @@ impl Endpoint for TcpStream {
 
 impl Endpoint for DuplexStream {}
 
-pub(super) async fn end(mut endpoint: impl Endpoint, manner: Manner) {
+/// Lets the peer see that the connection is over.
+pub(crate) async fn end(mut endpoint: impl Endpoint, manner: Manner) {
     if manner == Manner::Reset {
         return endpoint.reset_on_drop();
     }

@@ -71,13 +71,26 @@ enum Sink {
     Broken,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Plain,
+    /// Becomes `Overheard` where it would drop bytes.
+    OverhearsDrops,
+    /// Bytes pass whatever the faults say, and a close does not.
+    Overheard,
+    /// Nothing passes.
+    Muted,
+}
+
 pub(super) struct Lane {
+    pub(super) mode: Mode,
     direction: Direction,
     stages: Vec<Stage>,
     queue: VecDeque<Chunk>,
     queued: usize,
     source_end: Option<(Instant, Manner)>,
     sink: Sink,
+    unflushed: bool,
     /// Since when there have been bytes to send without a break.
     busy_since: Option<Instant>,
 }
@@ -91,6 +104,8 @@ impl Lane {
             queued: 0,
             source_end: None,
             sink: Sink::Open,
+            unflushed: false,
+            mode: Mode::Plain,
             busy_since: None,
         }
     }
@@ -104,6 +119,10 @@ impl Lane {
 
     pub(super) fn detach(&mut self, id: usize) {
         self.stages.retain_mut(|stage| stage.id != id || stage.detach());
+    }
+
+    pub(super) fn has_faults(&self) -> bool {
+        !self.stages.is_empty()
     }
 
     pub(super) fn source_has_ended(&self) -> bool {
@@ -130,13 +149,17 @@ impl Lane {
         deserted || matches!(self.sink, Sink::Ended(_) | Sink::Broken)
     }
 
-    /// The ending, if a fault ends the connection now.
+    /// The ending, if a fault ends the connection now. That fault is then gone.
     pub(super) fn cut(&mut self, turn: &mut Turn<'_, '_>) -> Option<Ending> {
-        self.stages.iter_mut().find_map(|stage| {
-            let (_, manner) = stage.cut().filter(|(at, _)| turn.has_reached(*at))?;
-            stage.bite(turn.now, turn.observe);
-            Some(Ending::Cut(stage.id, manner))
-        })
+        let (index, manner) = self.stages.iter().enumerate().find_map(|(index, stage)| {
+            let (at, manner) = stage.cut()?;
+            turn.has_reached(at).then_some((index, manner))
+        })?;
+        let mut stage = self.stages.remove(index);
+        stage.bite(turn.now, turn.observe);
+        // An owner that goes on to overhear must get another turn.
+        turn.cx.waker().wake_by_ref();
+        Some(Ending::Cut(stage.id, manner))
     }
 
     /// Reads once. With no fault in the way, the bytes go straight on to `sink`.
@@ -168,7 +191,7 @@ impl Lane {
             }
             (turn.observe)(Event::Received(self.direction, bytes.len()));
             let direct = self.stages.is_empty() && self.queue.is_empty() && faults_unchanged();
-            if direct && !self.sink_is_broken() {
+            if direct && self.mode != Mode::Muted && !self.sink_is_broken() {
                 bytes = &bytes[self.write(sink, bytes, opposite.source_has_ended(), turn)..];
             }
             if !bytes.is_empty() && !self.sink_is_broken() {
@@ -199,10 +222,20 @@ impl Lane {
         sink_may_be_gone: bool,
         turn: &mut Turn<'_, '_>,
     ) {
+        // An error shows again at the next read or write.
+        self.unflushed = self.unflushed && Pin::new(&mut *sink).poll_flush(turn.cx).is_pending();
         let Some(Chunk { bytes, arrived }) = self.queue.front() else {
             return self.send_end(sink, turn);
         };
         let (bytes, arrived) = (bytes.clone(), *arrived);
+        if self.mode == Mode::Overheard {
+            let written = self.write(sink, &bytes, false, turn);
+            return self.consume(written);
+        }
+        if self.mode == Mode::Muted {
+            turn.progressed = true;
+            return self.consume(bytes.len());
+        }
         self.bite(Stage::is_latency, turn);
         let due = arrived + self.stages.iter_mut().map(Stage::delay).sum::<Duration>();
         if !turn.has_reached(due) {
@@ -212,7 +245,10 @@ impl Lane {
         if self.stages.iter().any(Stage::drops_data) {
             self.bite(Stage::drops_data, turn);
             turn.progressed = true;
-            return self.consume(bytes.len());
+            return match self.mode {
+                Mode::OverhearsDrops => self.mode = Mode::Overheard,
+                _ => self.consume(bytes.len()),
+            };
         }
         self.bite(Stage::paces, turn);
         let Some(allowed) = self.allowance(bytes.len(), due, turn) else { return };
@@ -265,6 +301,7 @@ impl Lane {
         sink_may_be_gone: bool,
         turn: &mut Turn<'_, '_>,
     ) -> usize {
+        (turn.observe)(Event::Releasing(self.direction, bytes.len()));
         let Poll::Ready(result) = Pin::new(&mut *sink).poll_write(turn.cx, bytes) else {
             self.sink = Sink::Full;
             return 0;
@@ -272,7 +309,7 @@ impl Lane {
         turn.progressed = true;
         match result {
             Ok(count @ 1..) if !(sink_may_be_gone && sink.was_refused()) => {
-                self.sink = Sink::Open;
+                (self.sink, self.unflushed) = (Sink::Open, true);
                 (turn.observe)(Event::Delivered(self.direction, count));
                 count
             }
@@ -286,6 +323,7 @@ impl Lane {
     fn send_end(&mut self, sink: &mut impl Endpoint, turn: &mut Turn<'_, '_>) {
         let Some((arrived, manner)) = self.source_end else { return };
         if matches!(self.sink, Sink::Ended(_) | Sink::Broken)
+            || matches!(self.mode, Mode::Overheard | Mode::Muted)
             || self.stages.iter().any(Stage::drops_the_close)
         {
             return;
@@ -306,6 +344,7 @@ impl Lane {
                 Poll::Pending => return,
             },
         };
+        (turn.observe)(Event::Passed(self.direction));
         turn.progressed = true;
     }
 }

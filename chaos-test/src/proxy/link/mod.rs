@@ -9,15 +9,15 @@ mod tests;
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
 
 use crate::plan::{ConnectionFault, Direction};
-pub(crate) use endpoint::Endpoint;
-use lane::{Lane, Turn};
-pub(crate) use port::{accept, listen};
+pub(crate) use endpoint::{Endpoint, end};
+use lane::{Lane, Mode, Turn};
+pub(crate) use port::{BACKLOG, accept_from, bind, listen};
 
 /// One end of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub(crate) enum Manner {
 }
 
 /// A fault on one link.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Attachment {
     /// The owner's name for it.
     pub(crate) id: usize,
@@ -48,11 +48,15 @@ pub(crate) struct Attachment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event {
     Received(Direction, usize),
+    /// Up to that many bytes are about to be delivered.
+    Releasing(Direction, usize),
     Delivered(Direction, usize),
     /// That attachment acts for the first time. Neither peer can have noticed yet.
-    Bit(usize),
+    Bit(Attachment),
     /// That peer will send no more.
     Closed(Side),
+    /// A close has been passed on.
+    Passed(Direction),
 }
 
 /// Why a link stopped. Neither peer is told until [`Link::close`].
@@ -112,11 +116,29 @@ impl<C: Endpoint, S: Endpoint> Link<C, S> {
         Self { client, server, up, down, changes, timer: None }
     }
 
+    /// Has a fault that drops upstream bytes start [`overhear`](Self::overhear) instead.
+    pub(crate) fn overhearing_drops(mut self) -> Self {
+        self.up.mode = Mode::OverhearsDrops;
+        self
+    }
+
+    /// From now on the server gets all that the client sends at once, and the client gets nothing.
+    /// No close is passed on, and only a fault ends the link.
+    pub(crate) fn overhear(&mut self) {
+        (self.up.mode, self.down.mode) = (Mode::Overheard, Mode::Muted);
+    }
+
     /// Relays until the connection is over.
     pub(crate) async fn run(&mut self, mut observe: impl FnMut(Event)) -> Ending {
-        let ending = poll_fn(|cx| self.poll(cx, &mut observe)).await;
-        self.timer = None;
-        ending
+        poll_fn(|cx| self.poll(cx, &mut observe)).await
+    }
+
+    /// Whether there is any need to run it. The task is woken when that may have changed.
+    pub(crate) fn poll_has_faults(&mut self, cx: &mut Context<'_>) -> bool {
+        while let Poll::Ready(Some(change)) = self.changes.0.poll_recv(cx) {
+            self.apply(change, Instant::now());
+        }
+        self.up.has_faults() || self.down.has_faults()
     }
 
     /// Lets both peers see the ending.
@@ -127,24 +149,35 @@ impl<C: Endpoint, S: Endpoint> Link<C, S> {
             Ending::Cut(_, manner) => manner,
         };
         let Self { client, server, .. } = self;
-        tokio::join!(endpoint::end(client, manner), endpoint::end(server, manner));
+        tokio::join!(end(client, manner), end(server, manner));
     }
 
-    fn poll(&mut self, cx: &mut Context<'_>, observe: &mut dyn FnMut(Event)) -> Poll<Ending> {
+    /// [`run`](Self::run), for an owner with more to do between turns.
+    pub(crate) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        observe: &mut dyn FnMut(Event),
+    ) -> Poll<Ending> {
+        let ending = ready!(self.relay(cx, observe));
+        self.timer = None;
+        Poll::Ready(ending)
+    }
+
+    fn relay(&mut self, cx: &mut Context<'_>, observe: &mut dyn FnMut(Event)) -> Poll<Ending> {
         loop {
-            let now = Instant::now();
-            while let Poll::Ready(Some(change)) = self.changes.0.poll_recv(cx) {
-                self.apply(change, now);
-            }
+            self.poll_has_faults(cx);
             if !self.changes.0.is_empty() {
                 // The task has used up its turn, and is woken for the next.
                 return Poll::Pending;
             }
-            let mut turn = Turn::new(cx, now, observe);
+            let mut turn = Turn::new(cx, Instant::now(), observe);
             if let Some(ending) = self.up.cut(&mut turn).or_else(|| self.down.cut(&mut turn)) {
                 return Poll::Ready(ending);
             }
             self.up.send(&mut self.server, self.down.source_has_ended(), &mut turn);
+            if self.up.mode == Mode::Overheard {
+                self.overhear();
+            }
             self.down.send(&mut self.client, self.up.source_has_ended(), &mut turn);
             let Self { client, server, up, down, changes, .. } = self;
             let unchanged = || changes.0.is_empty();
@@ -176,7 +209,9 @@ impl<C: Endpoint, S: Endpoint> Link<C, S> {
     fn natural_ending(&self) -> Option<Ending> {
         let (up, down) = (&self.up, &self.down);
         let both_over = up.is_over(down) && down.is_over(up);
-        if up.passed_a_reset() || both_over && down.sink_is_broken() {
+        if up.mode == Mode::Overheard {
+            None
+        } else if up.passed_a_reset() || both_over && down.sink_is_broken() {
             Some(Ending::Broken(Side::Client))
         } else if down.passed_a_reset() || both_over && up.sink_is_broken() {
             Some(Ending::Broken(Side::Server))

@@ -16,6 +16,12 @@ const BANDWIDTH_CATCH_UP: Duration = Duration::from_millis(100);
 /// Timers tick in milliseconds, so shorter pauses between slices hold on average.
 const SLICER_CATCH_UP: Duration = Duration::from_millis(2);
 
+impl ConnectionFault {
+    pub(crate) fn drops_data(self) -> bool {
+        matches!(self, Self::Timeout { .. } | Self::Reset { .. })
+    }
+}
+
 pub(super) enum Allowance {
     Bytes(usize),
     NotBefore(Instant),
@@ -25,6 +31,7 @@ pub(super) enum Allowance {
 pub(super) struct Stage {
     pub(super) id: usize,
     fault: ConnectionFault,
+    attachment: Attachment,
     random: ChaCha8Rng,
     /// When the fault got its present settings.
     since: Instant,
@@ -44,6 +51,7 @@ impl Stage {
         Self {
             id: attachment.id,
             fault: attachment.fault,
+            attachment,
             random: ChaCha8Rng::seed_from_u64(attachment.seed),
             since: now,
             first_bite: None,
@@ -75,7 +83,7 @@ impl Stage {
     pub(super) fn bite(&mut self, now: Instant, observe: &mut dyn FnMut(Event)) {
         if self.first_bite.is_none() {
             self.first_bite = Some(now);
-            observe(Event::Bit(self.id));
+            observe(Event::Bit(Attachment { fault: self.fault, ..self.attachment }));
         }
     }
 
@@ -94,7 +102,7 @@ impl Stage {
     }
 
     pub(super) fn drops_data(&self) -> bool {
-        matches!(self.fault, ConnectionFault::Timeout { .. } | ConnectionFault::Reset { .. })
+        self.fault.drops_data()
     }
 
     pub(super) fn drops_the_close(&self) -> bool {

@@ -153,14 +153,18 @@ async fn a_reset_counts_from_the_first_data() {
 
 #[tokio::test(start_paused = true)]
 async fn a_bite_is_told_once_and_before_the_delivery() {
-    let mut rig = Rig::new(&[Slicer { average_size: 3, size_variation: 0, delay: secs(1) }]);
+    let slicer = Slicer { average_size: 3, size_variation: 0, delay: secs(1) };
+    let mut rig = Rig::new(&[slicer]);
     rig.download(5).await;
     let expected = [
         Event::Received(Downstream, 5),
-        Event::Bit(0),
+        Event::Bit(downstream(0, slicer)),
+        Event::Releasing(Downstream, 3),
         Event::Delivered(Downstream, 3),
         Event::Closed(Side::Server),
+        Event::Releasing(Downstream, 2),
         Event::Delivered(Downstream, 2),
+        Event::Passed(Downstream),
     ];
     assert_eq!(*rig.events.lock().unwrap(), expected);
 }

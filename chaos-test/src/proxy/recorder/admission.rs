@@ -26,17 +26,9 @@ impl Recorder {
         let mut guard = self.lock();
         let state = &mut *guard;
         let unread = matches!(facts.body, KeptBody::Unread);
-        let id = self.observe(state, arrival, facts, json)?;
+        let id = self.begin(state, arrival, facts, json)?;
         if state.phase == Phase::Draining {
             return Some((Ticket::new(self, id), Decision::default()));
-        }
-        if self
-            .plan
-            .attempt_cap()
-            .is_some_and(|cap| state.runaway.began(id, state.log.attempt(id), cap))
-        {
-            self.stop(state, Stop::Attempts(id));
-            return None;
         }
         let known = state.log.touches.len();
         let decision =
@@ -49,10 +41,32 @@ impl Recorder {
         Some((Ticket::new(self, id), decision))
     }
 
-    /// Logs a request whose sender left before it was whole. No rule counts it.
-    pub(crate) fn admit_aborted(&self, arrival: Arrival, facts: RequestFacts) {
+    /// Logs an attempt, and stops the run if its chain has no end. None if the run is over.
+    pub(super) fn begin(
+        &self,
+        state: &mut State,
+        arrival: Arrival,
+        facts: RequestFacts,
+        json: Option<&Value>,
+    ) -> Option<AttemptId> {
+        let id = self.observe(state, arrival, facts, json)?;
+        let cap = self.plan.attempt_cap().filter(|_| state.phase == Phase::Running);
+        if cap.is_some_and(|cap| state.runaway.began(id, state.log.attempt(id), cap)) {
+            self.stop(state, Stop::Attempts(id));
+            return None;
+        }
+        Some(id)
+    }
+
+    /// Logs a request whose sender left before it was admitted. No rule counts it.
+    pub(crate) fn admit_aborted(
+        &self,
+        arrival: Arrival,
+        facts: RequestFacts,
+        json: Option<&Value>,
+    ) {
         self.edit(|state| {
-            let id = self.observe(state, arrival, facts, None)?;
+            let id = self.observe(state, arrival, facts, json)?;
             self.depart(state, id, FailureKind::ClientDisconnected);
             Some(())
         });

@@ -155,7 +155,7 @@ impl Recorder {
 
 /// Whether a fault has yet to reach its place in a reply that has begun. That is decided from the
 /// content, never from whether the client was still reading.
-fn awaits_its_fault(log: &Log, id: AttemptId) -> bool {
+pub(super) fn awaits_its_fault(log: &Log, id: AttemptId) -> bool {
     let attempt = log.attempt(id);
     attempt.status.is_some()
         && attempt.holding.is_some_and(|touch| log.touch(touch).firing == Firing::Pending)

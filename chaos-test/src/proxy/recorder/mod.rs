@@ -1,6 +1,7 @@
 //! Counts, decides and logs under one lock, so that sequence and occurrence numbers agree.
 
 mod admission;
+mod connections;
 mod lifecycle;
 mod ticket;
 
@@ -13,11 +14,12 @@ pub(crate) use lifecycle::Busy;
 pub(crate) use ticket::{Ticket, Wait};
 
 use super::RunClock;
+use super::network::Network;
 use crate::inject::{Injector, Runaway};
 use crate::log::{
     AttemptId, Ending, Entry, Failure, FailureKind, Firing, Happening, Log, Moment, TouchId,
 };
-use crate::plan::{Error, Plan, Rule};
+use crate::plan::{Dialect, Error, Plan};
 
 /// How the owner of a run hears of it.
 pub(crate) struct Hooks {
@@ -43,6 +45,7 @@ pub(crate) struct Recorder {
     pub(crate) clock: RunClock,
     /// Each future that `Chaos::call` is running keeps a clone.
     pub(super) running_futures: Arc<()>,
+    pub(super) network: Network,
     hooks: Hooks,
     ticks: AtomicU64,
     state: Mutex<State>,
@@ -84,6 +87,7 @@ impl Recorder {
             plan,
             clock,
             running_futures: Arc::default(),
+            network: Network::default(),
             hooks,
             ticks: AtomicU64::new(1),
             state: Mutex::new(state),
@@ -112,15 +116,6 @@ impl Recorder {
         look(state.finished.as_deref().unwrap_or(&state.log))
     }
 
-    /// Gives the rule's index, unless the run is over.
-    pub(crate) fn switch_on(&self, rule: Rule) -> Option<usize> {
-        self.edit(|state| state.injector.switch_on(&self.plan, &mut state.log, rule))
-    }
-
-    pub(crate) fn switch_off(&self, rule: usize) {
-        self.edit(|state| state.injector.switch_off(rule));
-    }
-
     fn append(&self, state: &mut State, happening: Happening) {
         state.log.entries.push(Entry { at: self.clock.elapsed(), happening });
         if let Some(on_entry) = &self.hooks.on_entry {
@@ -146,12 +141,29 @@ impl Recorder {
         failure: Option<Failure>,
     ) {
         let attempt = state.log.attempt_mut(id);
-        if attempt.ending.is_none() {
-            attempt.ending = Some(Ending { moment: self.now(), client_left, failure });
-            state.runaway.ended(id, attempt);
-            self.append(state, Happening::Ended(id));
-            self.changed.notify_waiters();
+        if attempt.ending.is_some() {
+            return;
         }
+        let transit = &mut attempt.transit;
+        if transit.under_way && attempt.status.is_some() && !client_left {
+            transit.outcome.get_or_insert(failure);
+            return;
+        }
+        let outcome = transit.outcome.take();
+        let failure = match transit.withheld_by.filter(|_| client_left) {
+            Some(by) => {
+                attempt.status = attempt.status.filter(|_| !transit.head_withheld);
+                let unanswered = failure.filter(|failure| failure.kind == FailureKind::Unanswered);
+                let kind =
+                    unanswered.map_or(FailureKind::ClientDisconnected, |failure| failure.kind);
+                Some(Failure { kind, by: Some(by), hint: None })
+            }
+            None => outcome.unwrap_or(failure),
+        };
+        attempt.ending = Some(Ending { moment: self.now(), client_left, failure });
+        state.runaway.ended(id, attempt);
+        self.append(state, Happening::Ended(id));
+        self.changed.notify_waiters();
     }
 
     /// Ends an attempt that nobody is waiting for any more.
@@ -160,9 +172,13 @@ impl Recorder {
         // A fault that has not acted yet is not why the client left; one that had, may be.
         let fired = |touch: &TouchId| log.touch(*touch).firing == Firing::Fired;
         let attempt = log.attempt(id);
-        let earlier =
-            attempt.touches.iter().copied().rfind(fired).filter(|_| attempt.status.is_none());
-        let holding = attempt.holding.filter(fired).or(earlier);
+        let waits = match attempt.request.dialect {
+            Dialect::Tcp => false,
+            Dialect::Grpc => !attempt.is_being_served(),
+            _ => attempt.status.is_none(),
+        };
+        let earlier = attempt.touches.iter().copied().rfind(fired).filter(|_| waits);
+        let holding = attempt.transit.withheld_by.or(attempt.holding.filter(fired)).or(earlier);
         let attempt = log.attempt_mut(id);
         attempt.holding = holding;
         let failure = attempt.departure(kind);
@@ -170,7 +186,7 @@ impl Recorder {
         let cut = failure
             .as_ref()
             .is_some_and(|failure| failure.kind == FailureKind::Unanswered && failure.by.is_none());
-        if !cut {
+        if !cut || attempt.transit.outcome.is_some() {
             self.end(state, id, true, failure);
         }
     }

@@ -27,6 +27,13 @@ pub(crate) enum Wait {
     Forever,
 }
 
+impl Recorder {
+    /// A client that leaves exactly at the limit has kept to it.
+    pub(crate) fn hang_up_grace(&self) -> Duration {
+        if self.clock.is_virtual() { millis(1) } else { HANG_UP_LAG }
+    }
+}
+
 impl Ticket {
     pub(super) fn new(recorder: &Arc<Recorder>, id: AttemptId) -> Self {
         Self {
@@ -112,8 +119,7 @@ impl Ticket {
             Wait::StepOfForever(time) => (time, plan.hang_cap()),
             Wait::Forever => (Duration::MAX, plan.hang_cap()),
         };
-        // A client that leaves exactly at the limit has kept to it.
-        let grace = if self.recorder.clock.is_virtual() { millis(1) } else { HANG_UP_LAG };
+        let grace = self.recorder.hang_up_grace();
         let left = cap.map(|cap| (cap + grace).saturating_sub(self.held_for));
         if let Some(left) = left.filter(|left| *left <= time) {
             tokio::time::sleep(left).await;

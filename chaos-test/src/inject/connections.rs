@@ -1,0 +1,195 @@
+//! Decides which connection gets which fault.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::time::Duration;
+
+use rand_chacha::rand_core::Rng;
+
+use super::{Injector, random};
+use crate::log::{AttemptId, Firing, Log, Touch, TouchId};
+use crate::plan::{ConnectionFault, Direction, FaultKind, Plan, Rule, ScheduleKind, Transport};
+
+/// Older connections have lower ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ConnectionId(u64);
+
+/// What the proxy must do.
+pub(crate) enum Order {
+    Attach {
+        to: ConnectionId,
+        touch: TouchId,
+        fault: ConnectionFault,
+        direction: Direction,
+        seed: u64,
+    },
+    Detach {
+        from: ConnectionId,
+        touch: TouchId,
+    },
+    /// Log a selection of a dry run.
+    Rehearse(TouchId),
+    /// Call `begin` for that rule at the start of the span, and `release` at its end.
+    Time {
+        rule: usize,
+        span: Range<Duration>,
+    },
+}
+
+/// What a decision reads and writes.
+pub(crate) struct Books<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) log: &'a mut Log,
+    pub(crate) injector: &'a mut Injector,
+    pub(crate) now: Duration,
+    pub(crate) orders: Vec<Order>,
+}
+
+#[derive(Default)]
+pub(crate) struct Connections {
+    open: BTreeMap<ConnectionId, Open>,
+    opened: u64,
+    /// Each dependency whose port refuses connections, with the rule that says so.
+    refusing: BTreeSet<(usize, usize)>,
+}
+
+struct Open {
+    id: ConnectionId,
+    dependency: usize,
+    /// Its own attempt, on a TCP dependency.
+    attempt: Option<AttemptId>,
+    /// By rule.
+    matches: BTreeMap<usize, Matched>,
+}
+
+struct Matched {
+    occurrence: u64,
+    touch: Option<TouchId>,
+}
+
+impl Connections {
+    pub(crate) fn open(
+        &mut self,
+        books: &mut Books<'_>,
+        dependency: usize,
+        attempt: Option<AttemptId>,
+    ) -> ConnectionId {
+        self.opened += 1;
+        let id = ConnectionId(self.opened);
+        let mut connection = Open { id, dependency, attempt, matches: BTreeMap::new() };
+        for rule in 0..books.log.rules.len() {
+            if connection.count(books, rule) && shuts_the_port(books, rule) {
+                self.refusing.insert((dependency, rule));
+            }
+        }
+        self.open.insert(id, connection);
+        id
+    }
+
+    pub(crate) fn close(&mut self, id: ConnectionId) {
+        self.open.remove(&id);
+    }
+
+    /// Counts the open connections against a new rule, oldest first.
+    pub(crate) fn switch_on(
+        &mut self,
+        books: &mut Books<'_>,
+        rule: usize,
+        closed: &[ConnectionId],
+    ) {
+        for connection in
+            self.open.values_mut().filter(|connection| !closed.contains(&connection.id))
+        {
+            if connection.count(books, rule) && connection.witnesses(books, rule) {
+                self.refusing.insert((connection.dependency, rule));
+            }
+        }
+    }
+
+    /// A rule's span of time has begun, for the connections that it has counted before too.
+    pub(crate) fn begin(&mut self, books: &mut Books<'_>, rule: usize) {
+        for connection in self.open.values_mut() {
+            if connection.select(books, rule) && connection.witnesses(books, rule) {
+                self.refusing.insert((connection.dependency, rule));
+            }
+        }
+    }
+
+    /// Takes a rule's fault off every connection.
+    pub(crate) fn release(&mut self, books: &mut Books<'_>, rule: usize) {
+        self.refusing.retain(|(_, by)| *by != rule);
+        for connection in self.open.values_mut() {
+            if let Some(Matched { touch: Some(touch), .. }) = connection.matches.remove(&rule) {
+                books.orders.push(Order::Detach { from: connection.id, touch });
+            }
+        }
+    }
+
+    pub(crate) fn refuses(&self, dependency: usize) -> bool {
+        self.refusing.iter().any(|(refusing, _)| *refusing == dependency)
+    }
+}
+
+impl Open {
+    /// Returns whether the rule selects it.
+    fn count(&mut self, books: &mut Books<'_>, rule: usize) -> bool {
+        let Rule { fault, target, .. } = &books.log.rules[rule].rule;
+        let name = &books.plan.dependencies[self.dependency].name;
+        if !fault.acts_on_connections() || !target.covers_dependency(name) {
+            return false;
+        }
+        let Some((occurrence, selected)) =
+            books.injector.count_connection(books.log, rule, books.now)
+        else {
+            return false;
+        };
+        if let (1, ScheduleKind::During(span)) =
+            (occurrence, &books.log.rules[rule].rule.schedule.kind)
+        {
+            let span = books.now + span.start..books.now + span.end;
+            books.orders.push(Order::Time { rule, span });
+        }
+        self.matches.insert(rule, Matched { occurrence, touch: None });
+        selected && self.select(books, rule)
+    }
+
+    /// Returns whether that is news.
+    fn select(&mut self, books: &mut Books<'_>, rule: usize) -> bool {
+        let (
+            Some(Matched { occurrence, touch: slot @ None }),
+            FaultKind::Connection { fault, direction },
+        ) = (self.matches.get_mut(&rule), books.log.rules[rule].rule.fault.kind.clone())
+        else {
+            return false;
+        };
+        let (occurrence, attempt) = (*occurrence, self.attempt);
+        let firing = if books.plan.dry_run { Firing::DryRun } else { Firing::Pending };
+        let touch = *slot.insert(books.log.add_touch(Touch {
+            rule,
+            occurrence,
+            stage: 0,
+            attempt,
+            firing,
+        }));
+        let seed = random(books.plan.seed, rule, occurrence).next_u64();
+        books.orders.push(match books.plan.dry_run {
+            true => Order::Rehearse(touch),
+            false => Order::Attach { to: self.id, touch, fault, direction, seed },
+        });
+        true
+    }
+
+    /// A refused connection leaves no trace, so a port refuses only once the outage has a failure
+    /// in the log. An idle HTTP connection drops without one.
+    fn witnesses(&self, books: &Books<'_>, rule: usize) -> bool {
+        books.plan.dependencies[self.dependency].transport == Transport::Tcp
+            && shuts_the_port(books, rule)
+    }
+}
+
+fn shuts_the_port(books: &Books<'_>, rule: usize) -> bool {
+    let Rule { fault, schedule, .. } = &books.log.rules[rule].rule;
+    !books.plan.dry_run
+        && matches!(fault.kind, FaultKind::Connection { fault: ConnectionFault::Down, .. })
+        && matches!(schedule.kind, ScheduleKind::During(_))
+}
