@@ -1,0 +1,11 @@
+//! Real databases, gRPC, WebSocket and Toxiproxy clients. `setup/network.sh` installs them.
+
+mod databases;
+mod grpc;
+#[path = "../../../../chaos-test/tests/serve/process.rs"]
+mod process;
+mod servers;
+mod toxiproxy_clients;
+mod websocket;
+
+const INSTALL: &str = "run tests/interop/setup/network.sh";

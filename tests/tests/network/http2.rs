@@ -1,0 +1,106 @@
+//! What a bare HTTP/2 client sees.
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use chaos_test::prelude::*;
+use h2::client::SendRequest;
+
+use crate::support::{CLOCKS, client, order};
+
+async fn connect(chaos: &Chaos) -> Result<SendRequest<Bytes>> {
+    let socket = tokio::net::TcpStream::connect(chaos.addr()).await?;
+    socket.set_nodelay(true)?;
+    let (sender, connection) = h2::client::handshake(socket).await?;
+    tokio::spawn(connection);
+    Ok(sender)
+}
+
+async fn get(sender: &SendRequest<Bytes>, path: &str, body: &mut Vec<u8>) -> Result<(), h2::Error> {
+    let request = http::Request::get(format!("http://test{path}")).body(()).unwrap();
+    let (response, _) = sender.clone().ready().await?.send_request(request, true)?;
+    let mut stream = response.await?.into_body();
+    while let Some(data) = stream.data().await {
+        body.extend(data?);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fault_on_a_stream_leaves_the_connection_open() {
+    for (fault, reason, start) in [
+        (Fault::http2_refused_stream(), h2::Reason::REFUSED_STREAM, ""),
+        (Fault::http_lost_response(), h2::Reason::INTERNAL_ERROR, ""),
+        (Fault::token_timeout(millis(5)), h2::Reason::INTERNAL_ERROR, ""),
+        (Fault::http_truncated_body(1), h2::Reason::INTERNAL_ERROR, "{"),
+    ] {
+        let workload = async move |chaos: Chaos| -> Result<()> {
+            let (sender, mut body) = (connect(&chaos).await?, Vec::new());
+            let error = get(&sender, "/", &mut body).await.unwrap_err();
+            ensure!(error.is_reset() && error.reason() == Some(reason) && body == start.as_bytes());
+            Ok(get(&sender, "/", &mut body).await?)
+        };
+        Experiment::new().fault(fault).expect(Expect::recovers()).run(workload).unwrap().assert();
+    }
+}
+
+#[test]
+fn goaway_says_that_the_request_was_not_acted_on() {
+    for clock in CLOCKS {
+        let workload = async |chaos: Chaos| -> Result<()> {
+            let error = get(&connect(&chaos).await?, "/", &mut Vec::new()).await.unwrap_err();
+            ensure!(error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR), "{error}");
+            Ok(get(&connect(&chaos).await?, "/", &mut Vec::new()).await?)
+        };
+        let experiment = Experiment::new().clock(clock).fault(Fault::http2_goaway());
+        experiment.expect(Expect::recovers()).run(workload).unwrap().assert();
+    }
+}
+
+#[test]
+fn the_other_streams_of_a_broken_connection_need_retries_too() {
+    for fault in [Fault::http_reset(), Fault::http_disconnect(), Fault::http2_goaway()] {
+        for (retried, expect) in [
+            (&["/fatal", "/open"][..], Expect::recovers()),
+            (&["/fatal"], Expect::fails_with(Reason::RecoveryNotObserved)),
+        ] {
+            let workload = async move |chaos: Chaos| -> Result<()> {
+                let sender = connect(&chaos).await?;
+                let fails = async |path| get(&sender, path, &mut Vec::new()).await.is_err();
+                ensure!(tokio::join!(biased; fails("/open"), fails("/fatal")) == (true, true));
+                for path in retried {
+                    get(&connect(&chaos).await?, path, &mut Vec::new()).await?;
+                }
+                Ok(())
+            };
+            let held = Rule::new(Fault::http_latency(secs(600))).target("/open");
+            let experiment =
+                Experiment::new().rule(held).rule(Rule::new(fault.clone()).target("/fatal"));
+            experiment.expect(expect).run(workload).unwrap().assert();
+        }
+    }
+}
+
+#[test]
+fn a_stream_cancelled_under_latency_has_failed_though_its_reply_comes_later() {
+    for direction in [Direction::Downstream, Direction::Upstream] {
+        let workload = async |chaos: Chaos| {
+            let pooled = client(true);
+            ensure!(tokio::time::timeout(secs(1), order(&pooled, &chaos, "tea")).await.is_err());
+            order(&pooled, &chaos, "coffee").await
+        };
+        let slow = Experiment::new()
+            .clock(Clock::Virtual)
+            .fault(Fault::tcp_latency(secs(5)).stream(direction));
+        slow.expect(Expect::fails_with(Reason::RecoveryNotObserved))
+            .run(workload)
+            .unwrap()
+            .assert();
+    }
+}
+
+#[test]
+fn http2_faults_do_not_apply_to_http1() {
+    let workload = async |chaos: Chaos| order(&client(false), &chaos, "tea").await;
+    let unfit = Experiment::new().expect(Expect::fails_with(Reason::FaultNotApplicable));
+    unfit.fault(Fault::http2_goaway()).run(workload).unwrap().assert();
+}
