@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use chaos_test::prelude::*;
 use chaos_test::wiremock::{Mock, ResponseTemplate, matchers};
-use chaos_test_e2e::{peak_memory_mib, virtually};
+use chaos_test_e2e::measure::{Targets, cores, handles, peak_memory_mib};
+use chaos_test_e2e::virtually;
 use support_agent::Agent;
 
 const WARM_UP: u64 = 500;
@@ -45,17 +46,12 @@ fn explore(explore: Explore) -> Report {
     report
 }
 
-/// Threads, and descriptors, which every socket and port is.
-fn held() -> [usize; 2] {
-    ["task", "fd"].map(|kind| std::fs::read_dir(format!("/proc/self/{kind}")).unwrap().count())
-}
-
 fn main() -> ExitCode {
     let wanted = std::env::args().nth(1).map_or(10_000, |runs| runs.parse().expect("a number"));
-    let jobs = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64);
+    let jobs = cores() as u64;
     // The first runtime opens tokio's signal sockets, which last as long as the process.
     drop(tokio::runtime::Builder::new_current_thread().enable_all().build());
-    let (before, started) = (held(), Instant::now());
+    let (before, started) = (handles(), Instant::now());
     let mut runs = 0;
     while runs < wanted {
         let report = explore(Explore::standard().depth(2).max_runs(wanted - runs).jobs(jobs));
@@ -66,13 +62,19 @@ fn main() -> ExitCode {
     let rate = runs as f64 / started.elapsed().as_secs_f64();
     // A runtime's last threads end a moment after its run.
     let settling = Instant::now();
-    while held() != before && settling.elapsed() < secs(2) {
+    while handles() != before && settling.elapsed() < secs(2) {
         std::thread::sleep(millis(10));
     }
-    let (after, memory) = (held(), peak_memory_mib());
+    let (after, memory) = (handles(), peak_memory_mib());
     let warm = *WARM_MEMORY.get().unwrap_or(&memory);
-    println!("{runs} runs on {jobs} jobs, {rate:.0} a second");
-    println!("peak memory {warm:.1} MiB after {WARM_UP} runs, {memory:.1} MiB at the end");
-    println!("threads and descriptors: {before:?} before, {after:?} after");
-    ExitCode::from(u8::from(rate < 100.0 || memory > warm * 1.2 || after != before))
+    let mut targets = Targets::default();
+    targets.report(rate >= 100.0, format!("{runs} runs on {jobs} jobs, {rate:.0} a second"));
+    targets.report(
+        memory <= warm * 1.2,
+        format!("peak memory {warm:.1} MiB after {WARM_UP} runs, {memory:.1} MiB at the end"),
+    );
+    // Every socket and port is a descriptor.
+    let held = format!("threads and descriptors: {before:?} before, {after:?} after");
+    targets.report(after == before, held);
+    targets.exit_code()
 }
