@@ -1,6 +1,8 @@
 //! Turns the paths on a command line into things to run.
 
 use std::borrow::Cow;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use crate::report::printable;
@@ -50,7 +52,13 @@ fn files_below(path: &Path) -> Result<Vec<Found>, String> {
 /// The copies that earlier runs left somewhere below `root` are no tests of it.
 fn is_in_a_run_folder(file: &Path, root: &Path) -> bool {
     let mut between = file.ancestors().take_while(|folder| *folder != root);
-    between.any(|folder| [SCENARIO, EVENTS].iter().all(|name| folder.join(name).is_file()))
+    between.any(|folder| folder.join(SCENARIO).is_file() && starts_a_run(&folder.join(EVENTS)))
+}
+
+fn starts_a_run(events: &Path) -> bool {
+    let first_line =
+        File::open(events).and_then(|file| BufReader::new(file).lines().next().transpose());
+    first_line.is_ok_and(|line| line.is_some_and(|line| line.contains("\"RUN_STARTED\"")))
 }
 
 pub(super) fn shown(path: &Path) -> String {
@@ -68,7 +76,7 @@ pub(super) fn context(cell: &Cell) -> Context {
 
 /// Whether the workload names a Rust function, and is not a command that lacks its brackets.
 pub(super) fn is_for_cargo(cell: &Cell) -> bool {
-    matches!(cell.workload(), CellWorkload::Registered(name) if !name.contains([' ', '/']))
+    matches!(cell.workload(), CellWorkload::Registered(name) if !CellWorkload::looks_like_a_command(name))
 }
 
 /// The command line has no Rust workloads: for one, the error says what does run it.

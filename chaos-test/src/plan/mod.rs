@@ -32,7 +32,7 @@ pub(crate) use fault::{
     response_header,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
-pub(crate) use process::{CommandWorkload, ManagedProcess, Program};
+pub(crate) use process::{CommandWorkload, ManagedProcess, Program, variable_suffix};
 pub use reason::{Reason, Verdict};
 pub use rule::Rule;
 pub use same_call::{RequestView, SameCall};

@@ -1,5 +1,9 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use super::Plan;
+use super::error::{Error, require};
 
 /// A program to run, with no shell. `${CHAOS_TEST_*}` in `command` and `env` is not yet expanded.
 #[derive(Clone, PartialEq, Eq)]
@@ -26,4 +30,49 @@ pub(crate) struct ManagedProcess {
     /// Ready on any 2xx or 3xx here. Without it, ready once the port accepts.
     pub(crate) readiness_path: Option<String>,
     pub(crate) readiness_timeout: Duration,
+}
+
+/// What follows `CHAOS_TEST_URL_` and `CHAOS_TEST_ADDR_` for a named dependency.
+pub(crate) fn variable_suffix(dependency: &str) -> String {
+    dependency.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()
+}
+
+impl CommandWorkload {
+    /// A variable that means no dependency, or two, would send traffic where no check looks.
+    pub(crate) fn validate(&self, plan: &Plan) -> Result<(), Error> {
+        let named = plan.dependencies.iter().filter(|dependency| !dependency.name.is_empty());
+        let mut suffixes = BTreeSet::new();
+        for suffix in named.map(|dependency| variable_suffix(&dependency.name)) {
+            let problem =
+                format!("two names give the one variable CHAOS_TEST_URL_{suffix}; rename one");
+            require(suffixes.insert(suffix), "dependencies", &problem)?;
+        }
+        let Program { command, env, .. } = &self.program;
+        let texts = command
+            .iter()
+            .map(|word| ("command", word))
+            .chain(env.iter().map(|(_, value)| ("env", value)));
+        for (key, text) in texts {
+            for prefix in ["${CHAOS_TEST_URL_", "${CHAOS_TEST_ADDR_"] {
+                let mut used =
+                    text.split(prefix).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+                if let Some(unknown) = used.find(|suffix| {
+                    *suffix == variable_suffix(suffix) && !suffixes.contains(*suffix)
+                }) {
+                    let valid: Vec<_> =
+                        suffixes.iter().map(|suffix| format!("{prefix}{suffix}}}")).collect();
+                    let valid = if valid.is_empty() {
+                        "none is named".to_owned()
+                    } else {
+                        format!("there are {}", valid.join(", "))
+                    };
+                    return Err(Error::invalid(
+                        key,
+                        format!("{prefix}{unknown}}} means no dependency; {valid}"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::rig::Setback;
 use super::{Chaos, Dependency, Watcher, interrupt};
-use crate::log::{Log, Milestone, WorkloadEnd};
+use crate::log::{FailureKind, Log, Milestone, Reach, WorkloadEnd};
 use crate::plan::{CommandWorkload, Error, ManagedProcess, Reason, Upstream};
 use crate::proxy::Recorder;
 use crate::proxy::tls::Tls;
@@ -82,7 +82,7 @@ impl Programs {
             let (recorder, owner, needed) = (self.recorder.clone(), owner.clone(), needed.clone());
             move |exit| {
                 if needed.load(Ordering::SeqCst) {
-                    note_early_exit(&recorder, &owner, exit);
+                    note_early_exit(&recorder, &owner, exit, false);
                 }
             }
         };
@@ -180,11 +180,11 @@ impl Programs {
     }
 
     pub(super) fn stop_dependencies(&mut self) {
-        for Managed { service, owner, needed, .. } in &self.services {
+        for Managed { service, owner, needed, index } in &self.services {
             if needed.swap(false, Ordering::SeqCst)
                 && let Some(exit) = service.exit()
             {
-                note_early_exit(&self.recorder, owner, exit);
+                note_early_exit(&self.recorder, owner, exit, self.was_missed(*index));
             }
         }
         while let Some(Managed { service, index, owner, .. }) = self.services.pop() {
@@ -193,6 +193,20 @@ impl Programs {
             let exit_code = finished.exit.code();
             self.recorder.milestone(Milestone::DependencyStopped { dependency: index, exit_code });
         }
+    }
+
+    /// Whether a request found this dependency gone.
+    fn was_missed(&self, dependency: usize) -> bool {
+        self.recorder.read(|log| {
+            let own = log
+                .attempts
+                .iter()
+                .filter(|attempt| attempt.request.dependency == Some(dependency));
+            let mut unsent = own
+                .filter(|attempt| attempt.reach == Reach::NotSent)
+                .filter_map(|attempt| attempt.failure());
+            unsent.any(|failure| matches!(failure.kind, FailureKind::UpstreamBroke(_)))
+        })
     }
 
     fn sinks(&self, owner: &Owner) -> Sinks {
@@ -211,9 +225,10 @@ fn start_failed(error: Error) -> Setback {
     Setback::Failed(Reason::DependencyStartFailed, printable(&error.to_string()))
 }
 
-/// A dependency may finish its work and leave, but a crash spoils the experiment.
-fn note_early_exit(recorder: &Recorder, owner: &Owner, exit: Exit) {
-    if exit != Exit::Code(0) && !interrupt::is_raised() {
+/// A dependency may finish its work and leave, but a crash spoils the experiment, and so does
+/// leaving while it is needed: a wrapper script may turn a crash into status 0.
+fn note_early_exit(recorder: &Recorder, owner: &Owner, exit: Exit, was_missed: bool) {
+    if (was_missed || exit != Exit::Code(0)) && !interrupt::is_raised() {
         let [_, stderr] = owner.streams();
         let message = format!("{owner} {exit} during the run (see {})", stderr.file_name());
         recorder.fail(Reason::DependencyStartFailed, printable(&message));

@@ -83,8 +83,10 @@ impl Cell {
     pub(crate) fn unknown_workload(&self, registered: &[&str]) -> Invalid {
         let node = self.root.get("workload").unwrap_or(&self.root);
         let name = node.scalar().unwrap_or_default();
-        let problem = unknown(node.span, "workload", name, registered);
-        self.file.invalid(if name.contains([' ', '/']) {
+        // The rest would be a command's arguments, which may be secrets.
+        let first_word = name.split_whitespace().next().unwrap_or_default();
+        let problem = unknown(node.span, "workload", first_word, registered);
+        self.file.invalid(if CellWorkload::looks_like_a_command(name) {
             problem.help("a command is written `workload: { command: [python, agent.py] }`")
         } else if registered.is_empty() {
             problem.help("register it with `Suite::workload`")

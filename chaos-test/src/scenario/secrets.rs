@@ -79,7 +79,11 @@ impl<'a> Line<'a> {
                     let stray = entry.value.is_null() && !shape.is_some_and(Shape::is_public);
                     let shown = is_name(entry.key.trim()) && !stray;
                     self.mark(entry.key_span, if shown { Mark::Shown } else { Mark::Hidden });
+                    let has_arguments = entry.value.scalar().is_some_and(|text| text.contains(' '));
                     match shape {
+                        _ if &*entry.key == "workload" && has_arguments => {
+                            self.visit(&entry.value, None)
+                        }
                         Some(Shape::Matrix) => self.visit_axis(&entry.key, &entry.value),
                         // The keys that hold anchors take their marks from where those are used.
                         Some(_) if entry.key.starts_with("x-") && !entry.value.is_null() => {}

@@ -108,4 +108,10 @@ fn a_dependency_may_leave_during_the_run_but_not_crash() {
     assert_eq!(crash.report()["reason_code"], "DEPENDENCY_START_FAILED");
     let leave = Sandbox::of(shell("bash agent.sh 1 /quit; sleep 0.1") + &on_a_free_port());
     leave.run(&["run", "s.yaml"]).exits(0);
+    let until_it_is_gone = "bash agent.sh 1 /quit; while bash agent.sh 1 /; do :; done; sleep 1; bash agent.sh 1 /; true";
+    let missed = Sandbox::of(shell(until_it_is_gone) + &on_a_free_port());
+    missed
+        .run(&["run", "s.yaml"])
+        .exits(3)
+        .says("the dependency exited with code 0 during the run");
 }

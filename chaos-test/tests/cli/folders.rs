@@ -139,3 +139,30 @@ fn a_scenario_with_explore_is_explored() {
     let failures = careless.run_folders()[0].join("failures");
     careless.run(&["run", failures.to_str().unwrap()]).exits(1).says("RECOVERY_NOT_OBSERVED");
 }
+
+#[test]
+fn a_folder_of_ones_own_is_not_taken_for_an_earlier_run() {
+    let sandbox = Sandbox::of(shell("true"))
+        .with("own/scenario.yaml", shell("false"))
+        .with("own/events.jsonl", "{}");
+    sandbox.run(&["run", "."]).exits(1);
+}
+
+#[test]
+fn a_slip_that_would_leave_the_workload_unwatched_is_refused() {
+    let two = "dependencies: { my-db: { type: mock }, my_db: { type: mock } }\n";
+    let tools = "dependencies: { tools: { type: mock } }\n";
+    for (scenario, words) in [
+        (shell("true") + two, "two names give the one variable CHAOS_TEST_URL_MY_DB"),
+        (shell("echo ${CHAOS_TEST_URL_TOOL}") + tools, "there are ${CHAOS_TEST_URL_TOOLS}"),
+        ("workload: agent.py".to_owned(), "a command is written"),
+        ("workload: python agent.py --key hunter2".to_owned(), "a command is written"),
+    ] {
+        let sandbox = Sandbox::of(shell("true")).with("slip.yaml", scenario);
+        for command in ["run", "validate"] {
+            let ran = sandbox.run(&[command, "."]).exits(2);
+            let said = ran.stdout + &ran.stderr;
+            assert!(said.contains(words) && !said.contains("hunter2"), "{said}");
+        }
+    }
+}

@@ -158,9 +158,11 @@ fn our_own_report_is_held_to_its_evidence_too() {
     inspect(&report, json!({})).exits(0).says("Result: FAILED");
     let mut forged = json!({ "/result": "PASSED", "/reason_code": "FAULT_TOLERATED" });
     inspect(&report, forged.clone()).exits(2).complains("contradicts `findings`");
-    forged["/findings"] = json!([]);
+    (forged["/findings"], forged["/expectation_met"]) = (json!([]), json!(true));
     inspect(&report, forged).exits(2).complains("a failure left open");
     inspect(&report, json!({ "/calls": [] })).exits(2).complains("`calls`");
+    inspect(&report, json!({ "/expectation_met": true })).exits(2).complains("`expectation_met`");
+    inspect(&report, json!({ "/faults_injected": 7 })).exits(2).complains("more faults than");
 }
 
 #[test]

@@ -191,3 +191,12 @@ fn colour_is_for_terminals_that_want_it() {
     assert!(coloured(&["CLICOLOR_FORCE"]));
     assert!(!coloured(&["CLICOLOR_FORCE", "NO_COLOR"]));
 }
+
+#[test]
+fn a_reader_that_stalls_does_not_hold_up_the_workload() {
+    let sandbox = Sandbox::of(shell("seq 100000; echo done > ended"));
+    let unread = sandbox.spawn(&["run", "s.yaml"]);
+    crate::support::eventually(|| sandbox.path("ended").exists().then_some(()));
+    crate::support::finish(unread).exits(0).says("lines came too fast to show");
+    assert_eq!(sandbox.artifact("stdout.log").lines().count(), 100_000);
+}

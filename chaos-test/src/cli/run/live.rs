@@ -1,5 +1,7 @@
 //! Shows one scenario's events and output as they happen.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
@@ -26,11 +28,16 @@ pub(super) struct Live {
 }
 
 #[derive(Clone)]
-pub(super) struct Feed(SyncSender<Message>);
+pub(super) struct Feed {
+    sender: SyncSender<Message>,
+    unshown: Arc<AtomicU64>,
+}
 
 impl Live {
     pub(super) fn start(channel: Channel) -> Self {
         let (sender, messages) = sync_channel(BACKLOG);
+        let feed = Feed { sender, unshown: Arc::default() };
+        let unshown = Arc::clone(&feed.unshown);
         let printer = thread::spawn(move || {
             for message in messages {
                 match message {
@@ -43,8 +50,13 @@ impl Live {
                     Message::End => break,
                 }
             }
+            if let count @ 1.. = unshown.load(Ordering::Relaxed) {
+                let note =
+                    format!("{count} lines came too fast to show; the run's folder has them all");
+                channel.styled(QUIET, note, "");
+            }
         });
-        Self { feed: Feed(sender), printer: Some(printer) }
+        Self { feed, printer: Some(printer) }
     }
 
     pub(super) fn feed(&self) -> Feed {
@@ -55,20 +67,26 @@ impl Live {
 /// Waits for what is left to be printed.
 impl Drop for Live {
     fn drop(&mut self) {
-        _ = self.feed.0.send(Message::End);
+        _ = self.feed.sender.send(Message::End);
         _ = self.printer.take().map(JoinHandle::join);
     }
 }
 
 impl Feed {
-    /// With a full backlog the event is not shown. It is in `events.jsonl` all the same.
+    /// Waiting for the reader would hold up the workload, and could change its verdict.
+    fn offer(&self, message: Message) {
+        if self.sender.try_send(message).is_err() {
+            self.unshown.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
     pub(super) fn event(&self, event: Event) {
-        _ = self.0.try_send(Message::Event(Box::new(event)));
+        self.offer(Message::Event(Box::new(event)));
     }
 
     pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send> {
-        let sender = self.0.clone();
-        Box::new(move |line| _ = sender.send(Message::Output { is_stderr, line: line.to_owned() }))
+        let feed = self.clone();
+        Box::new(move |line| feed.offer(Message::Output { is_stderr, line: line.to_owned() }))
     }
 }
 

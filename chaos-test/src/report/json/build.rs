@@ -7,7 +7,7 @@ use super::{
 };
 use crate::judge::Recovery;
 use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
-use crate::plan::{Check, FaultKind, Match, ReplyEdit, ScheduleKind, whole_millis};
+use crate::plan::{Check, FaultKind, Match, Outcome, ReplyEdit, ScheduleKind, whole_millis};
 use crate::report::events::{operation_id, parameters};
 use crate::report::wording::{
     failure_kind, request_label, result_label, rule_label, schedule_label,
@@ -31,6 +31,9 @@ impl Report {
             result: self.verdict(),
             reason_code: self.reason(),
             expectation_met: self.expectation_met(),
+            fails_with: match self.plan.expect.outcome {
+                Outcome::FailsWith(reason) => Some(reason), _ => self.exploration().and_then(|exploration| exploration.wanted),
+            },
             findings: self.findings.iter().map(finding_row).collect(),
             duration_ms: whole_millis(log.duration),
             faults_injected: log.faults_fired(),

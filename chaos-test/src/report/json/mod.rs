@@ -19,6 +19,9 @@ pub(crate) struct ReportFile {
     pub(crate) result: Verdict,
     pub(crate) reason_code: Reason,
     pub(crate) expectation_met: bool,
+    /// The finding that a negative control expects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fails_with: Option<Reason>,
     pub(crate) findings: Vec<FindingRow>,
     pub(crate) duration_ms: u64,
     pub(crate) faults_injected: usize,

@@ -79,6 +79,18 @@ fn ours(file: &ReportFile) -> Checked {
         file.fault.configured != file.rules.is_empty(),
         "`fault.configured` contradicts `rules`",
     )?;
+    let expected = file.findings.iter().any(|finding| Some(finding.code) == file.fails_with)
+ || file.exploration.is_some();
+    require(
+        if file.fails_with.is_some() {
+            expected || !file.expectation_met
+        } else {
+            file.expectation_met != failed
+        },
+        "`expectation_met` contradicts `result`",
+    )?;
+    let matches = file.rules.iter().fold(0u64, |sum, rule| sum.saturating_add(rule.matches));
+    require(file.faults_injected as u64 <= matches, "there are more faults than matches")?;
     let attempts = || file.calls.iter().flat_map(|call| &call.attempts);
     require(
         attempts().count() == file.operations_observed,

@@ -42,9 +42,7 @@ pub(super) fn explain(
         Problem::TimedOut => (
             format!("the workload was still running after {}", Brief(plan.timeout)),
             match offence.attempts.is_empty() {
-                true => {
-                    "look for a wait with no end, or raise timeout; long backoff is free on Clock::Virtual"
-                }
+                true => "look for a wait with no end, or raise timeout",
                 false => {
                     "it was waiting for a request that a fault held: give the client a timeout"
                 }
@@ -287,7 +285,11 @@ pub(in crate::report) fn row_note(offence: &Offence) -> String {
 
 fn after_failure(report: &Report, offence: &Offence) -> &'static str {
     let may_give_up = matches!(report.plan.expect.outcome, Outcome::GivesUp | Outcome::EndsSafely);
+    let exited_with_zero = offence.problem == Problem::ExitCode(0);
     match (may_give_up, offence.attempts.is_empty()) {
+        _ if exited_with_zero => {
+            "status 0 reports no failure, and success.exit_code asks for another"
+        }
         (true, _) => {
             "no injected failure was left standing, so the error is not the fault's: look at the workload's error"
         }

@@ -38,6 +38,12 @@ pub(crate) enum CellWorkload {
     Command(CommandWorkload),
 }
 
+impl CellWorkload {
+    pub(crate) fn looks_like_a_command(name: &str) -> bool {
+        name.contains([' ', '/', '.'])
+    }
+}
+
 /// The `explore` key.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Exploration {
@@ -55,6 +61,14 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     plan.rules = nodes.map(|node| rule::rule(node, &plan)).collect::<Result<_, _>>()?;
     plan.expect = root.optional("expect", |node| expect::expect(node, &plan))?.unwrap_or_default();
     valid(plan.validate(), root)?;
+    if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload"))
+        && let Err(error) = command.validate(&plan)
+    {
+        return Err(Problem::of_plan(
+            &error,
+            if error.key() == Some("dependencies") { root } else { node },
+        ));
+    }
     if let (CellWorkload::Command(_), Clock::Virtual) = (&workload, plan.clock) {
         let problem =
             "a command runs on the real clock; the virtual one needs an async Rust workload";

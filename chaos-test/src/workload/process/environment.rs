@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
-use crate::plan::{CommandWorkload, Program};
+use crate::plan::{CommandWorkload, Program, variable_suffix};
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
@@ -40,8 +40,7 @@ impl Variables {
             variables.plain.extend(names.map(|name| (name.into(), first.url.clone())));
         }
         for endpoint in endpoints.iter().filter(|endpoint| !endpoint.name.is_empty()) {
-            let name = endpoint.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-            variables.locate(&format!("_{}", name.to_ascii_uppercase()), endpoint);
+            variables.locate(&format!("_{}", variable_suffix(&endpoint.name)), endpoint);
         }
         variables
     }
