@@ -209,7 +209,7 @@ impl Body for Upload {
 
     /// Only asked before the first frame.
     fn size_hint(&self) -> SizeHint {
-        self.size.clone()
+        self.size
     }
 }
 

@@ -96,6 +96,8 @@ fn a_server_that_cannot_start_says_why() {
         (&["--port", &port][..], 3, "cannot listen on 127.0.0.1:"),
         (&["--port", "0", "--config", "none.json"], 2, "cannot read none.json"),
         (&["--port", "0", "--config", "bad.json"], 2, "field: upstream at proxy 1"),
+        // It ends before it serves anyone.
+        (&["--port", "0", "--host", "0.0.0.0", "--config", "none.json"], 2, "no authentication"),
     ] {
         let output = program().arg("serve").args(args).current_dir(&folder).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
