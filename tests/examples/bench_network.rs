@@ -1,6 +1,6 @@
 //! How closely `chaos-test serve` keeps to a latency and a bandwidth, and what it costs.
 //!
-//! `cargo run --release --example bench_network`, on Linux.
+//! `cargo run --example bench_network`, on Linux.
 
 #[path = "../../chaos-test/tests/serve/process.rs"]
 mod process;
@@ -12,6 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use chaos_test_e2e::measure::Targets;
 use process::Serve;
 use serde_json::{Value, json};
 
@@ -19,7 +20,7 @@ struct Bench {
     serve: Serve,
     upstream: TcpListener,
     proxy: String,
-    all_met: bool,
+    targets: Targets,
 }
 
 type Pair = (TcpStream, TcpStream);
@@ -28,7 +29,7 @@ impl Bench {
     fn start() -> Result<Self> {
         let serve = Serve::start(Command::new(std::env::current_exe()?), &[]);
         let upstream = TcpListener::bind("127.0.0.1:0")?;
-        let mut bench = Self { serve, upstream, proxy: String::new(), all_met: true };
+        let mut bench = Self { serve, upstream, proxy: String::new(), targets: Targets::default() };
         let proxy = json!({ "name": "p", "upstream": bench.upstream.local_addr()? });
         let reply: Value = bench.post("/proxies", proxy)?.json()?;
         bench.proxy = reply["listen"].as_str().context("no listen address")?.to_owned();
@@ -55,11 +56,6 @@ impl Bench {
         Ok((client, server))
     }
 
-    fn judge(&mut self, figure: String, met: bool) {
-        println!("{figure}{}", if met { "" } else { "  MISSED" });
-        self.all_met &= met;
-    }
-
     fn latency(&mut self, setting: u64) -> Result<()> {
         self.set_toxic("latency", json!({ "latency": setting }))?;
         let pair = self.connect(&self.proxy)?;
@@ -67,7 +63,7 @@ impl Bench {
         delays.sort();
         let error = delays[delays.len() / 2].as_secs_f64() * 1e3 - setting as f64;
         let figure = format!("latency {setting} ms: median error {error:+.2} ms (limit 2)");
-        self.judge(figure, error.abs() <= 2.0);
+        self.targets.report(error.abs() <= 2.0, figure);
         Ok(())
     }
 
@@ -75,9 +71,9 @@ impl Bench {
         self.set_toxic("bandwidth", json!({ "rate": rate }))?;
         let measured = download(self.connect(&self.proxy)?, rate * 2000)?;
         let error = (measured / (rate * 1000) as f64 - 1.0) * 100.0;
-        self.judge(
-            format!("bandwidth {rate} KB/s: error {error:+.2}% (limit 2)"),
+        self.targets.report(
             error.abs() <= 2.0,
+            format!("bandwidth {rate} KB/s: error {error:+.2}% (limit 2)"),
         );
         Ok(())
     }
@@ -97,7 +93,7 @@ impl Bench {
         let mib = peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;
         let figure =
             format!("1,000 open connections: {mib:.1} MiB for the whole process (limit 50)");
-        self.judge(figure, mib < 50.0);
+        self.targets.report(mib < 50.0, figure);
         Ok(())
     }
 
@@ -140,5 +136,5 @@ fn main() -> Result<ExitCode> {
     [1, 10, 100].into_iter().try_for_each(|setting| bench.latency(setting))?;
     [10, 100, 1000, 10_000].into_iter().try_for_each(|rate| bench.bandwidth(rate))?;
     bench.throughput()?;
-    Ok(if bench.all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(bench.targets.exit_code())
 }
