@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 use chaos_test::prelude::*;
-use chaos_test_e2e::virtually;
+use chaos_test_e2e::{lookup, virtually};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::fixture::{assert_says, found};
+use crate::fixture::{assert_says, found, only};
 
 /// The names of the faults in the grid.
 fn faults_tried(report: &Report) -> String {
@@ -56,4 +57,27 @@ fn an_mcp_tool_gets_mcp_faults_and_a_notification_gets_none() {
         failure.paste(),
         "mcp_rpc_error(-32603),\n    target = Target::any().tool(\"pay\"),",
     );
+}
+
+#[test]
+fn a_tcp_dependency_gets_connection_faults() {
+    let service = Experiment::new().start().unwrap();
+    let workload = async |chaos: Chaos| {
+        let mut socket = tokio::net::TcpStream::connect(chaos.addr()).await?;
+        socket.write_all(b"GET / HTTP/1.1\r\nhost: a\r\n\r\n").await?;
+        socket.read_exact(&mut [0; 12]).await
+    };
+    let experiment = Experiment::new().upstream(format!("tcp://{}", service.addr()));
+    let report = experiment.explore(Explore::standard()).run(workload).unwrap();
+    report.assert();
+    assert_eq!(faults_tried(&report), "tcp_limit_data tcp_reset tcp_slicer");
+    assert_says(&report, "4 runs at depth 1: 1 recovered, 3 gave up");
+    assert_says(&report, "no hang was tried");
+    service.finish(()).assert();
+}
+
+#[test]
+fn a_connection_fault_can_be_tried_on_an_http_dependency() {
+    let report = Experiment::new().explore(only([Fault::tcp_limit_data(1)])).run(lookup).unwrap();
+    assert_says(report, "1 run at depth 1: 1 recovered");
 }
