@@ -32,7 +32,8 @@
 //! The `scenarios` feature, on by default, adds `Suite`. `tls` adds `https://` upstreams, and `cli`
 //! the `chaos-test` binary.
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
-#![allow(dead_code, unused_imports)]
+// What is dead is judged with every feature on.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod cli;

@@ -111,10 +111,23 @@ impl Injector {
         decision
     }
 
+    /// A cascade's stage whose request has gone before it could fire waits for another.
+    pub(crate) fn give_back_if_unfired(&mut self, log: &mut Log, id: TouchId) {
+        let touch = log.touch(id);
+        if touch.firing == Firing::Pending
+            && matches!(log.rules[touch.rule].rule.fault.kind, FaultKind::Cascade { .. })
+        {
+            self.could_not_apply(log, id, String::new());
+        }
+    }
+
     /// Records that a fault could not act on the response that came. A cascade's stage then waits
     /// for another request.
     pub(crate) fn could_not_apply(&mut self, log: &mut Log, id: TouchId, cause: String) {
         let touch = &mut log.touches[id.0];
+        if touch.firing == Firing::Deferred {
+            return;
+        }
         touch.firing = if matches!(log.rules[touch.rule].rule.fault.kind, FaultKind::Cascade { .. })
         {
             self.rules[touch.rule].sequence.give_back(touch.stage);

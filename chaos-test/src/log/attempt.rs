@@ -86,6 +86,8 @@ pub(crate) struct AttemptRecord {
     pub(crate) tokens: Option<u64>,
     /// The id of the last event that the client was sent, from which it may resume.
     pub(crate) last_event_id: Option<Token>,
+    /// Since when the rest of a body of stated length has been awaited from the upstream.
+    pub(crate) upstream_silent_since: Option<Duration>,
     pub(crate) transit: Transit,
     pub(crate) ending: Option<Ending>,
 }

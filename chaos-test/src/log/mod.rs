@@ -16,7 +16,7 @@ pub(crate) use attempt::{
     Touch, TouchId,
 };
 pub(crate) use entry::{Entry, Happening, Milestone};
-pub(crate) use identity::{BodyDigest, CANONICAL_LIMIT, Digest, Identity, Token};
+pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
 pub(crate) use transit::Transit;

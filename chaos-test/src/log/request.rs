@@ -7,6 +7,8 @@ use crate::plan::{Dialect, JsonBody, Match, Plan, Subject};
 const CREDENTIAL_HEADERS: [&str; 5] =
     ["authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key"];
 
+const SENSITIVE_WORDS: [&str; 6] = ["auth", "cookie", "key", "secret", "session", "token"];
+
 /// What is known of a request.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RequestFacts {
@@ -84,15 +86,22 @@ impl RequestFacts {
         self
     }
 
-    /// The values that must never be shown, each also without its scheme, such as `Bearer`.
-    pub(crate) fn secrets(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-        credentials(headers).filter_map(|value| str::from_utf8(value).ok()).flat_map(|value| {
-            value.split(';').map(|part| {
-                let part = part.trim();
-                part.split_once([' ', '='])
-                    .filter(|(_, rest)| rest.len() > 2)
-                    .map_or(part, |(_, rest)| rest)
-            })
+    /// The values that must never be shown: those of the query, and of headers that look like
+    /// credentials, without a scheme such as `Bearer`.
+    pub(crate) fn secrets<'a>(
+        headers: &'a HeaderMap,
+        query: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a str> {
+        let is_sensitive = |name: &str| SENSITIVE_WORDS.iter().any(|word| name.contains(word));
+        let sensitive = headers.iter().filter(move |(name, _)| is_sensitive(name.as_str()));
+        let parts = sensitive
+            .filter_map(|(_, value)| value.to_str().ok())
+            .flat_map(|value| value.split(';'));
+        parts.chain(query.into_iter().flat_map(|query| query.split('&'))).map(|part| {
+            let part = part.trim();
+            part.split_once([' ', '='])
+                .filter(|(_, rest)| rest.len() > 2)
+                .map_or(part, |(_, rest)| rest)
         })
     }
 

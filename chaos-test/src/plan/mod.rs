@@ -39,7 +39,7 @@ pub use same_call::{RequestView, SameCall};
 pub use schedule::Schedule;
 pub(crate) use schedule::{ScheduleKind, millionths};
 pub use target::Target;
-pub(crate) use target::{JsonBody, Match, Subject, glob};
+pub(crate) use target::{JsonBody, Match, Subject};
 pub(crate) use time::{Brief, whole_millis};
 pub use time::{Clock, millis, secs};
 pub(crate) use upstream::{Scheme, Upstream};

@@ -222,7 +222,7 @@ fn same_value(found: &Value, wanted: &Value) -> bool {
     }
 }
 
-pub(crate) fn glob(pattern: &str, text: &str) -> bool {
+fn glob(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));

@@ -58,7 +58,7 @@ pub(super) fn exchange(
 ) -> impl Future<Output = Result<Response<Reply>, h2::Error>> {
     let (recorder, dependency) = (&connection.port.recorder, connection.port.route.dependency);
     let (head, incoming) = request.into_parts();
-    recorder.note_secrets(&head.headers);
+    recorder.note_secrets(&head.headers, head.uri.query());
     let reading = RequestReading::new(dependency, &head, arrival.connected.is_none());
     let mut upload = Upload::new(recorder, &connection.wire, arrival, reading, incoming);
     let (busy, http2) = (recorder.busy(), head.version == Version::HTTP_2);
@@ -152,14 +152,11 @@ impl Exchange {
         }
     }
 
-    /// Requests that were sent along with this one must be logged before its failure is, or they
-    /// would look like retries of it.
     async fn let_siblings_arrive(&self) {
-        let mut peers = 0;
-        while std::mem::replace(&mut peers, self.connection.port.peers()) < peers {
-            tokio::task::yield_now().await;
-        }
-        self.ticket.update(|attempt| attempt.arrival.peers = attempt.arrival.peers.max(peers));
+        let port = &self.connection.port;
+        port.recorder.let_siblings_arrive(|| port.peers()).await;
+        self.ticket
+            .update(|attempt| attempt.arrival.peers = attempt.arrival.peers.max(port.peers()));
     }
 
     fn answer(
@@ -186,6 +183,7 @@ impl Exchange {
         upload: Upload,
         strike: Strike,
     ) -> Outcome {
+        self.let_siblings_arrive().await;
         content::prepare_request(&mut head, &strike.fault);
         let upgrade = head.extensions.remove();
         let (response, origin) = match self.forward(head, upload).await {

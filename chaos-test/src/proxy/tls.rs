@@ -9,7 +9,6 @@ pub(crate) use present::{Stream, Tls};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Alpn {
     Http1,
-    Http2,
     Either,
 }
 
@@ -101,7 +100,7 @@ mod present {
             let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
             let protocols = match offer {
                 Alpn::Http1 => vec!["http/1.1".into()],
-                Alpn::Http2 => vec!["h2".into()],
+
                 Alpn::Either => vec!["h2".into(), "http/1.1".into()],
             };
             let connector = TlsConnector::from(Arc::clone(&self.0));
@@ -185,7 +184,7 @@ mod tests {
     async fn a_certificate_from_the_ca_file_is_accepted_and_a_protocol_agreed() {
         let issuer = authority();
         let tls = trusting(&format!("\u{feff}{}", issuer.pem())).unwrap();
-        for (offer, http2) in [(Alpn::Http1, false), (Alpn::Http2, true), (Alpn::Either, true)] {
+        for (offer, http2) in [(Alpn::Http1, false), (Alpn::Either, true)] {
             assert_eq!(handshake(&issuer, &tls, "localhost", offer).await.unwrap(), http2);
         }
     }

@@ -22,7 +22,11 @@ pub(crate) fn printable(text: &str) -> String {
 /// A workload's own words on one line, without known credentials or the secret parts of URLs.
 pub(super) fn quote(text: &str, secrets: &[String]) -> String {
     let mut text = text.to_owned();
-    for secret in secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET) {
+    let mut secrets: Vec<_> =
+        secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
+    // One may be the start of another.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    for secret in secrets {
         text = text.replace(secret, "***");
     }
     let line = text.split_whitespace().map(without_url_secrets).collect::<Vec<_>>().join(" ");

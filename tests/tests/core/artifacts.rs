@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use anyhow::Context;
 use chaos_test::prelude::*;
 use chaos_test_e2e::{Policy, lookup, virtually};
 use serde_json::Value;
@@ -89,7 +90,7 @@ fn a_bad_variable_is_an_error() {
     target = Target::any().json("/card", "hunter2"),
 )]
 #[ignore = "another test runs it"]
-async fn a_failure_full_of_secrets(chaos: Chaos) -> reqwest::Result<()> {
+async fn a_failure_full_of_secrets(chaos: Chaos) -> anyhow::Result<()> {
     println!("the workload's own print");
     let post = |card| {
         reqwest::Client::new()
@@ -98,7 +99,10 @@ async fn a_failure_full_of_secrets(chaos: Chaos) -> reqwest::Result<()> {
             .json(&json!({ "card": card }))
     };
     post("other-hunter2").send().await?;
-    post("hunter2").send().await?.error_for_status().map(drop)
+    let last =
+        post("hunter2").query(&[("sig", "hunter2-sig")]).header("x-auth-token", "hunter2-token");
+    let shown = format!("{last:?}");
+    last.send().await?.error_for_status().context(shown).map(drop)
 }
 
 #[test]

@@ -113,3 +113,16 @@ fn concurrent_requests_take_the_stages_in_arrival_order() {
         ["rate_limit_storm", "rate_limit_storm", "http_error", "http_malformed_json", "-", "-"]
     );
 }
+
+#[test]
+fn a_stage_whose_request_leaves_during_the_delay_waits_for_the_next() {
+    let cascade =
+        || Fault::cascade([Fault::http_error(503), Fault::http_reset()]).delay_between(secs(12));
+    let impatient =
+        |attempts| Policy { attempts, timeout: Some(secs(5)), ..Policy::SOUND }.workload();
+    let report = virtually().fault(cascade()).run(impatient(9)).unwrap();
+    report.assert();
+    assert_eq!(faults(&report), ["http_error", "http_error", "http_error", "http_reset", "-"]);
+    assert_eq!(report.calls()[0].attempts()[3].ended(), Some(secs(12)));
+    virtually().fault(cascade()).expect(Expect::gives_up()).run(impatient(2)).unwrap().assert();
+}

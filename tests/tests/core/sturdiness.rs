@@ -122,3 +122,21 @@ fn a_panic_inside_the_proxy_is_no_pass() {
         .run(async |chaos: Chaos| drop(reqwest::get(chaos.url()).await));
     assert_findings(&report.unwrap(), &[Reason::InternalError]);
 }
+
+#[test]
+fn a_retry_whose_body_stalls_is_no_recovery() {
+    let upstream = serve(|mut peer| {
+        peer.message();
+        _ = peer.send("HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\nhalf").rest();
+    });
+    let report = Experiment::new().upstream(upstream).fault(Fault::http_error(503)).run(
+        async |chaos: Chaos| {
+            reqwest::get(chaos.url()).await?;
+            let mut reply = reqwest::get(chaos.url()).await?;
+            reply.chunk().await?;
+            _ = tokio::time::timeout(millis(300), reply.bytes()).await;
+            anyhow::Ok(())
+        },
+    );
+    assert_findings(&report.unwrap(), &[Reason::RecoveryNotObserved]);
+}

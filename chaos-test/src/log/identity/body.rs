@@ -7,7 +7,7 @@ use super::{Digest, json, sorted_pairs};
 use crate::plan::{Dialect, RequestView, SameCall};
 
 /// JSON and form bodies up to this size are compared by meaning, and larger ones byte for byte.
-pub(crate) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
+pub(super) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
 
 const OPENING_BYTES: usize = 256;
 

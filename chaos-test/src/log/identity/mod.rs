@@ -6,7 +6,7 @@ mod json;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use body::{BodyDigest, CANONICAL_LIMIT, Opening};
+pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
 use crate::plan::{Dialect, Provider, RequestView, SameCall};

@@ -3,7 +3,8 @@ use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::{BodyDigest, CANONICAL_LIMIT, Digest, Identity};
+use super::body::CANONICAL_LIMIT;
+use super::{BodyDigest, Digest, Identity};
 use crate::plan::{Dialect, Provider, RequestView, SameCall};
 use crate::seeded;
 

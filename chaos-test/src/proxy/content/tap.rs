@@ -29,6 +29,7 @@ struct Tap {
     is_grpc: bool,
     cut: Cut,
     broken: bool,
+    waiting: bool,
 }
 
 pub(in crate::proxy) fn tap(
@@ -51,7 +52,7 @@ pub(in crate::proxy) fn tap(
     let (notes, cut) = (Notes::new(asked, &response, &ticket), Cut::new(wire, asked));
     response.map(|incoming| {
         let source = Source::new(incoming, ticket.recorder());
-        Tap { source, ticket, notes, is_grpc, cut, broken: false }.boxed_unsync()
+        Tap { source, ticket, notes, is_grpc, cut, broken: false, waiting: false }.boxed_unsync()
     })
 }
 
@@ -103,11 +104,17 @@ impl Body for Tap {
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let Self { source, ticket, notes, is_grpc, cut, broken } = self.get_mut();
+        let Self { source, ticket, notes, is_grpc, cut, broken, waiting } = self.get_mut();
         if *broken {
             return cut.poll(context);
         }
-        match ready!(Pin::new(&mut *source).poll_frame(context)).transpose() {
+        let polled = Pin::new(&mut *source).poll_frame(context);
+        let waits = polled.is_pending() && source.size_hint().exact().is_some();
+        if std::mem::replace(waiting, waits) != waits {
+            let since = waits.then(|| ticket.recorder().clock.elapsed());
+            ticket.update(|attempt| attempt.upstream_silent_since = since);
+        }
+        match ready!(polled).transpose() {
             Ok(frame) => {
                 frame.as_ref().and_then(Frame::data_ref).inspect(|data| notes.take(data, ticket));
                 if frame.as_ref().is_none_or(Frame::is_trailers) || source.is_end_stream() {

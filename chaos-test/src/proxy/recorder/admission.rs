@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::HeaderMap;
 use serde_json::Value;
@@ -14,6 +15,9 @@ use crate::plan::{JsonBody, Match};
 /// JSON bodies are kept for `Chaos::calls_to` until they add up to this.
 const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
 const MOST_SECRETS: usize = 64;
+/// How long the other connections must be quiet before a failure is delivered, on the real clock.
+const SIBLING_LAG: Duration = Duration::from_millis(10);
+const MOST_SIBLING_ROUNDS: usize = 5;
 
 impl Recorder {
     /// Logs a request and decides its fate. None if the run is over.
@@ -58,6 +62,24 @@ impl Recorder {
         Some(id)
     }
 
+    /// Requests that were sent along with one must be logged before its failure is, or they would
+    /// look like retries of it. `peers` counts the open connections.
+    pub(crate) async fn let_siblings_arrive(&self, peers: impl Fn() -> usize) {
+        let signs = || (peers(), self.read(|log| log.attempts.len()));
+        // A client on the proxy's own thread has sent all that it can once the runtime has turned.
+        let rounds = if self.clock.is_virtual() { 100 } else { MOST_SIBLING_ROUNDS };
+        for _ in 0..rounds {
+            let before = signs();
+            tokio::task::yield_now().await;
+            if peers() > 1 && !self.clock.is_virtual() {
+                tokio::time::sleep(SIBLING_LAG).await;
+            }
+            if signs() == before {
+                break;
+            }
+        }
+    }
+
     /// Logs a request whose sender left before it was admitted. No rule counts it.
     pub(crate) fn admit_aborted(
         &self,
@@ -81,9 +103,9 @@ impl Recorder {
         });
     }
 
-    /// Remembers a request's credentials, to keep them out of any message.
-    pub(crate) fn note_secrets(&self, headers: &HeaderMap) {
-        for secret in RequestFacts::secrets(headers) {
+    /// Remembers a request's credentials and query values, to keep them out of any message.
+    pub(crate) fn note_secrets(&self, headers: &HeaderMap, query: Option<&str>) {
+        for secret in RequestFacts::secrets(headers, query) {
             self.edit(|state| {
                 let secrets = &mut state.log.secrets;
                 if !secrets.iter().any(|known| known == secret) {

@@ -21,6 +21,10 @@ use crate::log::{
 };
 use crate::plan::{Dialect, Error, Plan};
 
+/// A body of stated length that has been silent for this long is not one that its client chose to
+/// stop reading.
+const STALL: std::time::Duration = std::time::Duration::from_millis(100);
+
 /// How the owner of a run hears of it.
 pub(crate) struct Hooks {
     /// Called, with the lock held, with the index of each new entry.
@@ -169,6 +173,9 @@ impl Recorder {
     /// Ends an attempt that nobody is waiting for any more.
     pub(crate) fn depart(&self, state: &mut State, id: AttemptId, kind: FailureKind) {
         let log = &mut state.log;
+        for touch in log.attempt(id).touches.clone() {
+            state.injector.give_back_if_unfired(log, touch);
+        }
         // A fault that has not acted yet is not why the client left; one that had, may be.
         let fired = |touch: &TouchId| log.touch(*touch).firing == Firing::Fired;
         let attempt = log.attempt(id);
@@ -181,7 +188,13 @@ impl Recorder {
         let holding = attempt.transit.withheld_by.or(attempt.holding.filter(fired)).or(earlier);
         let attempt = log.attempt_mut(id);
         attempt.holding = holding;
-        let failure = attempt.departure(kind);
+        let stalled = attempt
+            .upstream_silent_since
+            .is_some_and(|since| self.clock.elapsed() >= since + STALL);
+        let stall = stalled.then(|| {
+            Failure::of_upstream(FailureKind::UpstreamBroke("upstream stalled".to_owned()), None)
+        });
+        let failure = attempt.departure(kind).or(stall);
         // A plain request that teardown cuts has neither failed nor succeeded.
         let cut = failure
             .as_ref()

@@ -138,6 +138,10 @@ impl Ticket {
     /// Carries out the waits that come before any answer.
     pub(crate) async fn delay(&mut self, decision: &Decision) {
         for &(earlier, pause) in &decision.pauses {
+            // The stage before is why this request waits.
+            self.blame_leaving_on(
+                self.recorder.read(|log| log.attempt(earlier).touches.last().copied()),
+            );
             self.wait_out(earlier, pause).await;
         }
         decision.delayed_by.iter().for_each(|touch| self.fire(*touch));

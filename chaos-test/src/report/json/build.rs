@@ -32,7 +32,8 @@ impl Report {
             reason_code: self.reason(),
             expectation_met: self.expectation_met(),
             fails_with: match self.plan.expect.outcome {
-                Outcome::FailsWith(reason) => Some(reason), _ => self.exploration().and_then(|exploration| exploration.wanted),
+                Outcome::FailsWith(reason) => Some(reason),
+                _ => self.exploration().and_then(|exploration| exploration.wanted),
             },
             findings: self.findings.iter().map(finding_row).collect(),
             duration_ms: whole_millis(log.duration),

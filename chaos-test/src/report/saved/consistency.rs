@@ -80,7 +80,7 @@ fn ours(file: &ReportFile) -> Checked {
         "`fault.configured` contradicts `rules`",
     )?;
     let expected = file.findings.iter().any(|finding| Some(finding.code) == file.fails_with)
- || file.exploration.is_some();
+        || file.exploration.is_some();
     require(
         if file.fails_with.is_some() {
             expected || !file.expectation_met

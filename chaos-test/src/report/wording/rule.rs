@@ -106,7 +106,7 @@ fn cause_of_miss(report: &Report, miss: TouchId) -> (String, &'static str) {
             "of the faults that select one request only the first fires: give them different schedules",
         ),
         Firing::Deferred => (
-            format!("its stage could not apply to the response of match {occurrence}"),
+            format!("its stage could not act on match {occurrence}"),
             "target requests whose responses the stage can act on",
         ),
         _ => (
