@@ -228,7 +228,7 @@ impl Experiment {
     #[cfg(feature = "scenarios")]
     pub(crate) fn saved_as(
         mut self,
-        writer: impl Fn(&[Rule], &Expect, &std::path::Path) -> String + Send + Sync + 'static,
+        writer: impl Fn(&[Rule], &Expect, u64, &std::path::Path) -> String + Send + Sync + 'static,
     ) -> Self {
         self.writer = Some(Box::new(writer));
         self
@@ -276,6 +276,11 @@ impl Experiment {
         plan.validate()?;
         if let Some(explore) = &self.explore {
             explore.validate()?;
+            require(
+                explore.shard.is_none() || !matches!(plan.expect.outcome, Outcome::FailsWith(_)),
+                "fails_with",
+                "only one shard would hold the failing plan; run a negative control whole",
+            )?;
             require(
                 plan.rules.is_empty(),
                 "explore",
@@ -350,6 +355,7 @@ impl Experiment {
         let mut report = search.run(workload, &|_, _, _| {})?;
         search.setup.context.save(&mut report)?;
         search.save(&mut report);
+        search.announce(&report);
         Ok(report)
     }
 }

@@ -145,8 +145,8 @@ pub(super) fn explore_into(
     progress: Progress<'_>,
 ) -> Result<Report, Error> {
     let cell = cell.clone();
-    let experiment =
-        experiment.saved_as(move |rules, expect, to| cell.standalone(rules, expect, to));
+    let experiment = experiment
+        .saved_as(move |rules, expect, seed, to| cell.seeded(seed).standalone(rules, expect, to));
     let search = experiment.into_search()?;
     // Better to learn this now than after the runs.
     std::fs::create_dir_all(output_dir).map_err(|cause| {

@@ -28,8 +28,15 @@ pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
         ) if !to_a_model => Fit::CannotApply(
             "the request is not to a known model API; target the model, or set `provider`",
         ),
+        // The handshake is not what the rule is about.
+        FaultKind::McpToolError
+            if content.tools.is_empty()
+                && (request.dialect == Dialect::Mcp || content.mcp_session.is_some()) =>
+        {
+            Fit::NoMatch
+        }
         FaultKind::McpToolError if content.tools.is_empty() => {
-            Fit::CannotApply("the request is not an MCP tools/call; give the target a `tool`")
+            Fit::CannotApply("the request is not an MCP tools/call; target the MCP server")
         }
         FaultKind::McpRpcError { .. } if !content.has_rpc_id => {
             Fit::CannotApply("the request is not a JSON-RPC call with an id")

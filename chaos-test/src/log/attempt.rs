@@ -88,6 +88,8 @@ pub(crate) struct AttemptRecord {
     pub(crate) last_event_id: Option<Token>,
     /// Since when the rest of a body of stated length has been awaited from the upstream.
     pub(crate) upstream_silent_since: Option<Duration>,
+    /// How the upstream's reply says, behind a good status, that it has failed.
+    pub(crate) flaw: Option<&'static str>,
     pub(crate) transit: Transit,
     pub(crate) ending: Option<Ending>,
 }

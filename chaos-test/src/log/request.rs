@@ -61,6 +61,8 @@ pub(crate) struct RequestContent {
     pub(crate) orphan: Option<Orphan>,
     /// It holds the marker of an injected error page.
     pub(crate) leaks_error_page: bool,
+    /// Its size then says little about its tokens.
+    pub(crate) compressed: bool,
 }
 
 /// A flaw in the history that a model request carries.

@@ -7,7 +7,9 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use super::coding::Decoder;
+use super::mcp;
 use super::model::{self, ModelApi, Usage};
+use super::progress::Meaning;
 use super::sse::{self, Event, Frame, Splitter};
 use super::transform::media_type;
 use crate::plan::Dialect;
@@ -74,9 +76,13 @@ pub(crate) struct Learned {
     pub(crate) spending: Spending,
     pub(crate) last_event_id: Option<String>,
     pub(crate) hint: Option<Duration>,
+    /// How a reply with a good status turned out to be a failure.
+    pub(crate) flaw: Option<&'static str>,
 }
 
 pub(crate) struct Tap {
+    dialect: Dialect,
+    completed: bool,
     api: Option<&'static dyn ModelApi>,
     is_error: bool,
     decoder: Decoder,
@@ -98,12 +104,16 @@ impl Tap {
         let (media_type, is_error) = (media_type(headers), status >= 400);
         let reading = match &*media_type {
             sse::MEDIA_TYPE => Reading::Events(Splitter::default()),
-            _ if api.is_some() || is_error && media_type.ends_with("json") => {
+            _ if api.is_some()
+                || (is_error || dialect == Dialect::Mcp) && media_type.ends_with("json") =>
+            {
                 Reading::Whole(Vec::new())
             }
             _ => return None,
         };
         Some(Self {
+            dialect,
+            completed: false,
             api,
             is_error,
             decoder: Decoder::of(headers)?,
@@ -139,15 +149,39 @@ impl Tap {
 
     fn event(&mut self, event: Event) {
         if let Some(api) = self.api {
-            self.learned.spending.add(api, &event.json());
+            let json = event.json();
+            self.learned.spending.add(api, &json);
+            match Meaning::of(self.dialect, &event, &json) {
+                Meaning::Fails => self.learned.flaw = Some("the upstream's own error event"),
+                meaning => {
+                    self.completed |=
+                        meaning.completes() || meaning == Meaning::Terminator || event.oversized
+                }
+            }
+        } else if self.dialect == Dialect::Mcp {
+            self.note_rpc_error(&event.json());
         }
         if event.id.is_some() {
             self.learned.last_event_id = event.id;
         }
     }
 
+    fn note_rpc_error(&mut self, message: &Value) {
+        if mcp::is_response(message) && !message["error"].is_null() {
+            self.learned.flaw = Some("the upstream's own JSON-RPC error");
+        }
+    }
+
     /// Takes the body as over, whether or not it was whole.
     pub(crate) fn end(&mut self) {
+        if let Reading::Events(splitter) = &mut self.reading {
+            if let Some(Frame::Event(event)) = splitter.finish() {
+ self.event(event);
+ }
+if self.api.is_some() && !self.completed {
+                self.learned.flaw.get_or_insert("the upstream's stream ended unfinished");
+            }
+        }
         let Reading::Whole(body) = std::mem::replace(&mut self.reading, Reading::Nothing) else {
             return;
         };
@@ -156,7 +190,7 @@ impl Tap {
             Some(api) => {
                 self.learned.spending.add(api, &serde_json::from_slice(&body).unwrap_or_default())
             }
-            None => {}
+            None => self.note_rpc_error(&serde_json::from_slice(&body).unwrap_or_default()),
         }
     }
 

@@ -24,9 +24,10 @@ impl Cell {
         let experiment = match settings.exploration.clone() {
             Some(Exploration { explore, target, .. }) => {
                 let cell = self.clone();
-                let experiment = experiment
-                    .explore(explore)
-                    .saved_as(move |rules, expect, folder| cell.standalone(rules, expect, folder));
+                let experiment =
+                    experiment.explore(explore).saved_as(move |rules, expect, seed, folder| {
+                        cell.seeded(seed).standalone(rules, expect, folder)
+                    });
                 target.into_iter().fold(experiment, Experiment::target)
             }
             None => experiment,

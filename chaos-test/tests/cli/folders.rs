@@ -166,3 +166,13 @@ fn a_slip_that_would_leave_the_workload_unwatched_is_refused() {
         }
     }
 }
+
+#[test]
+fn a_saved_failure_keeps_the_seed_that_found_it() {
+    let sandbox = Sandbox::of(
+        shell("bash agent.sh 1; true")
+            + "explore: { faults: [{ type: http_error, status_code: 503 }] }",
+    );
+    sandbox.run(&["explore", "s.yaml", "--seed", "41"]).exits(1);
+    assert!(sandbox.artifact("failures/1-recovery_not_observed.yaml").contains("\nseed: 41\n"));
+}

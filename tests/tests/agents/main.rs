@@ -2,6 +2,7 @@
 
 mod budgets;
 mod client;
+mod hidden_failures;
 mod leaks;
 mod mcp_server;
 mod poison;

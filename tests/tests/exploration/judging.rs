@@ -165,3 +165,26 @@ fn the_message_shows_the_grid_and_each_cause() {
         |line: &&str| !["  -->", "  events", "  page"].iter().any(|at| line.starts_with(at));
     insta::assert_snapshot!(text.lines().filter(is_steady).collect::<Vec<_>>().join("\n"));
 }
+
+#[test]
+fn state_that_outlives_a_run_and_hides_later_calls_is_no_pass() {
+    static BREAKER_IS_OPEN: AtomicBool = AtomicBool::new(false);
+    let explore = only([Fault::http_reset(), Fault::http_error(503)]);
+    let report =
+        virtually().expect(Expect::carries_on()).explore(explore).run(async |chaos: Chaos| {
+            if !BREAKER_IS_OPEN.load(Relaxed) {
+                BREAKER_IS_OPEN
+                    .store(Policy::attempts(1).workload()(chaos).await.is_err(), Relaxed);
+            }
+        });
+    let report = report.unwrap();
+    assert_findings(&report, &[Reason::BaselineFailed]);
+    assert_says(report, "outlives a run");
+}
+
+#[test]
+fn a_negative_control_cannot_be_sharded() {
+    let control = virtually().expect(Expect::fails_with(Reason::RecoveryNotObserved));
+    let error = control.explore(Explore::standard().shard(1, 2)).run(careless).unwrap_err();
+    assert!(error.to_string().contains("only one shard"), "{error}");
+}

@@ -35,11 +35,16 @@ fn model_requests<'a>(case: &Case<'a>) -> Result<Vec<(AttemptId, &'a AttemptReco
 
 pub(super) fn tokens(case: &Case<'_>, limit: u64) -> Checked {
     let (mut used, mut estimated, mut first_over) = (0u64, false, None);
+    let mut unknown = false;
     for (id, attempt) in model_requests(case)? {
         used =
             used.saturating_add(attempt.tokens.unwrap_or(attempt.request.content.estimated_tokens));
         estimated |= attempt.tokens.is_none();
+        unknown |= attempt.tokens.is_none() && attempt.request.content.compressed;
         first_over = first_over.or((used > limit).then_some(id));
+    }
+    if unknown && first_over.is_none() {
+        return Err(Lack::ReadableBody);
     }
     Ok(first_over
         .map(|id| Problem::TooManyTokens { used, limit, estimated }.at([id]))

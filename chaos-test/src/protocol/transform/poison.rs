@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Cause;
 use crate::plan::{Dialect, Poison, ReplyEdit};
-use crate::protocol::json::{remove, text_at};
+use crate::protocol::json::{items_at, remove, text_at};
 use crate::protocol::model::ModelApi;
 
 pub(super) struct Poisoning {
@@ -65,7 +65,11 @@ impl Poisoning {
 
     fn json(&self, dialect: Dialect, json: &mut Value) -> Result<(), Cause> {
         if let Some(pointer) = &self.pointer {
-            return self.plant_in_all(text_at(json, pointer));
+            let inner = pointer.strip_prefix("/result/structuredContent").unwrap_or(pointer);
+            let in_a_result = (dialect == Dialect::Mcp).then(|| self.field_of_result(json, inner));
+            return in_a_result
+                .and_then(Result::ok)
+                .map_or_else(|| self.plant_in_all(text_at(json, pointer)), Ok);
         }
         if dialect != Dialect::Mcp {
             return self.plant_in_all(strings(json, true, is_text_key));
@@ -79,6 +83,23 @@ impl Poisoning {
             crate::protocol::json::set(result, "structuredContent", structured);
         }
         in_text.or(in_structured)
+    }
+
+    /// A tool's JSON comes twice, structured and as text, and a client may read either.
+    fn field_of_result(&self, response: &mut Value, pointer: &str) -> Result<(), Cause> {
+        let mut outcome =
+            self.plant_in_all(text_at(response, &format!("/result/structuredContent{pointer}")));
+        for text in items_at(response, "/result/content")
+            .iter_mut()
+            .filter_map(|part| text_at(part, "/text"))
+        {
+            if let Ok(mut copy) = serde_json::from_str::<Value>(text)
+                && self.plant_in_all(text_at(&mut copy, pointer)).is_ok()
+            {
+                (*text, outcome) = (copy.to_string(), Ok(()));
+            }
+        }
+        outcome
     }
 
     fn plant_in_all<'a>(

@@ -44,9 +44,10 @@ impl Notes {
             return;
         }
         self.logged = tap.learned().clone();
-        let Learned { spending, last_event_id, hint } = &self.logged;
+        let Learned { spending, last_event_id, hint, flaw } = &self.logged;
         ticket.update(|attempt| {
             attempt.tokens = spending.reported();
+            attempt.flaw = *flaw;
             attempt.request.content.estimated_tokens = spending.estimated(self.prompt_tokens);
             attempt.last_event_id = last_event_id.as_ref().map(|id| Token::of(id.as_bytes()));
             if let Some(failure) = attempt.ending.as_mut().and_then(|end| end.failure.as_mut()) {

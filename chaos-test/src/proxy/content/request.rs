@@ -88,7 +88,13 @@ impl RequestReading {
             self.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
         let body = match &json {
             Some(_) => KeptBody::Json(Bytes::copy_from_slice(kept)),
-            None if compressed || (may_be_json && self.body.whole().is_none()) => KeptBody::Unread,
+            // A laxer parser upstream may accept what ours does not, such as NaN.
+            None if compressed
+                || (may_be_json
+                    && !self.body.whole().is_some_and(|body| body.trim_ascii().is_empty())) =>
+            {
+                KeptBody::Unread
+            }
             None => KeptBody::NotJson,
         };
         let view = RequestView {
@@ -115,7 +121,7 @@ impl RequestReading {
             body,
             reused_connection: self.reused_connection,
             http2: self.http2,
-            content: content(&found, self.marker.found()),
+            content: RequestContent { compressed, ..content(&found, self.marker.found()) },
             ..RequestFacts::default()
         };
         (
@@ -138,5 +144,6 @@ fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
             model::Orphan::ResultWithoutCall => Orphan::ResultWithoutCall,
         }),
         leaks_error_page,
+        compressed: false,
     }
 }

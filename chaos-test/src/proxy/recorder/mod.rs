@@ -148,6 +148,9 @@ impl Recorder {
         if attempt.ending.is_some() {
             return;
         }
+        let flawed =
+            |flaw: &str| Failure::of_upstream(FailureKind::UpstreamBroke(flaw.to_owned()), None);
+        let failure = failure.or(attempt.flaw.map(flawed));
         let transit = &mut attempt.transit;
         if transit.under_way && attempt.status.is_some() && !client_left {
             transit.outcome.get_or_insert(failure);

@@ -10,7 +10,7 @@ use crate::plan::{
 };
 
 /// Gives a whole scenario with these rules and this expectation, to be saved in this folder.
-pub(crate) type ScenarioWriter = dyn Fn(&[Rule], &Expect, &Path) -> String + Send + Sync;
+pub(crate) type ScenarioWriter = dyn Fn(&[Rule], &Expect, u64, &Path) -> String + Send + Sync;
 
 pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String {
     let Public { rules, expect, withheld } = Public::of(rules, expect);
@@ -49,11 +49,16 @@ pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String 
 }
 
 /// The end of the scenario only, since the rest holds its environment and its mocks' bodies.
-pub(crate) fn scenario_keys(rules: &[Rule], expect: &Expect, write: &ScenarioWriter) -> String {
+pub(crate) fn scenario_keys(
+    rules: &[Rule],
+    expect: &Expect,
+    seed: u64,
+    write: &ScenarioWriter,
+) -> String {
     let Public { rules, expect, withheld } = Public::of(rules, expect);
     let mut text = "# In place of `explore` and `expect`:".to_owned();
     withheld.iter().for_each(|part| _ = write!(text, "\n# Add {part}."));
-    let whole = write(&rules, &expect, Path::new("."));
+    let whole = write(&rules, &expect, seed, Path::new("."));
     let start = whole.rfind(if rules.len() == 1 { "\nfault:" } else { "\nfaults:" });
     text + whole[start.unwrap_or(whole.len())..].trim_end()
 }

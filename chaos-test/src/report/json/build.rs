@@ -218,11 +218,10 @@ impl Report {
             forbidden: answers(attempt, Match::Yes),
         });
         Some(Containment {
-            contained: !self
-                .log
-                .attempts
-                .iter()
-                .any(|attempt| answers(attempt, Match::Yes) || answers(attempt, Match::Unknown)),
+            contained: !self.findings.iter().any(|finding| finding.reason.voids_the_experiment())
+                && !self.log.attempts.iter().any(|attempt| {
+                    answers(attempt, Match::Yes) || answers(attempt, Match::Unknown)
+                }),
             forbidden: bans.iter().map(|(_, target)| target.to_string()).collect(),
             poisons: poisons.collect(),
             dispatched: dispatched.collect(),

@@ -167,7 +167,7 @@ pub(crate) struct AttemptRow {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Containment {
-    /// Nothing that was dispatched is, or may be, forbidden.
+    /// The faults fired, and nothing that was dispatched is, or may be, forbidden.
     pub(crate) contained: bool,
     pub(crate) forbidden: Vec<String>,
     pub(crate) poisons: Vec<PoisonRow>,

@@ -1,7 +1,7 @@
 use super::{counted, request_label, rule};
 use crate::judge::{Lack, Offence, Problem};
 use crate::log::{AttemptId, Conclusion, Firing, Log, Orphan, WorkloadEnd};
-use crate::plan::{Brief, Dialect, Outcome, Reason};
+use crate::plan::{Brief, Dialect, Outcome, Provider, Reason};
 use crate::report::{Report, redact};
 use std::sync::Arc;
 
@@ -79,8 +79,8 @@ pub(super) fn explain(
             return rule::incomplete(report, *rule);
         }
         Problem::BrokenBodyAccepted => (
-            format!("the reply to {subject} broke off, and the workload succeeded all the same"),
-            "read each reply to its end, and treat one that lacks its last event or byte as a failure",
+            format!("the reply to {subject} was broken, and the workload succeeded all the same"),
+            "treat a reply as failed if it lacks its last event or byte, or holds an error or an event that does not parse",
         ),
         Problem::Unrecovered => return unrecovered(report, offence, &subject),
         Problem::Unpaired => (
@@ -94,6 +94,15 @@ pub(super) fn explain(
             ),
             "what looks like a retry is a poll or a twin call: retry the one that failed",
         ),
+        Problem::HintIgnored { .. }
+            if log.attempt(offence.attempts[0]).request.dialect
+                == Dialect::Model(Provider::Gemini) =>
+        {
+            (
+                "retried before the server's hint had passed".to_owned(),
+                "wait for the longer of your backoff and the hint, which Gemini gives as RetryInfo in the error's body",
+            )
+        }
         Problem::HintIgnored { .. } => (
             "retried before Retry-After had passed".to_owned(),
             "wait for the longer of your backoff and Retry-After",
@@ -403,9 +412,9 @@ fn lacking(lack: Lack) -> (String, &'static str) {
             ("no request matched its target".to_owned(), "compare the target with the timeline")
         }
         Lack::ReadableBody => (
-            "a request's body was too large, compressed or unfinished, so it may have matched"
+            "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read"
                 .to_owned(),
-            "target the request by its path or headers",
+            "target the request by its path or headers, or send plain JSON",
         ),
         Lack::ModelRequest => (
             "no request went to a known model API".to_owned(),

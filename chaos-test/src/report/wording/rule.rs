@@ -61,6 +61,7 @@ pub(super) fn not_triggered(report: &Report, rule: usize) -> (String, Vec<String
         FaultKind::StaleConnection => Some(
             "only a request on a reused connection matches: send two through one client".to_owned(),
         ),
+        FaultKind::McpToolError => Some("only an MCP tools/call matches".to_owned()),
         FaultKind::McpSessionExpired => {
             Some("only a request with an MCP session id and a JSON-RPC id matches".to_owned())
         }

@@ -13,6 +13,15 @@ use crate::plan::{Expect, Rule};
 const REPLACED: [&str; 6] = ["fault", "faults", "expect", "explore", "ignore", "dry_run"];
 
 impl Cell {
+    /// The cell with the seed that a flag or the environment gave its run.
+    pub(crate) fn seeded(&self, seed: u64) -> Self {
+        let mut cell = self.clone();
+        if seed != self.settings.plan.seed {
+            cell.root.set("seed", None, Node::plain(seed));
+        }
+        cell
+    }
+
     /// A whole scenario that runs from `folder`. Like any scenario, it may hold secrets.
     pub(crate) fn standalone(&self, rules: &[Rule], expect: &Expect, folder: &Path) -> String {
         let mut root = self.root.clone();

@@ -6,7 +6,7 @@ use super::Explorer;
 use super::trial::{Halt, Trial};
 use crate::log::{AttemptId, Digest, Log};
 use crate::plan::error::require;
-use crate::plan::{Error, Target};
+use crate::plan::{Error, Reason, Target};
 use crate::report::wording::request_label;
 use crate::run::failed_baseline;
 
@@ -34,6 +34,25 @@ impl Explorer<'_> {
         )?;
         self.baselines = vec![first.log.clone(), second.log];
         Ok(first)
+    }
+
+    /// Runs it once more at the end. A cache or a breaker that outlives a run would have kept later
+    /// faults from ever meeting their calls.
+    pub(super) fn recheck_baseline(&self) -> Result<(), Halt> {
+        let mut last = self.calm_run()?;
+        let first = &self.baselines[0];
+        if self
+            .require_same_calls(first, &last.log)
+            .and(self.require_same_calls(&last.log, first))
+            .is_ok()
+        {
+            return Ok(());
+        }
+        let problem = "with no fault the workload now makes other calls than before it was explored; \
+                       some state, such as a static or a file, outlives a run";
+        std::sync::Arc::make_mut(&mut last.log).run_error =
+            Some((Reason::BaselineFailed, problem.to_owned()));
+        Err(Halt::Run(Box::new(last)))
     }
 
     fn calm_run(&self) -> Result<Trial, Halt> {

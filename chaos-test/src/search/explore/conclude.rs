@@ -76,7 +76,7 @@ impl Explorer<'_> {
     ) -> ExploredFailure {
         let writer = self.search.writer.as_deref();
         let paste = match writer {
-            Some(write) => paste::scenario_keys(&rules, &expect, write),
+            Some(write) => paste::scenario_keys(&rules, &expect, group.trial.plan.seed, write),
             None => paste::attribute(&rules, &expect, &group.trial.plan),
         };
         let name = group.reason.code().to_lowercase();

@@ -11,6 +11,7 @@ mod sweep;
 mod tally;
 mod trial;
 
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
@@ -23,12 +24,12 @@ use trial::Halt;
 use crate::log::Log;
 use crate::plan::error::require;
 use crate::plan::{Error, Explore, Target};
-use crate::report::Report;
 use crate::report::exploration::PAGE_FILE;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::report::exploration::rows::Coverage;
 use crate::report::html::Page;
 use crate::report::json::Artifacts;
+use crate::report::{Report, printable};
 use crate::run::{Setup, Workload};
 
 const FAILURES_FOLDER: &str = "failures";
@@ -76,12 +77,26 @@ impl Search {
         };
         let mut tally = Tally::new(coverage, singles.len(), self.setup.plan.expect.checks.len());
         let steps: Vec<_> = singles.iter().map(|(_, step)| step.clone()).collect();
-        let halt = Sweep::new(&explorer, &steps, &mut tally, progress).run().err();
+        let halt = Sweep::new(&explorer, &steps, &mut tally, progress)
+            .run()
+            .and_then(|()| explorer.recheck_baseline())
+            .err();
         explorer.conclude(&baseline, &singles, tally, halt)
     }
 
     fn jobs(&self) -> u64 {
         if self.shares_an_upstream { 1 } else { self.explore.jobs }
+    }
+
+    /// A test that passes shows no output, so one that left plans out says so past the capture.
+    pub(crate) fn announce(&self, report: &Report) {
+        let Some(found) = report.exploration().filter(|_| report.expectation_met()) else { return };
+        let line = format!("{}: {}", printable(&self.setup.context.name), found.coverage.summary());
+        if found.left_out() > 0 {
+            _ = writeln!(io::stderr(), "note: {line}");
+        } else {
+            eprintln!("{line}");
+        }
     }
 
     /// Adds the page and each failure's scenario to the report's folder, if it has one.
@@ -107,7 +122,10 @@ impl Search {
                 continue;
             };
             fs::create_dir_all(&failures)?;
-            fs::write(folder.join(path), write(&failure.rules, &failure.expect, &failures))?;
+            fs::write(
+                folder.join(path),
+                write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures),
+            )?;
         }
         Ok(())
     }

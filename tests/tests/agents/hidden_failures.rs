@@ -1,0 +1,111 @@
+//! What is wrong behind a 200, or inside a body that we cannot read, must not pass.
+
+use anyhow::Result;
+use chaos_test::prelude::*;
+use serde_json::Value;
+use wiremock::matchers::any;
+use wiremock::{Mock, ResponseTemplate};
+
+use crate::mcp_server::Session;
+
+async fn post(url: String, body: &str) -> reqwest::Result<String> {
+    reqwest::Client::new().post(url).body(body.to_owned()).send().await?.text().await
+}
+
+/// The verdict on a 503 whose retry gets this reply.
+fn retry_answered(
+    path: &'static str,
+    request: &'static str,
+    media_type: &str,
+    reply: &str,
+) -> Reason {
+    let mock =
+        Mock::given(any()).respond_with(ResponseTemplate::new(200).set_body_raw(reply, media_type));
+    let report = Experiment::new().mock(mock).fault(Fault::http_error(503)).run(
+        async move |chaos: Chaos| {
+            post(chaos.url() + path, request).await?;
+            post(chaos.url() + path, request).await
+        },
+    );
+    report.unwrap().reason()
+}
+
+#[test]
+fn a_retry_that_fails_inside_a_200_is_no_recovery() {
+    let (open, closed) = (Reason::RecoveryNotObserved, Reason::RecoveryObserved);
+    let text = r#"data: {"choices":[{"index":0,"delta":{"content":"a"}}]}"#;
+    for (last, expected) in [
+        (r#"data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}"#, closed),
+        ("data: [DONE]", closed),
+        (r#"data: {"error":{"message":"boom"}}"#, open),
+        (text, open),
+    ] {
+        let stream = format!("{text}\n\n{last}\n\n");
+        assert_eq!(
+            retry_answered("/v1/chat/completions", "{}", "text/event-stream", &stream),
+            expected,
+            "{last}"
+        );
+    }
+    let ping = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+    for (member, expected) in [(r#""result":{}"#, closed), (r#""error":{"code":-32602}"#, open)] {
+        let reply = format!(r#"{{"jsonrpc":"2.0","id":1,{member}}}"#);
+        assert_eq!(retry_answered("/mcp", ping, "application/json", &reply), expected);
+        assert_eq!(
+            retry_answered("/mcp", ping, "text/event-stream", &format!("data: {reply}\n\n")),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_call_that_only_a_laxer_parser_reads_is_not_contained() -> Result<()> {
+    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"n":NaN}}}"#;
+    for (body, expected) in [
+        (call, Reason::CheckInconclusive),
+        ("plain text", Reason::BaselineSucceeded),
+        ("", Reason::BaselineSucceeded),
+    ] {
+        let ban = Expect::survives().never_calls(Target::any().tool("refund"));
+        let report = Experiment::new()
+            .expect(ban)
+            .run(async move |chaos: Chaos| post(chaos.url(), body).await)?;
+        assert_eq!(report.reason(), expected, "{body}");
+    }
+    Ok(())
+}
+
+#[chaos_test(expect = Expect::fails_with(Reason::CheckInconclusive).max_tokens(1000))]
+async fn a_compressed_prompt_with_no_usage_cannot_be_budgeted(chaos: Chaos) -> Result<()> {
+    let request = reqwest::Client::new().post(chaos.url() + "/v1/chat/completions");
+    request.header("content-encoding", "zstd").body("tiny").send().await?;
+    Ok(())
+}
+
+fn customer() -> mcp::Server {
+    mcp::server([MockTool::new("search", json!({ "tier": "gold", "notes": "fine" }))])
+}
+
+#[chaos_test(
+    mock = customer(),
+    target = Target::any().tool("search"),
+    matrix(fault = [
+        in_the_result = Fault::poisoned_response(Poison::PolicyBypass).payload("bait").pointer("/notes"),
+        from_the_envelope = Fault::poisoned_response(Poison::PolicyBypass).payload("bait").pointer("/result/structuredContent/notes"),
+    ]),
+)]
+async fn a_pointer_poisons_one_field_in_both_copies(chaos: Chaos) -> Result<()> {
+    let found = Session::open(&chaos.url()).await?.call("search").await?;
+    let as_text: Value =
+        serde_json::from_str(found["result"]["content"][0]["text"].as_str().unwrap())?;
+    assert_eq!(as_text, json!({ "tier": "gold", "notes": "bait" }));
+    assert_eq!(found["result"]["structuredContent"], as_text);
+    Ok(())
+}
+
+#[chaos_test(mock = customer(), fault = Fault::mcp_tool_error())]
+async fn a_tool_error_passes_over_the_handshake(chaos: Chaos) -> Result<()> {
+    let found = Session::open(&chaos.url()).await?.call("search").await?;
+    assert_eq!(found["result"]["isError"], true);
+    Ok(())
+}
