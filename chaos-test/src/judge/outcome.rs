@@ -74,7 +74,8 @@ pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Offence> {
     for chain in case.pairing.open_chains() {
         let broken_body = case.log.culprit(case.log.attempt(chain.last())).is_some_and(|fault| {
             matches!(fault.kind, FaultKind::Stream(_) | FaultKind::TruncatedBody { .. })
-                || (fault.acts_on_connections() && case.log.attempt(chain.last()).status.is_some())
+                || (fault.acts_on_connections()
+                    && case.log.attempt(chain.last()).status >= Some(200))
         });
         let problem = if broken_body { Problem::BrokenBodyAccepted } else { Problem::Unrecovered };
         found.push(problem.at(chain.attempts.iter().copied()));

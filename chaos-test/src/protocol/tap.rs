@@ -176,9 +176,9 @@ impl Tap {
     pub(crate) fn end(&mut self) {
         if let Reading::Events(splitter) = &mut self.reading {
             if let Some(Frame::Event(event)) = splitter.finish() {
- self.event(event);
- }
-if self.api.is_some() && !self.completed {
+                self.event(event);
+            }
+            if self.api.is_some() && !self.completed {
                 self.learned.flaw.get_or_insert("the upstream's stream ended unfinished");
             }
         }

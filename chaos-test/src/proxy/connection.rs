@@ -19,7 +19,7 @@ use super::upstream::Forwarder;
 use super::{frames, lock};
 use crate::log::Arrival;
 
-pub(super) const MOST_HEADERS: usize = 1000;
+pub(super) const MOST_HEADERS: usize = 256;
 pub(super) const LARGEST_HTTP2_HEAD: u32 = 1024 * 1024;
 /// Far above a stream's window, so that streams which a fault holds do not stall the others.
 pub(super) const HTTP2_CONNECTION_WINDOW: u32 = 64 * 1024 * 1024;

@@ -71,6 +71,7 @@ async fn carry(
         suspense: Suspense { opaque: true, ..Suspense::default() },
         expectancy: Expectancy::default(),
         two_way: false,
+        answered: false,
     };
     watch.expectancy.briefly(&recorder.clock);
     let (mut link, mut alarm) = (Link::new(client, server, changes), Alarm::default());
@@ -93,6 +94,8 @@ struct Watch<'a> {
     suspense: Suspense,
     expectancy: Expectancy,
     two_way: bool,
+    /// The server has spoken since the client did, so what it sent is more than a greeting.
+    answered: bool,
 }
 
 impl Watch<'_> {
@@ -104,7 +107,8 @@ impl Watch<'_> {
         let Gauge { up, down, client_closed, .. } = &self.gauge;
         self.expectancy.note(event, &self.recorder.clock, || up.withholding().is_some());
         match event {
-            Event::Releasing(..) => {
+            Event::Releasing(direction, _) => {
+                self.answered |= direction == Direction::Downstream && up.released > 0;
                 self.set_two_way(up.released > 0 && down.released > 0);
                 self.review();
             }
@@ -127,6 +131,9 @@ impl Watch<'_> {
         if self.gauge.client_closed && !lost {
             return None;
         }
+        // A client that has not had a byte of what is kept back is waiting, however soon it leaves.
+        let down = &self.gauge.down;
+        self.suspense.opaque = down.released > 0 || down.withholding().is_none();
         let (id, blamed) = (self.ticket.id(), self.suspense.blamed);
         let next = self.suspense.review(self.recorder, id, bite);
         if self.suspense.blamed != blamed {
@@ -150,7 +157,7 @@ impl Watch<'_> {
         self.set_two_way(self.gauge.up.delivered > 0 && self.gauge.down.delivered > 0);
         match ending {
             Ending::Cut(id, _) => self.recorder.sever(self.ticket.id(), TouchId(id), false),
-            Ending::Broken(Side::Server) if !self.two_way && !self.gauge.client_closed => {
+            Ending::Broken(Side::Server) if !(self.answered || self.gauge.client_closed) => {
                 self.ticket.end(broke("upstream broke off: connection reset".to_owned()));
             }
             Ending::Closed | Ending::Broken(Side::Server) => self.acquit(),

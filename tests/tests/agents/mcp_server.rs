@@ -94,7 +94,8 @@ fn a_tool_error_is_a_result_and_needs_a_tool_call() -> Result<()> {
     let faulted = || Experiment::new().mock(tools()).fault(Fault::mcp_tool_error());
     let expect = Expect::gives_up().error_contains("the tool failed");
     faulted().target(Target::any().tool("search")).expect(expect).run(search)?.assert();
-    assert_finds(faulted().run(search)?, Reason::FaultNotApplicable, "tools/call");
+    let no_mcp = async |chaos: Chaos| reqwest::get(chaos.url()).await.map(drop);
+    assert_finds(faulted().run(no_mcp)?, Reason::FaultNotApplicable, "tools/call");
     Ok(())
 }
 

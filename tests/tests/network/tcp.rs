@@ -241,3 +241,34 @@ fn the_virtual_clock_waits_for_a_server_that_thinks() {
     let experiment = Experiment::new().upstream(format!("tcp://{thinking}"));
     experiment.clock(Clock::Virtual).run(workload).unwrap().assert();
 }
+
+#[test]
+fn a_client_that_gives_up_at_once_has_failed_too_however_long_it_runs_on() {
+    let workload = async |chaos: Chaos| {
+        assert!(timeout(millis(5), open(&chaos)).await.is_err());
+        sleep(secs(60)).await;
+    };
+    let caught = experiment(Expect::fails_with(Reason::RecoveryNotObserved)).clock(Clock::Virtual);
+    caught.fault(Fault::tcp_latency(secs(5))).run(workload).unwrap().assert();
+}
+
+#[test]
+fn a_reconnection_that_is_greeted_and_then_reset_is_no_recovery() {
+    let rude = server(|mut socket| {
+        io::Write::write_all(&mut socket, b"hello")?;
+        // A close with unread bytes is a reset.
+        socket.peek(&mut [0]).map(drop)
+    });
+    let caught = Experiment::new().upstream(format!("tcp://{rude}")).fault(Fault::tcp_reset());
+    let report = caught.run(async |chaos: Chaos| {
+        for _ in 0..2 {
+            let mut socket = TcpStream::connect(chaos.addr()).await?;
+            if socket.read_exact(&mut [0; 5]).await.is_ok() {
+                socket.write_all(b"?").await?;
+                ensure!(socket.read_u8().await.is_err());
+            }
+        }
+        Ok(())
+    });
+    assert_eq!(report.unwrap().reason(), Reason::RecoveryNotObserved);
+}
