@@ -64,11 +64,15 @@ pub(crate) fn write(name: Option<&str>, id: Option<&str>, data: &str) -> String 
 
 /// An event that is named after its data's `type`.
 pub(crate) fn typed(data: &Value) -> String {
-    write(data["type"].as_str(), None, &data.to_string())
+    match data["type"].as_str() {
+        Some(name) => format!("event: {name}\n{}", unnamed(data)),
+        None => unnamed(data),
+    }
 }
 
 pub(crate) fn unnamed(data: &Value) -> String {
-    write(None, None, &data.to_string())
+    // Compact JSON holds no line end.
+    format!("data: {}\n\n", serde_json::to_string(data).expect("a value is JSON"))
 }
 
 /// Cuts a stream into frames. It gives the same events however the stream was chunked.
@@ -137,7 +141,7 @@ impl Splitter {
         let mut event = Event { oversized: !whole, ..Event::default() };
         let mut data = Vec::new();
         let text = String::from_utf8_lossy(&raw);
-        for line in text.trim_start_matches('\u{feff}').split(['\r', '\n']) {
+        for line in lines(text.trim_start_matches('\u{feff}')) {
             let (field, value) = line.split_once(':').unwrap_or((line, ""));
             let value = value.strip_prefix(' ').unwrap_or(value);
             match field {
@@ -153,6 +157,12 @@ impl Splitter {
         event.data = data.join("\n");
         Frame::Event(Event { raw, ..event })
     }
+}
+
+/// `str::split` with a set of characters is many times slower in a debug build.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr2_iter(b'\r', b'\n', text.as_bytes()).chain([text.len()]);
+    ends.scan(0, |start, end| Some(&text[mem::replace(start, end + 1)..end]))
 }
 
 /// The events of a stream that is all there.

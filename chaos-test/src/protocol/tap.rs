@@ -174,13 +174,8 @@ impl Tap {
 
     /// Takes the body as over, whether or not it was whole.
     pub(crate) fn end(&mut self) {
-        if let Reading::Events(splitter) = &mut self.reading {
-            if let Some(Frame::Event(event)) = splitter.finish() {
-                self.event(event);
-            }
-            if self.api.is_some() && !self.completed {
-                self.learned.flaw.get_or_insert("the upstream's stream ended unfinished");
-            }
+        if matches!(self.reading, Reading::Events(_)) && self.api.is_some() && !self.completed {
+            self.learned.flaw.get_or_insert("the upstream's stream ended unfinished");
         }
         let Reading::Whole(body) = std::mem::replace(&mut self.reading, Reading::Nothing) else {
             return;

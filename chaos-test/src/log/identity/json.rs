@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use serde_json::{Map, Value};
 
 use super::Digest;
@@ -24,8 +22,7 @@ pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: D
     }
     // Another crate in the build may have asked serde_json to keep keys in their order.
     body.sort_all_objects();
-    let mut text = Vec::new();
-    write!(text, "{body}").expect("a vector takes any write");
+    let mut text = serde_json::to_vec(&body).expect("a value is JSON");
     text.extend(exact_digits(&body, source).join(" ").bytes());
     Digest::of(text)
 }

@@ -13,12 +13,12 @@
 //! let model = llm::openai([Reply::tool_call("charge", json!({ "cents": 500 })), Reply::text("Done.")]);
 //! ```
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use wiremock::matchers::{method, path_regex};
-use wiremock::{Mock, Request, ResponseTemplate};
+use wiremock::matchers::{PathRegexMatcher, method, path_regex};
+use wiremock::{Match, Mock, Request, ResponseTemplate};
 
 use super::{Reply, event_stream};
 use crate::plan::error::require;
@@ -50,6 +50,10 @@ pub struct Model {
     replies: Arc<[Reply]>,
 }
 
+/// Compiled once, since a search makes fresh mocks for each of its runs.
+static PATHS: LazyLock<[(Provider, PathRegexMatcher); 4]> =
+    LazyLock::new(|| Provider::ALL.map(|provider| (provider, path_regex(paths(provider)))));
+
 impl Model {
     fn new(providers: &'static [Provider], replies: impl IntoIterator<Item = Reply>) -> Self {
         Self { providers, replies: replies.into_iter().collect() }
@@ -62,7 +66,10 @@ impl Model {
             let respond = move |request: &Request| {
                 model.answer(provider, request).unwrap_or_else(|why| bad_request(provider, why))
             };
-            Mock::given(method("POST")).and(path_regex(paths(provider))).respond_with(respond)
+            let is_its_path = move |request: &Request| {
+                PATHS.iter().any(|(owner, paths)| *owner == provider && paths.matches(request))
+            };
+            Mock::given(method("POST")).and(is_its_path).respond_with(respond)
         };
         self.providers.iter().map(mock).collect()
     }

@@ -73,13 +73,14 @@ impl ModelApi for Chat {
     fn stream(&self, reply: &Value) -> String {
         let mut envelope = with(reply, json!({ "object": "chat.completion.chunk", "choices": [] }));
         let usage = remove(&mut envelope, "usage");
-        let mut stream = String::new();
+        let (mut stream, mut chunk) = (String::new(), envelope.clone());
         for choice in items(&reply["choices"]) {
             let deltas = deltas(&choice["message"]).into_iter().map(|delta| (delta, &Value::Null));
             for (delta, reason) in deltas.chain([(json!({}), &choice["finish_reason"])]) {
                 let piece =
                     json!({ "index": choice["index"], "delta": delta, "finish_reason": reason });
-                stream += &sse::unnamed(&with(&envelope, json!({ "choices": [piece] })));
+                set(&mut chunk, "choices", vec![piece]);
+                stream += &sse::unnamed(&chunk);
             }
         }
         if !usage.is_null() {

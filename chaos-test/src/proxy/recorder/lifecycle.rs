@@ -8,7 +8,7 @@ use crate::log::{AttemptId, FailureKind, Firing, Happening, Log, Milestone, Stop
 use crate::plan::{Error, Reason};
 
 /// How long teardown waits, in real time, for work that is still under way.
-const LONGEST_DRAIN: Duration = Duration::from_millis(500);
+const LONGEST_DRAIN: Duration = Duration::from_millis(1500);
 /// Turns of the event loop that it takes to accept a connection and read its request.
 const QUIET_TURNS: usize = 3;
 
