@@ -11,4 +11,5 @@ mod inspect;
 mod run;
 mod secrets;
 mod signals;
+mod stored;
 mod support;

@@ -107,7 +107,7 @@ fn cases() -> Vec<(String, Value)> {
 fn survey(api: Api, expected: &str) {
     let cases = cases();
     let aimed =
-        cases.iter().cloned().filter(|(_, fault)| !fault.is_null()).map(|(case, mut fault)| {
+        cases.iter().filter(|(_, fault)| !fault.is_null()).cloned().map(|(case, mut fault)| {
             fault["target"] = json!({ "headers": { "x-case": case } });
             fault
         });

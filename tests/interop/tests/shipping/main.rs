@@ -37,6 +37,36 @@ fn run(command: &mut Command) -> (bool, String) {
     (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
+/// The tests that pass when the crate is archived, and run from a copy in another folder.
+fn in_two_partitions_of_an_archive(package: &Path, target: &Path) -> Vec<String> {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let nextest = |folder: &Path, arguments: &str| {
+        let mut command = Command::new(env!("CARGO"));
+        command
+            .arg("nextest")
+            .args(arguments.split(' '))
+            .args(["--color", "never"])
+            .current_dir(folder);
+        let (passed, output) = run(command.env("CARGO_TARGET_DIR", target));
+        assert!(passed, "{output}");
+        output
+    };
+    nextest(package, "archive --archive-file tests.tar.zst");
+    for file in ["tests.tar.zst", "Cargo.toml", "tests/scenarios/shop/reset.yaml"] {
+        fs::create_dir_all(elsewhere.path().join(file).parent().unwrap()).unwrap();
+        fs::copy(package.join(file), elsewhere.path().join(file)).unwrap();
+    }
+    let partition = |part| {
+        let arguments = format!(
+            "run --archive-file tests.tar.zst --workspace-remap . --no-tests pass --partition hash:{part}/2"
+        );
+        let output = nextest(elsewhere.path(), &arguments);
+        let passes = output.lines().filter(|line| line.trim_start().starts_with("PASS"));
+        passes.map(|line| line.rsplit(' ').next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    [partition(1), partition(2)].concat()
+}
+
 #[test]
 fn an_outside_crate_runs_the_readmes_test_and_a_scenario_folder() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
@@ -62,12 +92,12 @@ fn an_outside_crate_runs_the_readmes_test_and_a_scenario_folder() {
         "tests/scenarios/shop/reset.yaml",
         "workload: lookup\nclock: virtual\nfault: { type: http_reset }\n",
     );
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outsider");
     let cargo_test = || {
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("outsider");
         run(Command::new(env!("CARGO"))
             .arg("test")
             .current_dir(outside.path())
-            .env("CARGO_TARGET_DIR", target))
+            .env("CARGO_TARGET_DIR", &target))
     };
     let (passed, output) = cargo_test();
     assert!(
@@ -76,6 +106,10 @@ fn an_outside_crate_runs_the_readmes_test_and_a_scenario_folder() {
             && output.contains("test shop::reset ... ok"),
         "{output}"
     );
+
+    let mut ran = in_two_partitions_of_an_archive(outside.path(), &target);
+    ran.sort();
+    assert_eq!(ran, ["shop::reset", "survives_throttling"]);
 
     write("tests/client.rs", &first_example.replace("clock =", "schedule = 2, clock ="));
     let (passed, output) = cargo_test();
