@@ -57,10 +57,9 @@ fn a_broken_socket_must_be_opened_again() {
         Fault::tcp_down(),
         Fault::tcp_limit_data(2).stream(Direction::Upstream),
     ] {
-        for (reopens, expect) in [
-            (true, Expect::recovers()),
-            (false, Expect::fails_with(Reason::TruncatedStreamAccepted)),
-        ] {
+        for (reopens, expect) in
+            [(true, Expect::recovers()), (false, Expect::fails_with(Reason::RecoveryNotObserved))]
+        {
             let fault = fault.clone();
             let workload = async move |chaos: Chaos| {
                 let mut socket = open(&chaos).await?;
