@@ -38,6 +38,9 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod experiment;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod inject;
 mod judge;
 mod log;

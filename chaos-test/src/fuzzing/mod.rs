@@ -1,0 +1,1 @@
+//! What the targets in `fuzz/` check. It is here because the parsers are private.
