@@ -7,6 +7,8 @@ mod random;
 mod runaway;
 mod selector;
 mod sequence;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::time::Duration;

@@ -6,6 +6,8 @@ mod entry;
 mod identity;
 mod pairing;
 mod request;
+#[cfg(test)]
+pub(crate) mod tests;
 mod transit;
 mod workload;
 

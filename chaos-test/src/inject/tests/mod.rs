@@ -1,0 +1,1 @@
+//! Which request or connection gets which fault.

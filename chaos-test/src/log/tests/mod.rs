@@ -1,0 +1,1 @@
+//! What a log says of calls, chains and requests.
