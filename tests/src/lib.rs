@@ -1,6 +1,5 @@
 //! What the end-to-end tests and the benchmarks share.
 
-pub mod measure;
 pub mod raw;
 mod retry;
 

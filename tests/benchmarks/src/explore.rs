@@ -1,18 +1,19 @@
 //! Explores the example agent, which makes five calls, at depth 2 until 10,000 runs are done.
 //!
-//! It must explore clean at 100 runs a second, with flat memory and nothing left open. Linux only.
+//! It must explore clean at 100 runs a second, with flat memory and nothing left open.
 
-use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use chaos_test::prelude::*;
 use chaos_test::wiremock::{Mock, ResponseTemplate, matchers};
-use chaos_test_e2e::measure::{Targets, cores, handles, peak_memory_mib};
 use chaos_test_e2e::virtually;
 use support_agent::Agent;
 
+use crate::measure::{Targets, cores, peak_memory_mib, without_leaks};
+
+const WANTED: u64 = 10_000;
 const WARM_UP: u64 = 500;
 
 static RUNS: AtomicU64 = AtomicU64::new(0);
@@ -46,35 +47,24 @@ fn explore(explore: Explore) -> Report {
     report
 }
 
-fn main() -> ExitCode {
-    let wanted = std::env::args().nth(1).map_or(10_000, |runs| runs.parse().expect("a number"));
-    let jobs = cores() as u64;
-    // The first runtime opens tokio's signal sockets, which last as long as the process.
-    drop(tokio::runtime::Builder::new_current_thread().enable_all().build());
-    let (before, started) = (handles(), Instant::now());
-    let mut runs = 0;
-    while runs < wanted {
-        let report = explore(Explore::standard().depth(2).max_runs(wanted - runs).jobs(jobs));
-        let found = report.exploration().expect("it explored");
-        println!("{} plans clean, {} left out", found.runs(), found.left_out());
-        runs += found.runs();
-    }
-    let rate = runs as f64 / started.elapsed().as_secs_f64();
-    // A runtime's last threads end a moment after its run.
-    let settling = Instant::now();
-    while handles() != before && settling.elapsed() < secs(2) {
-        std::thread::sleep(millis(10));
-    }
-    let (after, memory) = (handles(), peak_memory_mib());
+pub fn run(targets: &mut Targets) {
+    let (jobs, mut runs) = (cores() as u64, 0);
+    let took = without_leaks(targets, || {
+        let started = Instant::now();
+        while runs < WANTED {
+            let report = explore(Explore::standard().depth(2).max_runs(WANTED - runs).jobs(jobs));
+            runs += report.exploration().expect("it explored").runs();
+        }
+        started.elapsed()
+    });
+    let (rate, memory) = (runs as f64 / took.as_secs_f64(), peak_memory_mib());
     let warm = *WARM_MEMORY.get().unwrap_or(&memory);
-    let mut targets = Targets::default();
-    targets.report(rate >= 100.0, format!("{runs} runs on {jobs} jobs, {rate:.0} a second"));
+    targets.report(
+        rate >= 100.0,
+        format!("{runs} runs on {jobs} jobs, {rate:.0} a second (target: 100)"),
+    );
     targets.report(
         memory <= warm * 1.2,
         format!("peak memory {warm:.1} MiB after {WARM_UP} runs, {memory:.1} MiB at the end"),
     );
-    // Every socket and port is a descriptor.
-    let held = format!("threads and descriptors: {before:?} before, {after:?} after");
-    targets.report(after == before, held);
-    targets.exit_code()
 }

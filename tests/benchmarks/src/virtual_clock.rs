@@ -1,20 +1,20 @@
 //! Is the virtual clock exact, and how much faster than real time is it?
 //!
-//! `cargo run --example bench_virtual_clock [RUNS]` runs each case idle, then with one busy thread
-//! for each core. It fails if any run has a wrong gap or a false timeout, or if the plain case,
-//! idle, is under 3,000 times faster than real time.
+//! Each case runs idle, then with one busy thread for each core. No run may have a wrong gap or a
+//! false timeout, and the plain case, idle, must be 3,000 times faster than real time.
 
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::{cores, under_load};
 use chaos_test_e2e::{Policy, customer_url, virtually};
 use futures_util::future::try_join_all;
 use wiremock::matchers::any;
 use wiremock::{Mock, ResponseTemplate};
 
+use crate::measure::{Targets, cores, under_load};
+
+const RUNS: usize = 1000;
 const GAPS: [Duration; 4] = [secs(4), secs(8), secs(16), secs(32)];
 const TIMEOUT: Duration = secs(5);
 const POLICY: Policy = Policy {
@@ -72,20 +72,19 @@ impl Case {
     }
 
     /// The number of exact runs, and the median real time of one.
-    fn measure(&self, runs: usize) -> (usize, Duration) {
+    fn measure(&self) -> (usize, Duration) {
         let reply = Bytes::from(format!("\"{}\"", "x".repeat(self.reply_bytes - 2)));
         let timed = |_| {
             let started = Instant::now();
             (self.is_exact(&reply), started.elapsed())
         };
-        let (exact, mut times): (Vec<_>, Vec<_>) = (0..runs).map(timed).unzip();
+        let (exact, mut times): (Vec<_>, Vec<_>) = (0..RUNS).map(timed).unzip();
         times.sort_unstable();
-        (exact.into_iter().filter(|exact| *exact).count(), times[runs / 2])
+        (exact.into_iter().filter(|exact| *exact).count(), times[RUNS / 2])
     }
 }
 
-fn main() -> ExitCode {
-    let runs = std::env::args().nth(1).map_or(1000, |runs| runs.parse().expect("RUNS is a number"));
+pub fn run(targets: &mut Targets) {
     let throttled = || Fault::http_error(429);
     let cases = [
         Case::new("four 429s", throttled()),
@@ -94,19 +93,18 @@ fn main() -> ExitCode {
         Case::new("four resets", Fault::http_reset()),
         Case { failure_takes: TIMEOUT, ..Case::new("four hangs", Fault::http_hang()) },
     ];
-    let mut met = true;
-    println!("{:12} {:7} {:>11} {:>9} {:>8}", "case", "machine", "exact", "median", "speedup");
     for (machine, busy_threads) in [("idle", 0), ("loaded", cores())] {
         for (index, case) in cases.iter().enumerate() {
-            let (exact, median) = under_load(busy_threads, || case.measure(runs));
+            let (exact, median) = under_load(busy_threads, || case.measure());
             let speedup = case.virtual_time().div_duration_f64(median);
-            println!(
-                "{:12} {machine:7} {:>11} {median:>9.1?} {speedup:>7.0}x",
-                case.name,
-                format!("{exact}/{runs}")
+            let must_be_fast = index == 0 && busy_threads == 0;
+            targets.report(
+                exact == RUNS && (speedup >= TARGET_SPEEDUP || !must_be_fast),
+                format!(
+                    "{}, {machine}: {exact} of {RUNS} exact, {median:.1?}: {speedup:.0}x real time",
+                    case.name
+                ),
             );
-            met &= exact == runs && (index > 0 || busy_threads > 0 || speedup >= TARGET_SPEEDUP);
         }
     }
-    if met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -2,11 +2,13 @@
 //!
 //! Each run is a process of its own, so that its memory is its own.
 
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::{Targets, interleaved, peak_memory_mib, seconds};
 use chaos_test_e2e::raw::{Peer, answering, ok};
+
+use crate::measure::{LINEAR, Targets, interleaved, peak_memory_mib, seconds};
+use crate::programs::output_of;
 
 /// Prints the seconds that the run took, and the peak memory in MiB.
 fn one_run(requests: u64, distinct: bool) {
@@ -27,21 +29,15 @@ fn one_run(requests: u64, distinct: bool) {
 
 fn in_a_child(requests: u64, calls: &str) -> (f64, f64) {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    let output = command.args([&requests.to_string(), calls]).output().unwrap();
-    let text = String::from_utf8(output.stdout).unwrap();
-    let (took, memory) = text
-        .trim()
-        .split_once(' ')
-        .unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+    let text = output_of(command.args(["scaling", &requests.to_string(), calls]));
+    let (took, memory) = text.trim().split_once(' ').unwrap();
     (took.parse().unwrap(), memory.parse().unwrap())
 }
 
-fn main() -> ExitCode {
-    if let [_, requests, calls] = &std::env::args().collect::<Vec<_>>()[..] {
-        one_run(requests.parse().unwrap(), calls == "distinct calls");
-        return ExitCode::SUCCESS;
+pub fn run(targets: &mut Targets) {
+    if let [_, _, requests, calls] = &std::env::args().collect::<Vec<_>>()[..] {
+        return one_run(requests.parse().unwrap(), calls == "distinct calls");
     }
-    let mut targets = Targets::default();
     for calls in ["one call", "distinct calls"] {
         let (mut small_mib, mut large_mib) = (0.0, 0.0);
         let timed = |requests, memory: &mut f64| {
@@ -54,11 +50,10 @@ fn main() -> ExitCode {
             [&mut || timed(10_000, &mut small_mib), &mut || timed(100_000, &mut large_mib)],
         );
         let (ratio, bytes) = (large / small, (large_mib - small_mib) * 1024.0 * 1024.0 / 90_000.0);
-        targets.report(ratio <= 13.0, format!("{calls}: 10,000 requests {small:.2} s, 100,000 {large:.2} s: {ratio:.1}x (target: about 10x)"));
+        targets.report(ratio <= LINEAR, format!("{calls}: 10,000 requests {small:.2} s, 100,000 {large:.2} s: {ratio:.1}x (target: at most {LINEAR}x)"));
         targets.report(
             bytes <= 1024.0,
             format!("{calls}: {bytes:.0} bytes a request at the peak (target: at most 1,024)"),
         );
     }
-    targets.exit_code()
 }

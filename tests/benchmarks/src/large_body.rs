@@ -3,11 +3,11 @@
 //! The client, the proxy and the upstream share the process, so the figure is an upper bound.
 
 use std::io::{self, Read};
-use std::process::ExitCode;
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::peak_memory_mib;
 use chaos_test_e2e::raw::{Peer, serve};
+
+use crate::measure::{Targets, peak_memory_mib};
 
 const BYTES: u64 = 200_000_000;
 const LIMIT_MIB: f64 = 64.0;
@@ -22,7 +22,7 @@ fn receive(peer: &mut Peer) {
     assert_eq!(io::copy(&mut peer.reader().take(BYTES), &mut io::sink()).unwrap(), BYTES);
 }
 
-fn main() -> ExitCode {
+pub fn run(targets: &mut Targets) {
     let upstream = serve(|mut peer| {
         receive(&mut peer);
         send(&mut peer, "HTTP/1.1 200 OK");
@@ -35,6 +35,8 @@ fn main() -> ExitCode {
         });
     report.expect("the plan is valid").assert();
     let peak = peak_memory_mib();
-    println!("200 MB each way: peak resident memory {peak:.1} MiB (limit {LIMIT_MIB})");
-    if peak < LIMIT_MIB { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    targets.report(
+        peak < LIMIT_MIB,
+        format!("200 MB each way: {peak:.1} MiB at the peak (target: under {LIMIT_MIB})"),
+    );
 }

@@ -1,8 +1,11 @@
-//! What the benchmarks measure with. Linux only.
+//! What the benchmarks measure with.
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
+
+/// The most that ten times the work may take, and still count as linear.
+pub const LINEAR: f64 = 13.0;
 
 /// Keeps count of the targets that a benchmark misses.
 #[derive(Default)]
@@ -46,6 +49,10 @@ pub fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
+pub fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
+    seconds(work) * 1000.0
+}
+
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(2, usize::from)
 }
@@ -73,16 +80,32 @@ fn status(field: &str) -> f64 {
     line.trim().trim_end_matches("kB").trim().parse().expect("it is a number")
 }
 
-pub fn memory_mib() -> f64 {
-    status("VmRSS:") / 1024.0
-}
-
 pub fn peak_memory_mib() -> f64 {
     status("VmHWM:") / 1024.0
 }
 
+/// Runs `work`, and reports whether it left a thread or a descriptor behind.
+pub fn without_leaks<T>(targets: &mut Targets, work: impl FnOnce() -> T) -> T {
+    // The first runtime opens tokio's signal sockets, which last as long as the process.
+    drop(tokio::runtime::Builder::new_current_thread().enable_all().build());
+    let before = handles_when_quiet();
+    let result = work();
+    let after = handles_when_quiet();
+    targets.report(
+        after.0 <= before.0 && after.1 <= before.1,
+        format!("threads and descriptors: {before:?} before, {after:?} after"),
+    );
+    result
+}
+
+/// A run's last threads end a moment after it.
+fn handles_when_quiet() -> (usize, usize) {
+    std::thread::sleep(Duration::from_secs(1));
+    handles()
+}
+
 /// The process's threads and open descriptors.
-pub fn handles() -> (usize, usize) {
+fn handles() -> (usize, usize) {
     let descriptors = std::fs::read_dir("/proc/self/fd").expect("this needs Linux").count();
     (status("Threads:") as usize, descriptors)
 }

@@ -1,35 +1,34 @@
 //! How closely `chaos-test serve` keeps to a latency and a bandwidth, and what it costs.
-//!
-//! `cargo run --example bench_network`, on Linux.
 
-#[path = "../../chaos-test/tests/serve/process.rs"]
+#[path = "../../../chaos-test/tests/serve/process.rs"]
 mod process;
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, ExitCode};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use chaos_test_e2e::measure::Targets;
 use process::Serve;
 use serde_json::{Value, json};
 
-struct Bench {
+use crate::measure::Targets;
+use crate::programs::chaos_test;
+
+struct Bench<'a> {
     serve: Serve,
     upstream: TcpListener,
     proxy: String,
-    targets: Targets,
+    targets: &'a mut Targets,
 }
 
 type Pair = (TcpStream, TcpStream);
 
-impl Bench {
-    fn start() -> Result<Self> {
-        let serve = Serve::start(Command::new(std::env::current_exe()?), &[]);
+impl<'a> Bench<'a> {
+    fn start(targets: &'a mut Targets) -> Result<Self> {
+        let serve = Serve::start(chaos_test(), &[]);
         let upstream = TcpListener::bind("127.0.0.1:0")?;
-        let mut bench = Self { serve, upstream, proxy: String::new(), targets: Targets::default() };
+        let mut bench = Self { serve, upstream, proxy: String::new(), targets };
         let proxy = json!({ "name": "p", "upstream": bench.upstream.local_addr()? });
         let reply: Value = bench.post("/proxies", proxy)?.json()?;
         bench.proxy = reply["listen"].as_str().context("no listen address")?.to_owned();
@@ -96,14 +95,6 @@ impl Bench {
         self.targets.report(mib < 50.0, figure);
         Ok(())
     }
-
-    fn throughput(&self) -> Result<()> {
-        self.post("/reset", Value::Null)?;
-        let direct = download(self.connect(self.upstream.local_addr()?)?, 2 << 30)?;
-        let proxied = download(self.connect(&self.proxy)?, 2 << 30)?;
-        println!("no toxic: {:.0} MB/s, {:.2} of a direct socket", proxied / 1e6, proxied / direct);
-        Ok(())
-    }
 }
 
 fn one_byte((client, server): &Pair) -> Result<Duration> {
@@ -126,15 +117,9 @@ fn download((client, server): Pair, size: u64) -> Result<f64> {
     Ok(size as f64 / started.elapsed().as_secs_f64())
 }
 
-fn main() -> Result<ExitCode> {
-    // The server is this program again, so that its memory can be read apart from the clients'.
-    if std::env::args().nth(1).is_some_and(|argument| argument == "serve") {
-        return Ok(chaos_test::cli_main());
-    }
-    let mut bench = Bench::start()?;
-    bench.memory()?;
-    [1, 10, 100].into_iter().try_for_each(|setting| bench.latency(setting))?;
-    [10, 100, 1000, 10_000].into_iter().try_for_each(|rate| bench.bandwidth(rate))?;
-    bench.throughput()?;
-    Ok(bench.targets.exit_code())
+pub fn run(targets: &mut Targets) {
+    let mut bench = Bench::start(targets).unwrap();
+    bench.memory().unwrap();
+    [1, 10, 100].into_iter().try_for_each(|setting| bench.latency(setting)).unwrap();
+    [10, 100, 1000, 10_000].into_iter().try_for_each(|rate| bench.bandwidth(rate)).unwrap();
 }

@@ -1,26 +1,31 @@
-//! Requests a second through the proxy, against haproxy and trixter. For a release build.
+//! Requests a second through the proxy, against haproxy and trixter.
 //!
-//! nginx is the upstream and wrk the client. All four must be on the PATH.
+//! nginx is the upstream and wrk the client.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, Stdio};
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::{Targets, interleaved};
 use chaos_test_e2e::raw::until;
 
-const ROUNDS: usize = 5;
+use crate::measure::{Targets, interleaved};
+use crate::programs::{chaos_test, output_of};
+
+const ROUNDS: usize = 9;
 const BULK_BYTES: usize = 4_000_000;
 
 struct Server(std::process::Child);
 
 impl Server {
     fn start(command: &mut Command, port: u16) -> Self {
-        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let server = Self(child.unwrap_or_else(|cause| panic!("{command:?}: {cause}")));
-        until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+        let child = command.stdout(Stdio::null()).spawn();
+        let mut server = Self(child.unwrap_or_else(|cause| panic!("{command:?}: {cause}")));
+        until(|| {
+            assert!(server.0.try_wait().unwrap().is_none(), "{command:?} has ended");
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         server
     }
 }
@@ -72,13 +77,27 @@ fn haproxy(folder: &Path, mode: &str, port: u16, upstream: u16) -> Server {
     )
 }
 
+fn address(port: u16) -> String {
+    format!("127.0.0.1:{port}")
+}
+
+fn trixter(port: u16, upstream: u16) -> Server {
+    let mut command = Command::new("trixter");
+    command.args(["--listen", &address(port), "--upstream", &address(upstream)]);
+    Server::start(command.args(["--api", &address(0)]).env("RUST_LOG", "off"), port)
+}
+
+fn serve(folder: &Path, port: u16, upstream: u16) -> Server {
+    let proxies =
+        json!([{ "name": "bench", "listen": address(port), "upstream": address(upstream) }]);
+    let config = write(folder, "proxies.json", proxies.to_string());
+    Server::start(chaos_test().args(["serve", "--port", "0", "--config"]).arg(config), port)
+}
+
 fn requests_a_second(port: u16, path: &str, connections: u32) -> f64 {
     let url = format!("http://127.0.0.1:{port}/{path}");
-    let output = Command::new("wrk")
-        .args(["-t1", "-d1s", &format!("-c{connections}"), &url])
-        .output()
-        .unwrap();
-    let text = String::from_utf8(output.stdout).unwrap();
+    let text =
+        output_of(Command::new("wrk").args(["-t1", "-d1s", &format!("-c{connections}"), &url]));
     assert!(!text.contains("Non-2xx") && !text.contains("Socket errors"), "{text}");
     text.lines()
         .find_map(|line| line.strip_prefix("Requests/sec:"))
@@ -96,57 +115,36 @@ fn through_a_session(upstream: u16, connections: u32) -> f64 {
     rate
 }
 
-fn main() -> ExitCode {
-    // This program stands in for the binary, which cargo does not build for an example.
-    if std::env::args().nth(1).as_deref() == Some("serve") {
-        return chaos_test::cli_main();
-    }
+pub fn http(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
-    let [upstream, http, tcp, trixter, trixter_api, serve, serve_api] = free_ports();
-    let address = |port: u16| format!("127.0.0.1:{port}");
-    let proxies =
-        json!([{ "name": "bench", "listen": address(serve), "upstream": address(upstream) }]);
-    let _servers = [
-        nginx(folder, upstream),
-        haproxy(folder, "http", http, upstream),
-        haproxy(folder, "tcp", tcp, upstream),
-        Server::start(
-            Command::new("trixter").args([
-                "--listen",
-                &address(trixter),
-                "--upstream",
-                &address(upstream),
-                "--api",
-                &address(trixter_api),
-            ]),
-            trixter,
-        ),
-        Server::start(
-            Command::new(std::env::current_exe().unwrap())
-                .args(["serve", "--port", &serve_api.to_string(), "--config"])
-                .arg(write(folder, "proxies.json", proxies.to_string())),
-            serve,
-        ),
-    ];
-
-    let mut targets = Targets::default();
+    let [upstream, peer] = free_ports();
+    let _servers = [nginx(folder.path(), upstream), haproxy(folder.path(), "http", peer, upstream)];
     for connections in [1, 64] {
         let [ours, peer] = interleaved(
             ROUNDS,
             [&mut || through_a_session(upstream, connections), &mut || {
-                requests_a_second(http, "small", connections)
+                requests_a_second(peer, "small", connections)
             }],
         );
         let ratio = ours / peer;
-        targets.report(ratio >= 0.9, format!("HTTP, 1 KB, {connections} at once: {ours:.0}/s, haproxy {peer:.0}/s: {ratio:.2}x (target: 0.9x)"));
+        targets.report(ratio >= 0.9, format!("1 KB, {connections} at once: {ours:.0}/s, haproxy {peer:.0}/s: {ratio:.2}x (target: 0.9x)"));
     }
+}
+
+pub fn tcp(targets: &mut Targets) {
+    let folder = tempfile::tempdir().unwrap();
+    let [upstream, ports @ ..] = free_ports::<4>();
+    let _servers = [
+        nginx(folder.path(), upstream),
+        serve(folder.path(), ports[0], upstream),
+        haproxy(folder.path(), "tcp", ports[1], upstream),
+        trixter(ports[2], upstream),
+    ];
     for (path, connections) in [("small", 1), ("small", 64), ("bulk", 4)] {
-        let through = |port| move || requests_a_second(port, path, connections);
         let [ours, haproxy, trixter] =
-            interleaved(ROUNDS, [&mut through(serve), &mut through(tcp), &mut through(trixter)]);
+            &mut ports.map(|port| move || requests_a_second(port, path, connections));
+        let [ours, haproxy, trixter] = interleaved(ROUNDS, [ours, haproxy, trixter]);
         let ratio = ours / haproxy.max(trixter);
-        targets.report(ratio >= 1.0, format!("TCP, {path}, {connections} at once: {ours:.0}/s, haproxy {haproxy:.0}/s, trixter {trixter:.0}/s: {ratio:.2}x (target: 1.0x)"));
+        targets.report(ratio >= 1.0, format!("{path}, {connections} at once: {ours:.0}/s, haproxy {haproxy:.0}/s, trixter {trixter:.0}/s: {ratio:.2}x (target: 1.0x)"));
     }
-    targets.exit_code()
 }

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::{Command, ExitCode};
 
-use chaos_test_e2e::measure::{Targets, interleaved, seconds};
+use crate::measure::{Targets, interleaved, seconds};
+use crate::programs::{cargo, output_of};
 
 const WITH_WIREMOCK: &str = "#[tokio::test]
 async fn first() { reqwest::get(wiremock::MockServer::start().await.uri()).await.unwrap(); }";
@@ -21,44 +21,32 @@ fn clean_build(dependency: &str, test: &str) -> f64 {
     fs::write(project.path().join("Cargo.toml"), manifest).unwrap();
     fs::write(project.path().join("lib.rs"), format!("#![cfg(test)]\n{test}")).unwrap();
     let cargo = |arguments: &[&str]| {
-        let mut command = Command::new(env!("CARGO"));
+        let mut command = cargo();
+        command.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_BUILD_BUILD_DIR");
         // Only a path dependency would be built incrementally, and users do not have one.
-        command.env_remove("CARGO_TARGET_DIR").env("CARGO_INCREMENTAL", "0");
-        assert!(
-            command
-                .args(arguments)
-                .arg("--quiet")
-                .current_dir(&project)
-                .status()
-                .unwrap()
-                .success()
-        );
+        output_of(command.env("CARGO_INCREMENTAL", "0").args(arguments).current_dir(&project))
     };
     cargo(&["fetch"]);
     seconds(|| cargo(&["test", "--no-run"]))
 }
 
-fn main() -> ExitCode {
-    let rounds =
-        std::env::args().nth(1).map_or(3, |rounds| rounds.parse().expect("ROUNDS is a number"));
-    let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("../chaos-test");
+pub fn run(targets: &mut Targets) {
+    let library = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../chaos-test");
     let ours = |features: bool| {
         format!("chaos-test = {{ path = {library:?}, default-features = {features} }}")
     };
     let [bare, full, light] = interleaved(
-        rounds,
+        3,
         [
             &mut || clean_build("wiremock = \"0.6\"", WITH_WIREMOCK),
             &mut || clean_build(&ours(true), WITH_CHAOS_TEST),
             &mut || clean_build(&ours(false), WITH_CHAOS_TEST),
         ],
     );
-    let mut targets = Targets::default();
     for (name, took, target) in
         [("default features", full, 1.5), ("no default features", light, 1.2)]
     {
         let ratio = took / bare;
         targets.report(ratio <= target, format!("clean build, {name}: {took:.0} s, wiremock alone {bare:.0} s: {ratio:.2}x (target: at most {target}x)"));
     }
-    targets.exit_code()
 }

@@ -1,15 +1,14 @@
-//! Crowds that are too large for `cargo test`. It needs `ulimit -n 8192`.
+//! Crowds that are too large for `cargo test`.
 
-use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::{Targets, cores, handles, under_load};
 use chaos_test_e2e::{Policy, customer_url};
 use futures_util::future::try_join_all;
 use wiremock::matchers::any;
 use wiremock::{Mock, ResponseTemplate};
+
+use crate::measure::{Targets, cores, under_load, without_leaks};
 
 const REQUESTS: u64 = 1000;
 const TESTS: u64 = 500;
@@ -83,28 +82,14 @@ fn failures_among_many_tests() -> u64 {
     failures.into_inner()
 }
 
-fn main() -> ExitCode {
-    let mut targets = Targets::default();
+pub fn run(targets: &mut Targets) {
     let [logged, resets, errors] = concurrent_requests();
     targets.report([logged, resets, errors] == [1500, 250, 250], format!("1,000 concurrent requests: {logged} of 1500 attempts logged, {resets} of 250 resets, {errors} of 250 errors"));
 
-    let before = handles();
-    let failures: u64 =
-        under_load(cores(), || (0..ROUNDS).map(|_| failures_among_many_tests()).sum());
+    let rounds = || (0..ROUNDS).map(|_| failures_among_many_tests()).sum();
+    let failures: u64 = without_leaks(targets, || under_load(cores(), rounds));
     targets.report(
         failures == 0,
         format!("{TESTS} tests on 16 threads under load, {ROUNDS} times: {failures} failed"),
     );
-    // wiremock's threads end a moment after their servers are dropped.
-    let (waiting, leaks) =
-        (Instant::now(), |now: (usize, usize)| now.0 > before.0 || now.1 > before.1);
-    while leaks(handles()) && waiting.elapsed() < secs(5) {
-        std::thread::sleep(millis(10));
-    }
-    let after = handles();
-    targets.report(
-        !leaks(after),
-        format!("threads and descriptors: {before:?} before, {after:?} after"),
-    );
-    targets.exit_code()
 }

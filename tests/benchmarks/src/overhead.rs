@@ -1,11 +1,10 @@
-//! A test with one 503 and a retry, against the same test on bare wiremock. For a debug build.
-
-use std::process::ExitCode;
+//! A test with one 503 and a retry, against the same test on bare wiremock.
 
 use chaos_test::prelude::*;
-use chaos_test_e2e::measure::{Targets, interleaved, seconds};
 use wiremock::matchers::any;
 use wiremock::{Mock, MockServer, ResponseTemplate};
+
+use crate::measure::{Targets, interleaved, milliseconds};
 
 fn answering(status: u16) -> Mock {
     Mock::given(any()).respond_with(ResponseTemplate::new(status).set_body_string("{}"))
@@ -40,19 +39,17 @@ fn wiremock_test(pooled: bool) {
 
 /// libtest gives each test a thread.
 fn as_a_test(test: fn()) -> f64 {
-    seconds(|| std::thread::spawn(test).join().unwrap()) * 1000.0
+    milliseconds(|| std::thread::spawn(test).join().unwrap())
 }
 
-fn main() -> ExitCode {
+pub fn run(targets: &mut Targets) {
     let [ours, own_server, pooled] = interleaved(
         501,
         [&mut || as_a_test(chaos_test), &mut || as_a_test(|| wiremock_test(false)), &mut || {
             as_a_test(|| wiremock_test(true))
         }],
     );
-    let mut targets = Targets::default();
     let ratio = ours / own_server;
     targets.report(ratio <= 1.5, format!("one test: {ours:.2} ms, bare wiremock {own_server:.2} ms: {ratio:.2}x (target: at most 1.5x)"));
     println!("        with a server from wiremock's pool: {pooled:.2} ms: {:.2}x", ours / pooled);
-    targets.exit_code()
 }
