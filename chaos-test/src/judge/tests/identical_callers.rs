@@ -1,0 +1,69 @@
+//! Where identical calls overlap, a check fires only if no pairing clears the client.
+
+use std::time::Duration;
+
+use super::*;
+
+/// The callers connect together, and are then throttled one by one.
+fn throttled_together(callers: usize, wait: Duration) -> Script {
+    let mut script = Script::new();
+    (0..callers).for_each(|_| _ = script.send(request("/a").connected(0), throttled(secs(5))));
+    script.wait(wait);
+    (0..callers).for_each(|_| _ = script.send("/a", 200));
+    script
+}
+
+fn failing_together(callers: usize, attempts: usize) -> Script {
+    let mut script = Script::new();
+    (0..callers).for_each(|_| _ = script.send(request("/a").connected(0), unavailable()));
+    (callers..attempts).for_each(|_| _ = script.send("/a", unavailable()));
+    script.finish(failed("gave up")).clone()
+}
+
+#[test]
+fn callers_are_not_blamed_for_each_others_requests() {
+    for callers in 2..12 {
+        let expect = || Expect::recovers().max_attempts(2);
+        let judgement = throttled_together(callers, secs(5)).judge(expect());
+        assert!(judgement.pairing.doubtful && judgement.expectation_met, "{callers} callers");
+        let hasty = throttled_together(callers, secs(1)).judge(expect());
+        assert_eq!((hasty.reason, hasty.expectation_met), (Reason::RetryAfterIgnored, false));
+    }
+}
+
+#[test]
+fn a_twin_that_was_already_under_way_is_no_retry() {
+    let mut script = Script::new();
+    let (first, twin) = (script.begin("/a"), script.begin("/a"));
+    script.end(first, unavailable()).end(twin, 200);
+    script.fails(Expect::survives(), Problem::Unrecovered, [1]);
+    script.fails(Expect::survives().pair_each_failure(), Problem::Unrecovered, [1]);
+}
+
+#[test]
+fn callers_share_their_attempts_evenly_and_no_further() {
+    failing_together(8, 24).passes(Expect::gives_up().max_attempts(3).min_attempts(3));
+    let one_more = failing_together(8, 25).judge(Expect::gives_up().max_attempts(3));
+    assert_eq!(one_more.reason, Reason::TooManyAttempts);
+}
+
+#[test]
+fn callers_share_the_default_cap_too() {
+    failing_together(2, 200).passes(Expect::gives_up());
+    assert_eq!(failing_together(2, 201).reasons(Expect::gives_up()), [Reason::TooManyAttempts]);
+}
+
+#[test]
+fn a_pairing_that_clears_one_finding_leaves_the_others() {
+    let mut script = throttled_together(3, secs(5));
+    script.send("/b", unavailable());
+    script.fails(Expect::survives(), Problem::Unrecovered, [7]);
+}
+
+#[test]
+fn a_pairing_that_trades_one_finding_for_another_is_not_taken() {
+    let mut script = Script::new();
+    let caller = request("/a").connected(0);
+    script.send(&caller, throttled(secs(5))).send(&caller, 200);
+    assert_eq!(script.reasons(Expect::survives()), [Reason::RetryAfterIgnored]);
+}

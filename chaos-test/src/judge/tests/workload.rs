@@ -1,0 +1,91 @@
+//! The checks on the workload itself, and the test's own.
+
+use super::*;
+
+fn mismatch(text: &str) -> Problem {
+    Problem::ErrorMismatch { text: text.into() }
+}
+
+#[test]
+fn the_error_must_hold_the_text() {
+    for end in [failed("Exhausted(503)"), exited(1, "Exhausted(503)")] {
+        let script = failing(1).finish(end).clone();
+        script.passes(Expect::gives_up().error_contains("503"));
+        script.fails(Expect::gives_up().error_contains("429"), mismatch("429"), []);
+    }
+}
+
+#[test]
+fn the_text_is_found_although_debug_has_escaped_it() {
+    let script = failing(1).finish(failed(&format!("{:?}", "no \"id\" here"))).clone();
+    script.passes(Expect::gives_up().error_contains("no \"id\" h"));
+    let wrong_at_an_end = ["Xo \"id\" h", "no \"id\" X"];
+    for text in wrong_at_an_end {
+        script.fails(Expect::gives_up().error_contains(text), mismatch(text), []);
+    }
+}
+
+#[test]
+fn a_command_that_succeeds_is_still_held_to_its_stderr() {
+    let expect = || Expect::carries_on().error_contains("cache");
+    failing(1).finish(exited(0, "using the cache")).passes(expect());
+    failing(1).finish(exited(0, "")).fails(expect(), mismatch("cache"), []);
+}
+
+#[test]
+fn a_missing_error_is_a_mismatch_unless_the_outcome_has_the_last_word() {
+    let reasons = |expect: Expect| recovering(1).reasons(expect.error_contains("503"));
+    assert_eq!(reasons(Expect::survives()), [Reason::ErrorMismatch]);
+    assert_eq!(reasons(Expect::gives_up()), [Reason::UnexpectedOutcome]);
+    assert_eq!(reasons(Expect::ends_safely()), []);
+    let expect = Expect::gives_up().error_contains("503");
+    failing(1).finish(panicked()).fails(expect, Problem::Crashed, [1]);
+}
+
+#[test]
+fn a_timeout_is_shown_only_by_leaving_a_request_that_a_fault_holds() {
+    let expect = || Expect::survives().hangs_up_within(secs(5));
+    let mut script = Script::new();
+    let id = script.hang("/a");
+    script.clone().wait(secs(1)).leave(id).send("/a", 200).passes(expect());
+    script.end(id, Fault::http_hang()).send("/a", 200).lacks(expect(), Lack::HeldRequest);
+
+    let mut script = Script::new();
+    let never_held = script.begin("/a");
+    script.leave(never_held).lacks(expect(), Lack::HeldRequest);
+}
+
+#[test]
+fn leaving_a_healthy_reply_after_a_delay_shows_no_timeout() {
+    let mut script = Script::new();
+    let id = script.begin("/a");
+    script.hold(id, Fault::http_latency(secs(1)));
+    script.release(id);
+    script.send_head(id, 200);
+    script.leave(id).lacks(Expect::survives().hangs_up_within(secs(5)), Lack::HeldRequest);
+}
+
+#[test]
+fn a_workload_may_take_exactly_its_limit_from_its_own_start() {
+    let expect = || Expect::survives().finishes_within(secs(2));
+    let mut script = Script::new();
+    script.log.workload_started = script.wait(secs(60)).tick();
+    script.wait(secs(2)).passes(expect());
+    let slow = Problem::TooSlow { took: millis(2001), limit: secs(2) };
+    script.wait(millis(1)).fails(expect(), slow, []);
+}
+
+#[test]
+fn a_tests_own_check_sees_the_calls_and_fails_with_its_message() {
+    let expect = || {
+        Expect::survives().check("brief", |calls| match calls[0].attempts().len() {
+            ..=2 => Ok(()),
+            count => Err(format!("{count} attempts")),
+        })
+    };
+    let problem =
+        |message: &str| Problem::CheckFailed { name: "brief".into(), message: message.into() };
+    recovering(1).passes(expect());
+    recovering(2).fails(expect(), problem("3 attempts"), []);
+    Script::new().fails(expect(), problem("the check panicked"), []);
+}
