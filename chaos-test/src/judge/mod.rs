@@ -49,19 +49,24 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
     }
     let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
     let clears_the_client = |other: &Judgement| {
-        other.offences.iter().all(|offence| literal.has(offence.reason()))
+        other.charges().all(|reason| literal.has(reason))
             && literal.offences.iter().any(|offence| !other.has(offence.reason()))
     };
     let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
     let others = others.map(|reading| judge_as(plan, log, baselines, reading));
-    let best =
-        others.into_iter().filter(clears_the_client).min_by_key(|other| other.offences.len());
-    best.unwrap_or(literal)
+    let weight = |other: &Judgement| (other.charges().count(), other.offences.len());
+    others.into_iter().filter(clears_the_client).min_by_key(weight).unwrap_or(literal)
 }
 
 impl Judgement {
     pub(crate) fn has(&self, reason: Reason) -> bool {
         self.offences.iter().any(|offence| offence.reason() == reason)
+    }
+
+    /// The findings, but for the one that a negative control gets when the client is cleared.
+    fn charges(&self) -> impl Iterator<Item = Reason> {
+        let reasons = self.offences.iter().map(Offence::reason);
+        reasons.filter(|reason| *reason != Reason::UnexpectedOutcome)
     }
 }
 

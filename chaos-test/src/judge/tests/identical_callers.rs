@@ -32,6 +32,14 @@ fn callers_are_not_blamed_for_each_others_requests() {
 }
 
 #[test]
+fn a_negative_control_is_not_met_by_callers_that_another_pairing_clears() {
+    let control = || Expect::fails_with(Reason::RetryAfterIgnored);
+    throttled_together(3, secs(1)).passes(control());
+    let unexpected = Problem::Unexpected { ending: Reason::RecoveryObserved };
+    throttled_together(3, secs(5)).fails(control(), unexpected, []);
+}
+
+#[test]
 fn a_twin_that_was_already_under_way_is_no_retry() {
     let mut script = Script::new();
     let (first, twin) = (script.begin("/a"), script.begin("/a"));
