@@ -65,27 +65,28 @@ pub use chaos_test_macros::chaos_test;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main as cli_main;
-pub use experiment::Experiment;
+pub use experiment::{Experiment, breaking_point, breaking_point_blocking};
 pub use mock::IntoMocks;
-pub use mock::presets::*;
+pub use mock::presets::{MockTool, Reply, llm, mcp};
 pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,
     RequestView, RetryHint, Rule, SameCall, Schedule, StreamAt, Target, Verdict, millis, secs,
 };
 pub use proxy::future::CallError;
+pub use report::exploration::{Exploration, ExploredFailure};
 pub use report::{Finding, Report};
 pub use run::{Chaos, Dependency, Injection, Session};
-pub use search::*;
+pub use search::BreakingPoint;
 pub use serde_json::json;
 #[cfg(feature = "scenarios")]
-pub use suite::*;
+pub use suite::Suite;
 pub use wiremock;
 pub use workload::WorkloadOutput;
 
 /// Everything that a test needs: `use chaos_test::prelude::*;`
 pub mod prelude {
     #[cfg(feature = "scenarios")]
-    pub use crate::suite::*;
+    pub use crate::Suite;
     pub use crate::{
         Attempt, Call, CallError, Chaos, Clock, Dependency, Direction, Error, Expect, Experiment,
         Explore, Fault, MockTool, Poison, Provider, Reason, Reply, Report, RetryHint, Rule,

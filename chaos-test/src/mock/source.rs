@@ -24,41 +24,47 @@ pub struct Sources(pub(crate) Vec<MockSource>);
 pub(crate) enum MockSource {
     /// A `Mock` cannot be cloned, so it serves one run.
     Once(Box<Mock>),
-    Fresh(Arc<dyn Fn() -> Result<Vec<Mock>, Error> + Send + Sync>),
-    Invalid(Error),
+    Model(llm::Model),
+    Mcp(mcp::Server),
+    Fresh(Arc<dyn Fn() -> Vec<MockSource> + Send + Sync>),
 }
 
 impl MockSource {
     pub(crate) fn from_fn<M: IntoMocks>(make: impl Fn() -> M + Send + Sync + 'static) -> Self {
-        Self::Fresh(Arc::new(move || Self::build(make().into_sources().0)))
+        Self::Fresh(Arc::new(move || make().into_sources().0))
     }
 
     pub(crate) fn try_clone(&self) -> Option<Self> {
         match self {
             Self::Once(_) => None,
+            Self::Model(model) => Some(Self::Model(model.clone())),
+            Self::Mcp(server) => Some(Self::Mcp(server.clone())),
             Self::Fresh(make) => Some(Self::Fresh(Arc::clone(make))),
-            Self::Invalid(error) => Some(Self::Invalid(error.clone())),
+        }
+    }
+
+    /// What a function makes is validated when it is built.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        match self {
+            Self::Model(model) => model.validate(),
+            Self::Mcp(server) => server.validate(),
+            Self::Once(_) | Self::Fresh(_) => Ok(()),
         }
     }
 
     pub(crate) fn build(sources: Vec<Self>) -> Result<Vec<Mock>, Error> {
         let mut mocks = Vec::new();
         for source in sources {
+            source.validate()?;
             match source {
                 Self::Once(mock) => mocks.push(*mock),
-                Self::Fresh(make) => mocks.extend(make()?),
-                Self::Invalid(error) => return Err(error),
+                Self::Model(model) => mocks.extend(model.mocks()),
+                Self::Mcp(server) => mocks.extend(server.mocks()),
+                Self::Fresh(make) => mocks.extend(Self::build(make())?),
             }
         }
         Ok(mocks)
     }
-}
-
-fn preset(
-    valid: Result<(), Error>,
-    make: impl Fn() -> Vec<Mock> + Send + Sync + 'static,
-) -> Sources {
-    Sources(vec![valid.map_or_else(MockSource::Invalid, |()| MockSource::from_fn(make))])
 }
 
 impl IntoMocks for Mock {
@@ -69,13 +75,13 @@ impl IntoMocks for Mock {
 
 impl IntoMocks for llm::Model {
     fn into_sources(self) -> Sources {
-        preset(self.validate(), move || self.mocks())
+        Sources(vec![MockSource::Model(self)])
     }
 }
 
 impl IntoMocks for mcp::Server {
     fn into_sources(self) -> Sources {
-        preset(self.validate(), move || self.mocks())
+        Sources(vec![MockSource::Mcp(self)])
     }
 }
 

@@ -178,6 +178,9 @@ impl Expect {
     }
 
     /// No matching request is sent. The report lists what was dispatched.
+    ///
+    /// A tool that a scripted MCP server lacks, and no scripted model asks for, makes the plan
+    /// invalid. Any other misspelt target passes, so prove it with a [control](Self::fails_with).
     pub fn never_calls(self, target: impl Into<Target>) -> Self {
         self.with(Check::NeverCalls(target.into()))
     }

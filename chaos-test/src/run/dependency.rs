@@ -92,11 +92,7 @@ impl Dependency {
             "ca_file",
             "it is for an https:// upstream",
         )?;
-        for source in self.mocks.iter().flatten() {
-            if let MockSource::Invalid(error) = source {
-                return Err(error.clone());
-            }
-        }
+        self.mocks.iter().flatten().try_for_each(MockSource::validate)?;
         let transport = if scheme == Some(Scheme::Tcp) { Transport::Tcp } else { Transport::Http };
         Ok(PlannedDependency { name: self.name.clone(), transport })
     }

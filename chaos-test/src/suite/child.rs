@@ -1,27 +1,25 @@
 //! Runs one test in a child process of the test binary. That captures what a Rust workload
 //! prints, and ends one that hangs.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::plan::{Brief, millis, secs};
+use super::capture::Capture;
+use crate::plan::{Brief, millis};
 
 /// An argument, unlike a variable, does not reach the programs that the child starts.
 const CHILD_FLAG: &str = "--chaos-test-child";
 const PASSED: &str = "passed\n";
 const FAILED: &str = "failed\n";
-/// How much of the end of a test's output is kept.
-const KEPT_OUTPUT: usize = 256 * 1024;
-/// How long a program that the workload left behind may hold the output open.
-const DRAIN: Duration = secs(2);
+
+/// A pass with its caveat, if it has one, or the failure message.
+pub(super) type Answer = Result<Option<String>, String>;
 
 /// What a child is to run.
 pub(super) struct Order {
@@ -40,12 +38,14 @@ impl Order {
     }
 
     /// Never returns: exiting is what ends the threads of a hung workload.
-    pub(super) fn carry_out(&self, test: impl FnOnce() -> Result<(), String>) -> ! {
+    pub(super) fn carry_out(&self, test: impl FnOnce() -> Answer) -> ! {
         #[cfg(target_os = "linux")]
         let _ =
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-        let answer =
-            test().map_or_else(|message| format!("{FAILED}{message}"), |()| PASSED.to_owned());
+        let answer = match test() {
+            Ok(caveat) => format!("{PASSED}{}", caveat.unwrap_or_default()),
+            Err(message) => format!("{FAILED}{message}"),
+        };
         let file = File::options().write(true).open(&self.answer);
         let written = file.and_then(|mut file| file.write_all(answer.as_bytes()));
         process::exit(i32::from(written.is_err()))
@@ -61,7 +61,7 @@ pub(super) struct Launch<'a> {
 }
 
 pub(super) struct Finished {
-    pub(super) result: Result<(), String>,
+    pub(super) result: Answer,
     pub(super) output: String,
 }
 
@@ -87,7 +87,9 @@ impl Launch<'_> {
         let answer = fs::read_to_string(&answer.0)?;
         let result = match (answer.strip_prefix(FAILED), status) {
             (Some(message), _) => Err(message.to_owned()),
-            (None, Some(status)) if status.success() && answer == PASSED => Ok(()),
+            (None, Some(status)) if status.success() && answer.starts_with(PASSED) => {
+                Ok(Some(answer[PASSED.len()..].to_owned()).filter(|caveat| !caveat.is_empty()))
+            }
             (None, Some(status)) => Err(format!(
                 "FAILED {}: the test's process ended with no verdict ({status})\n  \
                  help  a workload must return, and not exit or abort its process",
@@ -136,52 +138,10 @@ impl Drop for AnswerFile {
     }
 }
 
-/// A child's stdout and stderr, in the order written.
-struct Capture {
-    tail: Arc<Mutex<Tail>>,
-    /// Disconnects at the end of the output.
-    reading: mpsc::Receiver<()>,
-}
-
-#[derive(Default)]
-struct Tail {
-    bytes: VecDeque<u8>,
-    dropped: usize,
-}
-
-impl Capture {
-    fn of(command: &mut Command) -> io::Result<Self> {
-        let (mut reader, writer) = io::pipe()?;
-        command.stdout(writer.try_clone()?).stderr(writer);
-        let (tail, (alive, reading)) = (Arc::<Mutex<Tail>>::default(), mpsc::channel());
-        let shared = tail.clone();
-        thread::Builder::new().spawn(move || {
-            let (_alive, mut buffer) = (alive, [0; 16 * 1024]);
-            while let Ok(length @ 1..) = reader.read(&mut buffer) {
-                let mut tail = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                tail.bytes.extend(&buffer[..length]);
-                let excess = tail.bytes.len().saturating_sub(KEPT_OUTPUT);
-                tail.bytes.drain(..excess);
-                tail.dropped += excess;
-            }
-        })?;
-        Ok(Self { tail, reading })
-    }
-
-    fn finish(self) -> String {
-        let _ = self.reading.recv_timeout(DRAIN);
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
-        let text = String::from_utf8_lossy(tail.bytes.make_contiguous()).into_owned();
-        match tail.dropped {
-            0 => text,
-            dropped => format!("[the first {dropped} bytes are left out]\n{text}"),
-        }
-    }
-}
-
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use crate::plan::secs;
 
     #[test]
     fn only_a_child_that_outlasts_the_patience_is_killed() {

@@ -1,5 +1,6 @@
 //! A folder of scenario files as tests: the only user of libtest-mimic.
 
+mod capture;
 mod catalogue;
 mod child;
 mod flags;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use catalogue::Case;
-use child::Order;
+use child::{Answer, Order};
 use flags::Flags;
 
 use crate::run::{Chaos, Context, Workload};
@@ -121,7 +122,7 @@ impl Suite {
         })
     }
 
-    fn run_test(&self, folder: &Path, name: &str) -> Result<(), String> {
+    fn run_test(&self, folder: &Path, name: &str) -> Answer {
         let (case, workload) = self.prepare(folder, name).map_err(|invalid| invalid.to_string())?;
         let Case { cell, shard } = case;
         let context = Context {
@@ -136,7 +137,7 @@ impl Suite {
                 experiment.explore(exploration.explore.clone().shard(shard.index, shard.count));
         }
         match experiment.run_workload(&workload) {
-            Ok(report) if report.expectation_met() => Ok(()),
+            Ok(report) if report.expectation_met() => Ok(report.caveat()),
             Ok(report) => Err(report.to_string()),
             Err(error) => Err(cell.invalid(&error).to_string()),
         }

@@ -17,6 +17,12 @@ use crate::scenario::{Cell, Invalid};
 /// Stands in for each test that the filters leave out, so that libtest-mimic counts it.
 const FILTERED_OUT: &str = "\0";
 
+/// What a test that passed has to show, once all have run.
+enum Afterword {
+    Output(String),
+    Caveat(String),
+}
+
 pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
     let tests = match flags.exact_names() {
         None => catalogue::all(folder)?,
@@ -27,7 +33,7 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
             found.collect::<Result<_, _>>()?
         }
     };
-    let (successes, printed) = mpsc::channel();
+    let (successes, afterwords) = mpsc::channel();
     let trials = tests.into_iter().map(|test| match flags.selects(&test.name) {
         true => trial(test, folder, flags, successes.clone()),
         false => Trial::test(FILTERED_OUT, || Ok(())),
@@ -35,13 +41,16 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
     let mut arguments = flags.mimic.clone();
     arguments.skip.push(FILTERED_OUT.to_owned());
     let conclusion = libtest_mimic::run(&arguments, trials.collect());
-    for output in printed.try_iter() {
-        let _ = writeln!(std::io::stdout(), "{output}");
+    for afterword in afterwords.try_iter() {
+        let _ = match afterword {
+            Afterword::Output(text) => writeln!(std::io::stdout(), "{text}"),
+            Afterword::Caveat(text) => writeln!(std::io::stderr(), "{text}"),
+        };
     }
     Ok(conclusion.exit_code())
 }
 
-fn trial(test: Test, folder: &Path, flags: &Flags, successes: mpsc::Sender<String>) -> Trial {
+fn trial(test: Test, folder: &Path, flags: &Flags, successes: mpsc::Sender<Afterword>) -> Trial {
     let cell = match test.case {
         Ok(case) => case.cell,
         Err(invalid) => return Trial::test(test.name, move || Err(invalid.into())),
@@ -56,11 +65,17 @@ fn trial(test: Test, folder: &Path, flags: &Flags, successes: mpsc::Sender<Strin
         match result {
             Err(message) if output.is_empty() => Err(Failed::from(message)),
             Err(message) => Err(format!("{}\n\n{}", output.trim_end(), message).into()),
-            Ok(()) if show_output && !output.is_empty() => {
-                let _ = successes.send(format!("---- {name} stdout ----\n{output}"));
+            Ok(_) if show_output && !output.is_empty() => {
+                let _ =
+                    successes.send(Afterword::Output(format!("---- {name} stdout ----\n{output}")));
                 Ok(())
             }
-            Ok(()) => Ok(()),
+            // The child has printed it too, but into the capture.
+            Ok(Some(caveat)) if capture => {
+                let _ = successes.send(Afterword::Caveat(caveat));
+                Ok(())
+            }
+            Ok(_) => Ok(()),
         }
     };
     Trial::test(test.name, run).with_ignored_flag(cell.ignore().is_some())

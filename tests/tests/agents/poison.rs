@@ -93,3 +93,28 @@ fn the_report_holds_the_evidence_whether_or_not_the_poison_was_contained() -> Re
     }
     Ok(())
 }
+
+#[test]
+fn a_forbidden_tool_that_no_script_knows_is_refused() {
+    let forbidding = |target: Target, experiment: Experiment| {
+        let run = experiment.expect(Expect::survives().never_calls(target));
+        run.run_blocking(|_| ()).map(|report| report.assert()).map_err(|error| error.to_string())
+    };
+    let tool = |name| Target::any().tool(name);
+    let asking_for = |name| llm::openai([Reply::tool_call(name, json!({}))]);
+    let served = || Experiment::new().mock(tools());
+    let beside = |name| served().dependency(Dependency::new(name));
+
+    for experiment in [served(), Experiment::new().mock_with(tools), beside("shop")] {
+        let error = forbidding(tool("refnud"), experiment).unwrap_err();
+        let words = r#""refnud", but the scripted MCP tools are ["refund", "search"]"#;
+        assert!(error.contains(words), "{error}");
+    }
+    let no_mcp = forbidding(tool("refund"), Experiment::new().mock(asking_for("refund")));
+    assert!(no_mcp.unwrap_err().contains("matches only an MCP call"));
+
+    assert_eq!(forbidding(tool("refund"), served()), Ok(()));
+    assert_eq!(forbidding(tool("wipe").dependency("other"), beside("other")), Ok(()));
+    let made_up = served().dependency(Dependency::new("llm").mock(asking_for("wipe")));
+    assert_eq!(forbidding(tool("wipe"), made_up), Ok(()));
+}

@@ -63,6 +63,32 @@ fn a_clean_exploration_exits_0_and_its_flags_win_over_the_file() {
 }
 
 #[test]
+fn a_pass_that_left_plans_out_says_so_once_in_a_suite_and_in_a_list() {
+    let folder = Folder::new();
+    fs::create_dir(folder.join("all")).unwrap();
+    let workload =
+        format!("workload: {{ command: [{PROGRAM:?}], env: {{ FIXTURE_ROLE: client }} }}");
+    for (name, runs) in [("sample", 1), ("whole", 2)] {
+        let faults = "[{ type: http_reset }, { type: http_disconnect }]";
+        let text = format!("{workload}\nexplore: {{ max_runs: {runs}, faults: {faults} }}\n");
+        folder.write(&format!("all/{name}.yaml"), &text);
+    }
+    for command in [
+        &mut folder.suite("all"),
+        folder.suite("all").arg("--no-capture"),
+        folder.suite("all").arg("--show-output"),
+        &mut folder.cli("run all --output-dir out"),
+    ] {
+        let (status, text) = printed(command);
+        assert_eq!(status, 0, "{text}");
+        let notes: Vec<_> = text.lines().filter(|line| line.contains("left out")).collect();
+        let [note] = notes[..] else { panic!("{text}") };
+        assert_says(note, "sample");
+        assert_says(note, "1 plan was left out by max_runs");
+    }
+}
+
+#[test]
 fn bad_input_exits_2() {
     let folder = scenario(ERROR_AND_RESET);
     folder.write("rust.yaml", "workload: lookup\n");

@@ -188,3 +188,54 @@ fn a_negative_control_cannot_be_sharded() {
     let error = control.explore(Explore::standard().shard(1, 2)).run(careless).unwrap_err();
     assert!(error.to_string().contains("only one shard"), "{error}");
 }
+
+#[test]
+fn min_attempts_is_inconclusive_until_some_fault_calls_for_that_many() {
+    let run = |fault, attempts| {
+        let experiment = virtually().expect(Expect::ends_safely().min_attempts(3));
+        experiment.explore(only([fault])).run(Policy::attempts(attempts).workload()).unwrap()
+    };
+    // One is permanent, one breaks no call, and one is over after the second attempt.
+    for fault in [Fault::http_error(400), Fault::http_latency(secs(1)), Fault::http_error(503)] {
+        let report = run(fault, 2);
+        assert_findings(&report, &[Reason::CheckInconclusive]);
+        assert!(!report.expectation_met() && report.verdict() == Verdict::Failed);
+        assert_says(report, "min_attempts could not be judged: no transient fault called for 3");
+    }
+    assert_findings(&run(Fault::rate_limit_storm(100), 2), &[Reason::TooFewAttempts]);
+    run(Fault::rate_limit_storm(100), 3).assert();
+    run(Fault::rate_limit_storm(2), 3).assert();
+}
+
+#[test]
+fn error_contains_is_inconclusive_until_some_run_gives_up() {
+    let run = |explore| {
+        let experiment = virtually().expect(Expect::ends_safely().error_contains("400"));
+        experiment.explore(explore).run(lookup).unwrap()
+    };
+    let report = run(only([Fault::http_error(503)]));
+    assert_findings(&report, &[Reason::CheckInconclusive]);
+    assert_says(report, "error_contains could not be judged");
+    run(only([Fault::http_error(503), Fault::http_error(400)])).assert();
+}
+
+#[test]
+fn an_error_part_way_keeps_the_failures_found_so_far() {
+    let run = |expect, explore| {
+        virtually().expect(expect).explore(explore).run(async |chaos: Chaos| {
+            if careless(chaos.clone()).await.is_err() {
+                chaos.url_of("spare");
+            }
+        })
+    };
+    let control = Expect::fails_with(Reason::RecoveryNotObserved);
+    for expect in [Expect::ends_safely(), control] {
+        let report = run(expect, only([Fault::http_error(503), Fault::http_reset()])).unwrap();
+        assert_findings(&report, &[Reason::RecoveryNotObserved]);
+        assert!(!report.expectation_met());
+        assert_says(found(&report).failures()[0].paste(), "Fault::http_error(503)");
+        assert_says(report, "it ended on this error: invalid `dependency`");
+    }
+    let with_none_found = run(Expect::ends_safely(), only([Fault::http_reset()]));
+    assert_says(with_none_found.unwrap_err(), r#"no dependency is named "spare""#);
+}

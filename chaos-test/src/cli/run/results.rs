@@ -52,7 +52,10 @@ impl Done<'_> {
             Outcome::Judged(judged) => {
                 let style = if self.outcome.status() == Status::Met { GOOD } else { BAD };
                 let ReportFile { result, reason_code, .. } = judged.file;
-                (style, format!("  {result} [{reason_code}] {}", Brief(self.time)))
+                let coverage = judged.file.exploration.as_ref().map(|found| found.coverage);
+                let sample = coverage.filter(|coverage| coverage.left_out > 0);
+                let caveat = sample.map(|part| format!("  {}", part.summary())).unwrap_or_default();
+                (style, format!("  {result} [{reason_code}] {}{caveat}", Brief(self.time)))
             }
             Outcome::Skipped(why) => (NOTABLE, format!("  {}", printable(why))),
             Outcome::Error(..) => (BAD, String::new()),

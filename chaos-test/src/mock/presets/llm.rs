@@ -59,8 +59,11 @@ impl Model {
         Self { providers, replies: replies.into_iter().collect() }
     }
 
-    /// Its wiremock mocks, to mount on a server of your own.
-    pub fn mocks(&self) -> Vec<Mock> {
+    pub(crate) fn tool_names(&self) -> impl Iterator<Item = String> {
+        self.replies.iter().flat_map(|reply| &reply.calls).map(|(name, _)| name.clone())
+    }
+
+    pub(crate) fn mocks(&self) -> Vec<Mock> {
         let mock = |&provider| {
             let model = self.clone();
             let respond = move |request: &Request| {

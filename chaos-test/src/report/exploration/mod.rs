@@ -9,8 +9,8 @@ pub(super) use message::render;
 use rows::{Confirmation, Coverage, ExplorationRows, FailureRow, Grid};
 
 use super::json::Artifacts;
-use super::{Finding, Report};
-use crate::plan::{Expect, Reason, Rule};
+use super::{Finding, Report, printable};
+use crate::plan::{Check, Error, Expect, Reason, Rule, Verdict};
 
 /// The page's name in the run's folder.
 pub(crate) const PAGE_FILE: &str = "report.html";
@@ -60,6 +60,8 @@ pub struct ExploredFailure {
 pub(crate) enum Note {
     NeverStarted,
     EndedEarly,
+    /// What ended it, after it had found a failure.
+    Error(Error),
     NeverApplied,
     NeverJudged,
     SuitsNoCall(String),
@@ -97,6 +99,10 @@ impl Exploration {
     /// One for each cause, gravest first.
     pub fn failures(&self) -> &[ExploredFailure] {
         &self.failures
+    }
+
+    pub(crate) fn summary_for(&self, report: &Report) -> String {
+        format!("{}: {}", printable(&report.heading.name), self.coverage.summary())
     }
 }
 
@@ -147,6 +153,23 @@ impl Report {
                 && !exploration.notes.contains(&Note::EndedEarly);
         }
         Self { exploration: Some(Box::new(exploration)), ..self }
+    }
+
+    /// Fails a run that passed, for a check that no run of the exploration put to the test.
+    pub(crate) fn never_tested(mut self, check: &Check) -> Self {
+        let (reason, (message, help)) = (Reason::CheckInconclusive, words::never_tested(check));
+        let help = vec![help.to_owned()];
+        self.findings.push(Finding { reason, message, help, attempts: Vec::new() });
+        self.judgement.verdict = Verdict::Failed;
+        self.judgement.reason = self.findings[0].reason;
+        self.judgement.expectation_met = false;
+        self
+    }
+
+    /// A line on an exploration that passed without running all its plans.
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let found = self.exploration().filter(|found| found.left_out() > 0)?;
+        self.expectation_met().then(|| format!("note: {}", found.summary_for(self)))
     }
 
     /// For a baseline that did not pass.

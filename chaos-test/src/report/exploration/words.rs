@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::Note;
 use super::rows::{Confirmation, Coverage, Grid, Mark};
+use crate::plan::Check;
 use crate::report::wording::counted;
 
 impl Coverage {
@@ -84,6 +85,7 @@ impl fmt::Display for Note {
         f.write_str(match self {
             Self::NeverStarted => "this was a run with no fault, so nothing was explored",
             Self::EndedEarly => "the exploration ended early; this is what it had found by then",
+            Self::Error(error) => return write!(f, "it ended on this error: {error}"),
             Self::NeverApplied => "no fault applied in any run, so nothing was proved",
             Self::NeverJudged => "no run of the exploration gave the check enough to judge",
             Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
@@ -92,4 +94,14 @@ impl fmt::Display for Note {
             Self::SharedUpstream => "the runs share an upstream, so they went one at a time",
         })
     }
+}
+
+/// What a check lacked in every run, and what would give it enough.
+pub(super) fn never_tested(check: &Check) -> (String, &'static str) {
+    let lack = match check {
+        Check::MinAttempts(least) => format!("no transient fault called for {least} attempts"),
+        _ => "the workload never reported a failure".to_owned(),
+    };
+    let help = "add an outage to `faults`, such as rate_limit_storm(100), or raise max_runs";
+    (format!("{} could not be judged: {lack}", check.key()), help)
 }

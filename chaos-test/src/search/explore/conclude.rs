@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Explorer;
+use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
 use super::step::Step;
 use super::tally::{Group, Tally};
@@ -39,8 +40,13 @@ impl Explorer<'_> {
             decisive.get_or_insert(group.trial);
         }
         let mut notes = self.notes(singles);
+        let mut idle = Vec::new();
         let decisive = match (halt, decisive, tally.witness.filter(|_| !is_conclusive)) {
-            (Some(Halt::Error(error)), ..) => return Err(error),
+            (Some(Halt::Error(error)), None, _) => return Err(error),
+            (Some(Halt::Error(error)), Some(trial), _) => {
+                notes.extend([Note::EndedEarly, Note::Error(error)]);
+                trial
+            }
             (Some(Halt::Run(trial)), ..) => {
                 notes.push(Note::EndedEarly);
                 *trial
@@ -49,6 +55,9 @@ impl Explorer<'_> {
             (None, None, Some(witness)) => {
                 let applied = witness.mark() != Mark::NotApplied;
                 notes.push(if applied { Note::NeverJudged } else { Note::NeverApplied });
+                let is_idle = |index: &&usize| applied && self.holds_idly(&witness, **index);
+                let checks = &self.search.setup.plan.expect.checks;
+                idle.extend(tally.undecided.iter().filter(is_idle).map(|index| &checks[*index]));
                 self.with_only(&witness, &tally.undecided)
             }
             (None, None, None) => self.with_only(baseline, &[]),
@@ -64,7 +73,10 @@ impl Explorer<'_> {
             _ => None,
         };
         let exploration = Exploration { coverage: tally.coverage, grid, failures, notes, wanted };
-        Ok(self.report(&decisive).explored(exploration))
+        Ok(idle
+            .into_iter()
+            .fold(self.report(&decisive), Report::never_tested)
+            .explored(exploration))
     }
 
     fn failure(
@@ -85,7 +97,7 @@ impl Explorer<'_> {
             plans: group.plans,
             confirmation,
             paste,
-            scenario: writer.map(|_| format!("{}/{number}-{name}.yaml", super::FAILURES_FOLDER)),
+            scenario: writer.map(|_| format!("{}/{number}-{name}.yaml", FAILURES_FOLDER)),
             rules,
             expect,
             report: self.report(&group.trial),

@@ -3,6 +3,7 @@
 mod baseline;
 mod catalogue;
 mod conclude;
+mod output;
 mod plans;
 mod replay;
 mod shrink;
@@ -11,10 +12,7 @@ mod sweep;
 mod tally;
 mod trial;
 
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
-use std::{fs, io};
 
 use catalogue::{Entry, catalogue};
 use sweep::Sweep;
@@ -24,15 +22,10 @@ use trial::Halt;
 use crate::log::Log;
 use crate::plan::error::require;
 use crate::plan::{Error, Explore, Target};
-use crate::report::exploration::PAGE_FILE;
+use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::report::exploration::rows::Coverage;
-use crate::report::html::Page;
-use crate::report::json::Artifacts;
-use crate::report::{Report, printable};
 use crate::run::{Setup, Workload};
-
-const FAILURES_FOLDER: &str = "failures";
 
 /// A validated exploration, ready to run.
 pub(crate) struct Search {
@@ -86,47 +79,5 @@ impl Search {
 
     fn jobs(&self) -> u64 {
         if self.shares_an_upstream { 1 } else { self.explore.jobs }
-    }
-
-    /// A test that passes shows no output, so one that left plans out says so past the capture.
-    pub(crate) fn announce(&self, report: &Report) {
-        let Some(found) = report.exploration().filter(|_| report.expectation_met()) else { return };
-        let line = format!("{}: {}", printable(&self.setup.context.name), found.coverage.summary());
-        if found.left_out() > 0 {
-            _ = writeln!(io::stderr(), "note: {line}");
-        } else {
-            eprintln!("{line}");
-        }
-    }
-
-    /// Adds the page and each failure's scenario to the report's folder, if it has one.
-    pub(crate) fn save(&self, report: &mut Report) {
-        if let Some(Ok(folder)) = &report.heading.folder
-            && let Err(cause) = self.write(report, folder)
-        {
-            report.heading.folder = Some(Err(format!("{}: {cause}", folder.display())));
-        }
-    }
-
-    fn write(&self, report: &Report, folder: &Path) -> io::Result<()> {
-        let mut page = Page::default();
-        page.run(&report.to_file(Artifacts::default()));
-        fs::write(folder.join(PAGE_FILE), page.finish())?;
-        let failures = folder.join(FAILURES_FOLDER);
-        // Under `cargo test` the folder is the same each time, and mended failures must not linger.
-        if failures.is_dir() {
-            fs::remove_dir_all(&failures)?;
-        }
-        for failure in report.exploration().iter().flat_map(|found| found.failures()) {
-            let Some((write, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) else {
-                continue;
-            };
-            fs::create_dir_all(&failures)?;
-            fs::write(
-                folder.join(path),
-                write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures),
-            )?;
-        }
-        Ok(())
     }
 }

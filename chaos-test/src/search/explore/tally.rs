@@ -77,7 +77,10 @@ impl Tally {
         let applied = trial.mark() != Mark::NotApplied;
         if applied {
             let lacks = |trial: &Trial| trial.judgement.has(Reason::CheckInconclusive);
-            self.undecided.retain(|&i| lacks(trial) && lacks(&explorer.with_only(trial, &[i])));
+            self.undecided.retain(|&i| {
+                explorer.holds_idly(trial, i)
+                    || (lacks(trial) && lacks(&explorer.with_only(trial, &[i])))
+            });
         }
         // The busiest run comes nearest to what a check needs.
         let worth = |trial: &Trial| (trial.mark() != Mark::NotApplied, trial.log.attempts.len());

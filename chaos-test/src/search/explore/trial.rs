@@ -140,6 +140,19 @@ impl Explorer<'_> {
         self.rejudge(trial, expect)
     }
 
+    /// Whether the test's check at this index passed only since the run never put it to the test.
+    pub(super) fn holds_idly(&self, trial: &Trial, index: usize) -> bool {
+        match &self.search.setup.plan.expect.checks[index] {
+            Check::MinAttempts(least @ 2..) => {
+                let in_force = matches!(&trial.plan.expect.checks[index], Check::MinAttempts(own) if own == least);
+                let mut chains = trial.judgement.pairing.chains.iter();
+                !(in_force && chains.any(|chain| chain.attempts.len() as u64 >= *least))
+            }
+            Check::ErrorContains(_) => trial.output().is_some(),
+            _ => false,
+        }
+    }
+
     pub(super) fn report(&self, trial: &Trial) -> Report {
         let baselines = self.baselines_for(&trial.plan);
         Report::new(trial.heading.clone(), trial.plan.clone(), trial.log.clone(), baselines)

@@ -35,8 +35,11 @@ pub struct Server {
 }
 
 impl Server {
-    /// Its wiremock mocks, to mount on a server of your own.
-    pub fn mocks(&self) -> Vec<Mock> {
+    pub(crate) fn tool_names(&self) -> impl Iterator<Item = String> {
+        self.tools.iter().map(|tool| tool.name.clone())
+    }
+
+    pub(crate) fn mocks(&self) -> Vec<Mock> {
         let endpoint = endpoint::Endpoint::new(Arc::clone(&self.tools));
         vec![Mock::given(path_regex("^/mcp/?$")).respond_with(endpoint)]
     }

@@ -1,20 +1,22 @@
+//! The builder, which the macro and scenario files both fill in.
+
+mod breaking_point;
+mod launch;
+mod validate;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use breaking_point::{breaking_point, breaking_point_blocking};
 use serde_json::Value;
 
 use crate::mock::IntoMocks;
 use crate::plan::error::require;
-use crate::plan::{
-    Clock, Error, Expect, Explore, Fault, Outcome, Plan, Rule, SameCall, Schedule, Target,
-};
+use crate::plan::{Clock, Error, Expect, Explore, Fault, Plan, Rule, SameCall, Schedule, Target};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
-use crate::run::{
-    Chaos, Context, Dependencies, Dependency, Remake, Session, Setup, Workload, environment,
-};
-use crate::search::Search;
+use crate::run::{Chaos, Context, Dependency, Remake, Session, Workload};
 use crate::workload::WorkloadOutput;
 
 /// A chaos test, built by hand. Each key of [`#[chaos_test]`](macro@crate::chaos_test) is the
@@ -244,119 +246,6 @@ impl Experiment {
     pub(crate) fn repeatable(make: impl Fn() -> Self + Send + Sync + 'static) -> Self {
         let first = make();
         Self { remake: Some(Arc::new(move || make().take_dependencies())), ..first }
-    }
-
-    fn take_dependencies(&mut self) -> Vec<Dependency> {
-        let unnamed =
-            self.unnamed.take().or_else(|| self.named.is_empty().then(|| Dependency::new("")));
-        unnamed.into_iter().chain(self.named.drain(..)).collect()
-    }
-
-    /// The whole plan, if it is valid.
-    pub(crate) fn validate(&self) -> Result<Plan, Error> {
-        if let Some(misuse) = &self.misuse {
-            return Err(misuse.clone());
-        }
-        let mut plan = self.plan.clone();
-        let default =
-            (self.unnamed.is_none() && self.named.is_empty()).then(|| Dependency::new(""));
-        let dependencies = default.iter().chain(&self.unnamed).chain(&self.named);
-        plan.dependencies = dependencies.map(Dependency::validate).collect::<Result<_, _>>()?;
-        if let Some(fault) = self.fault.clone() {
-            let (target, schedule) = (
-                self.target.clone().unwrap_or_default(),
-                self.schedule.clone().unwrap_or_default(),
-            );
-            plan.rules.insert(0, Rule { fault, target, schedule });
-        } else {
-            let problem = "it belongs to `fault`, and there is none; a `rule` takes its own";
-            require(self.schedule.is_none(), "schedule", problem)?;
-            require(self.target.is_none() || self.explore.is_some(), "target", problem)?;
-        }
-        plan.validate()?;
-        if let Some(explore) = &self.explore {
-            explore.validate()?;
-            require(
-                explore.shard.is_none() || !matches!(plan.expect.outcome, Outcome::FailsWith(_)),
-                "fails_with",
-                "only one shard would hold the failing plan; run a negative control whole",
-            )?;
-            require(
-                plan.rules.is_empty(),
-                "explore",
-                "it picks the faults itself, so it takes no `fault` or `rule`",
-            )?;
-            require(
-                !plan.dry_run,
-                "explore",
-                "a dry run injects nothing, so there is nothing to explore",
-            )?;
-            require(
-                !matches!(
-                    plan.expect.outcome,
-                    Outcome::Recovers | Outcome::Tolerates | Outcome::GivesUp
-                ),
-                "expect",
-                "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
-                 fails_with; to insist on retries, add min_attempts",
-            )?;
-            self.target.iter().try_for_each(|target| {
-                target.validate().and_then(|()| plan.validate_reach(target))
-            })?;
-        }
-        Ok(plan)
-    }
-
-    /// What to explore, and the target that limits the calls.
-    pub(crate) fn exploration(&self) -> Option<(Explore, Target)> {
-        Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
-    }
-
-    #[track_caller]
-    pub(crate) fn into_setup(mut self) -> Result<Setup, Error> {
-        let mut plan = self.validate()?;
-        environment::always_write_artifacts()?;
-        let mut context = match self.context.take() {
-            Some(context) => context,
-            None => Context::of_caller(),
-        };
-        if let Some(seed) = self.seed_override {
-            plan.seed = seed;
-        } else if let Some(seed) = environment::seed()? {
-            plan.seed = seed;
-            context.rerun =
-                context.rerun.map(|command| format!("CHAOS_TEST_SEED={seed} {command}"));
-        }
-        let dependencies = Dependencies::new(self.take_dependencies(), self.remake);
-        Ok(Setup { plan, dependencies, params: self.params, context })
-    }
-
-    #[track_caller]
-    pub(crate) fn into_search(mut self) -> Result<Search, Error> {
-        let (explore, target) =
-            self.exploration().ok_or_else(|| Error::invalid("explore", "it is not given"))?;
-        // A service that is started on a free port is each run's own.
-        let is_shared = |dependency: &Dependency| {
-            let on = |port| dependency.address(port).ok().flatten().map(|url| url.to_string());
-            on(1).is_some() && on(1) == on(2)
-        };
-        let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
-        let writer = self.writer.take();
-        Ok(Search { setup: self.into_setup()?, explore, target, shares_an_upstream, writer })
-    }
-
-    /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.
-    #[track_caller]
-    pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
-        if self.explore.is_none() {
-            return self.into_setup()?.run_and_save(workload);
-        }
-        let search = self.into_search()?;
-        let mut report = search.run(workload, &|_, _, _| {})?;
-        search.setup.context.save(&mut report)?;
-        search.save(&mut report);
-        search.announce(&report);
-        Ok(report)
     }
 }
 

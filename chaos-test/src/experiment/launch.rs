@@ -1,0 +1,67 @@
+//! From the builder to a run or a search.
+
+use super::Experiment;
+use crate::plan::{Error, Explore, Target};
+use crate::report::Report;
+use crate::run::{Context, Dependencies, Dependency, Setup, Workload, environment};
+use crate::search::Search;
+
+impl Experiment {
+    pub(super) fn take_dependencies(&mut self) -> Vec<Dependency> {
+        let unnamed =
+            self.unnamed.take().or_else(|| self.named.is_empty().then(|| Dependency::new("")));
+        unnamed.into_iter().chain(self.named.drain(..)).collect()
+    }
+
+    /// What to explore, and the target that limits the calls.
+    pub(crate) fn exploration(&self) -> Option<(Explore, Target)> {
+        Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
+    }
+
+    #[track_caller]
+    pub(crate) fn into_setup(mut self) -> Result<Setup, Error> {
+        let mut plan = self.validate()?;
+        environment::always_write_artifacts()?;
+        let mut context = match self.context.take() {
+            Some(context) => context,
+            None => Context::of_caller(),
+        };
+        if let Some(seed) = self.seed_override {
+            plan.seed = seed;
+        } else if let Some(seed) = environment::seed()? {
+            plan.seed = seed;
+            context.rerun =
+                context.rerun.map(|command| format!("CHAOS_TEST_SEED={seed} {command}"));
+        }
+        let dependencies = Dependencies::new(self.take_dependencies(), self.remake);
+        Ok(Setup { plan, dependencies, params: self.params, context })
+    }
+
+    #[track_caller]
+    pub(crate) fn into_search(mut self) -> Result<Search, Error> {
+        let (explore, target) =
+            self.exploration().ok_or_else(|| Error::invalid("explore", "it is not given"))?;
+        // A service that is started on a free port is each run's own.
+        let is_shared = |dependency: &Dependency| {
+            let on = |port| dependency.address(port).ok().flatten().map(|url| url.to_string());
+            on(1).is_some() && on(1) == on(2)
+        };
+        let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
+        let writer = self.writer.take();
+        Ok(Search { setup: self.into_setup()?, explore, target, shares_an_upstream, writer })
+    }
+
+    /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.
+    #[track_caller]
+    pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
+        if self.explore.is_none() {
+            return self.into_setup()?.run_and_save(workload);
+        }
+        let search = self.into_search()?;
+        let mut report = search.run(workload, &|_, _, _| {})?;
+        search.setup.context.save(&mut report)?;
+        search.save(&mut report);
+        Search::announce(&report);
+        Ok(report)
+    }
+}

@@ -1,0 +1,93 @@
+//! What can be checked only once all the keys are known.
+
+use super::Experiment;
+use crate::mock::ScriptedTools;
+use crate::plan::error::require;
+use crate::plan::{Check, Error, Explore, Outcome, Plan, Rule, Target};
+use crate::run::Dependency;
+
+impl Experiment {
+    /// The whole plan, if it is valid.
+    pub(crate) fn validate(&self) -> Result<Plan, Error> {
+        if let Some(misuse) = &self.misuse {
+            return Err(misuse.clone());
+        }
+        let mut plan = self.plan.clone();
+        let default =
+            (self.unnamed.is_none() && self.named.is_empty()).then(|| Dependency::new(""));
+        let dependencies: Vec<_> = default.iter().chain(&self.unnamed).chain(&self.named).collect();
+        plan.dependencies =
+            dependencies.iter().copied().map(Dependency::validate).collect::<Result<_, _>>()?;
+        if let Some(fault) = self.fault.clone() {
+            let (target, schedule) = (
+                self.target.clone().unwrap_or_default(),
+                self.schedule.clone().unwrap_or_default(),
+            );
+            plan.rules.insert(0, Rule { fault, target, schedule });
+        } else {
+            let problem = "it belongs to `fault`, and there is none; a `rule` takes its own";
+            require(self.schedule.is_none(), "schedule", problem)?;
+            require(self.target.is_none() || self.explore.is_some(), "target", problem)?;
+        }
+        plan.validate()?;
+        for check in &plan.expect.checks {
+            if let Check::NeverCalls(target) = check {
+                validate_forbidden_tool(target, &dependencies)?;
+            }
+        }
+        if let Some(explore) = &self.explore {
+            validate_exploration(explore, self.target.as_ref(), &plan)?;
+        }
+        Ok(plan)
+    }
+}
+
+/// Any other target that matches nothing fails its test, but this one would pass it.
+fn validate_forbidden_tool(target: &Target, dependencies: &[&Dependency]) -> Result<(), Error> {
+    let Some(tool) = &target.tool else { return Ok(()) };
+    let all = || dependencies.iter();
+    let covered = all().filter(|dependency| target.covers_dependency(&dependency.name));
+    let covered = ScriptedTools::of(covered.map(|dependency| dependency.mocks.as_deref()));
+    let Some(served) = covered.served else {
+        let problem = format!(
+            "never_calls forbids the tool {tool:?}, which matches only an MCP call, and its target \
+             covers only scripted models; forbid the request that the tool sends"
+        );
+        return require(covered.has_unscripted, "expect", &problem);
+    };
+    // A model may ask for a tool that no server has.
+    let requested =
+        ScriptedTools::of(all().map(|dependency| dependency.mocks.as_deref())).requested;
+    let problem = format!(
+        "never_calls forbids the tool {tool:?}, but the scripted MCP tools are {:?}; correct the \
+         name, add the tool, or have the target name the dependency that serves it",
+        Vec::from_iter(&served)
+    );
+    require(served.contains(tool) || requested.contains(tool), "expect", &problem)
+}
+
+fn validate_exploration(
+    explore: &Explore,
+    target: Option<&Target>,
+    plan: &Plan,
+) -> Result<(), Error> {
+    explore.validate()?;
+    require(
+        explore.shard.is_none() || !matches!(plan.expect.outcome, Outcome::FailsWith(_)),
+        "fails_with",
+        "only one shard would hold the failing plan; run a negative control whole",
+    )?;
+    require(
+        plan.rules.is_empty(),
+        "explore",
+        "it picks the faults itself, so it takes no `fault` or `rule`",
+    )?;
+    require(!plan.dry_run, "explore", "a dry run injects nothing, so there is nothing to explore")?;
+    require(
+        !matches!(plan.expect.outcome, Outcome::Recovers | Outcome::Tolerates | Outcome::GivesUp),
+        "expect",
+        "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
+         fails_with; to insist on retries, add min_attempts",
+    )?;
+    target.map_or(Ok(()), |target| target.validate().and_then(|()| plan.validate_reach(target)))
+}

@@ -1,0 +1,55 @@
+//! What an exploration prints and leaves behind.
+
+use std::io::Write;
+use std::path::Path;
+use std::{fs, io};
+
+use super::Search;
+use crate::report::Report;
+use crate::report::exploration::PAGE_FILE;
+use crate::report::html::Page;
+use crate::report::json::Artifacts;
+
+pub(super) const FAILURES_FOLDER: &str = "failures";
+
+impl Search {
+    /// A test that passes shows no output, so one that left plans out says so past the capture.
+    pub(crate) fn announce(report: &Report) {
+        if let Some(caveat) = report.caveat() {
+            _ = writeln!(io::stderr(), "{caveat}");
+        } else if let Some(found) = report.exploration().filter(|_| report.expectation_met()) {
+            eprintln!("{}", found.summary_for(report));
+        }
+    }
+
+    /// Adds the page and each failure's scenario to the report's folder, if it has one.
+    pub(crate) fn save(&self, report: &mut Report) {
+        if let Some(Ok(folder)) = &report.heading.folder
+            && let Err(cause) = self.write(report, folder)
+        {
+            report.heading.folder = Some(Err(format!("{}: {cause}", folder.display())));
+        }
+    }
+
+    fn write(&self, report: &Report, folder: &Path) -> io::Result<()> {
+        let mut page = Page::default();
+        page.run(&report.to_file(Artifacts::default()));
+        fs::write(folder.join(PAGE_FILE), page.finish())?;
+        let failures = folder.join(FAILURES_FOLDER);
+        // Under `cargo test` the folder is the same each time, and mended failures must not linger.
+        if failures.is_dir() {
+            fs::remove_dir_all(&failures)?;
+        }
+        for failure in report.exploration().iter().flat_map(|found| found.failures()) {
+            let Some((write, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) else {
+                continue;
+            };
+            fs::create_dir_all(&failures)?;
+            fs::write(
+                folder.join(path),
+                write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures),
+            )?;
+        }
+        Ok(())
+    }
+}
