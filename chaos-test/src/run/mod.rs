@@ -3,6 +3,7 @@
 pub(crate) mod artifacts;
 mod chaos;
 mod context;
+mod dependencies;
 mod dependency;
 pub(crate) mod environment;
 pub(crate) mod interrupt;
@@ -17,9 +18,10 @@ mod worker;
 
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;
+pub(crate) use dependencies::{Dependencies, Remake};
 pub use dependency::Dependency;
 pub use session::Session;
-pub(crate) use setup::{Dependencies, Remake, Setup, failed_baseline};
+pub(crate) use setup::{Setup, failed_baseline};
 pub(crate) use watcher::Watcher;
 
 pub(crate) type Workload = crate::workload::Workload<Chaos>;

@@ -1,4 +1,4 @@
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::Value;
@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::keeper::Keeper;
 use super::rig::Rig;
 use super::watcher::Nobody;
-use super::{Context, Dependency, Watcher, Workload};
+use super::{Context, Dependencies, Watcher, Workload};
 use crate::judge::judge;
 use crate::log::{Conclusion, Entry, Happening, Log, WorkloadEnd};
 use crate::plan::error::require;
@@ -21,47 +21,7 @@ pub(crate) struct Setup {
     pub(crate) context: Context,
 }
 
-/// Gives each run its own dependencies.
-pub(crate) struct Dependencies {
-    first: Mutex<Option<Vec<Dependency>>>,
-    again: Option<Arc<Remake>>,
-}
-
-pub(crate) type Remake = dyn Fn() -> Vec<Dependency> + Send + Sync;
-
-impl Dependencies {
-    /// Without `remake`, later runs get copies, if the mocks allow that.
-    pub(crate) fn new(first: Vec<Dependency>, remake: Option<Arc<Remake>>) -> Self {
-        let copy =
-            |all: &[Dependency]| all.iter().map(Dependency::try_clone).collect::<Option<Vec<_>>>();
-        let again = remake.or_else(|| {
-            let pattern = copy(&first)?;
-            Some(Arc::new(move || copy(&pattern).expect("they were copied before")))
-        });
-        Self { first: Mutex::new(Some(first)), again }
-    }
-
-    pub(super) fn next(&self) -> Result<Vec<Dependency>, Error> {
-        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
-        first
-            .or_else(|| self.again.as_ref().map(|again| again()))
-            .ok_or_else(|| not_repeatable("this"))
-    }
-}
-
-fn not_repeatable(purpose: &str) -> Error {
-    let problem = format!(
-        "{purpose} runs the workload more than once, and a wiremock Mock serves one run; use `mock_with(|| ..)`"
-    );
-    Error::invalid("mock", problem)
-}
-
 impl Setup {
-    /// `purpose` names what needs several runs, such as `matches_baseline`.
-    pub(crate) fn require_repeatable(&self, purpose: &str) -> Result<(), Error> {
-        self.dependencies.again.as_ref().map(drop).ok_or_else(|| not_repeatable(purpose))
-    }
-
     pub(crate) fn validate_workload(&self, workload: &Workload) -> Result<(), Error> {
         let is_async = matches!(workload, Workload::Async(_));
         require(
@@ -132,7 +92,7 @@ impl Setup {
         let mut baselines = Vec::new();
         let calm = Arc::new(plan.baseline());
         if plan.expect.needs_baseline() {
-            self.require_repeatable("matches_baseline")?;
+            self.dependencies.require_repeatable("matches_baseline")?;
             let (heading, log) = watched(&calm)?;
             if !matches!(
                 log.workload_end().map(|end| end.conclusion(&calm)),

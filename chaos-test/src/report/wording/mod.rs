@@ -2,8 +2,11 @@
 
 mod attempt;
 mod clock;
+mod difference;
+mod lack;
 mod plan;
 mod problem;
+mod row_note;
 mod rule;
 
 use std::mem::discriminant;
@@ -12,7 +15,8 @@ use std::sync::Arc;
 pub(crate) use attempt::{failure_kind, request_label, result_label};
 pub(super) use clock::virtual_clock_hints;
 pub(crate) use plan::{fault_label, rule_label, schedule_label, value_label};
-pub(super) use problem::{ending_label, row_note};
+pub(super) use problem::ending_label;
+pub(super) use row_note::row_note;
 pub(super) use rule::{progress_label, replay_hint};
 
 use super::{Finding, Report, printable, redact};

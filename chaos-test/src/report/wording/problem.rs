@@ -1,9 +1,14 @@
+//! The message and the help for each finding.
+
+use std::sync::Arc;
+
+use super::difference::{near_miss, output_changed};
+use super::lack::lacking;
 use super::{counted, request_label, rule};
-use crate::judge::{Lack, Offence, Problem};
-use crate::log::{AttemptId, Conclusion, Firing, Log, Orphan, WorkloadEnd};
+use crate::judge::{Offence, Problem};
+use crate::log::{Firing, Log, Orphan, WorkloadEnd};
 use crate::plan::{Brief, Dialect, Outcome, Provider, Reason};
 use crate::report::{Report, redact};
-use std::sync::Arc;
 
 /// What was wrong, and what to change.
 pub(super) fn explain(
@@ -251,47 +256,6 @@ pub(in crate::report) fn ending_label(ending: Reason) -> &'static str {
     }
 }
 
-/// What to write beside the last row of an offence.
-pub(in crate::report) fn row_note(offence: &Offence) -> String {
-    let first = offence.attempts.first().map_or(0, |id| id.number());
-    match &offence.problem {
-        Problem::HintIgnored { waited, asked } => {
-            format!("waited {}, was asked for {}", Brief(*waited), Brief(*asked))
-        }
-        Problem::WithinCooldown { waited, .. } => {
-            format!("{} after the breaker opened at #{first}", Brief(*waited))
-        }
-        Problem::TooManyAttempts { made, limit } => format!("attempt {made}, of {limit} allowed"),
-        Problem::TooFewAttempts { made, least } => format!("attempt {made}, of {least} required"),
-        Problem::NoTimeout { limit } => format!("held for {}", Brief(*limit)),
-        Problem::NoBackoff { wait, .. } | Problem::NoJitter { wait, .. } => {
-            format!("each waited {}", Brief(*wait))
-        }
-        Problem::RetryStorm { retries, .. } => format!("retry {retries} since #{first}"),
-        Problem::TooManyInFlight { open, .. } => format!("{open} open"),
-        Problem::DuplicateEffect { .. } => format!("repeats #{first}"),
-        Problem::ErrorPageLeaked => format!("holds the page of #{first}"),
-        Problem::ExtraProbe => format!("the probe #{first} was still open"),
-        Problem::RetriedPermanentError => format!("#{first} was permanent"),
-        Problem::KeyChanged => format!("another key than #{first}"),
-        Problem::Unrecovered
-        | Problem::WorkloadFailed
-        | Problem::ExitCode(_)
-        | Problem::Crashed => "never succeeded".to_owned(),
-        Problem::Unpaired | Problem::FewerSuccesses { .. } => "not made up for".to_owned(),
-        Problem::BrokenBodyAccepted => "taken as whole".to_owned(),
-        Problem::TimedOut => "no timeout".to_owned(),
-        Problem::Runaway { .. } => "stopped here".to_owned(),
-        Problem::Forbidden { .. } => "forbidden".to_owned(),
-        Problem::NoFallback { .. } => "no fallback followed".to_owned(),
-        Problem::Orphaned(_) => "broken history".to_owned(),
-        Problem::TooManyTokens { .. } | Problem::TooCostly { .. } => {
-            "over budget from here".to_owned()
-        }
-        _ => "selected here".to_owned(),
-    }
-}
-
 fn after_failure(report: &Report, offence: &Offence) -> &'static str {
     let may_give_up = matches!(report.plan.expect.outcome, Outcome::GivesUp | Outcome::EndsSafely);
     let exited_with_zero = offence.problem == Problem::ExitCode(0);
@@ -320,113 +284,4 @@ fn unrecovered(report: &Report, offence: &Offence, subject: &str) -> (String, Ve
     }
     help.extend(near_miss(report, last));
     (format!("the workload succeeded, but {subject} failed and never succeeded"), help)
-}
-
-/// The later request that is most like a failed one, and how it differs.
-fn near_miss(report: &Report, failed: AttemptId) -> Option<String> {
-    let ours = &report.log.attempt(failed).request;
-    let later = report.log.each_attempt().skip(failed.number());
-    let (id, differences) = later
-        .filter(|(_, other)| other.request.identity.fingerprint != ours.identity.fingerprint)
-        .map(|(id, other)| {
-            let theirs = &other.request;
-            let parts = [
-                ("dependency", ours.dependency != theirs.dependency),
-                ("method", ours.method != theirs.method),
-                ("path", ours.path != theirs.path),
-                (
-                    "path's escaping",
-                    ours.path == theirs.path
-                        && (ours.dependency, &ours.method) == (theirs.dependency, &theirs.method)
-                        && ours.identity.route != theirs.identity.route,
-                ),
-                ("query", ours.identity.query_hash != theirs.identity.query_hash),
-                ("body", ours.identity.body_hash != theirs.identity.body_hash),
-            ];
-            (
-                id,
-                parts
-                    .into_iter()
-                    .filter(|(_, differs)| *differs)
-                    .map(|(part, _)| part)
-                    .collect::<Vec<_>>(),
-            )
-        })
-        .min_by_key(|(_, parts)| (parts.contains(&"path"), parts.len()))?;
-    let parts =
-        if differences.is_empty() { "same_call key".to_owned() } else { differences.join(" and ") };
-    let advice = match differences.as_slice() {
-        ["query"] | ["body"] | ["query", "body"] => {
-            "; if it is the retry, leave what changes out with same_call"
-        }
-        _ => "",
-    };
-    Some(format!("the nearest later request, #{}, differs in its {parts}{advice}", id.number()))
-}
-
-/// An output may be a whole response body, so only its shape is told.
-fn output_changed(report: &Report, baselines: &[Arc<Log>]) -> (String, Vec<String>) {
-    let output = |log: &'_ Log| match log.workload_end().map(|end| end.conclusion(&report.plan)) {
-        Some(Conclusion::Success { output }) => output.to_owned(),
-        _ => String::new(),
-    };
-    let (faulted, usual) =
-        (output(&report.log), baselines.first().map(|log| output(log)).unwrap_or_default());
-    let common = faulted.chars().zip(usual.chars()).take_while(|(a, b)| a == b).count();
-    let detail = format!(
-        "it has {} characters against {}, and first differs at character {}; print it to see how",
-        faulted.chars().count(),
-        usual.chars().count(),
-        common + 1
-    );
-    let help = "a fault may delay the answer or end in an error, but must not change it".to_owned();
-    ("the workload's output differs from its output with no fault".to_owned(), vec![help, detail])
-}
-
-fn lacking(lack: Lack) -> (String, &'static str) {
-    match lack {
-        Lack::Failure => ("no call failed".to_owned(), "use a fault that makes a call fail"),
-        Lack::Waits { seen, needed } => (
-            format!(
-                "it needs {needed} waits in one call that the server did not dictate, and saw {seen}"
-            ),
-            "fail one call five times in a row with no hint, as in http_error(503) with schedule 1..=5",
-        ),
-        Lack::CallsFailingTogether { seen, needed } => (
-            format!("it needs {needed} calls that fail within a second and retry, and saw {seen}"),
-            "start ten distinct calls at once, under Schedule::first_attempts(1)",
-        ),
-        Lack::FailuresInARow { needed } => (
-            format!("no dependency failed {needed} times in a row"),
-            "make the outage longer, as in Schedule::during",
-        ),
-        Lack::HeldRequest => (
-            "no fault held a request until the client left, or up to the limit".to_owned(),
-            "hold one for longer than the limit, as http_hang does",
-        ),
-        Lack::Precision => (
-            "the waits differ by no more than it takes to handle that many requests".to_owned(),
-            "use Clock::Virtual, or spread the waits more widely",
-        ),
-        Lack::MatchingRequest => {
-            ("no request matched its target".to_owned(), "compare the target with the timeline")
-        }
-        Lack::ReadableBody => (
-            "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read"
-                .to_owned(),
-            "target the request by its path or headers, or send plain JSON",
-        ),
-        Lack::ModelRequest => (
-            "no request went to a known model API".to_owned(),
-            "send the model's traffic through the proxy",
-        ),
-        Lack::SteadyBaseline => (
-            "two runs with no fault gave different outputs".to_owned(),
-            "leave times, ports and random values out of what the workload returns",
-        ),
-        Lack::Baseline => (
-            "there was no run without faults".to_owned(),
-            "use run(), which can repeat the workload",
-        ),
-    }
 }

@@ -53,7 +53,7 @@ impl Search {
     /// Writes no file.
     pub(crate) fn run(&self, workload: &Workload, progress: Progress<'_>) -> Result<Report, Error> {
         self.setup.validate_workload(workload)?;
-        self.setup.require_repeatable("exploration")?;
+        self.setup.dependencies.require_repeatable("exploration")?;
         let catalogue = catalogue(&self.explore, &self.setup.plan);
         let mut explorer = Explorer { search: self, workload, catalogue, baselines: Vec::new() };
         let baseline = match explorer.take_baselines() {

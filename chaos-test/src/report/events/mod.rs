@@ -1,0 +1,110 @@
+//! `events.jsonl`: Agent Chaos's envelope and event types, with fields added.
+
+mod from_log;
+mod parameters;
+mod payload;
+
+use std::time::Duration;
+
+use from_log::fingerprint;
+pub(crate) use parameters::{Parameter, Parameters, parameters};
+pub(crate) use payload::Payload;
+use serde::Serialize;
+
+use super::{Heading, Report};
+use crate::log::{AttemptId, Entry, Log};
+use crate::plan::{Plan, whole_millis};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Event {
+    pub(crate) schema_version: u32,
+    pub(crate) event_id: String,
+    pub(crate) run_id: String,
+    pub(crate) sequence: usize,
+    pub(crate) timestamp: String,
+    pub(crate) elapsed_ms: u64,
+    #[serde(rename = "type")]
+    pub(crate) kind: &'static str,
+    pub(crate) component: &'static str,
+    pub(crate) payload: Payload,
+}
+
+pub(crate) fn operation_id(id: AttemptId) -> String {
+    format!("op-{}", id.number())
+}
+
+impl Event {
+    /// The event for `log.entries[index]`.
+    pub(crate) fn of_entry(heading: &Heading, plan: &Plan, log: &Log, index: usize) -> Self {
+        let Entry { at, happening } = &log.entries[index];
+        Self::new(heading, index, *at, Payload::of(heading, plan, log, happening))
+    }
+
+    fn new(heading: &Heading, index: usize, at: Duration, payload: Payload) -> Self {
+        let (kind, component) = match payload {
+            Payload::RunStarted { .. } => ("RUN_STARTED", "orchestrator"),
+            Payload::DependencyStarted { .. } => ("DEPENDENCY_STARTED", "dependency"),
+            Payload::DependencyReady { .. } => ("DEPENDENCY_READY", "dependency"),
+            Payload::InjectorStarted { .. } => ("INJECTOR_STARTED", "injector"),
+            Payload::WorkloadStarted { .. } => ("WORKLOAD_STARTED", "workload"),
+            Payload::OperationObserved { .. } => ("OPERATION_OBSERVED", "proxy"),
+            Payload::FaultInjected { .. } => ("FAULT_INJECTED", "proxy"),
+            Payload::OperationFailed { .. } => ("OPERATION_FAILED", "proxy"),
+            Payload::RetryObserved { .. } => ("RETRY_OBSERVED", "proxy"),
+            Payload::OperationSucceeded { .. } => ("OPERATION_SUCCEEDED", "proxy"),
+            Payload::WorkloadCompleted { .. } => ("WORKLOAD_COMPLETED", "workload"),
+            Payload::DependencyStopped { .. } => ("DEPENDENCY_STOPPED", "dependency"),
+            Payload::RunError { .. } => ("RUN_ERROR", "orchestrator"),
+            Payload::RunCompleted { .. } => ("RUN_COMPLETED", "orchestrator"),
+        };
+        Self {
+            schema_version: 1,
+            event_id: format!("{}-{}", heading.run_id, index + 1),
+            run_id: heading.run_id.clone(),
+            sequence: index + 1,
+            timestamp: heading.timestamp(at),
+            elapsed_ms: whole_millis(at),
+            kind,
+            component,
+            payload,
+        }
+    }
+
+    pub(crate) fn to_line(&self) -> String {
+        serde_json::to_string(self).expect("an event is plain data") + "\n"
+    }
+}
+
+impl Heading {
+    pub(super) fn timestamp(&self, elapsed: Duration) -> String {
+        humantime::format_rfc3339_micros(self.started_at + elapsed).to_string()
+    }
+}
+
+impl Report {
+    pub(crate) fn events(&self) -> impl Iterator<Item = Event> {
+        let logged = (0..self.log.entries.len())
+            .map(|index| Event::of_entry(&self.heading, &self.plan, &self.log, index));
+        logged.chain(self.closing_events())
+    }
+
+    /// What only the judge knows: which attempts were retries, and the verdict.
+    pub(crate) fn closing_events(&self) -> impl Iterator<Item = Event> {
+        let retries = self.judgement.pairing.retries().map(|(retry, failed, attempt)| {
+            Payload::RetryObserved {
+                operation_id: operation_id(retry),
+                retry_of_operation_id: operation_id(failed),
+                fingerprint: fingerprint(&self.log, retry),
+                attempt,
+            }
+        });
+        let duration_ms = whole_millis(self.log.duration);
+        let verdict = Payload::RunCompleted {
+            result: self.verdict(),
+            reason_code: self.reason(),
+            duration_ms,
+        };
+        (retries.chain([verdict]).zip(self.log.entries.len()..))
+            .map(|(payload, index)| Event::new(&self.heading, index, self.log.duration, payload))
+    }
+}
