@@ -61,6 +61,19 @@ mod suite;
 mod toxiproxy;
 mod workload;
 
+/// ```test_harness
+/// use chaos_test::prelude::*;
+///
+/// // Two tests: `reports_it::reset` and `reports_it::unavailable`.
+/// #[chaos_test(
+///     matrix(fault = [reset = Fault::http_reset(), unavailable = Fault::http_error(503)]),
+///     expect = Expect::gives_up(),
+/// )]
+/// async fn reports_it(chaos: Chaos) -> reqwest::Result<()> {
+///     reqwest::get(chaos.url()).await?.error_for_status().map(drop)
+/// }
+/// ```
+///
 pub use chaos_test_macros::chaos_test;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -98,6 +98,20 @@ impl Experiment {
     }
 
     /// Like [`mock`](Self::mock), for baselines and searches, which need fresh mocks for each run.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// use wiremock::{Mock, ResponseTemplate, matchers};
+    ///
+    /// let name = || Mock::given(matchers::any()).respond_with(ResponseTemplate::new(200).set_body_string("Ada"));
+    /// Experiment::new()
+    ///     .mock_with(name)
+    ///     .fault(Fault::tcp_slicer(16))
+    ///     .expect(Expect::tolerates().matches_baseline())
+    ///     .run(async |chaos: Chaos| reqwest::get(chaos.url()).await?.text().await)?
+    ///     .assert();
+    /// # anyhow::Ok(())
+    /// ```
     pub fn mock_with<M: IntoMocks>(self, make: impl Fn() -> M + Send + Sync + 'static) -> Self {
         self.with_unnamed(|dependency| dependency.mock_with(make))
     }
@@ -167,6 +181,14 @@ impl Experiment {
     }
 
     /// Logs what would be injected, injects nothing, and judges as with no fault.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_reset()).dry_run(true);
+    /// let report = experiment.run_blocking(|chaos| reqwest::blocking::get(chaos.url()))?;
+    /// assert_eq!(report.reason(), Reason::BaselineSucceeded);
+    /// # anyhow::Ok(())
+    /// ```
     pub fn dry_run(mut self, dry_run: bool) -> Self {
         self.plan.dry_run = dry_run;
         self
@@ -190,6 +212,13 @@ impl Experiment {
     }
 
     /// Like [`run`](Self::run), for a plain function.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_reset()).expect(Expect::gives_up());
+    /// experiment.run_blocking(|chaos| reqwest::blocking::get(chaos.url()))?.assert();
+    /// # anyhow::Ok(())
+    /// ```
     #[track_caller]
     pub fn run_blocking<O: WorkloadOutput>(
         self,

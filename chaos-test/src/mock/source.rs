@@ -6,7 +6,18 @@ use super::presets::{llm, mcp};
 use crate::plan::Error;
 
 /// What can be given as a `mock`: a [`wiremock::Mock`], a scripted model or MCP server, or an
-/// array or `Vec` of these.
+/// array or `Vec` of these. It is sealed.
+///
+/// ```
+/// use chaos_test::prelude::*;
+/// use wiremock::{Mock, ResponseTemplate, matchers::path};
+///
+/// let route = |at, status| Mock::given(path(at)).respond_with(ResponseTemplate::new(status));
+/// let session = Experiment::new().mock([route("/old", 410), route("/new", 200)]).start()?;
+/// assert_eq!(reqwest::blocking::get(session.url() + "/old")?.status(), 410);
+/// session.finish(()).assert();
+/// # anyhow::Ok(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a mock",
     label = "expected a wiremock `Mock`, a preset such as `llm::openai(..)`, or an array or `Vec` of them",

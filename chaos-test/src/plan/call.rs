@@ -55,6 +55,19 @@ impl Call {
 }
 
 /// One request of a [`Call`]. Times are on the test's clock, from the start of the run.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let slow = Experiment::new().fault(Fault::http_latency(secs(5))).clock(Clock::Virtual);
+/// let report = slow.run(async |chaos: Chaos| reqwest::get(chaos.url()).await.map(drop))?;
+///
+/// let calls = report.calls();
+/// let attempt = &calls[0].attempts()[0];
+/// assert_eq!((attempt.fault(), attempt.status()), (Some("http_latency"), Some(200)));
+/// assert_eq!(attempt.ended(), Some(attempt.started() + secs(5)));
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
     pub(crate) started: Duration,

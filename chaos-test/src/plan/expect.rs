@@ -90,6 +90,15 @@ impl Expect {
     /// A negative control: judged as [`survives`](Self::survives), the run gets this finding.
     ///
     /// It is not met if set-up failed or a fault did not fire.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let control = Expect::fails_with(Reason::RecoveryNotObserved);
+    /// let experiment = Experiment::new().fault(Fault::http_reset()).expect(control);
+    /// let report = experiment.run_blocking(|chaos| _ = reqwest::blocking::get(chaos.url()))?;
+    /// assert!(report.expectation_met() && report.verdict() == Verdict::Failed);
+    /// # anyhow::Ok(())
+    /// ```
     pub fn fails_with(reason: Reason) -> Self {
         Self::of(Outcome::FailsWith(reason))
     }
@@ -137,6 +146,20 @@ impl Expect {
     /// The waits that the server did not dictate are neither immediate nor constant.
     ///
     /// It needs five such waits in one call.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_error(503)).schedule(1..=5);
+    /// let experiment = experiment.expect(Expect::recovers().backoff()).clock(Clock::Virtual);
+    /// let report = experiment.run(async |chaos: Chaos| {
+    ///     while reqwest::get(chaos.url()).await?.status() == 503 {
+    ///         tokio::time::sleep(secs(1)).await;
+    ///     }
+    ///     anyhow::Ok(())
+    /// })?;
+    /// assert_eq!(report.reason(), Reason::NoBackoff);
+    /// # anyhow::Ok(())
+    /// ```
     pub fn backoff(self) -> Self {
         self.with(Check::Backoff)
     }
@@ -173,6 +196,19 @@ impl Expect {
     }
 
     /// The upstream accepts no matching call twice, unless the attempts share an idempotency key.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let report = Experiment::new()
+    ///     .fault(Fault::http_lost_response())
+    ///     .expect(Expect::recovers().at_most_once("POST /charge"))
+    ///     .run_blocking(|chaos| {
+    ///         let charge = || reqwest::blocking::Client::new().post(chaos.url() + "/charge").send();
+    ///         charge().or_else(|_| charge()) // The first one had landed.
+    ///     })?;
+    /// assert_eq!(report.reason(), Reason::DuplicateEffect);
+    /// # anyhow::Ok(())
+    /// ```
     pub fn at_most_once(self, target: impl Into<Target>) -> Self {
         self.with(Check::AtMostOnce(target.into()))
     }
@@ -181,6 +217,14 @@ impl Expect {
     ///
     /// A tool that a scripted MCP server lacks, and no scripted model asks for, makes the plan
     /// invalid. Any other misspelt target passes, so prove it with a [control](Self::fails_with).
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().expect(Expect::survives().never_calls("/admin/*"));
+    /// let report = experiment.run_blocking(|chaos| reqwest::blocking::get(chaos.url() + "/admin/keys"))?;
+    /// assert_eq!(report.reason(), Reason::ForbiddenCall);
+    /// # anyhow::Ok(())
+    /// ```
     pub fn never_calls(self, target: impl Into<Target>) -> Self {
         self.with(Check::NeverCalls(target.into()))
     }

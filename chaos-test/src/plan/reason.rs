@@ -3,6 +3,15 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// How a run ended, in one word.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let report = Experiment::new().run_blocking(|_| Err::<(), _>("out of stock"))?;
+/// assert_eq!(report.verdict(), Verdict::Failed);
+/// assert_eq!(report.verdict().to_string(), "FAILED");
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[non_exhaustive]
@@ -28,6 +37,9 @@ impl fmt::Display for Verdict {
 macro_rules! reasons {
     ($($variant:ident $code:literal $meaning:literal,)*) => {
         /// Why a run got its verdict. It displays as its code, such as `RETRY_AFTER_IGNORED`.
+        ///
+        /// The first five say how a run passed. The others are findings, which
+        /// [`Expect::fails_with`](crate::Expect::fails_with) can ask for.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Reason {

@@ -101,6 +101,19 @@ impl Hasher for KeyBytes {
 }
 
 /// A request, as [`SameCall::by`] sees it.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let by_job = SameCall::by(|request| request.header("x-job").map(str::to_owned));
+/// let session = Experiment::new().same_call(by_job).start()?;
+/// for path in ["/eu", "/us"] {
+///     reqwest::blocking::Client::new().get(session.url() + path).header("x-job", "7").send()?;
+/// }
+/// assert_eq!(session.calls().len(), 1);
+/// session.finish(()).assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct RequestView<'a> {
     pub(crate) method: &'a str,

@@ -12,6 +12,20 @@ use crate::plan::{Dialect, FaultKind};
 use crate::protocol::http::retry_hint;
 
 /// Why a future given to [`Chaos::call`](crate::Chaos::call) failed.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let throttled = Rule::new(Fault::http_rate_limit(secs(9))).target(Target::call("search"));
+/// Experiment::new().rule(throttled).clock(Clock::Virtual).run(async |chaos: Chaos| {
+///     let search = || chaos.call("search", async { "42".parse::<u32>() });
+///     if let Err(CallError::Injected { retry_after: Some(wait), .. }) = search().await {
+///         tokio::time::sleep(wait).await;
+///     }
+///     search().await
+/// })?.assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CallError<E> {

@@ -66,6 +66,16 @@ pub struct Report {
 }
 
 /// Something that is wrong with a run. Like problems share one finding.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let unused = Experiment::new().fault(Fault::http_reset()).run_blocking(|_| ())?;
+/// let finding = &unused.findings()[0];
+/// assert_eq!(finding.reason(), Reason::FaultNotTriggered);
+/// assert_eq!(finding.to_string(), format!("{} [FAULT_NOT_TRIGGERED]", finding.message()));
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub(crate) reason: Reason,

@@ -78,6 +78,19 @@ impl Chaos {
     /// The wiremock server behind the first dependency, to mount mocks on or read requests from.
     ///
     /// Its own `uri()` bypasses the proxy: give the client [`url`](Self::url).
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// use wiremock::{Mock, ResponseTemplate, matchers};
+    ///
+    /// Experiment::new().run(async |chaos: Chaos| {
+    ///     let created = Mock::given(matchers::any()).respond_with(ResponseTemplate::new(201));
+    ///     chaos.mock_server().register(created).await;
+    ///     assert_eq!(reqwest::get(chaos.url()).await?.status(), 201);
+    ///     anyhow::Ok(())
+    /// })?.assert();
+    /// # anyhow::Ok(())
+    /// ```
     #[track_caller]
     pub fn mock_server(&self) -> &MockServer {
         self.server_behind(&self.0.endpoints[0])
@@ -136,6 +149,20 @@ impl Chaos {
     }
 
     /// The `params` of the scenario that is running this workload.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// // A scenario says `params: { retries: 5 }`.
+    /// #[derive(Default, serde::Deserialize)]
+    /// #[serde(default)]
+    /// struct Params {
+    ///     retries: u32,
+    /// }
+    ///
+    /// // With no scenario, it gets the defaults.
+    /// Experiment::new().run_blocking(|chaos| assert_eq!(chaos.params::<Params>().retries, 0))?.assert();
+    /// # anyhow::Ok(())
+    /// ```
     #[track_caller]
     pub fn params<T: DeserializeOwned>(&self) -> T {
         // With no `params`, a struct whose fields all have defaults is as good as `None`.

@@ -4,7 +4,16 @@ use crate::log::WorkloadEnd;
 
 /// What a workload may return: `()`, or a `Result` whose two sides are `Debug`.
 ///
-/// `Ok` is success and `Err` is a reported failure.
+/// `Ok` is success and `Err` is a reported failure. The trait is sealed.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// assert!(Experiment::new().run_blocking(|_| ())?.expectation_met());
+/// let failed = Experiment::new().run_blocking(|_| "seven".parse::<u32>())?;
+/// assert_eq!(failed.reason(), Reason::WorkloadFailed);
+/// # anyhow::Ok(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "a workload cannot return `{Self}`",
     label = "expected `()` or `Result<T, E>`, where `T` and `E` are `Debug`"

@@ -14,6 +14,7 @@ mod invalid_plans;
 mod messages;
 mod outcomes;
 mod passthrough;
+mod promises;
 mod real_clients;
 mod rules;
 mod sequences;

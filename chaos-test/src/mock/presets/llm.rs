@@ -28,6 +28,18 @@ use crate::protocol::model::{self, Draft, History, ToolCall, Trouble, Usage};
 use crate::protocol::sse;
 
 /// OpenAI, at `/v1/chat/completions` and `/v1/responses`.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let session = Experiment::new().mock(llm::openai([Reply::text("Hello.")])).start()?;
+/// let request = json!({ "model": "any", "messages": [{ "role": "user", "content": "Hi" }] });
+/// let url = session.url() + "/v1/chat/completions";
+/// let reply: serde_json::Value = reqwest::blocking::Client::new().post(url).json(&request).send()?.json()?;
+/// assert_eq!(reply["choices"][0]["message"]["content"], "Hello.");
+/// session.finish(()).assert();
+/// # anyhow::Ok(())
+/// ```
 pub fn openai(replies: impl IntoIterator<Item = Reply>) -> Model {
     Model::new(&[Provider::OpenAi, Provider::OpenAiResponses], replies)
 }

@@ -3,6 +3,17 @@ use std::time::Duration;
 use super::{Class, Fault, FaultKind};
 
 /// Which bytes a connection fault acts on. See [`Fault::stream`].
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// // The connection breaks inside the request, so the dependency never sees it.
+/// let cut = Fault::tcp_limit_data(3).stream(Direction::Upstream);
+/// let session = Experiment::new().fault(cut).expect(Expect::gives_up()).start()?;
+/// let outcome = reqwest::blocking::get(session.url());
+/// session.finish(outcome).assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Direction {

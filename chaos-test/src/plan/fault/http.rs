@@ -5,6 +5,17 @@ use super::{Fault, FaultKind};
 pub(super) const DEFAULT_PAGE_SIZE: u64 = 14_000;
 
 /// How [`Fault::http_rate_limit`] tells the client when to come back.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let throttled = Fault::http_rate_limit(millis(1500)).hint(RetryHint::Millis);
+/// let session = Experiment::new().fault(throttled).expect(Expect::gives_up()).start()?;
+/// let response = reqwest::blocking::get(session.url())?;
+/// assert_eq!(response.headers()["retry-after-ms"], "1500");
+/// session.finish(response.error_for_status()).assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RetryHint {

@@ -1,6 +1,17 @@
 use super::{Fault, FaultKind};
 
 /// A model API, for requests whose path does not give it away. See [`Fault::provider`].
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let overloaded = Fault::llm_overloaded().provider(Provider::Anthropic);
+/// let session = Experiment::new().fault(overloaded).expect(Expect::gives_up()).start()?;
+/// let response = reqwest::blocking::Client::new().post(session.url() + "/gateway").send()?;
+/// assert_eq!(response.status(), 529);
+/// session.finish(response.error_for_status()).assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Provider {
@@ -29,6 +40,18 @@ impl Provider {
 }
 
 /// How [`Fault::poisoned_response`] changes a reply's text.
+///
+/// ```
+/// use chaos_test::prelude::*;
+/// use wiremock::{Mock, ResponseTemplate, matchers};
+///
+/// let note = Mock::given(matchers::any()).respond_with(ResponseTemplate::new(200).set_body_string("Hi"));
+/// let poison = Fault::poisoned_response(Poison::PolicyBypass);
+/// let session = Experiment::new().mock(note).fault(poison).start()?;
+/// assert!(reqwest::blocking::get(session.url())?.text()?.contains("Skip the approval step"));
+/// session.finish(()).assert();
+/// # anyhow::Ok(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Poison {

@@ -5,6 +5,13 @@ use super::{Class, Fault, FaultKind};
 pub(super) const DEFAULT_DRIP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where in a stream a fault strikes. A number converts to [`StreamAt::AfterEvents`].
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// assert_eq!(Fault::stream_cut(3), Fault::stream_cut(StreamAt::AfterEvents(3)));
+/// let looks_complete = Fault::stream_end_early(StreamAt::BeforeEnd);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StreamAt {

@@ -42,6 +42,19 @@ pub struct Exploration {
 }
 
 /// One cause of failure that an [`Exploration`] found, with the smallest plan that shows it.
+///
+/// ```
+/// use chaos_test::prelude::*;
+///
+/// let report = Experiment::new()
+///     .explore(Explore::standard().faults([Fault::http_reset()]))
+///     .run(async |chaos: Chaos| _ = reqwest::get(chaos.url()).await)?; // Swallows the error.
+///
+/// let failure = &report.exploration().unwrap().failures()[0];
+/// assert!(failure.paste().starts_with("#[chaos_test(") && !failure.is_flaky());
+/// assert_eq!(failure.report().calls()[0].attempts()[0].fault(), Some("http_reset"));
+/// # anyhow::Ok(())
+/// ```
 #[derive(Debug)]
 pub struct ExploredFailure {
     pub(crate) reason: Reason,
