@@ -65,15 +65,15 @@ fn the_saved_schema_is_current() {
 }
 
 #[test]
-fn every_scenario_in_the_docs_is_valid() {
+fn every_yaml_block_in_the_docs_is_a_valid_scenario_or_a_workflow() {
     let docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let is_page = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
     let mut scenarios = Vec::new();
     for page in docs.filter(is_page).chain([root().join("README.md")]) {
         let page = fs::read_to_string(page).unwrap().replace("\r\n", "\n");
         let blocks = page.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-        let whole = blocks.filter(|block| block.lines().any(|line| line.starts_with("workload:")));
-        scenarios.extend(whole.map(str::to_owned));
+        let is_a_workflow = |block: &&str| read(block)["jobs"].is_object();
+        scenarios.extend(blocks.filter(|block| !is_a_workflow(block)).map(str::to_owned));
     }
     assert!(scenarios.len() >= 6);
     assert_both_accept(&scenarios);
