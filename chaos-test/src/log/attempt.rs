@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Moment, RequestFacts, Token, Transit};
+use super::{Moment, RequestFacts, Sparse, Token, Transit};
 use crate::plan::{Dialect, Match, millis, secs};
 
 /// An index into `Log::attempts`.
@@ -90,7 +90,7 @@ pub(crate) struct AttemptRecord {
     pub(crate) upstream_silent_since: Option<Duration>,
     /// How the upstream's reply says, behind a good status, that it has failed.
     pub(crate) flaw: Option<&'static str>,
-    pub(crate) transit: Transit,
+    pub(crate) transit: Sparse<Transit>,
     pub(crate) ending: Option<Ending>,
 }
 
@@ -126,7 +126,7 @@ pub(crate) struct Ending {
     pub(crate) failure: Option<Failure>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
     pub(crate) kind: FailureKind,
     /// The fault that caused it. Only such a failure opens a chain.

@@ -6,6 +6,7 @@ mod entry;
 mod identity;
 mod pairing;
 mod request;
+mod sparse;
 #[cfg(test)]
 pub(crate) mod tests;
 mod transit;
@@ -21,6 +22,7 @@ pub(crate) use entry::{Entry, Happening, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
+use sparse::{Blank, Sparse};
 pub(crate) use transit::Transit;
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 

@@ -1,7 +1,6 @@
-use bytes::Bytes;
-use http::HeaderMap;
+use http::{HeaderMap, Method};
 
-use super::{Identity, Token};
+use super::{Blank, Identity, Sparse, Token};
 use crate::plan::{Dialect, JsonBody, Match, Plan, Subject};
 
 const CREDENTIAL_HEADERS: [&str; 5] =
@@ -15,7 +14,8 @@ pub(crate) struct RequestFacts {
     /// An index into `Plan::dependencies`. None for a wrapped future.
     pub(crate) dependency: Option<usize>,
     pub(crate) dialect: Dialect,
-    pub(crate) method: Box<str>,
+    /// `CALL` for a wrapped future, and `TCP` for a connection.
+    pub(crate) method: Method,
     /// Percent-decoded, without the query. For a wrapped future, its name.
     pub(crate) path: Box<str>,
     pub(crate) identity: Identity,
@@ -27,7 +27,7 @@ pub(crate) struct RequestFacts {
     pub(crate) body: KeptBody,
     pub(crate) reused_connection: bool,
     pub(crate) http2: bool,
-    pub(crate) content: RequestContent,
+    pub(crate) content: Sparse<RequestContent>,
 }
 
 /// A body, kept in memory only so that `Chaos::calls_to` can match a JSON target.
@@ -35,7 +35,7 @@ pub(crate) struct RequestFacts {
 pub(crate) enum KeptBody {
     #[default]
     NotJson,
-    Json(Bytes),
+    Json(Box<[u8]>),
     Unread,
 }
 
@@ -46,7 +46,7 @@ impl std::fmt::Debug for KeptBody {
 }
 
 /// What was worked out from a request as its body passed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RequestContent {
     /// The tools that an MCP `tools/call` names; several in a batch.
     pub(crate) tools: Vec<String>,
@@ -65,6 +65,20 @@ pub(crate) struct RequestContent {
     pub(crate) compressed: bool,
 }
 
+impl Blank for RequestContent {
+    const BLANK: &Self = &Self {
+        tools: Vec::new(),
+        rpc_method: None,
+        has_rpc_id: false,
+        mcp_session: None,
+        resumes_from: None,
+        estimated_tokens: 0,
+        orphan: None,
+        leaks_error_page: false,
+        compressed: false,
+    };
+}
+
 /// A flaw in the history that a model request carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Orphan {
@@ -74,13 +88,21 @@ pub(crate) enum Orphan {
 
 impl RequestFacts {
     pub(crate) fn with_headers(mut self, headers: &HeaderMap) -> Self {
-        let pair = |(name, value): (&http::HeaderName, &http::HeaderValue)| {
-            Token::of((name.as_str(), value.as_bytes()))
-        };
-        self.headers = headers.iter().map(pair).collect();
-        self.credentials = Token::of(credentials(headers).collect::<Vec<_>>());
+        let mut tokens = Vec::with_capacity(headers.len());
+        let (mut credentials, mut key) = (Vec::new(), None);
+        for (name, value) in headers {
+            let (name, value) = (name.as_str(), value.as_bytes());
+            tokens.push(Token::of((name, value)));
+            if let Some(rank) = CREDENTIAL_HEADERS.iter().position(|known| *known == name) {
+                credentials.push((rank, value));
+            } else if name == "idempotency-key" {
+                key.get_or_insert(value);
+            }
+        }
+        self.headers = tokens.into();
+        credentials.sort_by_key(|(rank, _)| *rank);
+        self.credentials = Token::of(Vec::from_iter(credentials.iter().map(|(_, value)| value)));
         // The draft standard quotes the key, and most clients do not.
-        let key = headers.get("idempotency-key").map(|key| key.as_bytes());
         let key = key.map(|key| {
             key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key)
         });
@@ -112,10 +134,6 @@ impl RequestFacts {
     }
 }
 
-fn credentials(headers: &HeaderMap) -> impl Iterator<Item = &[u8]> {
-    CREDENTIAL_HEADERS.iter().flat_map(|name| headers.get_all(*name)).map(|value| value.as_bytes())
-}
-
 /// A request as a target sees it.
 pub(crate) struct LoggedRequest<'a> {
     pub(crate) facts: &'a RequestFacts,
@@ -133,7 +151,7 @@ impl Subject for LoggedRequest<'_> {
     }
 
     fn method(&self) -> &str {
-        &self.facts.method
+        self.facts.method.as_str()
     }
 
     fn path(&self) -> &str {

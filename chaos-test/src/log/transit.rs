@@ -1,7 +1,7 @@
-use super::{Failure, TouchId};
+use super::{Blank, Failure, TouchId};
 
 /// How an attempt stands on a connection that faults may slow or break.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Transit {
     /// The reply has yet to cross a link, so its ending waits in `outcome`.
     pub(crate) under_way: bool,
@@ -14,4 +14,15 @@ pub(crate) struct Transit {
     pub(crate) stalled_at: Option<u64>,
     /// A TCP connection has carried bytes both ways, or a gRPC call has got a message.
     pub(crate) two_way: bool,
+}
+
+impl Blank for Transit {
+    const BLANK: &Self = &Self {
+        under_way: false,
+        outcome: None,
+        withheld_by: None,
+        head_withheld: false,
+        stalled_at: None,
+        two_way: false,
+    };
 }

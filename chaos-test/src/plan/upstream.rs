@@ -1,3 +1,4 @@
+use core::net::SocketAddr;
 use std::fmt;
 
 use url::{Host, Url};
@@ -25,6 +26,11 @@ pub(crate) enum Scheme {
 }
 
 impl Upstream {
+    pub(crate) fn plain_http(address: SocketAddr) -> Self {
+        let (host, port) = (address.ip().to_string(), address.port());
+        Self { scheme: Scheme::Http, host, port, base_path: String::new(), credentials: None }
+    }
+
     /// Errors never echo the text, which may hold a password.
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
         let invalid = |problem: &str| Error::invalid("upstream", problem);

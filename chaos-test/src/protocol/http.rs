@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::facts::Asked;
 use super::model::{self, Trouble};
@@ -139,8 +139,10 @@ fn reason(status: u16) -> &'static str {
 }
 
 fn error(status: u16) -> Response<Bytes> {
-    let error = json!({ "message": reason(status), "status": status, "type": "injected_fault" });
-    with_json(status, json!({ "error": error }))
+    // No reason phrase needs escaping in JSON.
+    let fields = format!(r#""message":"{}","status":{status}"#, reason(status));
+    let body = format!(r#"{{"error":{{{fields},"type":"injected_fault"}}}}"#);
+    with_body(status, "application/json", body)
 }
 
 fn error_page(status: u16, size: usize) -> String {

@@ -18,7 +18,7 @@ pub(crate) struct MarkerSearch {
 }
 
 fn has_marker(bytes: &[u8]) -> bool {
-    memmem::find(bytes, MARKER).is_some()
+    bytes.len() >= MARKER.len() && memmem::find(bytes, MARKER).is_some()
 }
 
 impl MarkerSearch {

@@ -61,7 +61,8 @@ pub(super) fn serve(port: &Arc<Port>, stream: TcpStream) -> impl Future<Output =
         _peer: port.count_peer(),
     });
     let ends = Ends { client, pipe, changes, enrolment };
-    async move { supervise(&recorder, &wire, ends, speak(connection, socket)).await }
+    let serving = Box::pin(speak(connection, socket));
+    async move { supervise(&recorder, &wire, ends, serving).await }
 }
 
 /// A client's malformed request is answered by hyper, and its hang-up logged by the ticket.
@@ -92,7 +93,7 @@ async fn speak(connection: Arc<Connection>, mut socket: Socket) {
         .max_headers(MOST_HEADERS)
         .serve_connection(TokioIo::new(socket), service)
         .with_upgrades();
-    tokio::select! { biased; _ = serving => {} () = wire.was_hung_up() => {} }
+    tokio::select! { biased; _ = Box::pin(serving) => {} () = wire.was_hung_up() => {} }
     let tunnel = lock(&connection.tunnel).take();
     if let Some(tunnel) = tunnel {
         Box::pin(tunnel.carry(wire)).await;

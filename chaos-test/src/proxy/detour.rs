@@ -37,11 +37,10 @@ pub(super) async fn supervise(
     recorder: &Arc<Recorder>,
     wire: &Wire,
     ends: Ends,
-    serving: impl Future<Output = ()> + Send,
+    mut serving: Pin<Box<dyn Future<Output = ()> + Send>>,
 ) {
     let Ends { client, pipe, changes, enrolment } = ends;
     let mut link = Link::new(client.clone(), pipe, changes).overhearing_drops();
-    let mut serving = pin!(serving);
     let has_fault = poll_fn(|context| match link.poll_has_faults(context) {
         true => Poll::Ready(true),
         false => serving.as_mut().poll(context).map(|()| false),
@@ -57,13 +56,13 @@ pub(super) async fn supervise(
     }
     wire.divert();
     let workload = pin!(recorder.workload_is_over());
-    let (serving, workload) = (Some(serving as _), Some(workload as _));
+    let (serving, workload) = (Some(serving.as_mut() as _), Some(workload as _));
     let mut detour =
         Detour { recorder, wire, link, serving, workload, alarm: Alarm::default(), busy: None };
     let ending = detour.relay().await;
     drop(enrolment);
     match ending {
-        Some(Ending::Cut(id, manner)) => detour.cut(TouchId(id), manner, client).await,
+        Some(Ending::Cut(id, manner)) => Box::pin(detour.cut(TouchId(id), manner, client)).await,
         Some(Ending::Broken(_)) => link::end(client, Manner::Reset).await,
         Some(Ending::Closed) => {}
         None => detour.overhear_while(|standing| standing.is_reading).await,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::{Request, Response, StatusCode, Version, request};
+use http::{Request, Response, StatusCode, Version};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
@@ -15,7 +15,7 @@ use super::lock;
 use super::recorder::{Ticket, Wait};
 use super::socket::{HangUp, Pass, Reply};
 use super::tunnel::Tunnel;
-use super::upload::Upload;
+use super::upload::{Admitted, Upload};
 use super::upstream::NoResponse;
 use crate::inject::{Action, Decision, Strike};
 use crate::log::{Arrival, Failure, FailureKind, Hint, Origin, Reach, TouchId};
@@ -59,20 +59,20 @@ pub(super) fn exchange(
     let (recorder, dependency) = (&connection.port.recorder, connection.port.route.dependency);
     let (head, incoming) = request.into_parts();
     recorder.note_secrets(&head.headers, head.uri.query());
-    let reading = RequestReading::new(dependency, &head, arrival.connected.is_none());
-    let mut upload = Upload::new(recorder, &connection.wire, arrival, reading, incoming);
     let (busy, http2) = (recorder.busy(), head.version == Version::HTTP_2);
+    let reading = Box::new(RequestReading::new(dependency, head, arrival.connected.is_none()));
+    let mut upload = Upload::new(recorder, &connection.wire, arrival, reading, incoming);
     async move {
         let admitted = upload.admit(&pass).await;
         drop(busy);
         let outcome = match admitted {
-            Some((_ticket, _, asked)) if pass.is_lost() => {
+            Some(Admitted { ticket: _ticket, asked, .. }) if pass.is_lost() => {
                 upload.discard(&asked).await;
                 std::future::pending().await
             }
-            Some((ticket, decision, asked)) => {
+            Some(Admitted { head, ticket, decision, asked }) => {
                 let exchange = Exchange { connection: Arc::clone(&connection), ticket, asked };
-                exchange.respond(head, upload, decision).await
+                exchange.respond(Box::new(Request::from_parts(head, upload)), decision).await
             }
             None => BREAK_OFF,
         };
@@ -96,29 +96,26 @@ pub(super) fn exchange(
 }
 
 impl Exchange {
-    async fn respond(
-        mut self,
-        mut head: request::Parts,
-        upload: Upload,
-        decision: Decision,
-    ) -> Outcome {
+    /// The request and the rarer steps are boxed, or every request's future would be large enough
+    /// for its moves to show in a profile.
+    async fn respond(mut self, mut request: Box<Request<Upload>>, decision: Decision) -> Outcome {
         self.ticket.delay(&decision).await;
         match decision.strike {
             Some(strike) if matches!(strike.action, Action::LoseResponse | Action::Transform) => {
-                self.forward_and_strike(head, upload, strike).await
+                Box::pin(self.forward_and_strike(request, strike)).await
             }
             Some(strike) => {
-                upload.discard(&self.asked).await;
-                self.strike(strike).await
+                request.into_body().discard(&self.asked).await;
+                Box::pin(self.strike(strike)).await
             }
             None if decision.session_is_gone => {
-                upload.discard(&self.asked).await;
+                request.into_body().discard(&self.asked).await;
                 let failure = Failure::of_upstream(FailureKind::UpstreamError, None);
                 self.answer(&Fault::mcp_session_expired(), |_| Some(failure))
             }
             None => {
-                let upgrade = head.extensions.remove();
-                match self.forward(head, upload).await {
+                let upgrade = request.extensions_mut().remove();
+                match self.forward(request).await {
                     Ok((response, origin)) => self.relay(response, origin, upgrade),
                     Err(outcome) => outcome,
                 }
@@ -179,14 +176,13 @@ impl Exchange {
 
     async fn forward_and_strike(
         mut self,
-        mut head: request::Parts,
-        upload: Upload,
+        mut request: Box<Request<Upload>>,
         strike: Strike,
     ) -> Outcome {
         self.let_siblings_arrive().await;
-        content::prepare_request(&mut head, &strike.fault);
-        let upgrade = head.extensions.remove();
-        let (response, origin) = match self.forward(head, upload).await {
+        content::prepare_request(request.headers_mut(), &strike.fault);
+        let upgrade = request.extensions_mut().remove();
+        let (response, origin) = match self.forward(request).await {
             Ok(forwarded) => forwarded,
             Err(outcome) => {
                 self.ticket.not_applicable(strike.touch, "the upstream gave no response");
@@ -224,13 +220,12 @@ impl Exchange {
     /// broken connection.
     async fn forward(
         &mut self,
-        mut head: request::Parts,
-        upload: Upload,
+        mut request: Box<Request<Upload>>,
     ) -> Result<(Response<Incoming>, Origin), Outcome> {
         let port = &self.connection.port;
         let (recorder, ticket) = (&port.recorder, &self.ticket);
         let _busy = recorder.busy();
-        let _holds = match upload.is_duplex() {
+        let _holds = match request.body().is_duplex() {
             true => (None, recorder.clock.hold_at_most(PATIENCE_WITH_A_DUPLEX_CALL)),
             false => (Some(recorder.clock.hold()), None),
         };
@@ -238,10 +233,10 @@ impl Exchange {
             .clock
             .is_virtual()
             .then(|| UpstreamStopwatch(Arc::clone(recorder), Instant::now()));
-        strip_all_but_an_upgrade(&mut head.headers);
-        rebase(&mut head, &port.route.upstream);
+        strip_all_but_an_upgrade(request.headers_mut());
+        rebase(&mut request, &port.route.upstream);
         let sent = || ticket.update(|attempt| attempt.reach = Reach::Sent);
-        match self.connection.forwarder.send(port, Request::from_parts(head, upload), sent).await {
+        match self.connection.forwarder.send(port, request, sent).await {
             Ok(mut response) => {
                 let reach =
                     if response.status().as_u16() < 400 { Reach::Accepted } else { Reach::Refused };

@@ -76,7 +76,7 @@ pub(crate) async fn call<T, E>(
     let arrival = Arrival { began: recorder.now(), connected: None, peers };
     let facts = RequestFacts {
         dialect: Dialect::Future,
-        method: "CALL".into(),
+        method: "CALL".parse().expect("it is a token"),
         path: name.into(),
         identity: Identity::of_name("call", name),
         ..RequestFacts::default()

@@ -3,28 +3,30 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{AUTHORIZATION, CONNECTION, COOKIE, HOST, TE, UPGRADE};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version, request};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
 
+use super::listener::Port;
 use crate::plan::Upstream;
 
 /// Drops what describes only the connection that a message came on.
 ///
 /// `Transfer-Encoding` stays: hyper chunks the body anew, and other codings are not undone.
 pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok());
-    let named: Vec<HeaderName> = listed
-        .flat_map(|list| list.split(','))
-        .filter_map(|name| name.trim().parse().ok())
-        .collect();
-    let wants_trailers = headers
-        .get_all(TE)
-        .iter()
-        .any(|value| value.to_str().is_ok_and(|te| te.contains("trailers")));
-    for name in named.iter().chain(&[CONNECTION, TE, UPGRADE]) {
+    let (mut named, mut wants_trailers) = (Vec::<HeaderName>::new(), false);
+    for (name, value) in &*headers {
+        let text = || value.to_str().unwrap_or_default();
+        if name == CONNECTION && value != "keep-alive" {
+            named.extend(text().split(',').flat_map(|name| name.trim().parse()));
+        }
+        wants_trailers |= name == TE && text().contains("trailers");
+    }
+    named.into_iter().for_each(|name| _ = headers.remove(name));
+    let is_of_the_hop = |name: &&HeaderName| {
+        matches!(name.as_str(), "connection" | "te" | "upgrade" | "keep-alive" | "proxy-connection")
+    };
+    while let Some(name) = headers.keys().find(is_of_the_hop).cloned() {
         headers.remove(name);
     }
-    headers.remove("keep-alive");
-    headers.remove("proxy-connection");
     if wants_trailers {
         headers.insert(TE, HeaderValue::from_static("trailers"));
     }
@@ -44,19 +46,21 @@ pub(super) fn strip_all_but_an_upgrade(headers: &mut HeaderMap) {
 /// Puts the upstream's name where the protocol that it speaks has it.
 ///
 /// Any other host is lost here, so that the proxy reaches nothing but its upstream.
-pub(super) fn address<B>(request: &mut Request<B>, upstream: &Upstream, http2: bool) {
-    let (authority, from_http2) = (upstream.authority(), request.version() == Version::HTTP_2);
+pub(super) fn address<B>(request: &mut Request<B>, port: &Port, http2: bool) {
+    let from_http2 = request.version() == Version::HTTP_2;
     if let Some(target) = request.uri().path_and_query().cloned() {
-        let origin = Uri::builder().scheme(upstream.scheme.name()).authority(authority.as_str());
-        let absolute = http2.then(|| origin.path_and_query(target.clone()).build().ok());
-        *request.uri_mut() = absolute.flatten().unwrap_or_else(|| target.into());
+        let absolute = port.host.as_ref().filter(|_| http2).and_then(|host| {
+            let origin = Uri::builder().scheme(port.route.upstream.scheme.name());
+            origin.authority(host.as_bytes()).path_and_query(target.clone()).build().ok()
+        });
+        *request.uri_mut() = absolute.unwrap_or_else(|| target.into());
     }
     *request.version_mut() = if http2 { Version::HTTP_2 } else { Version::HTTP_11 };
     let headers = request.headers_mut();
     if http2 {
         headers.remove(HOST);
-    } else if let Ok(host) = HeaderValue::try_from(authority) {
-        headers.insert(HOST, host);
+    } else if let Some(host) = &port.host {
+        headers.insert(HOST, host.clone());
     }
     // Only HTTP/2 may split the cookie header.
     if from_http2 && !http2 && headers.contains_key(COOKIE) {
@@ -69,16 +73,17 @@ pub(super) fn address<B>(request: &mut Request<B>, upstream: &Upstream, http2: b
 
 /// Gives a request the upstream's base path and credentials. Its path and query keep their exact
 /// escaping.
-pub(super) fn rebase(head: &mut request::Parts, upstream: &Upstream) {
-    if let Some(target) = head.uri.path_and_query().filter(|target| target.path().starts_with('/'))
-        && !upstream.base_path.is_empty()
+pub(super) fn rebase<B>(request: &mut Request<B>, upstream: &Upstream) {
+    if !upstream.base_path.is_empty()
+        && let Some(target) = request.uri().path_and_query()
+        && target.path().starts_with('/')
         && let Ok(uri) = Uri::try_from(format!("{}{target}", upstream.base_path))
     {
-        head.uri = uri;
+        *request.uri_mut() = uri;
     }
     if let Some(credentials) = &upstream.credentials
         && let Ok(basic) = HeaderValue::try_from(format!("Basic {}", STANDARD.encode(credentials)))
     {
-        head.headers.entry(AUTHORIZATION).or_insert(basic);
+        request.headers_mut().entry(AUTHORIZATION).or_insert(basic);
     }
 }

@@ -1,7 +1,10 @@
 use std::io;
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use http::HeaderValue;
 
 use super::door::Door;
 use super::tls::Tls;
@@ -22,6 +25,8 @@ pub(crate) struct Route {
 pub(super) struct Port {
     pub(super) recorder: Arc<Recorder>,
     pub(super) route: Route,
+    /// The upstream's, as a `Host` header has it.
+    pub(super) host: Option<HeaderValue>,
     peers: AtomicUsize,
 }
 
@@ -45,12 +50,13 @@ impl Drop for Peer {
     }
 }
 
-/// Listens on a free loopback port, and serves it on the current runtime until the log is frozen.
+/// Listens on a free loopback port, and serves it for as long as the current runtime lives.
 pub(crate) fn listen(recorder: &Arc<Recorder>, route: Route) -> io::Result<SocketAddr> {
     let door = Arc::new(Door::open()?);
     let address = door.address;
     recorder.add_door(route.dependency, &door);
-    let port = Arc::new(Port { recorder: Arc::clone(recorder), route, peers: AtomicUsize::new(0) });
+    let (host, peers) = (route.upstream.authority().try_into().ok(), AtomicUsize::new(0));
+    let port = Arc::new(Port { recorder: Arc::clone(recorder), route, host, peers });
     spawn(recorder, async move {
         loop {
             let socket = door.accept().await;
@@ -73,13 +79,17 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Spawner
     }
 }
 
-/// Runs a task of the proxy until the log is frozen. A panic in it fails the run, which could
-/// otherwise pass on a log with a hole in it.
+/// Runs a task of the proxy. A panic in it fails the run, which could otherwise pass on a log with
+/// a hole in it.
 pub(super) fn spawn(recorder: &Arc<Recorder>, task: impl Future<Output = ()> + Send + 'static) {
-    let watch = PanicWatch(Arc::clone(recorder));
+    // One type of task is quicker to compile, and a box is cheaper to move than a large future.
+    spawn_boxed(PanicWatch(Arc::clone(recorder)), Box::pin(task));
+}
+
+fn spawn_boxed(watch: PanicWatch, task: Pin<Box<dyn Future<Output = ()> + Send>>) {
     tokio::spawn(async move {
-        let watch = watch;
-        tokio::select! { biased; () = task => {} () = watch.0.frozen() => {} }
+        let _watch = watch;
+        task.await;
     });
 }
 

@@ -23,7 +23,7 @@ pub(super) fn serve(port: &Arc<Port>, stream: TcpStream) -> impl Future<Output =
     let facts = RequestFacts {
         dependency: Some(dependency),
         dialect: Dialect::Tcp,
-        method: "TCP".into(),
+        method: "TCP".parse().expect("it is a token"),
         identity: Identity::of_name("tcp", &recorder.plan.dependencies[dependency].name),
         ..RequestFacts::default()
     };

@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::request;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::runtime::Handle;
 
@@ -35,7 +36,8 @@ pub(super) struct Upload {
     size: SizeHint,
     /// Read from the client, and not yet sent on.
     gathered: VecDeque<Frame<Bytes>>,
-    reading: RequestReading,
+    /// Boxed, since an upload is moved many times on its way.
+    reading: Box<RequestReading>,
     recorder: Arc<Recorder>,
     entry: Entry,
     wire: Arc<Wire>,
@@ -43,6 +45,14 @@ pub(super) struct Upload {
     /// The rest may depend on the reply, or on the virtual clock.
     duplex: bool,
     hold: Option<RealTimer>,
+}
+
+/// A request that is in the log.
+pub(super) struct Admitted {
+    pub(super) head: request::Parts,
+    pub(super) ticket: Ticket,
+    pub(super) decision: Decision,
+    pub(super) asked: Asked,
 }
 
 enum Entry {
@@ -57,7 +67,7 @@ impl Upload {
         recorder: &Arc<Recorder>,
         wire: &Arc<Wire>,
         arrival: Arrival,
-        reading: RequestReading,
+        reading: Box<RequestReading>,
         incoming: Incoming,
     ) -> Self {
         let mut upload = Self {
@@ -80,7 +90,7 @@ impl Upload {
 
     /// Reads enough of the body to tell which call this is, and logs it. None if the client left
     /// or the run is over.
-    pub(super) async fn admit(&mut self, pass: &Pass) -> Option<(Ticket, Decision, Asked)> {
+    pub(super) async fn admit(&mut self, pass: &Pass) -> Option<Admitted> {
         while !self.reading.has_enough()
             && let Some(frame) = self.next_unless_paused().await
         {
@@ -108,10 +118,13 @@ impl Upload {
         self.duplex =
             !self.reading.has_ended() && (self.paused || is_grpc || self.wire.is_linked());
         // A call whose server speaks first is known by its path, since a failure gets no further.
-        if !(self.reading.has_ended() || is_grpc && self.paused) {
+        let head = if self.reading.has_ended() || is_grpc && self.paused {
+            self.reading.take_head()
+        } else {
             self.entry = Entry::Provisional(ticket.id());
-        }
-        Some((ticket, decision, asked))
+            self.reading.copy_head()
+        };
+        Some(Admitted { head, ticket, decision, asked })
     }
 
     /// Returns whether there was a frame.

@@ -46,28 +46,31 @@ impl Forwarder {
     pub(super) async fn send(
         &self,
         port: &Port,
-        mut request: Request<Upload>,
+        mut request: Box<Request<Upload>>,
         on_sent: impl Fn(),
     ) -> Result<Response<Incoming>, NoResponse> {
         let wants_http2 = request.version() == Version::HTTP_2;
         loop {
-            let (sender, reused) = self.sender(port, wants_http2).await.map_err(|cause| {
-                NoResponse { cause: format!("upstream unreachable: {cause}"), reset: None }
-            })?;
-            address(&mut request, &port.route.upstream, matches!(sender, Sender::Http2(_)));
+            let (sender, reused) = match self.idle() {
+                Some(idle) => (Sender::Http1(idle), true),
+                None => Box::pin(self.open(port, wants_http2)).await.map_err(|cause| {
+                    NoResponse { cause: format!("upstream unreachable: {cause}"), reset: None }
+                })?,
+            };
+            address(&mut request, port, matches!(sender, Sender::Http2(_)));
             on_sent();
             let outcome = match sender {
                 Sender::Http1(mut sender) => sender
-                    .try_send_request(request)
+                    .try_send_request(*request)
                     .await
                     .inspect(|_| lock(&self.http1).push(sender)),
-                Sender::Http2(mut sender) => sender.try_send_request(request).await,
+                Sender::Http2(mut sender) => sender.try_send_request(*request).await,
             };
             match outcome {
                 Ok(response) => return Ok(response),
                 // The upstream had closed the idle connection, and not a byte was sent on it.
                 Err(mut error) => match error.take_message() {
-                    Some(unsent) if reused => request = unsent,
+                    Some(unsent) if reused => request = Box::new(unsent),
                     _ => return Err(no_response(&error.into_error())),
                 },
             }
@@ -75,10 +78,7 @@ impl Forwarder {
     }
 
     /// Also says whether the connection has been used before.
-    async fn sender(&self, port: &Port, wants_http2: bool) -> io::Result<(Sender, bool)> {
-        if let Some(idle) = self.idle() {
-            return Ok((Sender::Http1(idle), true));
-        }
+    async fn open(&self, port: &Port, wants_http2: bool) -> io::Result<(Sender, bool)> {
         if !wants_http2 {
             return Ok((connect(port, false).await?, false));
         }

@@ -1,8 +1,8 @@
+use std::hash::{BuildHasher, RandomState};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
-use crate::log::Digest;
 use crate::report::Heading;
 
 /// Which test a run belongs to.
@@ -36,13 +36,10 @@ impl Context {
         let started_at = SystemTime::now();
         let time =
             humantime::format_rfc3339_seconds(started_at).to_string().replace(['-', ':'], "");
-        let unique = Digest::of(format!(
-            "{started_at:?} {} {}",
-            std::process::id(),
-            RUNS.fetch_add(1, Ordering::Relaxed)
-        ));
+        let run = (started_at, std::process::id(), RUNS.fetch_add(1, Ordering::Relaxed));
+        let unique = RandomState::new().hash_one(run) as u32;
         Heading {
-            run_id: format!("{time}-{}", &unique.to_string()[..8]),
+            run_id: format!("{time}-{unique:08x}"),
             started_at,
             name: self.name.clone(),
             workload_name: workload_name.to_owned(),

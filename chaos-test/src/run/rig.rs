@@ -329,6 +329,6 @@ fn open_mock(index: usize, dependency: Dependency) -> Result<(Route, Option<Mock
                 format!("the mock server could not start: {cause}"),
             )
         })?;
-    let upstream = Upstream::parse(&host.server().uri())?;
+    let upstream = Upstream::plain_http(*host.server().address());
     Ok((Route { dependency: index, upstream, tls: None, mocked: true }, Some(host)))
 }

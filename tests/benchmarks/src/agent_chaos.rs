@@ -18,6 +18,7 @@ fault:
   status_code: 503
   target: { method: GET, path: /a }
   trigger: { occurrence: 1 }
+success: { exit_code: 0 }
 "#;
 
 pub fn run(targets: &mut Targets) {

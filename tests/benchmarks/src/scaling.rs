@@ -13,13 +13,13 @@ use crate::programs::output_of;
 /// Prints the seconds that the run took, and the peak memory in MiB.
 fn one_run(requests: u64, distinct: bool) {
     let experiment = Experiment::new().upstream(answering(|_| ok("{}"))).timeout(secs(600));
-    let odd: Vec<u64> = (1..requests).step_by(2).collect();
     let expect =
         Expect::recovers().max_attempts(2).max_in_flight(1).max_retry_rate(requests, secs(1));
-    let experiment = experiment.fault(Fault::http_error(503)).schedule(odd).expect(expect);
+    let experiment = experiment.fault(Fault::http_error(503)).schedule(Schedule::every(2));
+    let experiment = experiment.expect(expect).max_requests(u64::MAX);
     let workload = move |chaos: Chaos| {
         let mut peer = Peer::connect(chaos.addr());
-        for request in 0..requests {
+        for request in 1..=requests + 1 {
             peer.get(&format!("/customer/{}", if distinct { request / 2 } else { 7 })).reply();
         }
     };

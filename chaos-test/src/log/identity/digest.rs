@@ -1,5 +1,6 @@
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroU64;
 
 use sha2::{Digest as _, Sha256};
 
@@ -8,6 +9,12 @@ use sha2::{Digest as _, Sha256};
 pub(crate) struct Digest(pub(crate) [u8; 32]);
 
 impl Digest {
+    /// The hash of no bytes, which most requests have for their query or their body.
+    pub(crate) const OF_NOTHING: Self = Self(
+        *b"\xe3\xb0\xc4\x42\x98\xfc\x1c\x14\x9a\xfb\xf4\xc8\x99\x6f\xb9\x24\
+           \x27\xae\x41\xe4\x64\x9b\x93\x4c\xa4\x95\x99\x1b\x78\x52\xb8\x55",
+    );
+
     pub(crate) fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
@@ -38,33 +45,49 @@ impl fmt::Debug for Digest {
 }
 
 /// Hashes a list of fields so that no two lists give the same bytes.
-pub(super) struct Fields(Sha256);
+pub(super) struct Fields(Vec<u8>);
 
 impl Fields {
     pub(super) fn new() -> Self {
-        Self(Sha256::new())
+        Self(Vec::with_capacity(256))
     }
 
     pub(super) fn with(mut self, field: impl AsRef<[u8]>) -> Self {
         let field = field.as_ref();
-        self.0.update((field.len() as u64).to_le_bytes());
-        self.0.update(field);
+        self.0.extend_from_slice(&(field.len() as u64).to_le_bytes());
+        self.0.extend_from_slice(field);
         self
     }
 
     pub(super) fn finish(self) -> Digest {
-        self.0.into()
+        Digest::of(self.0)
     }
 }
 
 /// Stands for a value that is only ever compared within one process, and is never written out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Token(u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Token(NonZeroU64);
 
 impl Token {
     pub(crate) fn of(value: impl Hash) -> Self {
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
-        Self(hasher.finish())
+        NonZeroU64::new(hasher.finish()).map_or_else(Self::default, Self)
+    }
+}
+
+impl Default for Token {
+    fn default() -> Self {
+        Self(NonZeroU64::MIN)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Digest;
+
+    #[test]
+    fn the_hash_of_nothing_is_sha256s() {
+        assert_eq!(Digest::OF_NOTHING, Digest::of(b""));
     }
 }

@@ -29,12 +29,11 @@ pub(crate) struct Identity {
 impl Identity {
     /// For what is known by a name alone: a wrapped future, or the connections to a dependency.
     pub(crate) fn of_name(kind: &str, name: &str) -> Self {
-        let empty = Digest::of(b"");
         Self {
             fingerprint: Fields::new().with(kind).with(name).finish(),
             route: Token::of((kind, name)),
-            query_hash: empty,
-            body_hash: empty,
+            query_hash: Digest::OF_NOTHING,
+            body_hash: Digest::OF_NOTHING,
             ..Self::default()
         }
     }
@@ -57,7 +56,10 @@ impl Identity {
             (gemini && name == b"alt")
                 || same_call.ignored_query.iter().any(|own| own.as_bytes() == name)
         });
-        let body_hash = body.hash(same_call, dialect, request);
+        let body_hash = match body.len() {
+            0 => Digest::OF_NOTHING,
+            _ => body.hash(same_call, dialect, request),
+        };
         let mut fields = Fields::new().with(dependency);
         if let Some(key) = &same_call.key {
             fields = fields.with(key(request));
@@ -81,6 +83,9 @@ impl Identity {
 
 /// Hashes a query or a form, whatever the order and the escaping of its pairs.
 fn sorted_pairs(encoded: &[u8], is_ignored: impl Fn(&[u8]) -> bool) -> Digest {
+    if encoded.is_empty() {
+        return Digest::OF_NOTHING;
+    }
     let decode = |text: &[u8]| -> Vec<u8> {
         let spaced: Vec<u8> =
             text.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();

@@ -177,9 +177,9 @@ impl Request {
         let dependency = format!("{:?}", facts.dependency);
         facts.identity =
             Identity::of_request(&self.same_call, &dependency, facts.dialect, &view, &digest);
-        (facts.method, facts.path) = (method.into(), path.into());
+        (facts.method, facts.path) = (method.parse().unwrap(), path.into());
         facts.body = match json {
-            Some(_) => KeptBody::Json(self.body.clone().into()),
+            Some(_) => KeptBody::Json(self.body.as_bytes().into()),
             None if self.broke_off => KeptBody::Unread,
             None => KeptBody::NotJson,
         };

@@ -15,7 +15,7 @@ use crate::protocol::progress::Meaning;
 use crate::protocol::sse;
 
 pub(super) fn stage(edit: &ReplyEdit, reply: Reply<'_>) -> Result<Box<dyn BodyStage>, Cause> {
-    let media_type = media_type(reply.headers);
+    let media_type = media_type(reply.headers).into_owned();
     let streamed = media_type == sse::MEDIA_TYPE;
     let dialect = reply.dialect;
     let edit = edit.clone();

@@ -8,6 +8,7 @@ mod tests;
 mod timing;
 mod truncate;
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -66,9 +67,13 @@ pub(crate) struct Reply<'a> {
 }
 
 /// In lower case, without parameters. Empty if there is none.
-pub(crate) fn media_type(headers: &HeaderMap) -> String {
+pub(crate) fn media_type(headers: &HeaderMap) -> Cow<'_, str> {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    value.and_then(|value| value.split(';').next()).unwrap_or_default().trim().to_ascii_lowercase()
+    let name = value.and_then(|value| value.split(';').next()).unwrap_or_default().trim_ascii();
+    match name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        true => name.to_ascii_lowercase().into(),
+        false => name.into(),
+    }
 }
 
 /// The steps so far, and whether the fault's fate has been told.

@@ -10,7 +10,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
-use http::{HeaderMap, HeaderValue, Response, request};
+use http::{HeaderMap, HeaderValue, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming};
 use tokio::sync::mpsc;
@@ -31,9 +31,9 @@ use crate::proxy::recorder::{Busy, Ticket, Wait};
 use crate::proxy::socket::Wire;
 
 /// Changes a request so that `fault` can act on its response.
-pub(in crate::proxy) fn prepare_request(head: &mut request::Parts, fault: &Fault) {
+pub(in crate::proxy) fn prepare_request(headers: &mut HeaderMap, fault: &Fault) {
     if matches!(fault.kind, FaultKind::Stream(_) | FaultKind::Edit(_)) {
-        head.headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     }
 }
 

@@ -1,6 +1,6 @@
 use bytes::Bytes;
 use http::header::CONTENT_ENCODING;
-use http::{HeaderMap, Method, Uri, Version, request};
+use http::{Request, Version, request};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
@@ -13,10 +13,7 @@ use crate::protocol::{grpc, model};
 /// Works out a request's facts as its body passes.
 pub(in crate::proxy) struct RequestReading {
     dependency: usize,
-    method: Method,
-    uri: Uri,
-    headers: HeaderMap,
-    http2: bool,
+    head: request::Parts,
     reused_connection: bool,
     body: BodyDigest,
     marker: MarkerSearch,
@@ -27,21 +24,27 @@ pub(in crate::proxy) struct RequestReading {
 impl RequestReading {
     pub(in crate::proxy) fn new(
         dependency: usize,
-        head: &request::Parts,
+        head: request::Parts,
         reused_connection: bool,
     ) -> Self {
         Self {
             dependency,
-            method: head.method.clone(),
-            uri: head.uri.clone(),
-            headers: head.headers.clone(),
-            http2: head.version == Version::HTTP_2,
             reused_connection,
             body: BodyDigest::new(&head.headers),
             marker: MarkerSearch::new(&head.uri, &head.headers),
             is_grpc: grpc::is_grpc(&head.headers),
             ended: false,
+            head,
         }
+    }
+
+    /// Gives up the head, after which there are no more [`facts`](Self::facts) to be had.
+    pub(in crate::proxy) fn take_head(&mut self) -> request::Parts {
+        std::mem::replace(&mut self.head, Request::new(()).into_parts().0)
+    }
+
+    pub(in crate::proxy) fn copy_head(&self) -> request::Parts {
+        self.head.clone()
     }
 
     pub(in crate::proxy) fn push(&mut self, chunk: &Bytes) {
@@ -77,17 +80,17 @@ impl RequestReading {
     }
 
     pub(in crate::proxy) fn facts(&self, plan: &Plan) -> (RequestFacts, Asked) {
-        let kept = self.body.kept();
+        let request::Parts { method, uri, headers, version, .. } = &self.head;
+        let (kept, http2) = (self.body.kept(), *version == Version::HTTP_2);
         let may_be_json = kept.trim_ascii_start().first().is_none_or(|first| b"{[".contains(first));
         let json: Option<Value> = self
             .body
             .whole()
-            .filter(|_| may_be_json)
+            .filter(|body| may_be_json && !body.is_empty())
             .and_then(|body| serde_json::from_slice(body).ok());
-        let compressed =
-            self.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+        let compressed = headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
         let body = match &json {
-            Some(_) => KeptBody::Json(Bytes::copy_from_slice(kept)),
+            Some(_) => KeptBody::Json(kept.into()),
             // A laxer parser upstream may accept what ours does not, such as NaN.
             None if compressed
                 || (may_be_json
@@ -98,14 +101,14 @@ impl RequestReading {
             None => KeptBody::NotJson,
         };
         let view = RequestView {
-            method: self.method.as_str(),
-            path: self.uri.path(),
-            query: self.uri.query().unwrap_or_default(),
-            headers: &self.headers,
+            method: method.as_str(),
+            path: uri.path(),
+            query: uri.query().unwrap_or_default(),
+            headers,
             body: kept,
             json: json.as_ref(),
         };
-        let mut found = inspect(&self.method, view.path, &self.headers, view.json);
+        let mut found = inspect(method, view.path, headers, view.json);
         let dialect = found.dialect;
         if json.is_none() && matches!(dialect, Dialect::Model(_)) {
             found.prompt_tokens = model::tokens_in(self.body.len());
@@ -115,19 +118,16 @@ impl RequestReading {
         let facts = RequestFacts {
             dependency: Some(self.dependency),
             dialect,
-            method: view.method.into(),
+            method: method.clone(),
             path: percent_decode_str(view.path).decode_utf8_lossy().into(),
             identity: Identity::of_request(&plan.same_call, name, dialect, &view, &self.body),
             body,
             reused_connection: self.reused_connection,
-            http2: self.http2,
-            content: RequestContent { compressed, ..content(&found, self.marker.found()) },
+            http2,
+            content: RequestContent { compressed, ..content(&found, self.marker.found()) }.into(),
             ..RequestFacts::default()
         };
-        (
-            facts.with_headers(&self.headers),
-            Asked { dialect, json, http2: self.http2, prompt_tokens },
-        )
+        (facts.with_headers(headers), Asked { dialect, json, http2, prompt_tokens })
     }
 }
 

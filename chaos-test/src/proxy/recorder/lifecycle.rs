@@ -135,10 +135,6 @@ impl Recorder {
         _ = self.phase.subscribe().wait_for(|phase| *phase > Phase::Running).await;
     }
 
-    pub(crate) async fn frozen(&self) {
-        _ = self.phase.subscribe().wait_for(|phase| *phase == Phase::Frozen).await;
-    }
-
     /// Hands over the finished log.
     pub(crate) fn finish(&self, unmet_mocks: Vec<String>) -> Result<Arc<Log>, Error> {
         let mut state = self.lock();

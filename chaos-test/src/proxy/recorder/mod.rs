@@ -156,7 +156,8 @@ impl Recorder {
             transit.outcome.get_or_insert(failure);
             return;
         }
-        let outcome = transit.outcome.take();
+        // Taking is writing, which would give a blank `Transit` room of its own.
+        let outcome = if transit.outcome.is_some() { transit.outcome.take() } else { None };
         let failure = match transit.withheld_by.filter(|_| client_left) {
             Some(by) => {
                 attempt.status = attempt.status.filter(|_| !transit.head_withheld);

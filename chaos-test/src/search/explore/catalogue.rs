@@ -141,6 +141,6 @@ fn is_long_stream(call: &AttemptRecord) -> bool {
 }
 
 fn has_plain_body(call: &AttemptRecord) -> bool {
-    let bodiless = &*call.request.method == "HEAD" || matches!(call.status, Some(204 | 304));
+    let bodiless = call.request.method == "HEAD" || matches!(call.status, Some(204 | 304));
     is_http(call) && !call.streamed && !bodiless
 }
