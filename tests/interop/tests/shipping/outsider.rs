@@ -120,7 +120,9 @@ impl Outsider {
     pub fn assert_the_binary_installs_and_judges(&self, source: &[&str]) {
         output_of(self.cargo("install --features cli --debug --root .").args(source));
         self.write("scenarios/lookup.yaml", &first_in_the_readme("yaml"));
-        for (tries, code, verdict) in [("3", 0, "1 passed"), ("2", 1, "RECOVERY_NOT_OBSERVED")] {
+        for (tries, code, verdict) in
+            [("3", 0, "RECOVERY_OBSERVED"), ("2", 1, "RECOVERY_NOT_OBSERVED")]
+        {
             self.write("scenarios/agent.py", &AGENT.replace("TRIES", tries));
             let mut run = Command::new(self.path().join("bin/chaos-test"));
             let output = output_on_exit(run.args(["run", "scenarios/"]).current_dir(&self.0), code);
