@@ -2,6 +2,7 @@
 
 mod databases;
 mod grpc;
+mod grpc_server;
 #[path = "../../../../chaos-test/tests/serve/process.rs"]
 mod process;
 mod servers;
