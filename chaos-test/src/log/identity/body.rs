@@ -11,6 +11,9 @@ pub(super) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
 
 const OPENING_BYTES: usize = 256;
 
+/// What comes before the boundary in a delimiter. Within a line, the boundary is only content.
+const DASHES: &[u8] = b"\n--";
+
 /// How a body starts, which is all there is to go by if its upload breaks off.
 #[derive(Clone, Default)]
 pub(crate) struct Opening {
@@ -34,6 +37,7 @@ impl std::fmt::Debug for Opening {
 /// Follows a request's body as it passes, in bounded memory.
 pub(crate) struct BodyDigest {
     kept: Vec<u8>,
+    limit: usize,
     boundary: Option<Vec<u8>>,
     /// The whole body so far, once it has outgrown `kept`.
     overflow: Option<BoundaryBlindHash>,
@@ -43,12 +47,17 @@ pub(crate) struct BodyDigest {
 
 impl BodyDigest {
     pub(crate) fn new(headers: &HeaderMap) -> Self {
-        Self { kept: Vec::new(), boundary: boundary(headers), overflow: None, len: 0, ended: false }
+        Self::with_limit(headers, CANONICAL_LIMIT)
+    }
+
+    pub(crate) fn with_limit(headers: &HeaderMap, limit: usize) -> Self {
+        let boundary = boundary(headers);
+        Self { kept: Vec::new(), limit, boundary, overflow: None, len: 0, ended: false }
     }
 
     pub(crate) fn push(&mut self, chunk: &[u8]) {
         self.len += chunk.len() as u64;
-        let (fits, rest) = chunk.split_at(chunk.len().min(CANONICAL_LIMIT - self.kept.len()));
+        let (fits, rest) = chunk.split_at(chunk.len().min(self.limit - self.kept.len()));
         self.kept.extend_from_slice(fits);
         if !rest.is_empty() {
             let start = || BoundaryBlindHash::starting_with(self.boundary.clone(), &self.kept);
@@ -83,12 +92,11 @@ impl BodyDigest {
     }
 
     pub(super) fn opening(&self, headers: &HeaderMap) -> Opening {
-        let mut start = self.kept[..self.kept.len().min(OPENING_BYTES)].to_vec();
-        if let Some(delimiter) = &self.boundary {
-            // What follows the first delimiter names the first part, and may run into the next.
-            start.drain(..delimiter.len().min(start.len()));
-            start.truncate(memmem::find(&start, b"\r\n--").unwrap_or(start.len()));
-        }
+        let start = &self.kept[..self.kept.len().min(OPENING_BYTES)];
+        let start = match &self.boundary {
+            Some(delimiter) => boundary_blind_start(start, delimiter),
+            None => start.to_vec(),
+        };
         let stated_len =
             headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         Opening { bytes: start.into(), stated_len }
@@ -118,6 +126,15 @@ impl BodyDigest {
     }
 }
 
+/// The preamble and the first part, each as far as a line that may turn out to be a delimiter.
+fn boundary_blind_start(body: &[u8], delimiter: &[u8]) -> Vec<u8> {
+    let body = [b"\n", body].concat();
+    let Some(first) = memmem::find(&body, DASHES) else { return body };
+    let part = memmem::find(&body, delimiter).map_or(&[][..], |at| &body[at + delimiter.len()..]);
+    let end = memmem::find(part, DASHES).unwrap_or(part.len());
+    [&body[..first + DASHES.len()], &part[..end]].concat()
+}
+
 /// The media type and its parameters.
 fn media_type(headers: &HeaderMap) -> Option<(&str, &str)> {
     let value = headers.get(CONTENT_TYPE)?.to_str().ok()?;
@@ -131,13 +148,16 @@ fn boundary(headers: &HeaderMap) -> Option<Vec<u8>> {
     let mut pairs = parameters.split(';').filter_map(|parameter| parameter.split_once('='));
     let (_, value) = pairs.find(|(key, _)| key.trim().eq_ignore_ascii_case("boundary"))?;
     let value = value.trim().trim_matches('"');
-    (!value.is_empty()).then(|| format!("--{value}").into_bytes())
+    (!value.is_empty()).then(|| [DASHES, value.as_bytes()].concat())
 }
 
-/// Hashes a stream with each multipart delimiter replaced by a fixed one.
+/// Hashes a stream without its multipart delimiters.
 #[derive(Clone)]
 struct BoundaryBlindHash {
-    hasher: Sha256,
+    /// The bytes since the last delimiter.
+    part: Sha256,
+    /// The hash of each part before. Unlike a mark between the parts, no content can imitate it.
+    earlier_parts: Sha256,
     delimiter: Option<Vec<u8>>,
     /// The last bytes, which may turn out to start a delimiter.
     undecided: Vec<u8>,
@@ -145,27 +165,32 @@ struct BoundaryBlindHash {
 
 impl BoundaryBlindHash {
     fn starting_with(delimiter: Option<Vec<u8>>, bytes: &[u8]) -> Self {
-        let mut hash = Self { hasher: Sha256::new(), delimiter, undecided: Vec::new() };
+        // The first delimiter needs no line end before it.
+        let undecided = b"\n".to_vec();
+        let mut hash =
+            Self { part: Sha256::new(), earlier_parts: Sha256::new(), delimiter, undecided };
         hash.update(bytes);
         hash
     }
 
     fn update(&mut self, chunk: &[u8]) {
-        let Some(delimiter) = &self.delimiter else { return self.hasher.update(chunk) };
+        let Some(delimiter) = &self.delimiter else { return self.part.update(chunk) };
         self.undecided.extend_from_slice(chunk);
         let mut done = 0;
         for start in memmem::find_iter(&self.undecided, delimiter) {
-            self.hasher.update(&self.undecided[done..start]);
-            self.hasher.update(b"--\0boundary\0");
+            self.part.update(&self.undecided[done..start]);
+            self.earlier_parts.update(self.part.finalize_reset());
             done = start + delimiter.len();
         }
         let safe = self.undecided.len().saturating_sub(delimiter.len() - 1).max(done);
-        self.hasher.update(&self.undecided[done..safe]);
+        self.part.update(&self.undecided[done..safe]);
         self.undecided.drain(..safe);
     }
 
-    fn finish(mut self) -> Digest {
-        self.hasher.update(&self.undecided);
-        self.hasher.into()
+    fn finish(self) -> Digest {
+        if self.delimiter.is_none() {
+            return self.part.into();
+        }
+        self.earlier_parts.chain_update(self.part.chain_update(self.undecided).finalize()).into()
     }
 }

@@ -1,3 +1,5 @@
+use std::fmt::Write;
+
 use serde_json::{Map, Value};
 
 use super::Digest;
@@ -5,7 +7,7 @@ use crate::plan::{Dialect, SameCall};
 
 /// Hashes a JSON body by its meaning, without the parts that change from attempt to attempt.
 pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: Dialect) -> Digest {
-    let mut body = body.clone();
+    let (mut body, numbers) = with_numbers_set_aside(body, source);
     for pointer in &same_call.ignored_pointers {
         remove(&mut body, pointer);
     }
@@ -22,39 +24,100 @@ pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: D
     }
     // Another crate in the build may have asked serde_json to keep keys in their order.
     body.sort_all_objects();
+    let mut exact = String::new();
+    if !numbers.is_empty() {
+        take_back_numbers(&mut body, &numbers, &mut exact);
+    }
     let mut text = serde_json::to_vec(&body).expect("a value is JSON");
-    text.extend(exact_digits(&body, source).join(" ").bytes());
+    text.extend(exact.bytes());
     Digest::of(text)
 }
 
-/// The digits of the integers that are too long to parse exactly, such as an amount in wei.
-fn exact_digits<'a>(body: &Value, source: &'a [u8]) -> Vec<&'a str> {
-    fn collect(value: &Value, rounded: &mut Vec<f64>) {
-        match value {
-            Value::Number(number) if number.is_f64() => {
-                rounded
-                    .extend(number.as_f64().map(f64::abs).filter(|size| *size >= i64::MAX as f64));
+/// Parsing rounds all but 64-bit integers, which would make two amounts one. So each other number
+/// is kept as text, and a float in its place says which.
+fn with_numbers_set_aside<'a>(body: &Value, source: &'a [u8]) -> (Value, Vec<&'a str>) {
+    let set_aside = || {
+        let (mut rest, mut text, mut numbers) =
+            (str::from_utf8(source).ok()?, String::new(), vec![]);
+        while !rest.is_empty() {
+            let token;
+            (token, rest) = rest.split_at_checked(token_length(rest.as_bytes()))?;
+            if is_rounded(token) {
+                _ = write!(text, "{}.0", numbers.len());
+                numbers.push(token);
+            } else {
+                text.push_str(token);
             }
-            Value::Array(items) => items.iter().for_each(|item| collect(item, rounded)),
-            Value::Object(fields) => fields.values().for_each(|field| collect(field, rounded)),
-            _ => {}
         }
-    }
-    let mut rounded = Vec::new();
-    collect(body, &mut rounded);
-    if rounded.is_empty() {
-        return Vec::new();
-    }
-    rounded.sort_by(f64::total_cmp);
-    let was_rounded = |digits: &&str| {
-        let parsed = serde_json::from_str::<f64>(digits);
-        parsed.is_ok_and(|size| rounded.binary_search_by(|other| other.total_cmp(&size)).is_ok())
+        Some((serde_json::from_str(&text).ok()?, numbers))
     };
-    let runs =
-        source.split(|byte| !byte.is_ascii_digit()).filter_map(|run| str::from_utf8(run).ok());
-    let mut digits: Vec<_> = runs.filter(was_rounded).collect();
-    digits.sort_unstable();
-    digits
+    has_float(body).then(set_aside).flatten().unwrap_or_else(|| (body.clone(), Vec::new()))
+}
+
+fn has_float(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_float),
+        Value::Object(fields) => fields.values().any(has_float),
+        _ => value.is_f64(),
+    }
+}
+
+/// Of the string or number that valid JSON goes on with. Anything else is taken byte by byte.
+fn token_length(json: &[u8]) -> usize {
+    match json[0] {
+        b'"' => {
+            let is_escaped = |quote: usize| {
+                json[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+            };
+            let end = memchr::memchr_iter(b'"', json).skip(1).find(|quote| !is_escaped(*quote));
+            end.map_or(json.len(), |quote| quote + 1)
+        }
+        b'-' | b'0'..=b'9' => {
+            let in_number =
+                |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
+            json.iter().take_while(in_number).count()
+        }
+        _ => 1,
+    }
+}
+
+fn is_rounded(token: &str) -> bool {
+    match token.as_bytes()[0] {
+        // `-0` parses as a float.
+        b'-' => !token.parse::<i64>().is_ok_and(i64::is_negative),
+        b'0'..=b'9' => token.parse::<u64>().is_err(),
+        _ => false,
+    }
+}
+
+/// Lists the numbers that are still in the body, in its order, and blanks their places.
+fn take_back_numbers(value: &mut Value, numbers: &[&str], exact: &mut String) {
+    let mut below = |value| take_back_numbers(value, numbers, exact);
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(&mut below),
+        Value::Object(fields) => fields.values_mut().for_each(&mut below),
+        Value::Number(place) if place.is_f64() => {
+            if let Some(number) = place.as_f64().and_then(|index| numbers.get(index as usize)) {
+                exact.extend([" ", normalised(number).as_deref().unwrap_or(number)]);
+                *value = Value::from(0.0);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// One spelling for `1.50`, `15e-1` and `0.15E+1`. `None` if the exponent is absurd.
+fn normalised(number: &str) -> Option<String> {
+    let (sign, size) = number.split_at(usize::from(number.starts_with('-')));
+    let (mantissa, exponent) = size.split_once(['e', 'E']).unwrap_or((size, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    let significant = digits.trim_end_matches('0');
+    let shift = whole.len() as i64 - significant.len() as i64;
+    Some(match significant.trim_start_matches('0') {
+        "" => format!("{sign}0"),
+        digits => format!("{sign}{digits}e{}", exponent.parse::<i64>().ok()?.checked_add(shift)?),
+    })
 }
 
 fn remove(body: &mut Value, pointer: &str) {

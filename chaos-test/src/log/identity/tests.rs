@@ -138,3 +138,64 @@ fn integers_too_long_for_a_float_still_differ() {
     assert_ne!(paying(1, 1), paying(2, 1));
     assert_eq!(paying(1, 1), paying(1, 2));
 }
+
+#[test]
+fn a_number_counts_to_its_last_digit_and_in_its_own_place() {
+    let sample = Sample { same_call: SameCall::new().ignore("/nonce"), ..Sample::default() };
+    for (one, other) in [
+        ("[1.000000000000000001]", "[1.000000000000000002]"),
+        ("[9007199254740993.0]", "[9007199254740992.0]"),
+        ("[1e-400]", "[2e-400]"),
+        ("[0.5,-0]", "[0.5,0.5]"),
+        ("[1.5]", "[-1.5]"),
+        ("[1.5]", "[0.15]"),
+        (r#"["\\",0.5,"\"1.0"]"#, r#"["\\",0.5,"\"1.00"]"#),
+        (
+            r#"{"a":100000000000000000001,"b":100000000000000000002}"#,
+            r#"{"a":100000000000000000002,"b":100000000000000000001}"#,
+        ),
+    ] {
+        assert_ne!(sample.fingerprint(one), sample.fingerprint(other), "{one} and {other}");
+    }
+    for (one, other) in [
+        ("[1.50,0.0,100.0]", "[0.15E+1,0e9,1e2]"),
+        (r#"{"a":0.1,"b":0.2}"#, r#"{"b":0.2,"a":0.1}"#),
+        (r#"{"nonce":0.1,"a":0.2}"#, r#"{"a":0.2}"#),
+        (r#"{"nonce":0.1,"a":2}"#, r#"{"a":2}"#),
+        (r#"{"nonce":"100000000000000000001","a":1e20}"#, r#"{"a":1e20}"#),
+    ] {
+        assert_eq!(sample.fingerprint(one), sample.fingerprint(other), "{one} and {other}");
+    }
+}
+
+#[test]
+fn only_a_delimiter_at_the_start_of_a_line_divides_parts() {
+    let of = |boundary, part: &str| multipart(boundary, &[part.into()], 3);
+    assert_eq!(of("a", "ls --all"), of("b", "ls --all"));
+    assert_ne!(of("a", "ls --a"), of("b", "ls --b"));
+    let two = multipart("a", &["1".into(), "2".into()], 3);
+    for mark in ["", "--\0boundary\0"] {
+        assert_ne!(
+            two,
+            of("a", &format!("1\r\n{mark}\r\ncontent-disposition: form-data\r\n\r\n2"))
+        );
+    }
+}
+
+#[test]
+fn a_broken_off_upload_opens_like_its_retry_whatever_precedes_the_boundary() {
+    for preamble in ["", "\r\n", "This is a multi-part message.\r\n", "-- \r\n"] {
+        let opening = |boundary: &str, part: &str, sent: usize| {
+            let mut headers = HeaderMap::new();
+            let content_type = format!("multipart/mixed; boundary={boundary}");
+            headers.insert("content-type", content_type.parse().unwrap());
+            let body = format!("{preamble}--{boundary}\r\n{part}\r\n--{boundary}--");
+            let mut digest = BodyDigest::new(&headers);
+            digest.push(&body.as_bytes()[..sent.min(body.len())]);
+            digest.opening(&headers)
+        };
+        let retry = opening("second", "photo", 99);
+        assert!((0..99).all(|sent| opening("first", "photo", sent).agrees_with(&retry)));
+        assert!(!opening("first", "video", 99).agrees_with(&retry));
+    }
+}
