@@ -84,6 +84,8 @@ pub(crate) struct Splitter {
     after_cr: bool,
     /// The start of this block has already been given out.
     overflowed: bool,
+    /// Only the stream's very first character can be a byte-order mark.
+    at_start: bool,
 }
 
 impl Default for Splitter {
@@ -93,8 +95,15 @@ impl Default for Splitter {
 }
 
 impl Splitter {
-    fn with_limit(limit: usize) -> Self {
-        Self { block: Vec::new(), limit, in_line: false, after_cr: false, overflowed: false }
+    pub(crate) fn with_limit(limit: usize) -> Self {
+        Self {
+            block: Vec::new(),
+            limit,
+            in_line: false,
+            after_cr: false,
+            overflowed: false,
+            at_start: true,
+        }
     }
 
     pub(crate) fn push(&mut self, mut chunk: &[u8]) -> Vec<Frame> {
@@ -135,19 +144,20 @@ impl Splitter {
 
     fn take_block(&mut self, whole: bool) -> Frame {
         let raw = Bytes::from(mem::take(&mut self.block));
+        let at_start = mem::take(&mut self.at_start);
         if mem::replace(&mut self.overflowed, !whole) {
             return Frame::Other(raw);
         }
         let mut event = Event { oversized: !whole, ..Event::default() };
         let mut data = Vec::new();
         let text = String::from_utf8_lossy(&raw);
-        for line in lines(text.trim_start_matches('\u{feff}')) {
+        for line in lines(text.strip_prefix('\u{feff}').filter(|_| at_start).unwrap_or(&text)) {
             let (field, value) = line.split_once(':').unwrap_or((line, ""));
             let value = value.strip_prefix(' ').unwrap_or(value);
             match field {
                 "data" => data.push(value),
                 "event" => event.name = Some(value.to_owned()),
-                "id" => event.id = Some(value.to_owned()),
+                "id" if !value.contains('\0') => event.id = Some(value.to_owned()),
                 _ => {}
             }
         }
@@ -227,6 +237,13 @@ mod tests {
         let stream = "\u{feff}data:a\n: c\ndata\n\nretry: 5\nid: 1\n\ndata:\n\ndata: unfinished\n";
         let data: Vec<_> = events(stream.as_bytes()).map(|event| event.data).collect();
         assert_eq!(data, ["a\n", ""]);
+    }
+
+    #[test]
+    fn what_a_client_ignores_is_ignored() {
+        assert_eq!(events("\u{feff}\u{feff}data: a\n\n\u{feff}data: b\n\n".as_bytes()).count(), 0);
+        let event = events(b"id: 1\nid: 2\0\ndata: a\n\n").next().unwrap();
+        assert_eq!(event.id.as_deref(), Some("1"));
     }
 
     #[test]
