@@ -56,6 +56,7 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
     }
     let ours = [
         ("expectation_met", json!(!failed)),
+        ("fails_with", Value::Null),
         ("findings", json!([])),
         ("rules", json!([])),
         ("calls", json!([])),

@@ -32,7 +32,11 @@ impl Saved {
             io::ErrorKind::NotFound => "does not exist".to_owned(),
             _ => format!("cannot be read: {cause}"),
         })?;
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        Self::parse(&bytes)
+    }
+
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let json = serde_json::from_slice(json).map_err(|cause| format!("is not JSON: {cause}"))?;
         Self::of(json).map_err(|problem| format!("is not a valid report: {problem}"))
     }
@@ -67,8 +71,8 @@ fn contents(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Serde takes an absent field for a null one, and a list for a struct. Writing the result out
-/// again shows both up.
+/// Serde takes an absent field for a null one, a list for a struct, and `{"NAME": null}` for a name.
+/// Writing the result out again shows each of these up.
 fn exactly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<T, String> {
     let typed = T::deserialize(json).map_err(|cause| {
         let cause = cause.to_string();
@@ -76,28 +80,56 @@ fn exactly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<
         if path.is_empty() { cause.to_owned() } else { format!("in `{path}`, {cause}") }
     })?;
     let written = serde_json::to_value(&typed).map_err(|cause| cause.to_string())?;
-    match first_missing(&written, json) {
-        Some(field) => {
-            Err(format!("missing field `{}`", (path.to_owned() + &field).trim_start_matches('.')))
-        }
-        None => Ok(typed),
-    }
+    let Some((flaw, field)) = first_flaw(&written, json) else { return Ok(typed) };
+    Err(format!("{flaw} `{}`", (path.to_owned() + &field).trim_start_matches('.')))
 }
 
-fn first_missing(full: &Value, given: &Value) -> Option<String> {
+/// What is wrong, and the path to it.
+fn first_flaw(full: &Value, given: &Value) -> Option<(&'static str, String)> {
     match full {
         Value::Object(fields) => fields.iter().find_map(|(key, value)| {
-            let below =
-                given.get(key).map_or(Some(String::new()), |given| first_missing(value, given));
-            below.map(|below| format!(".{key}{below}"))
+            let missing = Some(("missing field", String::new()));
+            let (flaw, below) = given.get(key).map_or(missing, |given| first_flaw(value, given))?;
+            Some((flaw, format!(".{key}{below}")))
         }),
         Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-            first_missing(item, given.get(index)?).map(|below| format!("[{index}]{below}"))
+            let (flaw, below) = first_flaw(item, given.get(index)?)?;
+            Some((flaw, format!("[{index}]{below}")))
         }),
+        Value::String(_) if !given.is_string() => Some(("expected text in", String::new())),
         _ => None,
     }
 }
 
 fn require(holds: bool, problem: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(problem.to_owned()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn stored() -> Value {
+        serde_json::from_str(include_str!("../../../tests/cli/stored/report-4/report.json"))
+            .unwrap()
+    }
+
+    #[test]
+    fn a_name_must_be_written_as_text() {
+        for (key, name) in [("result", "FAILED"), ("clock", "real")] {
+            let mut report = stored();
+            report[key] = json!({ name: null });
+            assert_eq!(Saved::of(report).err(), Some(format!("expected text in `{key}`")));
+        }
+    }
+
+    #[test]
+    fn an_older_schema_has_no_negative_control() {
+        let mut report = stored();
+        report["schema_version"] = json!(3);
+        report.as_object_mut().unwrap().remove("expectation_met");
+        assert_eq!(Saved::of(report).err().unwrap(), "schema 3 has no field `fails_with`");
+    }
 }
