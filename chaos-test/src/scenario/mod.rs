@@ -9,6 +9,7 @@
 
 mod cell;
 mod check;
+mod duration;
 mod experiment;
 mod find;
 mod invalid;

@@ -5,12 +5,6 @@ use std::time::Duration;
 use super::invalid::{Problem, unknown};
 use super::tree::{Node, Value};
 
-/// `M` is left out: it would be months.
-pub(super) const UNITS: &[&str] = &[
-    "ns", "us", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "mins", "minute",
-    "minutes", "h", "hour", "hours", "d", "day", "days",
-];
-
 /// The longest wait that a plan takes.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -76,7 +70,6 @@ impl Node {
     }
 
     pub(super) fn duration(&self) -> Result<Duration, Problem> {
-        let text = self.scalar().unwrap_or_default().trim();
         if let Ok(number) = self.number()
             && number > 0.0
         {
@@ -84,9 +77,7 @@ impl Node {
                 .problem("the duration has no unit")
                 .help(format!("write `{number}ms`, `{number}s` or `{number}m`")));
         }
-        let mut units = text.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty());
-        let known = units.all(|unit| UNITS.contains(&unit));
-        let duration = humantime::parse_duration(text).ok().filter(|_| known);
+        let duration = super::duration::parse(self.scalar().unwrap_or_default());
         duration.ok_or_else(|| self.problem("must be a duration, such as `250ms`, `30s` or `2m`"))
     }
 
@@ -151,6 +142,7 @@ pub(super) fn json_literal(text: &str) -> Option<String> {
         return Some(text.to_ascii_lowercase());
     }
     let is_number = text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        && text.ends_with(|c: char| c.is_ascii_digit())
         && serde_json::from_str::<serde_json::Number>(text).is_ok();
     is_number.then(|| text.to_owned())
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::duration::unit_names;
 use super::keys::SCENARIO;
-use super::scalar::UNITS;
 use super::shape::{Key, Kind, Shape};
 
 const ONE_LINE: usize = 120;
@@ -67,7 +67,7 @@ impl Writer {
             },
             Shape::Number => json!({ "type": "number", "minimum": 0 }),
             Shape::Duration => self.define("duration", |_| {
-                let pattern = format!(r"^([0-9]+(\.[0-9]+)? *({}) *)+$", UNITS.join("|"));
+                let pattern = format!(r"^([0-9]+(\.[0-9]+)? *({}) *)+$", unit_names().join("|"));
                 json!({ "anyOf": [{ "type": "string", "pattern": pattern }, { "const": 0 }] })
             }),
             Shape::Choice(names) => json!({ "enum": names() }),

@@ -212,9 +212,13 @@ impl Vocabulary {
             }
             let name = leading_name(&content[at..]);
             at += name.len().max(c.len_utf8());
+            // Looking ahead from each space of a long run would take quadratic time.
+            if name.is_empty() {
+                continue;
+            }
             let after = content[at..].trim_start_matches(['"', '\'', ' ']);
             let is_key = after.starts_with([':', '=']) && !after.starts_with("://");
-            if self.secret.contains(name) || (is_key && !name.is_empty() && !self.is_public(name)) {
+            if self.secret.contains(name) || (is_key && !self.is_public(name)) {
                 return content.len() - after.len() + usize::from(is_key);
             }
         }

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 pub(super) use dependency::{Backend, ScenarioDependency};
 pub(super) use files::Files;
+pub(super) use rule::target;
 
 use super::invalid::Problem;
 use super::keys::CLOCKS;

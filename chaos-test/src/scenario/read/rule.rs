@@ -1,6 +1,8 @@
-use super::{fault, text_pairs, valid};
+use std::collections::HashSet;
+
+use super::{fault, valid};
 use crate::plan::{Plan, Rule, Schedule, Target};
-use crate::scenario::invalid::{Problem, unknown};
+use crate::scenario::invalid::{Problem, quoted, unknown};
 use crate::scenario::tree::Node;
 
 pub(super) fn rule(node: &Node, plan: &Plan) -> Result<Rule, Problem> {
@@ -28,7 +30,7 @@ pub(super) fn reachable_target(node: &Node, plan: &Plan) -> Result<Target, Probl
     Ok(target)
 }
 
-pub(super) fn target(node: &Node) -> Result<Target, Problem> {
+pub(in crate::scenario) fn target(node: &Node) -> Result<Target, Problem> {
     if let Some(pattern) = node.scalar() {
         // As one target it would match nothing, and a check on it would pass for no reason.
         if pattern.split(',').skip(1).any(|rest| rest.contains(" /")) {
@@ -49,9 +51,7 @@ pub(super) fn target(node: &Node) -> Result<Target, Problem> {
             "dependency" => target.dependency(value.text()?),
             "tool" => target.tool(value.text()?),
             "fingerprint" => target.fingerprint(value.text()?),
-            "headers" => text_pairs(node, "headers")?
-                .into_iter()
-                .fold(target, |target, (name, value)| target.header(name, value)),
+            "headers" => with_headers(target, value)?,
             "json" => value.entries().iter().try_fold(target, |target, at| {
                 at.value.json().map(|wanted| target.json(&*at.key, wanted))
             })?,
@@ -61,6 +61,18 @@ pub(super) fn target(node: &Node) -> Result<Target, Problem> {
         valid(target.validate(), &Node { span: entry.key_span, ..Node::map::<&str>([]) })?;
     }
     Ok(target)
+}
+
+fn with_headers(target: Target, headers: &Node) -> Result<Target, Problem> {
+    let mut seen = HashSet::new();
+    headers.entries().iter().try_fold(target, |target, header| {
+        if !seen.insert(header.key.to_ascii_lowercase()) {
+            let message = format!("duplicate header{}", quoted(&header.key));
+            return Err(Problem::at(header.key_span, message)
+                .help("the case of a header's name does not count; keep one of them"));
+        }
+        Ok(target.header(&*header.key, header.value.text()?))
+    })
 }
 
 fn schedule(node: &Node) -> Result<Schedule, Problem> {

@@ -112,3 +112,9 @@ fn a_workload_that_is_not_registered_gets_the_nearest_that_is() {
         "{message}"
     );
 }
+
+#[test]
+fn a_line_as_long_as_a_file_may_be_is_refused_without_a_hang() {
+    let text = format!("workload: a\nname: {}\"", " ".repeat(1_000_000));
+    assert_refused(text, "2:1000007", "invalid YAML");
+}

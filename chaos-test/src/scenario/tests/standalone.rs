@@ -3,7 +3,7 @@ use std::fs;
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::{cell, program};
+use super::{assert_refused, cell, program, with};
 use crate::plan::{Expect, Fault, Rule};
 use crate::scenario::Scenario;
 use crate::scenario::read::Backend;
@@ -60,6 +60,40 @@ expect: { outcome: ends_safely, matches_baseline: true }
     assert_eq!(program(&saved).cwd.canonicalize().unwrap(), program(&cell).cwd);
     let Backend::Routes(routes) = &saved.settings.dependencies[0].backend else { panic!() };
     assert_eq!(routes[0].body, "[7]");
+}
+
+#[test]
+fn what_yaml_cannot_say_plainly_is_still_written_as_itself() {
+    let long = "k".repeat(1100);
+    for (params, wanted) in [
+        (r#"["\uFFFE", "\uFFFF"]"#.to_owned(), json!(["\u{fffe}", "\u{ffff}"])),
+        (r#"[!!int "1\n"]"#.to_owned(), json!(["1\n"])),
+        (format!("[{{ ? {long} : {{ ? {long} : 1 }} }}]"), json!([{ &long: { &long: 1 } }])),
+    ] {
+        let read = with(&format!("params: {params}"));
+        let written = read.standalone(&[], &Expect::survives(), "/project".as_ref());
+        assert_eq!(cell(&written).settings.params, Some(wanted), "{written}");
+    }
+}
+
+#[test]
+fn a_path_that_looks_like_several_targets_is_written_in_the_long_form() {
+    let rules = [Rule::new(Fault::http_reset()).target("GET /a, /b")];
+    let written = with("").standalone(&rules, &Expect::survives(), "/project".as_ref());
+    assert_eq!(cell(&written).rules(), rules);
+}
+
+#[test]
+fn checks_of_one_kind_are_written_as_one_list() {
+    let expect = Expect::survives().never_calls("/a").at_most_once("/b").never_calls("/c");
+    let written = with("").standalone(&[], &expect, "/project".as_ref());
+    assert!(written.contains("never_calls: [/a, /c], at_most_once: /b }"), "{written}");
+}
+
+#[test]
+fn a_target_cannot_name_a_header_twice_since_no_map_could_hold_both() {
+    let text = "workload: a\nexpect:\n  never_calls: { headers: { x-a: 1, X-A: 2 } }";
+    assert_refused(text, "3:37", "duplicate header `X-A`");
 }
 
 proptest! {

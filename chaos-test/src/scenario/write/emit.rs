@@ -9,6 +9,8 @@ use crate::scenario::tree::{Node, Value};
 
 /// A collection that is no longer than this on one line is written so.
 const SHORT: usize = 60;
+/// YAML looks no further than 1,024 characters for the `:` of a key that has no `?`.
+const LONGEST_IMPLICIT_KEY: usize = 1000;
 
 pub(super) fn document(root: &Node) -> String {
     block(root).into_iter().map(|line| line + "\n").collect()
@@ -17,7 +19,10 @@ pub(super) fn document(root: &Node) -> String {
 fn block(node: &Node) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in node.entries() {
-        let key = string(&entry.key);
+        let mut key = string(&entry.key);
+        if key.len() > LONGEST_IMPLICIT_KEY {
+            lines.push(format!("? {}", std::mem::take(&mut key)));
+        }
         match one_line(&entry.value) {
             Some(value) => lines.push(format!("{key}: {value}")),
             None => {
@@ -85,7 +90,7 @@ fn string(text: &str) -> String {
         let own = c.to_string();
         match c {
             '"' | '\\' | '\n' | '\t' => quoted.extend(c.escape_default()),
-            _ if c == '\u{feff}' || printable(&own) != own => {
+            _ if matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}') || printable(&own) != own => {
                 _ = write!(quoted, "\\u{:04x}", c as u32)
             }
             _ => quoted.push(c),

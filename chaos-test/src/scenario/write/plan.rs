@@ -9,6 +9,7 @@ use crate::plan::{
     Target,
 };
 use crate::scenario::keys::{DIRECTIONS, GRPC_CODES, HINTS, STREAM_POINTS};
+use crate::scenario::read;
 use crate::scenario::tree::{Node, Value};
 
 pub(super) fn rule(rule: &Rule) -> Node {
@@ -84,7 +85,7 @@ fn present<const N: usize>(entries: [(&str, Option<Node>); N]) -> Node {
 
 fn target(target: &Target) -> Node {
     let short = target.to_string();
-    if Target::new(&short) == *target {
+    if read::target(&Node::string(&short)).is_ok_and(|read| read == *target) {
         return Node::string(short);
     }
     let text = |value: &Option<String>| value.as_ref().map(Node::string);
@@ -147,12 +148,17 @@ pub(super) fn expect(expect: &Expect) -> Node {
         node.set("pair_each_failure", None, Node::plain(true));
     }
     for check in &expect.checks {
-        let Some(mut value) = check_argument(check) else { continue };
-        let earlier = node.items_of(check.key());
-        if matches!(check, Check::AtMostOnce(_) | Check::NeverCalls(_)) && !earlier.is_empty() {
-            value = Node::list(earlier.iter().cloned().chain([value]));
-        }
-        node.set(check.key(), None, value);
+        let key = check.key();
+        let value = match check {
+            Check::AtMostOnce(_) | Check::NeverCalls(_) if node.entry(key).is_some() => continue,
+            Check::AtMostOnce(_) | Check::NeverCalls(_) => {
+                let alike = expect.checks.iter().filter(|other| other.key() == key);
+                let mut targets: Vec<_> = alike.filter_map(check_argument).collect();
+                if targets.len() == 1 { targets.pop() } else { Some(Node::list(targets)) }
+            }
+            _ => check_argument(check),
+        };
+        value.into_iter().for_each(|value| node.set(key, None, value));
     }
     node
 }
