@@ -12,6 +12,8 @@ mod check;
 mod duration;
 mod experiment;
 mod find;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub(crate) mod fuzzing;
 mod invalid;
 mod keys;
 mod limits;

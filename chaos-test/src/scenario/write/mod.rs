@@ -10,7 +10,8 @@ use super::Cell;
 use super::tree::Node;
 use crate::plan::{Expect, Rule};
 
-const REPLACED: [&str; 6] = ["fault", "faults", "expect", "explore", "ignore", "dry_run"];
+pub(super) const REPLACED: [&str; 6] =
+    ["fault", "faults", "expect", "explore", "ignore", "dry_run"];
 
 impl Cell {
     /// The cell with the seed that a flag or the environment gave its run.
