@@ -61,6 +61,8 @@ mod suite;
 mod toxiproxy;
 mod workload;
 
+/// The attribute that makes a chaos test.
+///
 /// ```test_harness
 /// use chaos_test::prelude::*;
 ///
