@@ -89,19 +89,20 @@ pub(crate) enum Orphan {
 impl RequestFacts {
     pub(crate) fn with_headers(mut self, headers: &HeaderMap) -> Self {
         let mut tokens = Vec::with_capacity(headers.len());
-        let (mut credentials, mut key) = (Vec::new(), None);
+        let (mut has_credentials, mut key) = (false, None);
         for (name, value) in headers {
             let (name, value) = (name.as_str(), value.as_bytes());
             tokens.push(Token::of((name, value)));
-            if let Some(rank) = CREDENTIAL_HEADERS.iter().position(|known| *known == name) {
-                credentials.push((rank, value));
-            } else if name == "idempotency-key" {
+            has_credentials |= CREDENTIAL_HEADERS.contains(&name);
+            if name == "idempotency-key" {
                 key.get_or_insert(value);
             }
         }
         self.headers = tokens.into();
-        credentials.sort_by_key(|(rank, _)| *rank);
-        self.credentials = Token::of(Vec::from_iter(credentials.iter().map(|(_, value)| value)));
+        if has_credentials {
+            let credentials = CREDENTIAL_HEADERS.iter().flat_map(|name| headers.get_all(*name));
+            self.credentials = Token::of(credentials.collect::<Vec<_>>());
+        }
         // The draft standard quotes the key, and most clients do not.
         let key = key.map(|key| {
             key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key)

@@ -35,6 +35,11 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        // With one type of closure, the code that starts a thread is compiled once.
+        Self::spawn_boxed(name, Box::new(work))
+    }
+
+    fn spawn_boxed(name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<Self> {
         /// As much as a program's main thread has, since a debug build's futures are large.
         const STACK_SIZE: usize = 8 * 1024 * 1024;
         let (working, done) = mpsc::channel();

@@ -141,8 +141,8 @@ fn shared_wait(waits: &[Duration], clock: Clock, least_width: Duration) -> Optio
 
 #[cfg(test)]
 mod tests {
-    use rand_chacha::ChaCha8Rng;
-    use rand_chacha::rand_core::{Rng, SeedableRng};
+    use chacha20::ChaCha8Rng;
+    use chacha20::rand_core::{Rng, SeedableRng};
 
     use super::*;
 
