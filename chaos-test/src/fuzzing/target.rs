@@ -16,7 +16,8 @@ pub fn check(input: &[u8]) {
     assert_eq!(Target::new(target.to_string()), target);
 
     let method = target.method.as_deref().unwrap_or("GET").to_ascii_lowercase();
-    let facts = RequestFacts { method: method.into(), path: path.into(), ..Default::default() };
+    let method = method.parse().expect("the target is valid");
+    let facts = RequestFacts { method, path: path.into(), ..Default::default() };
     let request = LoggedRequest { facts: &facts, dependency: "", json: JsonBody::NotJson };
     let due = glob(target.path.as_deref().expect("a pattern has a path"), path);
     assert_eq!(target.matches(&request), Match::of(due));
