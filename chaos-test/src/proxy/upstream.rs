@@ -70,7 +70,7 @@ impl Forwarder {
                 Ok(response) => return Ok(response),
                 // The upstream had closed the idle connection, and not a byte was sent on it.
                 Err(mut error) => match error.take_message() {
-                    Some(unsent) if reused => request = Box::new(unsent),
+                    Some(unsent) if reused => *request = unsent,
                     _ => return Err(no_response(&error.into_error())),
                 },
             }
