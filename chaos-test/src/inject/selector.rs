@@ -81,6 +81,13 @@ mod tests {
     }
 
     #[test]
+    fn a_probability_counts_to_its_sixth_decimal() {
+        // The hash for seed 10 and match 1 is 0.83150509 of 2^256.
+        let picks = |probability| selected(Schedule::probability(probability).seed(10), 1).len();
+        assert_eq!((picks(0.831_505), picks(0.831_506)), (0, 1));
+    }
+
+    #[test]
     fn an_outage_is_timed_from_the_first_match_and_excludes_its_end() {
         assert_eq!(selected(Schedule::during(millis(10)..millis(40)), 9), [2, 3, 4]);
     }

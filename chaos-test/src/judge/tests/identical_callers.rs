@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::*;
+use crate::plan::Dialect;
 
 /// The callers connect together, and are then throttled one by one.
 fn throttled_together(callers: usize, wait: Duration) -> Script {
@@ -74,4 +75,14 @@ fn a_pairing_that_trades_one_finding_for_another_is_not_taken() {
     let caller = request("/a").connected(0);
     script.send(&caller, throttled(secs(5))).send(&caller, 200);
     assert_eq!(script.reasons(Expect::survives()), [Reason::RetryAfterIgnored]);
+}
+
+#[test]
+fn a_connection_that_merely_stays_open_does_not_share_anothers_attempts() {
+    let connection = request("").dialect(Dialect::Tcp);
+    let mut script = Script::new();
+    script.begin(connection.clone().two_way());
+    (0..4).for_each(|_| _ = script.send(&connection, Fault::tcp_down()));
+    let too_many = Problem::TooManyAttempts { made: 4, limit: 3 };
+    script.fails(Expect::carries_on().max_attempts(3), too_many, 2..=5);
 }
