@@ -78,6 +78,12 @@ fn what_is_known_by_name_is_the_same_call_only_by_kind_and_name() {
 }
 
 #[test]
+fn a_large_body_that_is_still_arriving_is_the_same_call_however_far_it_has_got() {
+    let arrived = |extra: usize| request("/a").body(&"a".repeat((4 << 20) + extra)).broke_off();
+    assert!(same(arrived(1), arrived(2)));
+}
+
+#[test]
 fn a_body_is_whole_once_it_has_ended_within_four_mebibytes() {
     let limit = vec![b'a'; 4 << 20];
     let mut digest = BodyDigest::new(&http::HeaderMap::new());
