@@ -52,11 +52,14 @@ mod protocol;
 mod proxy;
 mod report;
 mod run;
+#[cfg(feature = "cli")]
+mod saved;
 #[cfg(feature = "scenarios")]
 mod scenario;
 mod search;
 #[cfg(feature = "scenarios")]
 mod suite;
+mod tls;
 #[cfg(feature = "cli")]
 mod toxiproxy;
 mod workload;

@@ -6,7 +6,7 @@ use super::output::{say, write_file};
 use super::status::Status;
 use crate::report::html::Page;
 use crate::report::printable;
-use crate::report::saved::Saved;
+use crate::saved::Saved;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

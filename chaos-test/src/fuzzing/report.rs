@@ -6,7 +6,7 @@ use super::assert_printable;
 use crate::plan::Verdict;
 use crate::report::html::Page;
 use crate::report::json::SCHEMA_VERSION;
-use crate::report::saved::Saved;
+use crate::saved::Saved;
 
 /// A report that loads shows the verdict that it holds, safely, in each format.
 pub fn check(input: &[u8]) {

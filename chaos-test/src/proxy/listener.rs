@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use http::HeaderValue;
 
 use super::door::Door;
-use super::tls::Tls;
 use super::{Recorder, connection, tcp};
 use crate::plan::{Reason, Scheme, Upstream};
+use crate::tls::Tls;
 
 /// Where one dependency's traffic goes.
 pub(crate) struct Route {

@@ -17,7 +17,6 @@ mod network;
 mod recorder;
 mod socket;
 mod tcp;
-pub(crate) mod tls;
 mod tunnel;
 mod upload;
 mod upstream;

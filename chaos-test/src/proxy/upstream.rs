@@ -15,9 +15,9 @@ use super::connection::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADER
 use super::headers::address;
 use super::listener::{Port, Spawner, spawn};
 use super::lock;
-use super::tls::Alpn;
 use super::upload::Upload;
 use crate::plan::Upstream;
+use crate::tls::Alpn;
 
 /// One client connection's own connections to the upstream, opened when they are first needed.
 ///

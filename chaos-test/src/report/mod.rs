@@ -8,8 +8,6 @@ pub(crate) mod json;
 pub(crate) mod junit;
 mod message;
 mod redact;
-#[cfg(feature = "cli")]
-pub(crate) mod saved;
 mod timeline;
 pub(crate) mod wording;
 

@@ -8,8 +8,8 @@ use super::{Chaos, Dependency, Watcher, interrupt};
 use crate::log::{FailureKind, Log, Milestone, Reach, WorkloadEnd};
 use crate::plan::{CommandWorkload, Error, ManagedProcess, Reason, Upstream};
 use crate::proxy::Recorder;
-use crate::proxy::tls::Tls;
 use crate::report::{Heading, printable};
+use crate::tls::Tls;
 use crate::workload::process::{
     Endpoint, Exit, Finished, Owner, Ports, Process, Service, Sinks, Variables,
 };

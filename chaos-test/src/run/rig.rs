@@ -19,9 +19,9 @@ use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{MockHost, MockSource};
 use crate::plan::{Clock, Error, Plan, Reason, Scheme, Upstream};
-use crate::proxy::tls::Tls;
 use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
+use crate::tls::Tls;
 
 /// How long teardown waits for a thread that has been told to end.
 const THREAD_GRACE: Duration = Duration::from_secs(2);

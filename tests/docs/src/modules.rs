@@ -23,20 +23,17 @@ const IMPURE: [&str; 13] = [
     "std::time::Instant",
     "SystemTime::now",
 ];
-const EXCUSED: (&str, &str) = ("report/saved/mod.rs", "std::fs");
 const ONLY_USERS: [(&str, &str); 2] = [("granit_parser", "scenario"), ("libtest_mimic", "suite")];
 
-/// Each module, with the paths that it may use, directly or through another.
+/// Each module, with those that it may use, directly or through another.
 fn table() -> BTreeMap<&'static str, BTreeSet<&'static str>> {
     let rows = GUIDE.lines().skip_while(|line| !line.starts_with("| Module |")).skip(2);
     let mut table = BTreeMap::<_, BTreeSet<_>>::new();
     for row in rows.take_while(|line| line.starts_with('|')) {
         let cells: Vec<_> = row.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect();
         let mut allowed = BTreeSet::from([cells[1]]);
-        for path in cells[3].split(", ").filter(|path| !path.is_empty()) {
-            let module = path.split("::").next().unwrap();
-            let theirs = table.get(module).expect("a row names only rows above it, so no cycle");
-            allowed.extend(theirs.iter().filter(|_| path == module).chain([&path]));
+        for module in cells[3].split(", ").filter(|module| !module.is_empty()) {
+            allowed.extend(table.get(module).expect("a row names only rows above it, so no cycle"));
         }
         table.insert(cells[1], allowed);
     }
@@ -124,10 +121,8 @@ fn offences(file: &Path, code: &syn::File, exports: &BTreeSet<String>) -> Vec<St
             !allowed.iter().any(|start| is_within(origin, start))
         })
     };
-    let is_impure = |path: &str| {
-        let is_excused = file == Path::new(EXCUSED.0) && is_within(path, EXCUSED.1);
-        PURE.contains(&module) && !is_excused && IMPURE.iter().any(|start| is_within(path, start))
-    };
+    let is_impure =
+        |path: &str| PURE.contains(&module) && IMPURE.iter().any(|start| is_within(path, start));
     let is_anothers =
         |path: &str| ONLY_USERS.iter().any(|(name, user)| is_within(path, name) && module != *user);
     let paths = Paths::of(code).into_iter();
@@ -160,7 +155,7 @@ fn a_breach_is_found_however_it_is_written() {
         ("judge/a.rs", "use crate::{plan::Plan, proxy::Recorder};", "crate::proxy::Recorder"),
         ("judge/a.rs", "use crate::{Chaos, Fault};", "crate::Chaos"),
         ("judge/mod.rs", "fn f(_: super::run::Setup) {}", "super::run::Setup"),
-        ("workload/a.rs", "use crate::proxy::{Recorder, tls::Tls};", "crate::proxy::Recorder"),
+        ("workload/a.rs", "use crate::{proxy::Recorder, tls::Tls};", "crate::proxy::Recorder"),
         ("log/a.rs", "use std::{fs, time::Duration};", "std::fs"),
         ("log/a.rs", "fn f() { SystemTime::now(); }", "SystemTime::now"),
         ("plan/a.rs", "use tokio::time; mod tests { use std::fs; }", "tokio::time"),

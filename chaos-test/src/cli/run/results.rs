@@ -13,7 +13,7 @@ use crate::report::html::Page;
 use crate::report::json::ReportFile;
 use crate::report::junit::{Case, Ending, Problem};
 use crate::report::printable;
-use crate::report::saved::Summary;
+use crate::saved::Summary;
 
 /// The report's own fields, with the test's beside them.
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use super::readiness::{self, NotReady};
 use super::{Exit, Finished, Process, Sinks, Variables, pauses};
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
-use crate::proxy::tls::Tls;
+use crate::tls::Tls;
 
 /// A look that takes longer is dropped for a fresh one; each drop doubles the allowance.
 const FIRST_PROBE_TIMEOUT: Duration = Duration::from_millis(500);

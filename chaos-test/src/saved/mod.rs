@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use summary::Summary;
 
-use super::json::{ReportFile, SCHEMA_VERSION};
+use crate::report::json::{ReportFile, SCHEMA_VERSION};
 
 /// Far above the report of a run at the default `max_requests`.
 const LARGEST_REPORT: u64 = 1 << 30;
@@ -112,8 +112,7 @@ mod tests {
     use super::*;
 
     fn stored() -> Value {
-        serde_json::from_str(include_str!("../../../tests/cli/stored/report-4/report.json"))
-            .unwrap()
+        serde_json::from_str(include_str!("../../tests/cli/stored/report-4/report.json")).unwrap()
     }
 
     #[test]
