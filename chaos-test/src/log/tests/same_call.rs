@@ -66,6 +66,12 @@ fn a_long_integer_counts_to_its_last_digit_wherever_it_is() {
 }
 
 #[test]
+fn a_fraction_blurs_neither_the_integers_nor_the_strings_beside_it() {
+    assert!(!same_body("[0, 1.5, 1.5]", "[1, 1.5, 1.5]"));
+    assert!(!same_body(r#"["\" 1.5 \"", 0.5]"#, r#"["\" 2.5 \"", 0.5]"#));
+}
+
+#[test]
 fn what_is_known_by_name_is_the_same_call_only_by_kind_and_name() {
     let of = |kind, name| {
         let identity = Identity::of_name(kind, name);
