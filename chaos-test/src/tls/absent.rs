@@ -1,0 +1,22 @@
+use std::io;
+use std::path::Path;
+
+use tokio::net::TcpStream;
+
+use super::{Alpn, Secured};
+use crate::plan::Error;
+
+pub(crate) type Stream = TcpStream;
+
+#[derive(Clone)]
+pub(crate) enum Tls {}
+
+impl Tls {
+    pub(crate) fn new(_: Option<&Path>) -> Result<Self, Error> {
+        Err(Error::invalid("upstream", "https:// needs chaos-test's `tls` feature"))
+    }
+
+    pub(crate) async fn connect(&self, _: &str, _: TcpStream, _: Alpn) -> io::Result<Secured> {
+        match *self {}
+    }
+}
