@@ -31,7 +31,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Status {
     #[cfg(unix)]
     allow_many_files();
-    match tokio::runtime::Runtime::new() {
+    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(serve(args)).unwrap_or_else(|status| status),
         Err(cause) => Status::Broken.because(format_args!("cannot start: {cause}")),
     }

@@ -2,6 +2,7 @@
 
 mod address;
 mod api;
+mod crew;
 mod failure;
 mod fields;
 mod proxy;

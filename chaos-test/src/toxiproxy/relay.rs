@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::toxic::Toxic;
-use super::{Failure, address};
+use super::{Failure, address, crew};
 use crate::plan::Direction;
 use crate::proxy::link::{self, Attachment, Changes, Controls, Endpoint, Link};
 
@@ -149,7 +149,8 @@ impl Relay {
                     _ = &mut stopped => break,
                     Some(_) = connections.join_next() => {}
                     client = link::accept_from(|| listener.accept()) => {
-                        connections.spawn(carry(client, Arc::clone(&upstream), toxics.connect()));
+                        let carry = carry(client, Arc::clone(&upstream), toxics.connect());
+                        connections.spawn_on(carry, &crew::next());
                     }
                 }
             }
@@ -166,8 +167,10 @@ impl Relay {
     }
 }
 
-async fn carry(mut client: TcpStream, upstream: Arc<str>, registered: (Registration, Changes)) {
+async fn carry(client: TcpStream, upstream: Arc<str>, registered: (Registration, Changes)) {
     let (_registration, changes) = registered;
+    // The socket must report to the loop that this task is on.
+    let Ok(mut client) = client.into_std().and_then(TcpStream::from_std) else { return };
     let Ok(server) = dial(&upstream, &client).await else { return client.reset_on_drop() };
     let mut link = Link::new(client, server, changes);
     let ending = link.run(|_| {}).await;

@@ -5,6 +5,7 @@ mod agent_chaos;
 mod build;
 mod crowd;
 mod explore;
+mod hyper_alone;
 mod large_body;
 mod limits;
 mod measure;

@@ -10,10 +10,11 @@ use std::process::{Command, Stdio};
 use chaos_test::prelude::*;
 use chaos_test_e2e::raw::until;
 
+use crate::hyper_alone;
 use crate::measure::{Targets, interleaved};
 use crate::programs::{chaos_test, output_of};
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 21;
 const BULK_BYTES: usize = 4_000_000;
 
 struct Server(std::process::Child);
@@ -119,15 +120,15 @@ pub fn http(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
     let [upstream, peer] = free_ports();
     let _servers = [nginx(folder.path(), upstream), haproxy(folder.path(), "http", peer, upstream)];
+    let ports = [peer, hyper_alone::start(upstream)];
     for connections in [1, 64] {
-        let [ours, peer] = interleaved(
-            ROUNDS,
-            [&mut || through_a_session(upstream, connections), &mut || {
-                requests_a_second(peer, "small", connections)
-            }],
-        );
+        let [peer, floor] =
+            &mut ports.map(|port| move || requests_a_second(port, "small", connections));
+        let ours = &mut || through_a_session(upstream, connections);
+        let [ours, peer, floor] = interleaved(ROUNDS, [ours, peer, floor]);
         let ratio = ours / peer;
         targets.report(ratio >= 0.9, format!("1 KB, {connections} at once: {ours:.0}/s, haproxy {peer:.0}/s: {ratio:.2}x (target: 0.9x)"));
+        println!("        hyper alone, on one thread: {floor:.0}/s: {:.2}x", floor / peer);
     }
 }
 
