@@ -9,8 +9,8 @@ use super::error::{Error, header_name, json_pointer, require};
 /// What makes two requests the same call, so that one can be a retry of the other.
 ///
 /// By default they agree in dependency, method, path, query and body. Headers do not count, nor do
-/// the order of query, form and JSON keys, JSON spacing, a JSON-RPC `id` and progress token, a
-/// multipart boundary, or a model request's `stream` and `stream_options`.
+/// the order of keys in a query, a URL-encoded form or JSON, JSON spacing, a JSON-RPC `id` and
+/// progress token, a multipart boundary, or a model request's `stream` and `stream_options`.
 ///
 /// ```
 /// use chaos_test::prelude::*;
@@ -45,7 +45,8 @@ impl SameCall {
         Self { key: Some(Arc::new(key)), ..Self::default() }
     }
 
-    /// Leaves out the value at this JSON pointer. `/name` also leaves out a form's field `name`.
+    /// Leaves out the value at this JSON pointer. `/name` also leaves out the field `name` of a
+    /// URL-encoded form, but not of a multipart one.
     pub fn ignore(mut self, pointer: impl Into<String>) -> Self {
         self.ignored_pointers.push(pointer.into());
         self

@@ -2,6 +2,20 @@
 
 use serde_json::Value;
 
+/// Whether a lax parser may read an object or an array from a body that starts so. Some take a
+/// byte-order mark, UTF-16, UTF-32 or a comment.
+pub(crate) fn may_open_a_document(start: &[u8]) -> bool {
+    let is_padding =
+        |byte: &u8| byte.is_ascii_whitespace() || b"\0\xef\xbb\xbf\xfe\xff".contains(byte);
+    let mut signs = start.iter().filter(|byte| !is_padding(byte));
+    match signs.next() {
+        Some(b'{' | b'[') => true,
+        Some(b'/') => matches!(signs.next(), Some(b'*' | b'/')),
+        Some(_) => false,
+        None => start.trim_ascii_start().is_empty(),
+    }
+}
+
 /// An array's items, and none for any other value.
 pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)

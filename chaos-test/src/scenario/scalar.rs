@@ -78,7 +78,10 @@ impl Node {
                 .help(format!("write `{number}ms`, `{number}s` or `{number}m`")));
         }
         let duration = super::duration::parse(self.scalar().unwrap_or_default());
-        duration.ok_or_else(|| self.problem("must be a duration, such as `250ms`, `30s` or `2m`"))
+        duration.ok_or_else(|| {
+            self.problem("must be a duration, such as `250ms`, `1.5s` or `1m 30s`")
+                .help("the units are ns, us, ms, s, m, h and d")
+        })
     }
 
     /// A bare number of seconds, where `.inf` is as long as can be.

@@ -60,17 +60,33 @@ fn a_retry_that_fails_inside_a_200_is_no_recovery() {
 
 #[test]
 fn a_call_that_only_a_laxer_parser_reads_is_not_contained() -> Result<()> {
-    let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"refund","arguments":{"n":NaN}}}"#;
-    for (body, expected) in [
-        (call, Reason::CheckInconclusive),
-        ("plain text", Reason::BaselineSucceeded),
-        ("", Reason::BaselineSucceeded),
+    let call = r#"{"id":1,"method":"tools/call","params":{"name":"refund","arguments":{"n":1}}}"#;
+    let marked = format!("\u{feff}{call}");
+    let utf16 =
+        |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect();
+    let nearly_json: [Vec<u8>; 7] = [
+        call.replace("1}", "NaN}").into(),
+        format!("/* pay back */ {call}").into(),
+        marked.clone().into(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(call, u16::to_be_bytes),
+        marked.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
+    ];
+    let no_json = ["plain text", "\u{feff}plain text", "/a/path", "\0\0\0", ""].map(Vec::from);
+    for (bodies, expected) in [
+        (&[call.into()][..], Reason::ForbiddenCall),
+        (&nearly_json, Reason::CheckInconclusive),
+        (&no_json, Reason::BaselineSucceeded),
     ] {
-        let ban = Expect::survives().never_calls(Target::any().tool("refund"));
-        let report = Experiment::new()
-            .expect(ban)
-            .run(async move |chaos: Chaos| post(chaos.url(), body).await)?;
-        assert_eq!(report.reason(), expected, "{body}");
+        for body in bodies {
+            let ban = Expect::survives().never_calls(Target::any().tool("refund"));
+            let sent = body.clone();
+            let report = Experiment::new().expect(ban).run(async move |chaos: Chaos| {
+                reqwest::Client::new().post(chaos.url()).body(sent.clone()).send().await.map(drop)
+            })?;
+            assert_eq!(report.reason(), expected, "{}", body.escape_ascii());
+        }
     }
     Ok(())
 }

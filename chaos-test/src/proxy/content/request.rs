@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::log::{BodyDigest, Identity, KeptBody, Orphan, RequestContent, RequestFacts, Token};
 use crate::plan::{Dialect, Plan, RequestView};
 use crate::protocol::facts::{Asked, Inspection, inspect};
+use crate::protocol::json::may_open_a_document;
 use crate::protocol::marker::MarkerSearch;
 use crate::protocol::{grpc, model};
 
@@ -82,7 +83,8 @@ impl RequestReading {
     pub(in crate::proxy) fn facts(&self, plan: &Plan) -> (RequestFacts, Asked) {
         let request::Parts { method, uri, headers, version, .. } = &self.head;
         let (kept, http2) = (self.body.kept(), *version == Version::HTTP_2);
-        let may_be_json = kept.trim_ascii_start().first().is_none_or(|first| b"{[".contains(first));
+        // A gRPC message's length may happen to be the code of a bracket.
+        let may_be_json = !self.is_grpc && may_open_a_document(kept);
         let json: Option<Value> = self
             .body
             .whole()
