@@ -129,3 +129,26 @@ fn an_interrupt_keeps_the_failures_found_so_far() {
     assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
     assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_set_up_failure_part_way_exits_3_and_keeps_the_failures_found_so_far() {
+    // The client gives up on the reset, and the run after that has no program.
+    let command = format!(r#"[./sh, -c, '"$0" || {{ rm sh; exit 1; }}', {PROGRAM:?}]"#);
+    let workload = format!("workload: {{ command: {command}, env: {{ FIXTURE_ROLE: client }} }}");
+    let explore =
+        format!("explore: {{ faults: [{ERROR_AND_RESET}, {{ type: http_disconnect }}] }}");
+    for subcommand in ["explore", "run"] {
+        let folder = Folder::new();
+        folder.write("vanishing.yaml", &format!("{workload}\n{explore}\n"));
+        std::os::unix::fs::symlink("/bin/sh", folder.join("sh")).unwrap();
+        let arguments = format!("{subcommand} vanishing.yaml --output-dir out");
+        let (status, text) = printed(&mut folder.cli(&arguments));
+        assert_eq!(status, 3, "{text}");
+        assert_says(&text, "cannot run `./sh`");
+        assert_says(&text, "the exploration ended early");
+        let saved = run_folder(&folder);
+        assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
+        assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
+    }
+}
