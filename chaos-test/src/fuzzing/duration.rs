@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::plan::{Brief, Expect, millis, secs};
+use crate::plan::{Brief, Expect, LONGEST_DURATION, millis};
 use crate::scenario::fuzzing::{read_duration, written_and_read};
 
 /// A duration is the sum of its terms, and each way of printing it reads back.
@@ -19,7 +19,7 @@ pub fn check(input: &[u8]) {
         let brief = Brief(duration).to_string();
         assert_eq!(read_duration(&brief), Some(millis(whole)), "{brief}");
     }
-    if (Duration::from_nanos(1)..=secs(365 * 24 * 3600)).contains(&duration) {
+    if (Duration::from_nanos(1)..=LONGEST_DURATION).contains(&duration) {
         let expect = Expect::survives().finishes_within(duration);
         assert_eq!(format!("{:?}", written_and_read(&expect)), format!("{expect:?}"));
     }

@@ -69,7 +69,7 @@ pub(crate) fn at_least_one(key: &'static str, value: u64) -> Result<(), Error> {
 }
 
 /// Longer waits overflow timers, and no test means them.
-const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
+pub(crate) const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub(crate) fn sane_duration(key: &'static str, value: Duration) -> Result<(), Error> {
     require(value <= LONGEST_DURATION, key, "must be 0s to 365 days")

@@ -22,6 +22,8 @@ pub use call::{Attempt, Call};
 pub(crate) use check::{Check, CustomCheck};
 pub(crate) use dialect::Dialect;
 pub use error::Error;
+#[cfg(feature = "scenarios")]
+pub(crate) use error::LONGEST_DURATION;
 use error::{at_least_one, positive_duration, require, within};
 pub use expect::Expect;
 pub(crate) use expect::Outcome;

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use super::invalid::{Problem, unknown};
 use super::tree::{Node, Value};
-
-/// The longest wait that a plan takes.
-const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+use crate::plan::LONGEST_DURATION;
 
 impl Node {
     /// Any scalar, as it was typed.
@@ -87,7 +85,7 @@ impl Node {
     /// A bare number of seconds, where `.inf` is as long as can be.
     pub(super) fn seconds(&self) -> Result<Duration, Problem> {
         match self.number()? {
-            f64::INFINITY => Ok(YEAR),
+            f64::INFINITY => Ok(LONGEST_DURATION),
             seconds => Duration::try_from_secs_f64(seconds)
                 .map_err(|_| self.problem("must be 0 to 365 days, in seconds")),
         }
