@@ -108,6 +108,14 @@ fn bad_input_exits_2() {
 }
 
 #[cfg(unix)]
+#[track_caller]
+fn assert_the_first_failure_is_kept(folder: &Folder) {
+    let saved = run_folder(folder);
+    assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
+    assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
+}
+
+#[cfg(unix)]
 #[test]
 fn an_interrupt_keeps_the_failures_found_so_far() {
     use std::process::{Command, Stdio};
@@ -125,9 +133,7 @@ fn an_interrupt_keeps_the_failures_found_so_far() {
     assert_eq!(status, 130, "{text}");
     assert_says(&text, "[INTERRUPTED]");
     assert_says(&text, "found by 1 plan; not shrunk or run again");
-    let saved = run_folder(&folder);
-    assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
-    assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
+    assert_the_first_failure_is_kept(&folder);
 }
 
 #[cfg(unix)]
@@ -147,8 +153,6 @@ fn a_set_up_failure_part_way_exits_3_and_keeps_the_failures_found_so_far() {
         assert_eq!(status, 3, "{text}");
         assert_says(&text, "cannot run `./sh`");
         assert_says(&text, "the exploration ended early");
-        let saved = run_folder(&folder);
-        assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
-        assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
+        assert_the_first_failure_is_kept(&folder);
     }
 }
