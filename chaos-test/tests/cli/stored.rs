@@ -21,3 +21,41 @@ fn a_report_of_schema_4_opens() {
     inspected.says("Reason: RETRY_AFTER_IGNORED").says("Successful recoveries: 2");
     assert!(sandbox.read("page.html").contains("POST /customer/7"));
 }
+
+/// Replays a failure that `explore` saved from `stored/failures-1/<kind>.yaml`. Its target is the
+/// fingerprint of the last call, and the call before that differs only in its body.
+#[track_caller]
+fn assert_saved_failure_fires(kind: &str) {
+    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/stored/failures-1");
+    let scenario = format!("{stored}/saved/{kind}/failures/1-recovery_not_observed.yaml");
+    let sandbox = Sandbox::new();
+    sandbox.run(&["run", &scenario]).exits(1);
+    let report = sandbox.report();
+    assert_eq!(
+        (&report["reason_code"], &report["faults_injected"]),
+        (&"RECOVERY_NOT_OBSERVED".into(), &1.into())
+    );
+    let last_call = report["calls"].as_array().unwrap().last().unwrap();
+    let fingerprint = &last_call["fingerprint"].as_str().unwrap()[..12];
+    assert!(std::fs::read_to_string(scenario).unwrap().contains(fingerprint));
+}
+
+#[test]
+fn a_saved_failure_on_a_json_call_still_fires() {
+    assert_saved_failure_fires("json");
+}
+
+#[test]
+fn a_saved_failure_on_a_gzip_call_still_fires() {
+    assert_saved_failure_fires("gzip");
+}
+
+#[test]
+fn a_saved_failure_on_an_mcp_call_still_fires() {
+    assert_saved_failure_fires("mcp");
+}
+
+#[test]
+fn a_saved_failure_on_a_model_call_still_fires() {
+    assert_saved_failure_fires("model");
+}
