@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::log::{AttemptId, TouchId};
+use crate::log::{AppliedFaultId, AttemptId};
 use crate::plan::{Fault, FaultKind};
 
 /// What to do with one request: wait, then strike or forward.
@@ -10,7 +10,7 @@ pub(crate) struct Decision {
     pub(crate) pauses: Vec<(AttemptId, Duration)>,
     /// The sum of the latencies.
     pub(crate) delay: Duration,
-    pub(crate) delayed_by: Vec<TouchId>,
+    pub(crate) delayed_by: Vec<AppliedFaultId>,
     pub(crate) strike: Option<Strike>,
     /// It belongs to an expired MCP session, but is no call: answer 404 and open no chain.
     pub(crate) session_is_gone: bool,
@@ -18,7 +18,7 @@ pub(crate) struct Decision {
 
 #[derive(Debug)]
 pub(crate) struct Strike {
-    pub(crate) touch: TouchId,
+    pub(crate) applied: AppliedFaultId,
     pub(crate) fault: Fault,
     pub(crate) action: Action,
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use chacha20::rand_core::Rng;
 
 use super::{Injector, random};
-use crate::log::{AttemptId, Firing, Log, Touch, TouchId};
+use crate::log::{AppliedFault, AppliedFaultId, AttemptId, Firing, Log};
 use crate::plan::{ConnectionFault, Direction, FaultKind, Plan, Rule, ScheduleKind, Transport};
 
 /// Older connections have lower ids.
@@ -18,17 +18,17 @@ pub(crate) struct ConnectionId(u64);
 pub(crate) enum Order {
     Attach {
         to: ConnectionId,
-        touch: TouchId,
+        applied: AppliedFaultId,
         fault: ConnectionFault,
         direction: Direction,
         seed: u64,
     },
     Detach {
         from: ConnectionId,
-        touch: TouchId,
+        applied: AppliedFaultId,
     },
     /// Log a selection of a dry run.
-    Rehearse(TouchId),
+    Rehearse(AppliedFaultId),
     /// Call `begin` for that rule at the start of the span, and `release` at its end.
     Time {
         rule: usize,
@@ -37,7 +37,7 @@ pub(crate) enum Order {
 }
 
 /// What a decision reads and writes.
-pub(crate) struct Books<'a> {
+pub(crate) struct InjectorContext<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) log: &'a mut Log,
     pub(crate) injector: &'a mut Injector,
@@ -64,21 +64,21 @@ struct Open {
 
 struct Matched {
     occurrence: u64,
-    touch: Option<TouchId>,
+    applied: Option<AppliedFaultId>,
 }
 
 impl Connections {
     pub(crate) fn open(
         &mut self,
-        books: &mut Books<'_>,
+        context: &mut InjectorContext<'_>,
         dependency: usize,
         attempt: Option<AttemptId>,
     ) -> ConnectionId {
         self.opened += 1;
         let id = ConnectionId(self.opened);
         let mut connection = Open { id, dependency, attempt, matches: BTreeMap::new() };
-        for rule in 0..books.log.rules.len() {
-            if connection.count(books, rule) && shuts_the_port(books, rule) {
+        for rule in 0..context.log.rules.len() {
+            if connection.count(context, rule) && shuts_the_port(context, rule) {
                 self.refusing.insert((dependency, rule));
             }
         }
@@ -93,34 +93,34 @@ impl Connections {
     /// Counts the open connections against a new rule, oldest first.
     pub(crate) fn switch_on(
         &mut self,
-        books: &mut Books<'_>,
+        context: &mut InjectorContext<'_>,
         rule: usize,
         closed: &[ConnectionId],
     ) {
         for connection in
             self.open.values_mut().filter(|connection| !closed.contains(&connection.id))
         {
-            if connection.count(books, rule) && connection.witnesses(books, rule) {
+            if connection.count(context, rule) && connection.witnesses(context, rule) {
                 self.refusing.insert((connection.dependency, rule));
             }
         }
     }
 
     /// A rule's span of time has begun, for the connections that it has counted before too.
-    pub(crate) fn begin(&mut self, books: &mut Books<'_>, rule: usize) {
+    pub(crate) fn begin(&mut self, context: &mut InjectorContext<'_>, rule: usize) {
         for connection in self.open.values_mut() {
-            if connection.select(books, rule) && connection.witnesses(books, rule) {
+            if connection.select(context, rule) && connection.witnesses(context, rule) {
                 self.refusing.insert((connection.dependency, rule));
             }
         }
     }
 
     /// Takes a rule's fault off every connection.
-    pub(crate) fn release(&mut self, books: &mut Books<'_>, rule: usize) {
+    pub(crate) fn release(&mut self, context: &mut InjectorContext<'_>, rule: usize) {
         self.refusing.retain(|(_, by)| *by != rule);
         for connection in self.open.values_mut() {
-            if let Some(Matched { touch: Some(touch), .. }) = connection.matches.remove(&rule) {
-                books.orders.push(Order::Detach { from: connection.id, touch });
+            if let Some(Matched { applied: Some(applied), .. }) = connection.matches.remove(&rule) {
+                context.orders.push(Order::Detach { from: connection.id, applied });
             }
         }
     }
@@ -132,64 +132,64 @@ impl Connections {
 
 impl Open {
     /// Returns whether the rule selects it.
-    fn count(&mut self, books: &mut Books<'_>, rule: usize) -> bool {
-        let Rule { fault, target, .. } = &books.log.rules[rule].rule;
-        let name = &books.plan.dependencies[self.dependency].name;
+    fn count(&mut self, context: &mut InjectorContext<'_>, rule: usize) -> bool {
+        let Rule { fault, target, .. } = &context.log.rules[rule].rule;
+        let name = &context.plan.dependencies[self.dependency].name;
         if !fault.acts_on_connections() || !target.covers_dependency(name) {
             return false;
         }
         let Some((occurrence, selected)) =
-            books.injector.count_connection(books.log, rule, books.now)
+            context.injector.count_connection(context.log, rule, context.now)
         else {
             return false;
         };
         if let (1, ScheduleKind::During(span)) =
-            (occurrence, &books.log.rules[rule].rule.schedule.kind)
+            (occurrence, &context.log.rules[rule].rule.schedule.kind)
         {
-            let span = books.now + span.start..books.now + span.end;
-            books.orders.push(Order::Time { rule, span });
+            let span = context.now + span.start..context.now + span.end;
+            context.orders.push(Order::Time { rule, span });
         }
-        self.matches.insert(rule, Matched { occurrence, touch: None });
-        selected && self.select(books, rule)
+        self.matches.insert(rule, Matched { occurrence, applied: None });
+        selected && self.select(context, rule)
     }
 
     /// Returns whether that is news.
-    fn select(&mut self, books: &mut Books<'_>, rule: usize) -> bool {
+    fn select(&mut self, context: &mut InjectorContext<'_>, rule: usize) -> bool {
         let (
-            Some(Matched { occurrence, touch: slot @ None }),
+            Some(Matched { occurrence, applied: slot @ None }),
             FaultKind::Connection { fault, direction },
-        ) = (self.matches.get_mut(&rule), books.log.rules[rule].rule.fault.kind.clone())
+        ) = (self.matches.get_mut(&rule), context.log.rules[rule].rule.fault.kind.clone())
         else {
             return false;
         };
         let (occurrence, attempt) = (*occurrence, self.attempt);
-        let firing = if books.plan.dry_run { Firing::DryRun } else { Firing::Pending };
-        let touch = *slot.insert(books.log.add_touch(Touch {
+        let firing = if context.plan.dry_run { Firing::DryRun } else { Firing::Pending };
+        let applied = *slot.insert(context.log.add_applied_fault(AppliedFault {
             rule,
             occurrence,
             stage: 0,
             attempt,
             firing,
         }));
-        let seed = random(books.plan.seed, rule, occurrence).next_u64();
-        books.orders.push(match books.plan.dry_run {
-            true => Order::Rehearse(touch),
-            false => Order::Attach { to: self.id, touch, fault, direction, seed },
+        let seed = random(context.plan.seed, rule, occurrence).next_u64();
+        context.orders.push(match context.plan.dry_run {
+            true => Order::Rehearse(applied),
+            false => Order::Attach { to: self.id, applied, fault, direction, seed },
         });
         true
     }
 
     /// A refused connection leaves no trace, so a port refuses only once the outage has a failure
     /// in the log. An idle HTTP connection drops without one.
-    fn witnesses(&self, books: &Books<'_>, rule: usize) -> bool {
-        books.plan.dependencies[self.dependency].transport == Transport::Tcp
-            && shuts_the_port(books, rule)
+    fn witnesses(&self, context: &InjectorContext<'_>, rule: usize) -> bool {
+        context.plan.dependencies[self.dependency].transport == Transport::Tcp
+            && shuts_the_port(context, rule)
     }
 }
 
-fn shuts_the_port(books: &Books<'_>, rule: usize) -> bool {
-    let Rule { fault, schedule, .. } = &books.log.rules[rule].rule;
-    !books.plan.dry_run
+fn shuts_the_port(context: &InjectorContext<'_>, rule: usize) -> bool {
+    let Rule { fault, schedule, .. } = &context.log.rules[rule].rule;
+    !context.plan.dry_run
         && matches!(fault.kind, FaultKind::Connection { fault: ConnectionFault::Down, .. })
         && matches!(schedule.kind, ScheduleKind::During(_))
 }

@@ -14,13 +14,15 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 pub(crate) use action::{Action, Decision, Strike};
-pub(crate) use connections::{Books, ConnectionId, Connections, Order};
+pub(crate) use connections::{ConnectionId, Connections, InjectorContext, Order};
 pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
 pub(crate) use runaway::Runaway;
 pub(crate) use selector::Selector;
 
-use crate::log::{AttemptId, Firing, Log, LoggedRequest, RuleRecord, Token, Touch, TouchId};
+use crate::log::{
+    AppliedFault, AppliedFaultId, AttemptId, Firing, Log, LoggedRequest, RuleRecord, Token,
+};
 use crate::plan::{Fault, FaultKind, JsonBody, Match, Plan, Rule};
 use sequence::Sequence;
 
@@ -99,25 +101,31 @@ impl Injector {
                 state.expired.extend(expires(&fault, log, id));
                 taken_by = taken_by.or((!is_delay).then_some(rule));
             }
-            let touch = log.add_touch(Touch { rule, occurrence, stage, attempt: Some(id), firing });
+            let applied = log.add_applied_fault(AppliedFault {
+                rule,
+                occurrence,
+                stage,
+                attempt: Some(id),
+                firing,
+            });
             match fault.kind {
                 _ if !acts => {}
                 FaultKind::Latency { latency, jitter } => {
                     let wait = jittered(latency, jitter, &mut random(plan.seed, rule, occurrence));
                     decision.delay += wait;
-                    decision.delayed_by.push(touch);
+                    decision.delayed_by.push(applied);
                 }
-                _ => decision.strike = Some(Strike { touch, action: Action::of(&fault), fault }),
+                _ => decision.strike = Some(Strike { applied, action: Action::of(&fault), fault }),
             }
         }
         decision
     }
 
     /// A cascade's stage whose request has gone before it could fire waits for another.
-    pub(crate) fn give_back_if_unfired(&mut self, log: &mut Log, id: TouchId) {
-        let touch = log.touch(id);
-        if touch.firing == Firing::Pending
-            && matches!(log.rules[touch.rule].rule.fault.kind, FaultKind::Cascade { .. })
+    pub(crate) fn give_back_if_unfired(&mut self, log: &mut Log, id: AppliedFaultId) {
+        let applied = log.applied_fault(id);
+        if applied.firing == Firing::Pending
+            && matches!(log.rules[applied.rule].rule.fault.kind, FaultKind::Cascade { .. })
         {
             self.could_not_apply(log, id, String::new());
         }
@@ -125,18 +133,18 @@ impl Injector {
 
     /// Records that a fault could not act on the response that came. A cascade's stage then waits
     /// for another request.
-    pub(crate) fn could_not_apply(&mut self, log: &mut Log, id: TouchId, cause: String) {
-        let touch = &mut log.touches[id.0];
-        if touch.firing == Firing::Deferred {
+    pub(crate) fn could_not_apply(&mut self, log: &mut Log, id: AppliedFaultId, cause: String) {
+        let applied = &mut log.applied_faults[id.0];
+        if applied.firing == Firing::Deferred {
             return;
         }
-        touch.firing = if matches!(log.rules[touch.rule].rule.fault.kind, FaultKind::Cascade { .. })
-        {
-            self.rules[touch.rule].sequence.give_back(touch.stage);
-            Firing::Deferred
-        } else {
-            Firing::NotApplicable(cause)
-        };
+        applied.firing =
+            if matches!(log.rules[applied.rule].rule.fault.kind, FaultKind::Cascade { .. }) {
+                self.rules[applied.rule].sequence.give_back(applied.stage);
+                Firing::Deferred
+            } else {
+                Firing::NotApplicable(cause)
+            };
     }
 
     /// Counts a connection against one rule. Gives its occurrence, and whether that is selected.

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::log::{AttemptId, Orphan, TouchId};
+use crate::log::{AppliedFaultId, AttemptId, Orphan};
 use crate::plan::Reason;
 
 /// Something that the judge found, and the attempts that show it. The last of them is the worst.
@@ -21,7 +21,7 @@ pub(crate) enum Problem {
     Crashed,
     WorkloadFailed,
     ExitCode(i32),
-    NotApplicable(TouchId),
+    NotApplicable(AppliedFaultId),
     NotTriggered {
         rule: usize,
     },
@@ -117,7 +117,7 @@ pub(crate) enum Problem {
     MockUnmet(String),
     Inconclusive {
         check: &'static str,
-        lack: Lack,
+        lack: MissingEvidence,
     },
     Unexpected {
         ending: Reason,
@@ -126,7 +126,7 @@ pub(crate) enum Problem {
 
 /// What a check would have needed in order to judge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Lack {
+pub(crate) enum MissingEvidence {
     Failure,
     Waits {
         seen: usize,

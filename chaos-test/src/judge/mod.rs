@@ -9,7 +9,7 @@ mod rules;
 mod tests;
 
 pub(crate) use evidence::Recovery;
-pub(crate) use finding::{Lack, Offence, Problem};
+pub(crate) use finding::{MissingEvidence, Offence, Problem};
 pub(crate) use rules::Progress;
 
 use std::sync::Arc;

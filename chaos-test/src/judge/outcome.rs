@@ -26,9 +26,9 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
 
 fn had_cause_to_give_up(case: &Case<'_>) -> bool {
     let log = case.log;
-    let mut fired = log.touches.iter().filter(|touch| touch.firing == Firing::Fired);
+    let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
     case.pairing.open_chains().any(|chain| log.attempt(chain.last()).failed_by_fault())
-        || fired.any(|touch| log.fault_of(touch).changes_content())
+        || fired.any(|applied| log.fault_of(applied).changes_content())
 }
 
 pub(super) fn was_asked_for(outcome: Outcome, ending: Reason) -> bool {

@@ -1,7 +1,7 @@
 //! Did the experiment happen as planned?
 
 use super::{Case, Offence, Problem};
-use crate::log::{Firing, Log, TouchId};
+use crate::log::{AppliedFaultId, Firing, Log};
 use crate::plan::{Fault, ScheduleKind};
 
 /// What became of one rule.
@@ -12,8 +12,8 @@ pub(crate) struct Progress {
     /// Those at which it would have, in a dry run.
     pub(crate) rehearsed: Vec<u64>,
     /// The first selection that came to nothing.
-    pub(crate) miss: Option<TouchId>,
-    pub(crate) not_applicable: Option<TouchId>,
+    pub(crate) miss: Option<AppliedFaultId>,
+    pub(crate) not_applicable: Option<AppliedFaultId>,
     /// The first stage of a storm or cascade that is not spent.
     pub(crate) unspent_stage: Option<usize>,
     pub(crate) completed: bool,
@@ -26,18 +26,20 @@ pub(super) fn progress(log: &Log) -> Vec<Progress> {
         .iter()
         .map(|record| record.rule.fault.stages().iter().map(Fault::burst).collect())
         .collect();
-    for (index, touch) in log.touches.iter().enumerate() {
-        let progress = &mut all[touch.rule];
-        match touch.firing {
+    for (index, applied) in log.applied_faults.iter().enumerate() {
+        let progress = &mut all[applied.rule];
+        match applied.firing {
             Firing::Fired => {
-                progress.fired.push(touch.occurrence);
-                let left = &mut unspent[touch.rule][touch.stage];
+                progress.fired.push(applied.occurrence);
+                let left = &mut unspent[applied.rule][applied.stage];
                 *left = left.saturating_sub(1);
             }
-            Firing::DryRun => progress.rehearsed.push(touch.occurrence),
-            Firing::NotApplicable(_) => _ = progress.not_applicable.get_or_insert(TouchId(index)),
+            Firing::DryRun => progress.rehearsed.push(applied.occurrence),
+            Firing::NotApplicable(_) => {
+                _ = progress.not_applicable.get_or_insert(AppliedFaultId(index))
+            }
             Firing::Pending | Firing::Hidden { .. } | Firing::Deferred => {
-                progress.miss.get_or_insert(TouchId(index));
+                progress.miss.get_or_insert(AppliedFaultId(index));
             }
         }
     }
@@ -58,9 +60,11 @@ pub(super) fn progress(log: &Log) -> Vec<Progress> {
 }
 
 pub(super) fn unfired(case: &Case<'_>, progress: &[Progress]) -> Vec<Offence> {
-    let attempt_of = |touch: Option<TouchId>| touch.and_then(|touch| case.log.touch(touch).attempt);
+    let attempt_of = |applied: Option<AppliedFaultId>| {
+        applied.and_then(|applied| case.log.applied_fault(applied).attempt)
+    };
     let offence = |(rule, progress): (usize, &Progress)| match progress.not_applicable {
-        Some(touch) => Some(Problem::NotApplicable(touch).at(attempt_of(Some(touch)))),
+        Some(applied) => Some(Problem::NotApplicable(applied).at(attempt_of(Some(applied)))),
         None => progress
             .fired
             .is_empty()

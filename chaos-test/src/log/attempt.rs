@@ -14,13 +14,13 @@ impl AttemptId {
     }
 }
 
-/// An index into `Log::touches`.
+/// An index into `Log::applied_faults`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct TouchId(pub(crate) usize);
+pub(crate) struct AppliedFaultId(pub(crate) usize);
 
 /// A rule's selection of one request or connection.
 #[derive(Clone, Debug)]
-pub(crate) struct Touch {
+pub(crate) struct AppliedFault {
     /// An index into `Log::rules`.
     pub(crate) rule: usize,
     pub(crate) occurrence: u64,
@@ -70,9 +70,9 @@ pub(crate) struct AttemptRecord {
     pub(crate) arrival: Arrival,
     /// The checks, by index, whose target it matches or may match.
     pub(crate) watched: Vec<(usize, Match)>,
-    pub(crate) touches: Vec<TouchId>,
+    pub(crate) applied_faults: Vec<AppliedFaultId>,
     /// The fault that is to blame if the client leaves now.
-    pub(crate) holding: Option<TouchId>,
+    pub(crate) holding: Option<AppliedFaultId>,
     /// Whether a fault ever kept the client waiting.
     pub(crate) was_held: bool,
     pub(crate) reach: Reach,
@@ -130,7 +130,7 @@ pub(crate) struct Ending {
 pub(crate) struct Failure {
     pub(crate) kind: FailureKind,
     /// The fault that caused it. Only such a failure opens a chain.
-    pub(crate) by: Option<TouchId>,
+    pub(crate) by: Option<AppliedFaultId>,
     pub(crate) hint: Option<Hint>,
 }
 
@@ -147,7 +147,7 @@ pub(crate) enum FailureKind {
 }
 
 impl Failure {
-    pub(crate) fn injected(by: TouchId, hint: Option<Hint>) -> Self {
+    pub(crate) fn injected(by: AppliedFaultId, hint: Option<Hint>) -> Self {
         Self { kind: FailureKind::Injected, by: Some(by), hint }
     }
 

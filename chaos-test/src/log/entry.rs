@@ -1,19 +1,19 @@
 use std::time::Duration;
 
-use super::{AttemptId, TouchId};
+use super::{AppliedFaultId, AttemptId};
 
 /// One line of the event log. The details stay in the records that it points to.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct LogEntry {
     pub(crate) at: Duration,
-    pub(crate) happening: Happening,
+    pub(crate) event: Event,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Happening {
+pub(crate) enum Event {
     Observed(AttemptId),
     /// A fault fired, or would have but for a dry run.
-    Injected(TouchId),
+    Injected(AppliedFaultId),
     Ended(AttemptId),
     WorkloadCompleted,
     RunError,

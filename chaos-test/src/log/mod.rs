@@ -15,10 +15,10 @@ mod workload;
 use std::time::Duration;
 
 pub(crate) use attempt::{
-    Arrival, AttemptId, AttemptRecord, Ending, Failure, FailureKind, Firing, Hint, Origin, Reach,
-    Touch, TouchId,
+    AppliedFault, AppliedFaultId, Arrival, AttemptId, AttemptRecord, Ending, Failure, FailureKind,
+    Firing, Hint, Origin, Reach,
 };
-pub(crate) use entry::{Entry, Happening, Milestone};
+pub(crate) use entry::{Event, LogEntry, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
@@ -42,10 +42,10 @@ pub(crate) struct Moment {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Log {
     pub(crate) attempts: Vec<AttemptRecord>,
-    pub(crate) touches: Vec<Touch>,
+    pub(crate) applied_faults: Vec<AppliedFault>,
     /// The plan's rules, then those switched on during the run.
     pub(crate) rules: Vec<RuleRecord>,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Vec<LogEntry>,
     pub(crate) workload_started: Moment,
     pub(crate) workload: Option<(Moment, WorkloadEnd)>,
     pub(crate) stop: Option<Stop>,
@@ -90,37 +90,43 @@ impl Log {
         self.attempts.iter().enumerate().map(|(index, attempt)| (AttemptId(index), attempt))
     }
 
-    pub(crate) fn touch(&self, id: TouchId) -> &Touch {
-        &self.touches[id.0]
+    pub(crate) fn applied_fault(&self, id: AppliedFaultId) -> &AppliedFault {
+        &self.applied_faults[id.0]
     }
 
-    pub(crate) fn add_touch(&mut self, touch: Touch) -> TouchId {
-        let id = TouchId(self.touches.len());
-        if let Some(attempt) = touch.attempt {
-            self.attempt_mut(attempt).touches.push(id);
+    pub(crate) fn add_applied_fault(&mut self, applied: AppliedFault) -> AppliedFaultId {
+        let id = AppliedFaultId(self.applied_faults.len());
+        if let Some(attempt) = applied.attempt {
+            self.attempt_mut(attempt).applied_faults.push(id);
         }
-        self.touches.push(touch);
+        self.applied_faults.push(applied);
         id
     }
 
-    pub(crate) fn touches_of_rule(&self, rule: usize) -> impl Iterator<Item = &Touch> + Clone {
-        self.touches.iter().filter(move |touch| touch.rule == rule)
+    pub(crate) fn applied_by_rule(
+        &self,
+        rule: usize,
+    ) -> impl Iterator<Item = &AppliedFault> + Clone {
+        self.applied_faults.iter().filter(move |applied| applied.rule == rule)
     }
 
-    /// The fault behind a touch: for a cascade, its stage.
-    pub(crate) fn fault(&self, id: TouchId) -> &Fault {
-        self.fault_of(self.touch(id))
+    /// The fault that was applied: for a cascade, its stage.
+    pub(crate) fn fault(&self, id: AppliedFaultId) -> &Fault {
+        self.fault_of(self.applied_fault(id))
     }
 
-    pub(crate) fn fault_of(&self, touch: &Touch) -> &Fault {
-        &self.rules[touch.rule].rule.fault.stages()[touch.stage]
+    pub(crate) fn fault_of(&self, applied: &AppliedFault) -> &Fault {
+        &self.rules[applied.rule].rule.fault.stages()[applied.stage]
     }
 
     pub(crate) fn fired_on<'a>(
         &'a self,
         attempt: &'a AttemptRecord,
     ) -> impl Iterator<Item = &'a Fault> {
-        let fired = attempt.touches.iter().filter(|id| self.touch(**id).firing == Firing::Fired);
+        let fired = attempt
+            .applied_faults
+            .iter()
+            .filter(|id| self.applied_fault(**id).firing == Firing::Fired);
         fired.map(|id| self.fault(*id))
     }
 
@@ -135,7 +141,7 @@ impl Log {
     }
 
     pub(crate) fn faults_fired(&self) -> usize {
-        self.touches.iter().filter(|touch| touch.firing == Firing::Fired).count()
+        self.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired).count()
     }
 
     pub(crate) fn workload_end(&self) -> Option<&WorkloadEnd> {

@@ -1,4 +1,4 @@
-use super::{Blank, Failure, TouchId};
+use super::{AppliedFaultId, Blank, Failure};
 
 /// How an attempt stands on a connection that faults may slow or break.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -7,7 +7,7 @@ pub(crate) struct Transit {
     pub(crate) under_way: bool,
     pub(crate) outcome: Option<Option<Failure>>,
     /// The connection fault that is to blame if the client leaves now.
-    pub(crate) withheld_by: Option<TouchId>,
+    pub(crate) withheld_by: Option<AppliedFaultId>,
     /// Not a byte of the reply has reached the client.
     pub(crate) head_withheld: bool,
     /// The tick from which a fault has kept a TCP connection waiting.

@@ -9,14 +9,14 @@ use crate::plan::{Dialect, Fault};
 
 /// What an answer to a request must know of it.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Asked {
+pub(crate) struct RequestInfo {
     pub(crate) dialect: Dialect,
     pub(crate) json: Option<Value>,
     pub(crate) http2: bool,
     pub(crate) prompt_tokens: u64,
 }
 
-impl Asked {
+impl RequestInfo {
     /// A fault may name the provider of a request that does not give it away.
     pub(crate) fn dialect_for(&self, fault: &Fault) -> Dialect {
         fault.provider.map_or(self.dialect, Dialect::Model)

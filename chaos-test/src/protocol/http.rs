@@ -7,7 +7,7 @@ use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
-use super::facts::Asked;
+use super::facts::RequestInfo;
 use super::model::{self, Trouble};
 use super::{grpc, mcp};
 use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_millis};
@@ -42,7 +42,7 @@ pub(crate) fn take_mock_mark(headers: &mut HeaderMap) -> Option<MockMark> {
 }
 
 /// The response of a fault that answers in the upstream's place.
-pub(crate) fn answer(fault: &Fault, asked: &Asked, now: SystemTime) -> Response<Bytes> {
+pub(crate) fn answer(fault: &Fault, asked: &RequestInfo, now: SystemTime) -> Response<Bytes> {
     let provider = match asked.dialect_for(fault) {
         Dialect::Model(provider) => Some(provider),
         _ => None,

@@ -18,7 +18,7 @@ use super::link::{self, Changes, Ending, Link, Manner};
 use super::network::Enrolment;
 use super::recorder::Busy;
 use super::socket::{HangUp, Pipe, Standing, Wire};
-use crate::log::TouchId;
+use crate::log::AppliedFaultId;
 
 /// How long a connection that a fault ends waits, in real time, for a request that is on its way.
 const TIME_TO_ASK: Duration = Duration::from_millis(250);
@@ -62,7 +62,9 @@ pub(super) async fn supervise(
     let ending = detour.relay().await;
     drop(enrolment);
     match ending {
-        Some(Ending::Cut(id, manner)) => Box::pin(detour.cut(TouchId(id), manner, client)).await,
+        Some(Ending::Cut(id, manner)) => {
+            Box::pin(detour.cut(AppliedFaultId(id), manner, client)).await
+        }
         Some(Ending::Broken(_)) => link::end(client, Manner::Reset).await,
         Some(Ending::Closed) => {}
         None => detour.overhear_while(|standing| standing.is_reading).await,
@@ -120,7 +122,7 @@ impl Detour<'_> {
         .await;
     }
 
-    async fn cut(mut self, by: TouchId, manner: Manner, mut client: Client) {
+    async fn cut(mut self, by: AppliedFaultId, manner: Manner, mut client: Client) {
         self.wire.lose_all_to(by);
         self.overhear_while(|now| now.is_reading || !(now.has_attempts || now.client_is_gone))
             .await;

@@ -18,9 +18,9 @@ use super::tunnel::Tunnel;
 use super::upload::{Admitted, Upload};
 use super::upstream::NoResponse;
 use crate::inject::{Action, Decision, Strike};
-use crate::log::{Arrival, Failure, FailureKind, Hint, Origin, Reach, TouchId};
+use crate::log::{AppliedFaultId, Arrival, Failure, FailureKind, Hint, Origin, Reach};
 use crate::plan::{Class, Fault};
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::protocol::http as made_up;
 
@@ -30,7 +30,7 @@ const PATIENCE_WITH_A_DUPLEX_CALL: Duration = Duration::from_secs(1);
 struct Exchange {
     connection: Arc<Connection>,
     ticket: Ticket,
-    asked: Asked,
+    asked: RequestInfo,
 }
 
 /// What the client gets.
@@ -44,7 +44,7 @@ enum Outcome {
     /// On HTTP/1, where the connection is the stream, a close.
     ResetStream(h2::Reason),
     /// With the fault, if any, that other requests on the connection fail by.
-    HangUp(HangUp, Option<TouchId>),
+    HangUp(HangUp, Option<AppliedFaultId>),
 }
 
 const BREAK_OFF: Outcome = Outcome::ResetStream(h2::Reason::INTERNAL_ERROR);
@@ -124,26 +124,28 @@ impl Exchange {
     }
 
     /// Carries out a fault that keeps the request from the upstream.
-    async fn strike(mut self, Strike { touch, fault, action }: Strike) -> Outcome {
-        self.ticket.fire(touch);
-        self.ticket.blame_leaving_on(Some(touch));
+    async fn strike(mut self, Strike { applied, fault, action }: Strike) -> Outcome {
+        self.ticket.fire(applied);
+        self.ticket.blame_leaving_on(Some(applied));
         match action {
-            Action::Hang => self.ticket.hold(touch, Wait::Forever).await,
+            Action::Hang => self.ticket.hold(applied, Wait::Forever).await,
             Action::Close { after } if !after.is_zero() => {
-                self.ticket.hold(touch, Wait::For(after)).await
+                self.ticket.hold(applied, Wait::For(after)).await
             }
             _ => {}
         }
         self.let_siblings_arrive().await;
         if action == Action::Answer {
             let fails = fault.class() != Class::Degrading;
-            return self.answer(&fault, |hint| fails.then(|| Failure::injected(touch, hint)));
+            return self.answer(&fault, |hint| fails.then(|| Failure::injected(applied, hint)));
         }
-        self.ticket.end(Some(Failure::injected(touch, None)));
+        self.ticket.end(Some(Failure::injected(applied, None)));
         match action {
-            Action::Reset => Outcome::HangUp(HangUp::Reset, Some(touch)),
-            Action::GoAway => Outcome::HangUp(HangUp::GoAway, Some(touch)),
-            Action::Close { after: Duration::ZERO } => Outcome::HangUp(HangUp::Close, Some(touch)),
+            Action::Reset => Outcome::HangUp(HangUp::Reset, Some(applied)),
+            Action::GoAway => Outcome::HangUp(HangUp::GoAway, Some(applied)),
+            Action::Close { after: Duration::ZERO } => {
+                Outcome::HangUp(HangUp::Close, Some(applied))
+            }
             Action::RefuseStream => Outcome::ResetStream(h2::Reason::REFUSED_STREAM),
             _ => BREAK_OFF,
         }
@@ -185,7 +187,7 @@ impl Exchange {
         let (response, origin) = match self.forward(request).await {
             Ok(forwarded) => forwarded,
             Err(outcome) => {
-                self.ticket.not_applicable(strike.touch, "the upstream gave no response");
+                self.ticket.not_applicable(strike.applied, "the upstream gave no response");
                 return outcome;
             }
         };
@@ -193,7 +195,7 @@ impl Exchange {
             && response.status() == StatusCode::SWITCHING_PROTOCOLS
         {
             self.ticket.not_applicable(
-                strike.touch,
+                strike.applied,
                 "an upgraded connection has no body; use a tcp_* fault",
             );
             return self.relay(response, origin, upgrade);
@@ -209,10 +211,10 @@ impl Exchange {
                 origin,
             ));
         }
-        self.ticket.fire(strike.touch);
-        self.ticket.blame_leaving_on(Some(strike.touch));
+        self.ticket.fire(strike.applied);
+        self.ticket.blame_leaving_on(Some(strike.applied));
         content::swallow(&self.ticket, &self.asked, response).await;
-        self.ticket.end(Some(Failure::injected(strike.touch, None)));
+        self.ticket.end(Some(Failure::injected(strike.applied, None)));
         BREAK_OFF
     }
 

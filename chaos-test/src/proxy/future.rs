@@ -87,7 +87,7 @@ pub(crate) async fn call<T, E>(
         return Err(CallError::Injected { fault: "end_of_run", status: None, retry_after: None });
     };
     ticket.delay(&decision).await;
-    let Some(Strike { touch, fault, action }) = decision.strike else {
+    let Some(Strike { applied, fault, action }) = decision.strike else {
         ticket.update(|attempt| attempt.reach = Reach::Sent);
         let result = future.await;
         ticket.update(|attempt| {
@@ -96,11 +96,11 @@ pub(crate) async fn call<T, E>(
         ticket.end(result.is_err().then(|| Failure::of_upstream(FailureKind::UpstreamError, None)));
         return result.map_err(CallError::Inner);
     };
-    ticket.fire(touch);
-    ticket.blame_leaving_on(Some(touch));
+    ticket.fire(applied);
+    ticket.blame_leaving_on(Some(applied));
     match action {
-        Action::Hang => ticket.hold(touch, Wait::Forever).await,
-        Action::Close { after } => ticket.hold(touch, Wait::For(after)).await,
+        Action::Hang => ticket.hold(applied, Wait::Forever).await,
+        Action::Close { after } => ticket.hold(applied, Wait::For(after)).await,
         // Calls that were started along with this one must not look like retries of it.
         _ => tokio::task::yield_now().await,
     }
@@ -116,8 +116,10 @@ pub(crate) async fn call<T, E>(
         FaultKind::Storm { retry_after, .. } => (Some(429), retry_after),
         _ => (None, None),
     };
-    status.into_iter().for_each(|status| ticket.respond(status, Origin::Injected, Some(touch)));
-    ticket
-        .end(Some(Failure::injected(touch, retry_after.map(|wait| Hint { wait, as_date: false }))));
+    status.into_iter().for_each(|status| ticket.respond(status, Origin::Injected, Some(applied)));
+    ticket.end(Some(Failure::injected(
+        applied,
+        retry_after.map(|wait| Hint { wait, as_date: false }),
+    )));
     Err(CallError::Injected { fault: fault.name(), status, retry_after })
 }

@@ -9,7 +9,7 @@ use tokio::time::Sleep;
 use super::clock::RealTimer;
 use super::link::{Attachment, Event, Side};
 use super::{Recorder, RunClock};
-use crate::log::{AttemptId, Firing, Moment, Stop, TouchId};
+use crate::log::{AppliedFaultId, AttemptId, Firing, Moment, Stop};
 use crate::plan::{ConnectionFault, Direction, Plan};
 
 /// Where requests cannot be seen, a client that leaves sooner than this was not waiting: it said
@@ -23,7 +23,7 @@ const TIME_TO_GO_ON: Duration = Duration::from_millis(25);
 /// A fault that has acted on a connection.
 #[derive(Clone, Copy)]
 pub(super) struct Bite {
-    pub(super) touch: TouchId,
+    pub(super) applied: AppliedFaultId,
     fault: ConnectionFault,
 }
 
@@ -77,8 +77,8 @@ impl Gauge {
             }
             Event::Delivered(direction, count) => self.flow(direction).delivered += count as u64,
             Event::Bit(Attachment { id, fault, direction, .. }) => {
-                recorder.fire_on_connection(TouchId(id));
-                let new = Bite { touch: TouchId(id), fault };
+                recorder.fire_on_connection(AppliedFaultId(id));
+                let new = Bite { applied: AppliedFaultId(id), fault };
                 self.fired.push(new);
                 let bite = &mut self.flow(direction).bite;
                 if !bite.is_some_and(Bite::drops_data) {
@@ -110,7 +110,7 @@ impl Gauge {
 #[derive(Default)]
 pub(super) struct Suspense {
     pub(super) since: Option<Moment>,
-    pub(super) blamed: Option<TouchId>,
+    pub(super) blamed: Option<AppliedFaultId>,
     /// Its requests cannot be seen, so only time tells that the client is waiting.
     pub(super) opaque: bool,
 }
@@ -133,7 +133,7 @@ impl Suspense {
         if self.opaque && !bite.drops_data() && now < since + SHORTEST_WAIT {
             return Some(since + SHORTEST_WAIT);
         }
-        self.blame(recorder, id, Some(bite.touch));
+        self.blame(recorder, id, Some(bite.applied));
         let overdue = since + bite.limit(&recorder.plan)? + recorder.hang_up_grace();
         if now >= overdue {
             recorder.edit(|state| recorder.stop(state, Stop::Hang(id)));
@@ -141,13 +141,14 @@ impl Suspense {
         Some(overdue).filter(|overdue| now < *overdue)
     }
 
-    fn blame(&mut self, recorder: &Recorder, id: AttemptId, touch: Option<TouchId>) {
-        if std::mem::replace(&mut self.blamed, touch) != touch {
+    fn blame(&mut self, recorder: &Recorder, id: AttemptId, applied: Option<AppliedFaultId>) {
+        if std::mem::replace(&mut self.blamed, applied) != applied {
             recorder.edit(|state| {
-                let touch = touch.filter(|touch| state.log.touch(*touch).firing == Firing::Fired);
+                let applied = applied
+                    .filter(|applied| state.log.applied_fault(*applied).firing == Firing::Fired);
                 let attempt = state.log.attempt_mut(id);
-                attempt.transit.withheld_by = touch;
-                attempt.was_held |= touch.is_some();
+                attempt.transit.withheld_by = applied;
+                attempt.was_held |= applied.is_some();
             });
         }
     }

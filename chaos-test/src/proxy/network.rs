@@ -12,7 +12,7 @@ use super::door::Door;
 use super::link::{self, Attachment, Changes, Controls};
 use super::listener::spawn;
 use super::{Recorder, lock};
-use crate::inject::{Books, ConnectionId, Connections, Order};
+use crate::inject::{ConnectionId, Connections, InjectorContext, Order};
 use crate::log::AttemptId;
 use crate::plan::{ConnectionFault, Reason, Rule};
 
@@ -65,7 +65,7 @@ impl Recorder {
         let mut enrolment = Enrolment { recorder: Arc::clone(self), id: None, is_down: false };
         let roster = &mut *lock(&self.network.0);
         if let Some((id, orders)) =
-            self.decide(|books| roster.connections.open(books, dependency, attempt))
+            self.decide(|context| roster.connections.open(context, dependency, attempt))
         {
             let drops =
                 |order| matches!(order, &Order::Attach { fault: ConnectionFault::Down, .. });
@@ -93,26 +93,26 @@ impl Recorder {
             .filter(|(_, probe)| probe.has_left(deadline))
             .map(|(id, _)| *id)
             .collect();
-        self.change(|connections, books| {
-            let rule = books.injector.switch_on(books.plan, books.log, rule);
-            connections.switch_on(books, rule, &closed);
+        self.change(|connections, context| {
+            let rule = context.injector.switch_on(context.plan, context.log, rule);
+            connections.switch_on(context, rule, &closed);
             rule
         })
     }
 
     pub(crate) fn switch_off(self: &Arc<Self>, rule: usize) {
-        self.change(|connections, books| {
-            books.injector.switch_off(rule);
-            connections.release(books, rule);
+        self.change(|connections, context| {
+            context.injector.switch_off(rule);
+            connections.release(context, rule);
         });
     }
 
     fn change<T>(
         self: &Arc<Self>,
-        change: impl FnOnce(&mut Connections, &mut Books<'_>) -> T,
+        change: impl FnOnce(&mut Connections, &mut InjectorContext<'_>) -> T,
     ) -> Option<T> {
         let roster = &mut *lock(&self.network.0);
-        let (outcome, orders) = self.decide(|books| change(&mut roster.connections, books))?;
+        let (outcome, orders) = self.decide(|context| change(&mut roster.connections, context))?;
         roster.carry_out(self, orders);
         Some(outcome)
     }
@@ -120,9 +120,9 @@ impl Recorder {
     async fn time(self: Arc<Self>, rule: usize, span: Range<Duration>) {
         let until = |at: Duration| tokio::time::sleep(at.saturating_sub(self.clock.elapsed()));
         until(span.start).await;
-        self.change(|connections, books| connections.begin(books, rule));
+        self.change(|connections, context| connections.begin(context, rule));
         until(span.end).await;
-        self.change(|connections, books| connections.release(books, rule));
+        self.change(|connections, context| connections.release(context, rule));
     }
 }
 
@@ -139,10 +139,15 @@ impl Roster {
         }
         for order in orders {
             match order {
-                Order::Attach { to, touch, fault, direction, seed } => {
-                    self.handles[&to].0.attach(Attachment { id: touch.0, fault, direction, seed });
+                Order::Attach { to, applied, fault, direction, seed } => {
+                    self.handles[&to].0.attach(Attachment {
+                        id: applied.0,
+                        fault,
+                        direction,
+                        seed,
+                    });
                 }
-                Order::Detach { from, touch } => self.handles[&from].0.detach(touch.0),
+                Order::Detach { from, applied } => self.handles[&from].0.detach(applied.0),
                 Order::Time { rule, span } => {
                     spawn(recorder, Arc::clone(recorder).time(rule, span))
                 }

@@ -13,7 +13,7 @@ use super::listener::Port;
 use super::network::Enrolment;
 use super::recorder::Ticket;
 use super::upstream::dial;
-use crate::log::{Arrival, Failure, FailureKind, Identity, RequestFacts, TouchId};
+use crate::log::{AppliedFaultId, Arrival, Failure, FailureKind, Identity, RequestFacts};
 use crate::plan::{Dialect, Direction};
 
 /// Counts the connection at once, and gives the work of serving it.
@@ -156,7 +156,7 @@ impl Watch<'_> {
     fn end(mut self, ending: Ending) {
         self.set_two_way(self.gauge.up.delivered > 0 && self.gauge.down.delivered > 0);
         match ending {
-            Ending::Cut(id, _) => self.recorder.sever(self.ticket.id(), TouchId(id), false),
+            Ending::Cut(id, _) => self.recorder.sever(self.ticket.id(), AppliedFaultId(id), false),
             Ending::Broken(Side::Server) if !(self.answered || self.gauge.client_closed) => {
                 self.ticket.end(broke("upstream broke off: connection reset".to_owned()));
             }

@@ -21,7 +21,7 @@ use super::socket::{Pass, Wire};
 use crate::inject::Decision;
 use crate::log::{Arrival, AttemptId};
 use crate::plan::Dialect;
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 
 /// A body that pauses for this long may be waiting for the response, so it is sent on as it is.
 const PAUSE_OF_A_STREAM: Duration = Duration::from_millis(500);
@@ -52,7 +52,7 @@ pub(super) struct Admitted {
     pub(super) head: request::Parts,
     pub(super) ticket: Ticket,
     pub(super) decision: Decision,
-    pub(super) asked: Asked,
+    pub(super) asked: RequestInfo,
 }
 
 enum Entry {
@@ -137,7 +137,7 @@ impl Upload {
 
     /// Reads the rest of a body that is going nowhere. Its hash identifies the call, a close with
     /// unread bytes would turn into a reset, and a hang-up would go unseen behind them.
-    pub(super) async fn discard(mut self, asked: &Asked) {
+    pub(super) async fn discard(mut self, asked: &RequestInfo) {
         self.gathered.clear();
         let waits_for_a_reply = asked.dialect == Dialect::Grpc && asked.http2;
         while !(self.paused || waits_for_a_reply)

@@ -8,7 +8,7 @@ use super::rig::Rig;
 use super::watcher::Nobody;
 use super::{Context, Dependencies, Watcher, Workload};
 use crate::judge::judge;
-use crate::log::{Conclusion, Entry, Happening, Log, WorkloadEnd};
+use crate::log::{Conclusion, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
 use crate::plan::{Clock, Error, Plan, Reason};
 use crate::report::{Heading, Report};
@@ -117,7 +117,7 @@ pub(crate) fn failed_baseline(log: Arc<Log>) -> Arc<Log> {
     if log.run_error.is_none() && log.workload_end() != Some(&WorkloadEnd::Interrupted) {
         log.run_error =
             Some((Reason::BaselineFailed, "the workload fails even with no fault".to_owned()));
-        log.entries.push(Entry { at: log.duration, happening: Happening::RunError });
+        log.entries.push(LogEntry { at: log.duration, event: Event::RunError });
     }
     Arc::new(log)
 }

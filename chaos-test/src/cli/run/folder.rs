@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::live::Feed;
 use crate::log::Log;
 use crate::plan::{Error, Plan};
-use crate::report::events::Event;
+use crate::report::events::EventLine;
 use crate::report::json::ReportFile;
 use crate::report::{Heading, Report};
 use crate::run::Watcher;
@@ -86,7 +86,7 @@ impl Watcher for RunFolder {
     }
 
     fn entry(&self, heading: &Heading, plan: &Plan, log: &Log, index: usize) {
-        let event = Event::of_entry(heading, plan, log, index);
+        let event = EventLine::of_entry(heading, plan, log, index);
         let mut state = self.state();
         if let Some(written) =
             state.events.as_mut().map(|file| file.write_all(event.to_line().as_bytes()))

@@ -9,14 +9,14 @@ use clap::builder::styling::Style;
 
 use crate::cli::output::{Channel, NOTABLE, QUIET};
 use crate::plan::{Brief, millis};
-use crate::report::events::{Event, Parameter, Payload};
+use crate::report::events::{EventLine, Parameter, Payload};
 use crate::report::printable;
 
 /// How far the run may get ahead of a slow reader.
 const BACKLOG: usize = 8192;
 
 enum Message {
-    Event(Box<Event>),
+    Event(Box<EventLine>),
     Output { is_stderr: bool, line: String },
     End,
 }
@@ -80,7 +80,7 @@ impl Feed {
         }
     }
 
-    pub(super) fn event(&self, event: Event) {
+    pub(super) fn event(&self, event: EventLine) {
         self.offer(Message::Event(Box::new(event)));
     }
 
@@ -90,7 +90,7 @@ impl Feed {
     }
 }
 
-fn show(channel: Channel, event: Event) {
+fn show(channel: Channel, event: EventLine) {
     let stands_out =
         matches!(event.payload, Payload::FaultInjected { .. } | Payload::OperationFailed { .. });
     if let Some(words) = describe(event.payload) {

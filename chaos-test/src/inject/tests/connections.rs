@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::*;
-use crate::inject::{Books, ConnectionId, Connections, Order};
+use crate::inject::{ConnectionId, Connections, InjectorContext, Order};
 
 const API: usize = 0;
 const DB: usize = 2;
@@ -31,37 +31,43 @@ impl Port {
 
     fn change(
         &mut self,
-        change: impl FnOnce(&mut Connections, &mut Books<'_>, &mut Vec<ConnectionId>),
+        change: impl FnOnce(&mut Connections, &mut InjectorContext<'_>, &mut Vec<ConnectionId>),
     ) -> Vec<Told> {
         let Bench { script: Script { plan, log, now }, injector } = &mut self.bench;
-        let mut books = Books { plan, log, injector, now: now.at, orders: Vec::new() };
-        change(&mut self.connections, &mut books, &mut self.ids);
+        let mut context = InjectorContext { plan, log, injector, now: now.at, orders: Vec::new() };
+        change(&mut self.connections, &mut context, &mut self.ids);
         let number = |id| self.ids.iter().position(|other| *other == id).unwrap() + 1;
-        let rule = |touch| books.log.touch(touch).rule;
+        let rule = |applied| context.log.applied_fault(applied).rule;
         let told = |order| match order {
-            Order::Attach { to, touch, .. } => Told::Attach { to: number(to), rule: rule(touch) },
-            Order::Detach { from, touch } => Told::Detach { from: number(from), rule: rule(touch) },
-            Order::Rehearse(touch) => Told::Rehearse { rule: rule(touch) },
+            Order::Attach { to, applied, .. } => {
+                Told::Attach { to: number(to), rule: rule(applied) }
+            }
+            Order::Detach { from, applied } => {
+                Told::Detach { from: number(from), rule: rule(applied) }
+            }
+            Order::Rehearse(applied) => Told::Rehearse { rule: rule(applied) },
             Order::Time { rule, span } => Told::Time { rule, span },
         };
-        books.orders.into_iter().map(told).collect()
+        context.orders.into_iter().map(told).collect()
     }
 
     fn open(&mut self, dependency: usize) -> Vec<Told> {
-        self.change(|connections, books, ids| ids.push(connections.open(books, dependency, None)))
+        self.change(|connections, context, ids| {
+            ids.push(connections.open(context, dependency, None))
+        })
     }
 
     fn switch_on(&mut self, rule: Rule, closed: &[ConnectionId]) -> Vec<Told> {
         let rule = self.bench.switch_on(rule);
-        self.change(|connections, books, _| connections.switch_on(books, rule, closed))
+        self.change(|connections, context, _| connections.switch_on(context, rule, closed))
     }
 
     fn begin(&mut self, rule: usize) -> Vec<Told> {
-        self.change(|connections, books, _| connections.begin(books, rule))
+        self.change(|connections, context, _| connections.begin(context, rule))
     }
 
     fn release(&mut self, rule: usize) -> Vec<Told> {
-        self.change(|connections, books, _| connections.release(books, rule))
+        self.change(|connections, context, _| connections.release(context, rule))
     }
 
     fn refusing(&self) -> Vec<usize> {

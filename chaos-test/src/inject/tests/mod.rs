@@ -54,8 +54,8 @@ impl Bench {
 
     /// Each selection of a rule, as its occurrence and what became of it.
     fn selections(&self, rule: usize) -> Vec<(u64, Firing)> {
-        let touches = self.script.log.touches_of_rule(rule);
-        touches.map(|touch| (touch.occurrence, touch.firing.clone())).collect()
+        let applied_faults = self.script.log.applied_by_rule(rule);
+        applied_faults.map(|applied| (applied.occurrence, applied.firing.clone())).collect()
     }
 
     fn matches(&self, rule: usize) -> u64 {

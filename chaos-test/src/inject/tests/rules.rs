@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
-use crate::log::TouchId;
+use crate::log::AppliedFaultId;
 
 #[test]
 fn each_rule_counts_only_its_own_matches_from_one() {
@@ -73,9 +73,12 @@ fn delays_add_up_and_of_the_other_faults_the_first_declared_strikes() {
     let slow = |time| Fault::http_latency(secs(time));
     let mut bench = Bench::with([slow(2), unavailable(), slow(3), Fault::http_reset()]);
     let decision = bench.decide("/a");
-    assert_eq!((decision.delay, decision.delayed_by), (secs(5), vec![TouchId(0), TouchId(2)]));
+    assert_eq!(
+        (decision.delay, decision.delayed_by),
+        (secs(5), vec![AppliedFaultId(0), AppliedFaultId(2)])
+    );
     let strike = decision.strike.unwrap();
-    assert_eq!((strike.touch, strike.fault), (TouchId(1), unavailable()));
+    assert_eq!((strike.applied, strike.fault), (AppliedFaultId(1), unavailable()));
     assert_eq!(bench.selections(3), [(1, Firing::Hidden { by: 1 })]);
 }
 
@@ -91,8 +94,8 @@ fn a_fault_that_cannot_apply_says_why_and_hides_no_other() {
 #[test]
 fn a_fault_may_turn_out_not_to_apply_to_the_response() {
     let mut bench = Bench::with([Fault::stream_cut(1)]);
-    let touch = bench.decide("/a").strike.unwrap().touch;
-    bench.injector.could_not_apply(&mut bench.script.log, touch, "no stream".into());
+    let applied = bench.decide("/a").strike.unwrap().applied;
+    bench.injector.could_not_apply(&mut bench.script.log, applied, "no stream".into());
     assert_eq!(bench.strikes(["/a"]), ["-"]);
     assert_eq!(bench.selections(0), [(1, Firing::NotApplicable("no stream".into()))]);
 }

@@ -26,7 +26,8 @@ fn in_a_cascade_a_storm_uses_its_whole_burst_and_any_other_stage_fires_once() {
     let stages = [unavailable(), Fault::rate_limit_storm(2), Fault::http_reset()];
     let mut bench = Bench::with([Fault::cascade(stages)]);
     assert_eq!(bench.strikes(["/a"; 5]), ["http_error", STORM, STORM, "http_reset", "-"]);
-    let stages: Vec<_> = bench.script.log.touches.iter().map(|touch| touch.stage).collect();
+    let stages: Vec<_> =
+        bench.script.log.applied_faults.iter().map(|applied| applied.stage).collect();
     assert_eq!(stages, [0, 1, 1, 2]);
 }
 
@@ -46,9 +47,9 @@ fn a_stage_that_another_rule_hid_is_not_spent() {
 #[test]
 fn a_stage_that_the_response_did_not_suit_goes_to_the_next_request_and_to_no_more() {
     let mut bench = Bench::with([Fault::cascade([Fault::stream_cut(1), unavailable()])]);
-    let touch = bench.decide("/a").strike.unwrap().touch;
+    let applied = bench.decide("/a").strike.unwrap().applied;
     for _ in 0..2 {
-        bench.injector.could_not_apply(&mut bench.script.log, touch, "no stream".into());
+        bench.injector.could_not_apply(&mut bench.script.log, applied, "no stream".into());
     }
     assert_eq!(bench.selections(0), [(1, Firing::Deferred)]);
     assert_eq!(bench.strikes(["/a"; 3]), ["stream_cut", "http_error", "-"]);
@@ -58,9 +59,9 @@ fn a_stage_that_the_response_did_not_suit_goes_to_the_next_request_and_to_no_mor
 fn a_stage_whose_request_left_is_given_back_unless_it_had_fired() {
     for (firing, next) in [(Firing::Pending, "http_error"), (Firing::Fired, "http_reset")] {
         let mut bench = Bench::with([error_then_reset()]);
-        let touch = bench.decide("/a").strike.unwrap().touch;
-        bench.script.log.touches[touch.0].firing = firing;
-        bench.injector.give_back_if_unfired(&mut bench.script.log, touch);
+        let applied = bench.decide("/a").strike.unwrap().applied;
+        bench.script.log.applied_faults[applied.0].firing = firing;
+        bench.injector.give_back_if_unfired(&mut bench.script.log, applied);
         assert_eq!(bench.strikes(["/a"]), [next]);
     }
 }
@@ -68,8 +69,8 @@ fn a_stage_whose_request_left_is_given_back_unless_it_had_fired() {
 #[test]
 fn a_plain_fault_whose_request_left_is_merely_unfired() {
     let mut bench = Bench::with([unavailable()]);
-    let touch = bench.decide("/a").strike.unwrap().touch;
-    bench.injector.give_back_if_unfired(&mut bench.script.log, touch);
+    let applied = bench.decide("/a").strike.unwrap().applied;
+    bench.injector.give_back_if_unfired(&mut bench.script.log, applied);
     assert_eq!(bench.strikes(["/a"]), ["-"]);
     assert_eq!(bench.selections(0), [(1, Firing::Pending)]);
 }

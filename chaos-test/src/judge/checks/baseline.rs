@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use super::Checked;
-use crate::judge::{Case, Lack, Offence, Problem};
+use crate::judge::{Case, MissingEvidence, Offence, Problem};
 use crate::log::{Conclusion, Digest, Log};
 use crate::plan::Dialect;
 
@@ -14,12 +14,12 @@ fn output<'a>(case: &Case<'_>, log: &'a Log) -> Option<&'a str> {
 
 pub(super) fn same_output(case: &Case<'_>) -> Checked {
     let Conclusion::Success { output: faulted } = case.conclusion else { return Ok(Vec::new()) };
-    let (first, others) = case.baselines.split_first().ok_or(Lack::Baseline)?;
+    let (first, others) = case.baselines.split_first().ok_or(MissingEvidence::Baseline)?;
     let expected = output(case, first);
     if expected == Some(faulted) {
         Ok(Vec::new())
     } else if others.iter().any(|other| output(case, other) != expected) {
-        Err(Lack::SteadyBaseline)
+        Err(MissingEvidence::SteadyBaseline)
     } else {
         Ok(vec![Problem::OutputChanged.into()])
     }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, Lack, Problem};
+use crate::judge::{Case, MissingEvidence, Problem};
 use crate::log::{AttemptId, AttemptRecord, Hint, Moment};
 use crate::plan::{Class, Dialect};
 
@@ -59,7 +59,7 @@ pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duratio
         };
         ever_opened |= matches!(breaker, Breaker::Open { .. });
     }
-    if ever_opened { Ok(found) } else { Err(Lack::FailuresInARow { needed: threshold }) }
+    if ever_opened { Ok(found) } else { Err(MissingEvidence::FailuresInARow { needed: threshold }) }
 }
 
 /// A service that answers 404 by itself is up, and no breaker should open for that.

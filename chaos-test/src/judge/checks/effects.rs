@@ -1,7 +1,7 @@
 //! Checks on which requests were sent. `check` is the index of the one whose target is meant.
 
 use super::Checked;
-use crate::judge::{Case, Lack, Problem};
+use crate::judge::{Case, MissingEvidence, Problem};
 use crate::log::{AttemptId, Firing, Reach};
 use crate::plan::Match;
 
@@ -14,7 +14,7 @@ fn watched(case: &Case<'_>, check: usize, answer: Match) -> Vec<AttemptId> {
 /// With nothing found, a request that might have matched still leaves the question open.
 fn unless_in_doubt(case: &Case<'_>, check: usize, found: Vec<crate::judge::Offence>) -> Checked {
     if found.is_empty() && !watched(case, check, Match::Unknown).is_empty() {
-        Err(Lack::ReadableBody)
+        Err(MissingEvidence::ReadableBody)
     } else {
         Ok(found)
     }
@@ -42,7 +42,11 @@ pub(super) fn at_most_once(case: &Case<'_>, check: usize) -> Checked {
         }
     }
     let found = unless_in_doubt(case, check, found)?;
-    if watched(case, check, Match::Yes).is_empty() { Err(Lack::MatchingRequest) } else { Ok(found) }
+    if watched(case, check, Match::Yes).is_empty() {
+        Err(MissingEvidence::MatchingRequest)
+    } else {
+        Ok(found)
+    }
 }
 
 pub(super) fn falls_back(case: &Case<'_>, check: usize) -> Checked {
@@ -51,10 +55,12 @@ pub(super) fn falls_back(case: &Case<'_>, check: usize) -> Checked {
         .recoveries
         .iter()
         .filter_map(|row| Some((log.attempt(row.failure).retryable_from()?, row.failure)));
-    let changed_replies = (log.touches.iter())
-        .filter(|touch| touch.firing == Firing::Fired && log.fault_of(touch).changes_content())
-        .filter_map(|touch| touch.attempt.map(|id| (log.attempt(id).began().tick, id)));
-    let (since, first) = failures.chain(changed_replies).min().ok_or(Lack::Failure)?;
+    let changed_replies = (log.applied_faults.iter())
+        .filter(|applied| {
+            applied.firing == Firing::Fired && log.fault_of(applied).changes_content()
+        })
+        .filter_map(|applied| applied.attempt.map(|id| (log.attempt(id).began().tick, id)));
+    let (since, first) = failures.chain(changed_replies).min().ok_or(MissingEvidence::Failure)?;
     let fell_back = watched(case, check, Match::Yes)
         .into_iter()
         .map(|id| log.attempt(id))

@@ -11,12 +11,12 @@ mod workload;
 
 pub(super) use baseline::fewer_successes;
 
-use super::{Case, Lack, Offence, Problem};
+use super::{Case, MissingEvidence, Offence, Problem};
 use crate::log::Stop;
 use crate::plan::{Check, Reason};
 
 /// What a check found, or what it lacked.
-type Checked = Result<Vec<Offence>, Lack>;
+type Checked = Result<Vec<Offence>, MissingEvidence>;
 type DefaultCheck = fn(&Case<'_>) -> Vec<Offence>;
 
 /// The finding for which the harness ended the run.

@@ -1,5 +1,5 @@
 use super::Checked;
-use crate::judge::{Case, Lack, Offence, Problem};
+use crate::judge::{Case, MissingEvidence, Offence, Problem};
 use crate::log::{AttemptId, AttemptRecord};
 use crate::plan::{Dialect, FaultKind};
 
@@ -23,14 +23,16 @@ pub(super) fn orphaned_tool_call(case: &Case<'_>) -> Vec<Offence> {
     case.log.each_attempt().filter_map(orphaned).collect()
 }
 
-fn model_requests<'a>(case: &Case<'a>) -> Result<Vec<(AttemptId, &'a AttemptRecord)>, Lack> {
+fn model_requests<'a>(
+    case: &Case<'a>,
+) -> Result<Vec<(AttemptId, &'a AttemptRecord)>, MissingEvidence> {
     let to_models = case
         .log
         .each_attempt()
         .filter(|(_, attempt)| matches!(attempt.request.dialect, Dialect::Model(_)));
     Some(to_models.collect::<Vec<_>>())
         .filter(|requests| !requests.is_empty())
-        .ok_or(Lack::ModelRequest)
+        .ok_or(MissingEvidence::ModelRequest)
 }
 
 pub(super) fn tokens(case: &Case<'_>, limit: u64) -> Checked {
@@ -44,7 +46,7 @@ pub(super) fn tokens(case: &Case<'_>, limit: u64) -> Checked {
         first_over = first_over.or((used > limit).then_some(id));
     }
     if unknown && first_over.is_none() {
-        return Err(Lack::ReadableBody);
+        return Err(MissingEvidence::ReadableBody);
     }
     Ok(first_over
         .map(|id| Problem::TooManyTokens { used, limit, estimated }.at([id]))

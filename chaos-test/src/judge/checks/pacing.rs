@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, Lack, Problem};
+use crate::judge::{Case, MissingEvidence, Problem};
 use crate::log::{AttemptId, Chain};
 use crate::plan::{Clock, millis};
 
@@ -55,7 +55,7 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
         }
     }
     if most < WAITS_NEEDED {
-        Err(Lack::Waits { seen: most, needed: WAITS_NEEDED })
+        Err(MissingEvidence::Waits { seen: most, needed: WAITS_NEEDED })
     } else {
         Ok(found)
     }
@@ -115,10 +115,10 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
         }
     }
     if in_doubt && found.is_empty() {
-        return Err(Lack::Precision);
+        return Err(MissingEvidence::Precision);
     }
     if most < CALLS_NEEDED {
-        Err(Lack::CallsFailingTogether { seen: most, needed: CALLS_NEEDED })
+        Err(MissingEvidence::CallsFailingTogether { seen: most, needed: CALLS_NEEDED })
     } else {
         Ok(found)
     }

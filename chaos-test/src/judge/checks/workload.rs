@@ -2,7 +2,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, Lack, Offence, Problem};
+use crate::judge::{Case, MissingEvidence, Offence, Problem};
 use crate::log::{Conclusion, WorkloadEnd};
 use crate::plan::{CustomCheck, Outcome};
 
@@ -33,7 +33,7 @@ pub(super) fn ever_hung_up(case: &Case<'_>) -> Checked {
         case.log.attempts.iter().any(|attempt| {
             attempt.was_held && attempt.was_abandoned() && attempt.failure().is_some()
         });
-    if held { Ok(Vec::new()) } else { Err(Lack::HeldRequest) }
+    if held { Ok(Vec::new()) } else { Err(MissingEvidence::HeldRequest) }
 }
 
 pub(super) fn finishes_within(case: &Case<'_>, limit: Duration) -> Vec<Offence> {

@@ -11,7 +11,7 @@ fn answering(output: &str) -> Script {
     recovering(0).finish(returned(output)).clone()
 }
 
-fn inconclusive(lack: Lack) -> [Finding; 1] {
+fn inconclusive(lack: MissingEvidence) -> [Finding; 1] {
     [(Problem::Inconclusive { check: "matches_baseline", lack }, vec![])]
 }
 
@@ -26,8 +26,8 @@ fn the_output_must_be_that_of_the_baseline() {
 #[test]
 fn without_a_steady_baseline_nothing_can_be_said() {
     let (run, first, second) = (answering("8"), answering("7"), answering("9"));
-    assert_eq!(against(&run, &[&first, &second]), inconclusive(Lack::SteadyBaseline));
-    assert_eq!(against(&run, &[]), inconclusive(Lack::Baseline));
+    assert_eq!(against(&run, &[&first, &second]), inconclusive(MissingEvidence::SteadyBaseline));
+    assert_eq!(against(&run, &[]), inconclusive(MissingEvidence::Baseline));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::*;
 use crate::plan::Dialect;
 
-const NEVER_OPENED: Lack = Lack::FailuresInARow { needed: 3 };
+const NEVER_OPENED: MissingEvidence = MissingEvidence::FailuresInARow { needed: 3 };
 
 fn breaker() -> Expect {
     Expect::carries_on().circuit_breaker(3, secs(10))

@@ -44,15 +44,15 @@ fn each_check_looks_at_its_own_target() {
 #[test]
 fn a_body_that_might_match_leaves_a_check_open_unless_it_has_failed_anyway() {
     let mut script = Script::new();
-    script.send(unreadable(), 200).lacks(never(), Lack::ReadableBody);
+    script.send(unreadable(), 200).lacks(never(), MissingEvidence::ReadableBody);
     script.send(refund(), 200).fails(never(), Problem::Forbidden { check: 0 }, [2]);
-    script.lacks(once(), Lack::ReadableBody);
+    script.lacks(once(), MissingEvidence::ReadableBody);
     script.send(refund(), 200).fails(once(), TWICE, [2, 3]);
 }
 
 #[test]
 fn at_most_once_needs_a_matching_request() {
-    recovering(0).send("/a", 200).lacks(once(), Lack::MatchingRequest);
+    recovering(0).send("/a", 200).lacks(once(), MissingEvidence::MatchingRequest);
 }
 
 #[test]
@@ -125,10 +125,10 @@ fn a_changed_reply_calls_for_a_fallback_and_cannot_be_its_own() {
 fn with_nothing_failed_a_fallback_proves_nothing() {
     let expect = || Expect::survives().falls_back_to("/refund");
     let mut script = degraded(Fault::http_latency(secs(1)));
-    script.send(refund(), 200).lacks(expect(), Lack::Failure);
+    script.send(refund(), 200).lacks(expect(), MissingEvidence::Failure);
 
     let rule = script.add_rule(Rule::new(Fault::llm_refusal()));
     script.select(rule, 0, AttemptId(0), Firing::DryRun);
     script.plan.dry_run = true;
-    script.lacks(expect(), Lack::Failure);
+    script.lacks(expect(), MissingEvidence::Failure);
 }

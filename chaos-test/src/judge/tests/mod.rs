@@ -14,7 +14,7 @@ mod retries;
 mod schedules;
 mod workload;
 
-use super::{Judgement, Lack, Offence, Problem, judge};
+use super::{Judgement, MissingEvidence, Offence, Problem, judge};
 use crate::log::WorkloadEnd;
 use crate::log::tests::{Request, Script, request, throttled, unavailable};
 use crate::plan::{Clock, Expect, Fault, Plan, Reason, Verdict, millis, secs};
@@ -61,7 +61,7 @@ impl Script {
 
     /// The first check has too little to judge.
     #[track_caller]
-    fn lacks(&self, expect: Expect, lack: Lack) {
+    fn lacks(&self, expect: Expect, lack: MissingEvidence) {
         let check = expect.checks[0].key();
         self.fails(expect, Problem::Inconclusive { check, lack }, []);
     }

@@ -41,8 +41,8 @@ fn a_history_may_hold_no_orphan() {
 
 #[test]
 fn a_budget_needs_a_request_to_a_model() {
-    recovering(1).lacks(Expect::survives().max_tokens(10), Lack::ModelRequest);
-    recovering(1).lacks(Expect::survives().max_cost_usd(1.0, 0.1), Lack::ModelRequest);
+    recovering(1).lacks(Expect::survives().max_tokens(10), MissingEvidence::ModelRequest);
+    recovering(1).lacks(Expect::survives().max_cost_usd(1.0, 0.1), MissingEvidence::ModelRequest);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_failed_attempt_costs_its_estimate_and_the_finding_says_so() {
 #[test]
 fn a_compressed_request_with_no_usage_can_break_a_budget_but_not_keep_it() {
     let script = sending([chat().compressed().estimated_tokens(10), chat().reported_tokens(1)]);
-    script.lacks(Expect::survives().max_tokens(100), Lack::ReadableBody);
+    script.lacks(Expect::survives().max_tokens(100), MissingEvidence::ReadableBody);
     assert_eq!(script.reasons(Expect::survives().max_tokens(10)), [Reason::BudgetExceeded]);
     sending([chat().compressed().reported_tokens(10)]).passes(Expect::survives().max_tokens(10));
 }

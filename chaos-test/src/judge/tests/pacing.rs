@@ -45,7 +45,7 @@ fn jitter() -> Expect {
 fn backoff_needs_five_waits_in_one_chain() {
     let mut script = waiting(Clock::Virtual, &[100, 200, 400, 800]);
     script.send("/b", unavailable()).wait(secs(2)).send("/b", 200);
-    script.lacks(Expect::recovers().backoff(), Lack::Waits { seen: 4, needed: 5 });
+    script.lacks(Expect::recovers().backoff(), MissingEvidence::Waits { seen: 4, needed: 5 });
     assert!(backs_off(Clock::Virtual, &[100, 200, 400, 800, 1600]));
 }
 
@@ -63,7 +63,8 @@ fn waits_that_the_server_dictated_are_not_the_clients_own() {
         (0..5).for_each(|_| _ = script.send("/a", throttled(hint)).wait(secs(1)));
         script.send("/a", 200).clone()
     };
-    hinted(secs(1)).lacks(Expect::recovers().backoff(), Lack::Waits { seen: 0, needed: 5 });
+    hinted(secs(1))
+        .lacks(Expect::recovers().backoff(), MissingEvidence::Waits { seen: 0, needed: 5 });
     assert_eq!(hinted(secs(0)).reasons(Expect::recovers().backoff()), [Reason::NoBackoff]);
 }
 
@@ -111,7 +112,7 @@ fn a_constant_wait_is_a_backoff_only_after_a_real_and_shorter_first_one() {
 
 #[test]
 fn jitter_needs_ten_calls_that_failed_within_one_second() {
-    let too_few = Lack::CallsFailingTogether { seen: 9, needed: 10 };
+    let too_few = MissingEvidence::CallsFailingTogether { seen: 9, needed: 10 };
     together(Clock::Virtual, &[100; 9]).lacks(jitter(), too_few);
     let straggler = |at| herd(Clock::Virtual, [(5000, 2000); 9].into_iter().chain([(at, 2000)]));
     straggler(6001).lacks(jitter(), too_few);
@@ -148,7 +149,7 @@ fn on_the_real_clock_four_in_five_within_four_milliseconds_and_two_percent_are_i
 #[test]
 fn on_the_real_clock_a_spread_of_a_millisecond_for_each_call_may_be_mere_queueing() {
     let with = |eighth| together(Clock::Real, &[&[50; 7][..], &[eighth, 200, 300]].concat());
-    with(60).lacks(jitter(), Lack::Precision);
+    with(60).lacks(jitter(), MissingEvidence::Precision);
     with(61).passes(jitter());
 }
 
@@ -158,6 +159,6 @@ fn doubt_about_one_herd_outlasts_a_good_one_and_yields_to_a_bad_one() {
         let queued = (0..10).map(|call| (0, 50 + call));
         herd(Clock::Real, queued.chain((0..10).map(|call| (5000, 100 + call * step))))
     };
-    after_doubt(50).lacks(jitter(), Lack::Precision);
+    after_doubt(50).lacks(jitter(), MissingEvidence::Precision);
     assert_eq!(after_doubt(0).reasons(jitter()), [Reason::NoJitter]);
 }

@@ -1,7 +1,7 @@
 //! A run passes only if its faults fired as planned.
 
 use super::*;
-use crate::log::{Firing, TouchId};
+use crate::log::{AppliedFaultId, Firing};
 use crate::plan::{Rule, Schedule};
 
 const INCOMPLETE: Problem = Problem::ScheduleIncomplete { rule: 0 };
@@ -45,7 +45,7 @@ fn a_rule_that_never_fired_fails_the_run() {
 #[test]
 fn a_fault_that_could_not_apply_fails_the_run_even_if_it_fired_elsewhere() {
     let script = matched(1..=3, &[FIRED, Some(Firing::NotApplicable("no stream".into()))]);
-    script.fails(Expect::survives(), Problem::NotApplicable(TouchId(1)), [2]);
+    script.fails(Expect::survives(), Problem::NotApplicable(AppliedFaultId(1)), [2]);
     let script = matched(1.., &[FIRED, Some(Firing::NotApplicable("no stream".into()))]);
     assert!(!script.judge(Expect::survives()).progress[0].completed);
 }

@@ -48,11 +48,14 @@ fn a_timeout_is_shown_only_by_leaving_a_request_that_a_fault_holds() {
     let mut script = Script::new();
     let id = script.hang("/a");
     script.clone().wait(secs(1)).leave(id).send("/a", 200).passes(expect());
-    script.end(id, Fault::http_hang()).send("/a", 200).lacks(expect(), Lack::HeldRequest);
+    script
+        .end(id, Fault::http_hang())
+        .send("/a", 200)
+        .lacks(expect(), MissingEvidence::HeldRequest);
 
     let mut script = Script::new();
     let never_held = script.begin("/a");
-    script.leave(never_held).lacks(expect(), Lack::HeldRequest);
+    script.leave(never_held).lacks(expect(), MissingEvidence::HeldRequest);
 }
 
 #[test]
@@ -62,7 +65,9 @@ fn leaving_a_healthy_reply_after_a_delay_shows_no_timeout() {
     script.hold(id, Fault::http_latency(secs(1)));
     script.release(id);
     script.send_head(id, 200);
-    script.leave(id).lacks(Expect::survives().hangs_up_within(secs(5)), Lack::HeldRequest);
+    script
+        .leave(id)
+        .lacks(Expect::survives().hangs_up_within(secs(5)), MissingEvidence::HeldRequest);
 }
 
 #[test]

@@ -6,9 +6,9 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use crate::log::{
-    Arrival, AttemptId, AttemptRecord, BodyDigest, Ending, Failure, FailureKind, Firing, Hint,
-    Identity, KeptBody, Log, Moment, Orphan, Reach, RequestFacts, RuleRecord, Token, Touch,
-    TouchId, WorkloadEnd,
+    AppliedFault, AppliedFaultId, Arrival, AttemptId, AttemptRecord, BodyDigest, Ending, Failure,
+    FailureKind, Firing, Hint, Identity, KeptBody, Log, Moment, Orphan, Reach, RequestFacts,
+    RuleRecord, Token, WorkloadEnd,
 };
 use crate::plan::{
     Clock, Dialect, Fault, FaultKind, Match, Plan, PlannedDependency, Provider, RequestView,
@@ -285,9 +285,9 @@ impl Script {
 
     /// A fault starts to keep the client waiting.
     pub(crate) fn hold(&mut self, id: AttemptId, fault: Fault) {
-        let (touch, tick) = (self.fire(id, fault), self.tick().tick);
+        let (applied, tick) = (self.fire(id, fault), self.tick().tick);
         let attempt = self.log.attempt_mut(id);
-        (attempt.holding, attempt.was_held) = (Some(touch), true);
+        (attempt.holding, attempt.was_held) = (Some(applied), true);
         attempt.transit.stalled_at = (attempt.request.dialect == Dialect::Tcp).then_some(tick);
     }
 
@@ -332,14 +332,20 @@ impl Script {
         stage: usize,
         id: AttemptId,
         firing: Firing,
-    ) -> TouchId {
+    ) -> AppliedFaultId {
         self.log.rules[rule].matches += 1;
         let occurrence = self.log.rules[rule].matches;
-        self.log.add_touch(Touch { rule, occurrence, stage, attempt: Some(id), firing })
+        self.log.add_applied_fault(AppliedFault {
+            rule,
+            occurrence,
+            stage,
+            attempt: Some(id),
+            firing,
+        })
     }
 
     /// Fires a fault, by a rule whose schedule is complete after any number of firings.
-    pub(crate) fn fire(&mut self, id: AttemptId, fault: Fault) -> TouchId {
+    pub(crate) fn fire(&mut self, id: AttemptId, fault: Fault) -> AppliedFaultId {
         let known = self.log.rules.iter().position(|record| record.rule.fault == fault);
         let rule = known.unwrap_or_else(|| self.add_rule(Rule::new(fault).schedule(1..)));
         self.select(rule, 0, id, Firing::Fired)

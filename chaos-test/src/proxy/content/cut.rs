@@ -2,7 +2,7 @@ use std::io;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 use crate::proxy::socket::Wire;
 
 /// Breaks off a reply after all that came before has been sent.
@@ -13,7 +13,7 @@ pub(super) enum Cut {
 }
 
 impl Cut {
-    pub(super) fn new(wire: &Arc<Wire>, asked: &Asked) -> Self {
+    pub(super) fn new(wire: &Arc<Wire>, asked: &RequestInfo) -> Self {
         match asked.http2 {
             true => Self::Stream,
             false => Self::Connection(Arc::clone(wire)),

@@ -3,7 +3,7 @@ use http::Response;
 
 use super::exact_hint;
 use crate::log::Token;
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 use crate::protocol::sse;
 use crate::protocol::tap::{Learned, Tap};
 use crate::protocol::transform::media_type;
@@ -17,7 +17,7 @@ pub(super) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn new<B>(asked: &Asked, response: &Response<B>, ticket: &Ticket) -> Self {
+    pub(super) fn new<B>(asked: &RequestInfo, response: &Response<B>, ticket: &Ticket) -> Self {
         if media_type(response.headers()) == sse::MEDIA_TYPE {
             ticket.update(|attempt| attempt.streamed = true);
         }

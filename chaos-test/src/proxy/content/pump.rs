@@ -21,9 +21,9 @@ use super::source::Source;
 use super::tap::{finish, upstream_broke};
 use super::{ReplyBody, tap};
 use crate::inject::Strike;
-use crate::log::{Failure, Origin, TouchId};
+use crate::log::{AppliedFaultId, Failure, Origin};
 use crate::plan::{Dialect, Fault, FaultKind};
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 use crate::protocol::sse::KEEP_ALIVE;
 use crate::protocol::transform::{Ending, Reply, Step, Transformer};
 use crate::proxy::listener::spawn;
@@ -40,8 +40,8 @@ pub(in crate::proxy) fn prepare_request(headers: &mut HeaderMap, fault: &Fault) 
 pub(in crate::proxy) fn pump(
     ticket: Ticket,
     wire: &Arc<Wire>,
-    asked: &Asked,
-    Strike { touch, fault, .. }: Strike,
+    asked: &RequestInfo,
+    Strike { applied, fault, .. }: Strike,
     mut response: Response<Incoming>,
     origin: Origin,
 ) -> Response<ReplyBody> {
@@ -55,19 +55,19 @@ pub(in crate::proxy) fn pump(
     let transformer = match Transformer::new(&fault, reply) {
         Ok(transformer) => transformer,
         Err(cause) => {
-            ticket.not_applicable(touch, cause);
+            ticket.not_applicable(applied, cause);
             return tap(ticket, wire, asked, response, origin);
         }
     };
     transformer.adjust(response.headers_mut());
-    ticket.respond(response.status().as_u16(), origin, Some(touch));
+    ticket.respond(response.status().as_u16(), origin, Some(applied));
     let (pieces, received) = mpsc::channel(1);
     let notes = Notes::new(asked, &response, &ticket);
     response.map(|incoming| {
         let recorder = Arc::clone(ticket.recorder());
         let undecided = Some(recorder.busy());
         let is_grpc = asked.dialect == Dialect::Grpc;
-        let pump = Pump { pieces, ticket, touch, notes, is_grpc, undecided, trailers: None };
+        let pump = Pump { pieces, ticket, applied, notes, is_grpc, undecided, trailers: None };
         spawn(&recorder, pump.run(Source::new(incoming, &recorder), transformer));
         Pumped { received, cut: Cut::new(wire, asked), broken: false }.boxed_unsync()
     })
@@ -81,7 +81,7 @@ enum Piece {
 struct Pump {
     pieces: mpsc::Sender<Piece>,
     ticket: Ticket,
-    touch: TouchId,
+    applied: AppliedFaultId,
     notes: Notes,
     is_grpc: bool,
     /// Teardown waits for the fault's fate.
@@ -119,15 +119,15 @@ impl Pump {
                     while_awaited(&self.pieces, tokio::time::sleep(time)).await?
                 }
                 Some(Step::Fired) => {
-                    self.ticket.fire(self.touch);
+                    self.ticket.fire(self.applied);
                     self.undecided = None;
                 }
                 Some(Step::Broke) => {
                     if self.pieces.is_closed() {
                         self.ticket.note_client_left();
                     }
-                    self.ticket.fire(self.touch);
-                    self.ticket.end(Some(Failure::injected(self.touch, None)));
+                    self.ticket.fire(self.applied);
+                    self.ticket.end(Some(Failure::injected(self.applied, None)));
                     self.undecided = None;
                 }
                 Some(Step::NotApplicable(cause)) => self.give_up(&cause),
@@ -175,7 +175,7 @@ impl Pump {
 
     fn give_up(&mut self, cause: &str) {
         if self.undecided.is_some() {
-            self.ticket.not_applicable(self.touch, cause);
+            self.ticket.not_applicable(self.applied, cause);
             self.undecided = None;
         }
     }
@@ -191,8 +191,8 @@ impl Pump {
     }
 
     async fn hold(&mut self, wait: Wait) -> Result<(), ClientLeft> {
-        self.ticket.blame_leaving_on(Some(self.touch));
-        while_awaited(&self.pieces, self.ticket.hold(self.touch, wait)).await
+        self.ticket.blame_leaving_on(Some(self.applied));
+        while_awaited(&self.pieces, self.ticket.hold(self.applied, wait)).await
     }
 
     async fn send(&mut self, piece: Piece) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::log::{BodyDigest, Identity, KeptBody, Orphan, RequestContent, RequestFacts, Token};
 use crate::plan::{Dialect, Plan, RequestView};
-use crate::protocol::facts::{Asked, Inspection, inspect};
+use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
 use crate::protocol::marker::MarkerSearch;
 use crate::protocol::{grpc, model};
@@ -80,7 +80,7 @@ impl RequestReading {
         self.body.has_ended() || self.body.has_overflowed()
     }
 
-    pub(in crate::proxy) fn facts(&self, plan: &Plan) -> (RequestFacts, Asked) {
+    pub(in crate::proxy) fn facts(&self, plan: &Plan) -> (RequestFacts, RequestInfo) {
         let request::Parts { method, uri, headers, version, .. } = &self.head;
         let (kept, http2) = (self.body.kept(), *version == Version::HTTP_2);
         // A gRPC message's length may happen to be the code of a bracket.
@@ -129,7 +129,7 @@ impl RequestReading {
             content: RequestContent { compressed, ..content(&found, self.marker.found()) }.into(),
             ..RequestFacts::default()
         };
-        (facts.with_headers(headers), Asked { dialect, json, http2, prompt_tokens })
+        (facts.with_headers(headers), RequestInfo { dialect, json, http2, prompt_tokens })
     }
 }
 

@@ -17,7 +17,7 @@ use super::source::Source;
 use super::{ReplyBody, hint};
 use crate::log::{Failure, FailureKind, Origin, Reach};
 use crate::plan::Dialect;
-use crate::protocol::facts::Asked;
+use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::proxy::recorder::Ticket;
 use crate::proxy::socket::Wire;
@@ -35,7 +35,7 @@ struct Tap {
 pub(in crate::proxy) fn tap(
     mut ticket: Ticket,
     wire: &Arc<Wire>,
-    asked: &Asked,
+    asked: &RequestInfo,
     response: Response<Incoming>,
     origin: Origin,
 ) -> Response<ReplyBody> {
@@ -85,7 +85,7 @@ pub(super) fn finish(ticket: &mut Ticket, is_grpc: bool, last_fields: Option<&He
 /// Lets the upstream finish a reply that the client will never see.
 pub(in crate::proxy) async fn swallow(
     ticket: &Ticket,
-    asked: &Asked,
+    asked: &RequestInfo,
     response: Response<Incoming>,
 ) {
     let mut notes = Notes::new(asked, &response, ticket);

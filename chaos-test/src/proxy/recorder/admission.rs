@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Phase, Recorder, State, Ticket};
 use crate::inject::Decision;
 use crate::log::{
-    Arrival, AttemptId, AttemptRecord, FailureKind, Firing, Happening, KeptBody, LoggedRequest,
+    Arrival, AttemptId, AttemptRecord, Event, FailureKind, Firing, KeptBody, LoggedRequest,
     RequestFacts, Stop,
 };
 use crate::plan::{JsonBody, Match};
@@ -34,12 +34,12 @@ impl Recorder {
         if state.phase == Phase::Draining {
             return Some((Ticket::new(self, id), Decision::default()));
         }
-        let known = state.log.touches.len();
+        let known = state.log.applied_faults.len();
         let decision =
             state.injector.decide(&self.plan, &mut state.log, id, json_body(json, unread));
-        for touch in (known..state.log.touches.len()).map(crate::log::TouchId) {
-            if state.log.touch(touch).firing == Firing::DryRun {
-                self.append(state, Happening::Injected(touch));
+        for applied in (known..state.log.applied_faults.len()).map(crate::log::AppliedFaultId) {
+            if state.log.applied_fault(applied).firing == Firing::DryRun {
+                self.append(state, Event::Injected(applied));
             }
         }
         Some((Ticket::new(self, id), decision))
@@ -141,7 +141,7 @@ impl Recorder {
             watched,
             ..AttemptRecord::default()
         });
-        self.append(state, Happening::Observed(id));
+        self.append(state, Event::Observed(id));
         Some(id)
     }
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::lifecycle::awaits_its_fault;
 use super::{Phase, Recorder, Ticket};
-use crate::inject::{Books, Order};
-use crate::log::{Arrival, AttemptId, Failure, FailureKind, Happening, RequestFacts, TouchId};
+use crate::inject::{InjectorContext, Order};
+use crate::log::{AppliedFaultId, Arrival, AttemptId, Event, Failure, FailureKind, RequestFacts};
 
 impl Recorder {
     /// Logs a request or a connection that no request's fault can reach. None if the run is over.
@@ -24,26 +24,27 @@ impl Recorder {
     /// Makes a decision about connections. None once the workload is over.
     pub(in crate::proxy) fn decide<T>(
         &self,
-        decide: impl FnOnce(&mut Books<'_>) -> T,
+        decide: impl FnOnce(&mut InjectorContext<'_>) -> T,
     ) -> Option<(T, Vec<Order>)> {
         let state = &mut *self.lock();
         if state.phase != Phase::Running {
             return None;
         }
         let (log, injector, now) = (&mut state.log, &mut state.injector, self.clock.elapsed());
-        let mut books = Books { plan: &self.plan, log, injector, now, orders: Vec::new() };
-        let (outcome, orders) = (decide(&mut books), books.orders);
+        let mut context =
+            InjectorContext { plan: &self.plan, log, injector, now, orders: Vec::new() };
+        let (outcome, orders) = (decide(&mut context), context.orders);
         for order in &orders {
-            if let Order::Rehearse(touch) = order {
-                self.append(state, Happening::Injected(*touch));
+            if let Order::Rehearse(applied) = order {
+                self.append(state, Event::Injected(*applied));
             }
         }
         Some((outcome, orders))
     }
 
     /// Logs that a connection fault has acted, if the workload could still notice.
-    pub(in crate::proxy) fn fire_on_connection(&self, touch: TouchId) {
-        self.edit(|state| (state.phase == Phase::Running).then(|| self.fire(state, touch)));
+    pub(in crate::proxy) fn fire_on_connection(&self, applied: AppliedFaultId) {
+        self.edit(|state| (state.phase == Phase::Running).then(|| self.fire(state, applied)));
     }
 
     /// From now on an attempt ends only when its reply has crossed the link.
@@ -74,7 +75,7 @@ impl Recorder {
     }
 
     /// A fault ends the connection that an attempt is on.
-    pub(in crate::proxy) fn sever(&self, id: AttemptId, by: TouchId, client_left: bool) {
+    pub(in crate::proxy) fn sever(&self, id: AttemptId, by: AppliedFaultId, client_left: bool) {
         self.edit(|state| {
             let attempt = state.log.attempt_mut(id);
             if attempt.ending.is_none() && state.phase == Phase::Running {

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::{Phase, Recorder, State};
-use crate::log::{AttemptId, FailureKind, Firing, Happening, Log, Milestone, Stop, WorkloadEnd};
+use crate::log::{AttemptId, Event, FailureKind, Firing, Log, Milestone, Stop, WorkloadEnd};
 use crate::plan::{Error, Reason};
 
 /// How long teardown waits, in real time, for work that is still under way.
@@ -34,7 +34,7 @@ impl Recorder {
         if matches!(milestone, Milestone::WorkloadStarted { .. }) {
             state.log.workload_started = self.now();
         }
-        self.append(&mut state, Happening::Milestone(Box::new(milestone)));
+        self.append(&mut state, Event::Milestone(Box::new(milestone)));
     }
 
     /// Ends the run because it cannot be carried out. The first such error stands.
@@ -42,7 +42,7 @@ impl Recorder {
         let mut state = self.lock();
         if state.log.run_error.is_none() {
             state.log.run_error = Some((reason, message));
-            self.append(&mut state, Happening::RunError);
+            self.append(&mut state, Event::RunError);
         }
         self.halt(&mut state);
     }
@@ -80,7 +80,7 @@ impl Recorder {
             self.enter(&mut state, Phase::Draining);
         }
         state.log.workload = Some((self.now(), end));
-        self.append(&mut state, Happening::WorkloadCompleted);
+        self.append(&mut state, Event::WorkloadCompleted);
     }
 
     /// Takes in what the workload sent just before its end, then freezes the log.
@@ -154,5 +154,7 @@ impl Recorder {
 pub(super) fn awaits_its_fault(log: &Log, id: AttemptId) -> bool {
     let attempt = log.attempt(id);
     attempt.status.is_some()
-        && attempt.holding.is_some_and(|touch| log.touch(touch).firing == Firing::Pending)
+        && attempt
+            .holding
+            .is_some_and(|applied| log.applied_fault(applied).firing == Firing::Pending)
 }

@@ -17,7 +17,7 @@ use super::RunClock;
 use super::network::Network;
 use crate::inject::{Injector, Runaway};
 use crate::log::{
-    AttemptId, Ending, Entry, Failure, FailureKind, Firing, Happening, Log, Moment, TouchId,
+    AppliedFaultId, AttemptId, Ending, Event, Failure, FailureKind, Firing, Log, LogEntry, Moment,
 };
 use crate::plan::{Dialect, Error, Plan};
 
@@ -120,19 +120,19 @@ impl Recorder {
         look(state.finished.as_deref().unwrap_or(&state.log))
     }
 
-    fn append(&self, state: &mut State, happening: Happening) {
-        state.log.entries.push(Entry { at: self.clock.elapsed(), happening });
+    fn append(&self, state: &mut State, event: Event) {
+        state.log.entries.push(LogEntry { at: self.clock.elapsed(), event });
         if let Some(on_entry) = &self.hooks.on_entry {
             on_entry(&self.plan, &state.log, state.log.entries.len() - 1);
         }
     }
 
     /// Logs that a fault has taken effect.
-    pub(crate) fn fire(&self, state: &mut State, touch: TouchId) {
-        let firing = &mut state.log.touches[touch.0].firing;
+    pub(crate) fn fire(&self, state: &mut State, applied: AppliedFaultId) {
+        let firing = &mut state.log.applied_faults[applied.0].firing;
         if *firing == Firing::Pending {
             *firing = Firing::Fired;
-            self.append(state, Happening::Injected(touch));
+            self.append(state, Event::Injected(applied));
         }
     }
 
@@ -170,25 +170,25 @@ impl Recorder {
         };
         attempt.ending = Some(Ending { moment: self.now(), client_left, failure });
         state.runaway.ended(id, attempt);
-        self.append(state, Happening::Ended(id));
+        self.append(state, Event::Ended(id));
         self.changed.notify_waiters();
     }
 
     /// Ends an attempt that nobody is waiting for any more.
     pub(crate) fn depart(&self, state: &mut State, id: AttemptId, kind: FailureKind) {
         let log = &mut state.log;
-        for touch in log.attempt(id).touches.clone() {
-            state.injector.give_back_if_unfired(log, touch);
+        for applied in log.attempt(id).applied_faults.clone() {
+            state.injector.give_back_if_unfired(log, applied);
         }
         // A fault that has not acted yet is not why the client left; one that had, may be.
-        let fired = |touch: &TouchId| log.touch(*touch).firing == Firing::Fired;
+        let fired = |applied: &AppliedFaultId| log.applied_fault(*applied).firing == Firing::Fired;
         let attempt = log.attempt(id);
         let waits = match attempt.request.dialect {
             Dialect::Tcp => false,
             Dialect::Grpc => !attempt.is_being_served(),
             _ => attempt.status.is_none(),
         };
-        let earlier = attempt.touches.iter().copied().rfind(fired).filter(|_| waits);
+        let earlier = attempt.applied_faults.iter().copied().rfind(fired).filter(|_| waits);
         let holding = attempt.transit.withheld_by.or(attempt.holding.filter(fired)).or(earlier);
         let attempt = log.attempt_mut(id);
         attempt.holding = holding;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Phase, Recorder, State};
 use crate::inject::Decision;
 use crate::log::{
-    AttemptId, AttemptRecord, Failure, FailureKind, HANG_UP_LAG, Origin, Stop, TouchId,
+    AppliedFaultId, AttemptId, AttemptRecord, Failure, FailureKind, HANG_UP_LAG, Origin, Stop,
 };
 use crate::plan::millis;
 
@@ -69,25 +69,25 @@ impl Ticket {
         });
     }
 
-    pub(crate) fn fire(&self, touch: TouchId) {
-        self.while_awaited(|state| self.recorder.fire(state, touch));
+    pub(crate) fn fire(&self, applied: AppliedFaultId) {
+        self.while_awaited(|state| self.recorder.fire(state, applied));
     }
 
-    pub(crate) fn not_applicable(&self, touch: TouchId, cause: impl Into<String>) {
+    pub(crate) fn not_applicable(&self, applied: AppliedFaultId, cause: impl Into<String>) {
         self.recorder.edit(|state| {
-            state.injector.could_not_apply(&mut state.log, touch, cause.into());
+            state.injector.could_not_apply(&mut state.log, applied, cause.into());
             state.log.attempt_mut(self.id).holding = None;
         });
     }
 
     /// Names the fault that is to blame if the client leaves from now on, once it has fired.
-    pub(crate) fn blame_leaving_on(&self, touch: Option<TouchId>) {
-        self.update(|attempt| attempt.holding = touch);
+    pub(crate) fn blame_leaving_on(&self, applied: Option<AppliedFaultId>) {
+        self.update(|attempt| attempt.holding = applied);
     }
 
     /// Logs the head that the client is about to be sent. Leaving is then no failure, unless a
     /// fault on the body is named.
-    pub(crate) fn respond(&self, status: u16, origin: Origin, body_fault: Option<TouchId>) {
+    pub(crate) fn respond(&self, status: u16, origin: Origin, body_fault: Option<AppliedFaultId>) {
         self.while_awaited(|state| {
             let attempt = state.log.attempt_mut(self.id);
             (attempt.status, attempt.origin, attempt.holding) = (Some(status), origin, body_fault);
@@ -111,7 +111,7 @@ impl Ticket {
 
     /// Keeps the client waiting. If it stays for longer than it may, the run stops and this never
     /// completes.
-    pub(crate) async fn hold(&mut self, by: TouchId, wait: Wait) {
+    pub(crate) async fn hold(&mut self, by: AppliedFaultId, wait: Wait) {
         self.update(|attempt| (attempt.holding, attempt.was_held) = (Some(by), true));
         let plan = &self.recorder.plan;
         let (time, cap) = match wait {
@@ -140,13 +140,13 @@ impl Ticket {
         for &(earlier, pause) in &decision.pauses {
             // The stage before is why this request waits.
             self.blame_leaving_on(
-                self.recorder.read(|log| log.attempt(earlier).touches.last().copied()),
+                self.recorder.read(|log| log.attempt(earlier).applied_faults.last().copied()),
             );
             self.wait_out(earlier, pause).await;
         }
-        decision.delayed_by.iter().for_each(|touch| self.fire(*touch));
-        if let Some(touch) = decision.delayed_by.last() {
-            self.hold(*touch, Wait::For(decision.delay)).await;
+        decision.delayed_by.iter().for_each(|applied| self.fire(*applied));
+        if let Some(applied) = decision.delayed_by.last() {
+            self.hold(*applied, Wait::For(decision.delay)).await;
         }
     }
 

@@ -65,8 +65,8 @@ impl Passage {
                 let attempt = state.log.attempt_mut(id);
                 attempt.transit.head_withheld = head_withheld;
                 attempt
-                    .touches
-                    .extend(gauge.fired[self.faults_noted..].iter().map(|bite| bite.touch));
+                    .applied_faults
+                    .extend(gauge.fired[self.faults_noted..].iter().map(|bite| bite.applied));
             });
             (self.head_withheld, self.faults_noted) = (head_withheld, gauge.fired.len());
         }

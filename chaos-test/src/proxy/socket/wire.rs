@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::passage::Passage;
-use crate::log::{Moment, TouchId};
+use crate::log::{AppliedFaultId, Moment};
 use crate::plan::Direction;
 use crate::proxy::frames::{Frame, Kind, PREFACE, Scanner};
 use crate::proxy::gauge::{Bite, Gauge};
@@ -119,7 +119,7 @@ impl Wire {
     }
 
     /// Ends the connection. The other requests on it fail too, by the fault that is named.
-    pub(in crate::proxy) fn hang_up(&self, how: HangUp, by: Option<TouchId>) {
+    pub(in crate::proxy) fn hang_up(&self, how: HangUp, by: Option<AppliedFaultId>) {
         let state = &mut *self.state();
         state.hang_up.get_or_insert(how);
         let released = if self.is_linked() { state.gauge.down.released } else { state.written };
@@ -281,7 +281,7 @@ impl Wire {
             Event::Bit(attachment)
                 if attachment.direction == Direction::Upstream && attachment.fault.drops_data() =>
             {
-                state.lose_all_to(TouchId(attachment.id));
+                state.lose_all_to(AppliedFaultId(attachment.id));
             }
             _ => {}
         }
@@ -290,12 +290,12 @@ impl Wire {
         }
     }
 
-    pub(in crate::proxy) fn lose_all_to(&self, touch: TouchId) {
-        self.state().lose_all_to(touch);
+    pub(in crate::proxy) fn lose_all_to(&self, applied: AppliedFaultId) {
+        self.state().lose_all_to(applied);
     }
 
     /// Fails every request that has been read, by the fault that has cut the connection.
-    pub(in crate::proxy) fn sever_all(&self, by: TouchId, client_left: bool) {
+    pub(in crate::proxy) fn sever_all(&self, by: AppliedFaultId, client_left: bool) {
         self.state().passages.retain(|_, passage| {
             passage.attempt.inspect(|id| self.recorder.sever(*id, by, client_left)).is_none()
         });
@@ -327,8 +327,8 @@ impl Wire {
 }
 
 impl State {
-    fn lose_all_to(&mut self, touch: TouchId) {
-        self.lost_to = self.gauge.fired.iter().copied().find(|bite| bite.touch == touch);
+    fn lose_all_to(&mut self, applied: AppliedFaultId) {
+        self.lost_to = self.gauge.fired.iter().copied().find(|bite| bite.applied == applied);
         self.passages.values_mut().for_each(|passage| passage.lost_to = self.lost_to);
     }
 

@@ -1,24 +1,24 @@
 //! From an entry of the log to its event's payload.
 
 use super::{Payload, operation_id, parameters};
-use crate::log::{AttemptId, Firing, Happening, Log, Milestone, TouchId, WorkloadEnd};
+use crate::log::{AppliedFaultId, AttemptId, Event, Firing, Log, Milestone, WorkloadEnd};
 use crate::plan::{FaultKind, Plan, Reason, whole_millis};
 use crate::report::Heading;
 use crate::report::wording::failure_kind;
 
 impl Payload {
-    pub(super) fn of(heading: &Heading, plan: &Plan, log: &Log, happening: &Happening) -> Self {
-        match happening {
-            Happening::Observed(id) => observed(plan, log, *id),
-            Happening::Injected(touch) => injected(plan, log, *touch),
-            Happening::Ended(id) => ended(log, *id),
-            Happening::WorkloadCompleted => workload_completed(log),
-            Happening::RunError => {
+    pub(super) fn of(heading: &Heading, plan: &Plan, log: &Log, event: &Event) -> Self {
+        match event {
+            Event::Observed(id) => observed(plan, log, *id),
+            Event::Injected(applied) => injected(plan, log, *applied),
+            Event::Ended(id) => ended(log, *id),
+            Event::WorkloadCompleted => workload_completed(log),
+            Event::RunError => {
                 let (reason_code, message) =
                     log.run_error.clone().unwrap_or((Reason::InternalError, String::new()));
                 Self::RunError { reason_code, message }
             }
-            Happening::Milestone(step) => milestone(heading, plan, Milestone::clone(step)),
+            Event::Milestone(step) => milestone(heading, plan, Milestone::clone(step)),
         }
     }
 }
@@ -41,18 +41,18 @@ fn observed(plan: &Plan, log: &Log, id: AttemptId) -> Payload {
     }
 }
 
-fn injected(plan: &Plan, log: &Log, id: TouchId) -> Payload {
-    let (touch, fault) = (log.touch(id), log.fault(id));
-    let in_cascade = matches!(log.rules[touch.rule].rule.fault.kind, FaultKind::Cascade { .. });
+fn injected(plan: &Plan, log: &Log, id: AppliedFaultId) -> Payload {
+    let (applied, fault) = (log.applied_fault(id), log.fault(id));
+    let in_cascade = matches!(log.rules[applied.rule].rule.fault.kind, FaultKind::Cascade { .. });
     Payload::FaultInjected {
-        operation_id: touch.attempt.map(operation_id),
+        operation_id: applied.attempt.map(operation_id),
         fault_type: fault.name(),
         parameters: parameters(fault, plan.seed),
-        rule: touch.rule,
-        occurrence: touch.occurrence,
-        cascade_id: in_cascade.then(|| format!("cascade-{}", touch.rule)),
-        cascade_stage: in_cascade.then_some(touch.stage),
-        dry_run: touch.firing == Firing::DryRun,
+        rule: applied.rule,
+        occurrence: applied.occurrence,
+        cascade_id: in_cascade.then(|| format!("cascade-{}", applied.rule)),
+        cascade_stage: in_cascade.then_some(applied.stage),
+        dry_run: applied.firing == Firing::DryRun,
     }
 }
 

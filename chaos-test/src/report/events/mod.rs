@@ -12,11 +12,11 @@ pub(crate) use payload::Payload;
 use serde::Serialize;
 
 use super::{Heading, Report};
-use crate::log::{AttemptId, Entry, Log};
+use crate::log::{AttemptId, Log, LogEntry};
 use crate::plan::{Plan, whole_millis};
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Event {
+pub(crate) struct EventLine {
     pub(crate) schema_version: u32,
     pub(crate) event_id: String,
     pub(crate) run_id: String,
@@ -33,11 +33,11 @@ pub(crate) fn operation_id(id: AttemptId) -> String {
     format!("op-{}", id.number())
 }
 
-impl Event {
+impl EventLine {
     /// The event for `log.entries[index]`.
     pub(crate) fn of_entry(heading: &Heading, plan: &Plan, log: &Log, index: usize) -> Self {
-        let Entry { at, happening } = &log.entries[index];
-        Self::new(heading, index, *at, Payload::of(heading, plan, log, happening))
+        let LogEntry { at, event } = &log.entries[index];
+        Self::new(heading, index, *at, Payload::of(heading, plan, log, event))
     }
 
     fn new(heading: &Heading, index: usize, at: Duration, payload: Payload) -> Self {
@@ -82,14 +82,14 @@ impl Heading {
 }
 
 impl Report {
-    pub(crate) fn events(&self) -> impl Iterator<Item = Event> {
+    pub(crate) fn events(&self) -> impl Iterator<Item = EventLine> {
         let logged = (0..self.log.entries.len())
-            .map(|index| Event::of_entry(&self.heading, &self.plan, &self.log, index));
+            .map(|index| EventLine::of_entry(&self.heading, &self.plan, &self.log, index));
         logged.chain(self.closing_events())
     }
 
     /// What only the judge knows: which attempts were retries, and the verdict.
-    pub(crate) fn closing_events(&self) -> impl Iterator<Item = Event> {
+    pub(crate) fn closing_events(&self) -> impl Iterator<Item = EventLine> {
         let retries = self.judgement.pairing.retries().map(|(retry, failed, attempt)| {
             Payload::RetryObserved {
                 operation_id: operation_id(retry),
@@ -104,7 +104,8 @@ impl Report {
             reason_code: self.reason(),
             duration_ms,
         };
-        (retries.chain([verdict]).zip(self.log.entries.len()..))
-            .map(|(payload, index)| Event::new(&self.heading, index, self.log.duration, payload))
+        (retries.chain([verdict]).zip(self.log.entries.len()..)).map(|(payload, index)| {
+            EventLine::new(&self.heading, index, self.log.duration, payload)
+        })
     }
 }

@@ -199,10 +199,11 @@ impl Report {
         let answers = |attempt: &AttemptRecord, answer| {
             bans.iter().any(|(check, _)| attempt.watched_by(*check) == answer)
         };
-        let fired = self.log.touches.iter().filter(|touch| touch.firing == Firing::Fired);
-        let poisons = fired.filter_map(|touch| match &self.log.fault_of(touch).kind {
+        let fired =
+            self.log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
+        let poisons = fired.filter_map(|applied| match &self.log.fault_of(applied).kind {
             FaultKind::Edit(ReplyEdit::Poison { strategy, payload, .. }) => Some(PoisonRow {
-                operation_id: touch.attempt.map(operation_id),
+                operation_id: applied.attempt.map(operation_id),
                 strategy: strategy.name().to_owned(),
                 payload: payload.clone(),
                 seed: self.plan.seed,

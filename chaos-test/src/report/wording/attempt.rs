@@ -39,9 +39,9 @@ pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> Strin
     let attempt = log.attempt(id);
     let mut parts = vec![outcome(log, attempt)];
     let blamed = attempt.failure().and_then(|failure| failure.by);
-    for &touch in attempt.touches.iter().filter(|touch| Some(**touch) != blamed) {
-        let name = log.fault(touch).name();
-        parts.push(match &log.touch(touch).firing {
+    for &applied in attempt.applied_faults.iter().filter(|applied| Some(**applied) != blamed) {
+        let name = log.fault(applied).name();
+        parts.push(match &log.applied_fault(applied).firing {
             Firing::Fired => format!("under {name}"),
             Firing::DryRun => format!("would get {name}"),
             Firing::Pending | Firing::Hidden { .. } => format!("{name} did not fire"),

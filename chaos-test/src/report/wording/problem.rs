@@ -69,13 +69,13 @@ pub(super) fn explain(
             format!("the workload exited with code {code}, not {}", plan.success_exit_code),
             after_failure(report, offence),
         ),
-        Problem::NotApplicable(touch) => {
-            let cause = match &log.touch(*touch).firing {
+        Problem::NotApplicable(applied) => {
+            let cause = match &log.applied_fault(*applied).firing {
                 Firing::NotApplicable(cause) => cause,
                 _ => "",
             };
             (
-                format!("{} could not apply: {cause}", log.fault(*touch).name()),
+                format!("{} could not apply: {cause}", log.fault(*applied).name()),
                 "aim the rule, by its target and schedule, at a request that this fault can act on",
             )
         }

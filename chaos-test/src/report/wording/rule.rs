@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use super::{counted, fault_label, listed, request_label};
 use crate::judge::Progress;
-use crate::log::{Firing, TouchId};
+use crate::log::{AppliedFaultId, Firing};
 use crate::plan::{FaultKind, ScheduleKind};
 use crate::report::Report;
 
@@ -22,7 +22,8 @@ pub(in crate::report) fn replay_hint(report: &Report, rule: usize) -> Option<Str
     let schedule = &report.log.rules[rule].rule.schedule;
     let ScheduleKind::Probability { .. } = schedule.kind else { return None };
     let seed = schedule.seed_in(report.plan.seed, rule);
-    let picked: Vec<_> = report.log.touches_of_rule(rule).map(|touch| touch.occurrence).collect();
+    let picked: Vec<_> =
+        report.log.applied_by_rule(rule).map(|applied| applied.occurrence).collect();
     Some(match picked.is_empty() {
         true => format!("seed {seed} picked no match"),
         false => format!("seed {seed} picked these; to pin them, use schedule = {picked:?}"),
@@ -94,10 +95,10 @@ pub(super) fn incomplete(report: &Report, rule: usize) -> (String, Vec<String>) 
     (format!("{name} fired only in part: {cause}"), vec![help.to_owned()])
 }
 
-fn cause_of_miss(report: &Report, miss: TouchId) -> (String, &'static str) {
-    let touch = report.log.touch(miss);
-    let occurrence = touch.occurrence;
-    match touch.firing {
+fn cause_of_miss(report: &Report, miss: AppliedFaultId) -> (String, &'static str) {
+    let applied = report.log.applied_fault(miss);
+    let occurrence = applied.occurrence;
+    match applied.firing {
         Firing::Hidden { by } => (
             format!(
                 "on match {occurrence} it was hidden by rule {}, {}",

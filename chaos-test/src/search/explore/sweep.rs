@@ -66,7 +66,7 @@ impl<'a> Sweep<'a> {
         let found = Mutex::new(Vec::from_iter(self.singles.iter().map(|_| None)));
         self.run_all(tickets, |ticket, trial| {
             if trial.cause().is_none() && trial.mark() != Mark::NotApplied {
-                let is_free = |id| trial.log.attempt(id).touches.is_empty();
+                let is_free = |id| trial.log.attempt(id).applied_faults.is_empty();
                 let aftermath = Aftermath::new(self.explorer.steps(&trial.log), &index, is_free);
                 lock(&found)[ticket.first] = Some(aftermath);
             }

@@ -43,7 +43,7 @@ impl Group {
     /// A total order, so that the order in which runs end plays no part.
     pub(super) fn size(&self) -> impl Ord + use<> {
         let each = |step: &Step| (step.count.unwrap_or(u64::MAX), step.entry, step.from);
-        let first_hit = self.trial.log.touches.first().map(|touch| touch.attempt);
+        let first_hit = self.trial.log.applied_faults.first().map(|applied| applied.attempt);
         let keys: Vec<_> = self.steps.iter().map(Step::key).collect();
         (self.steps.len(), self.steps.iter().map(each).collect::<Vec<_>>(), first_hit, keys)
     }
