@@ -1,10 +1,18 @@
-//! Builds and tears down wiremock servers.
+//! What answers for a dependency that has no upstream.
+//!
+//! Scripted models, the MCP server and a scenario's routes are responders. A wiremock server
+//! carries them wherever Rust code can ask for `mock_server()`. It keeps every request, so a
+//! command, which cannot ask, has them called in process.
 
+mod handlers;
 pub(crate) mod presets;
 mod server;
 mod source;
+#[cfg(test)]
+mod tests;
 mod tools;
 
+pub(crate) use handlers::Handlers;
 pub(crate) use server::MockHost;
 pub use source::IntoMocks;
 pub(crate) use source::MockSource;

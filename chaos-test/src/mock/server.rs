@@ -1,37 +1,37 @@
+//! Serves one dependency's handlers from a wiremock server.
+
 use std::cell::Cell;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::{Arc, Mutex, Once, PoisonError, mpsc};
 
+use bytes::Bytes;
 use futures_executor::block_on;
+use http::{Request, Response};
 use socket2::SockRef;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
-use crate::protocol::http::{MOCK_MARK_HEADER, MockMark};
+use super::handlers::{Handler, Handlers, request_target};
+use crate::protocol::responder::Responder;
 
 /// A wiremock server of this run's own. A pooled one could get an earlier test's requests.
 pub(crate) struct MockHost(Option<MockServer>);
 
 impl MockHost {
-    /// With no mocks declared, what nothing else matches is answered `200 {}`; otherwise 404.
-    pub(crate) fn start(declared: Option<Vec<Mock>>) -> io::Result<Self> {
+    pub(crate) fn start(handlers: Handlers) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        // Accepted sockets inherit it. A burst of connections needs the longer queue.
+        // Accepted sockets inherit TCP_NODELAY. A burst of connections needs the longer backlog.
         SockRef::from(&listener).set_tcp_nodelay(true)?;
         SockRef::from(&listener).listen(4096)?;
-        let (mark, template) = match declared {
-            Some(_) => (MockMark::Unmatched, ResponseTemplate::new(404)),
-            None => (
-                MockMark::DefaultAnswer,
-                ResponseTemplate::new(200).set_body_raw("{}", "application/json"),
-            ),
-        };
-        let template = template.insert_header(MOCK_MARK_HEADER, mark.value());
-        let catch_all = Mock::given(matchers::any()).respond_with(template).with_priority(u8::MAX);
+        let declared = handlers.declared.into_iter().map(|handler| match handler {
+            Handler::Wiremock(mock) => *mock,
+            Handler::Responder(responder) => mock_for(responder),
+        });
+        let catch_all = Mock::given(matchers::any()).respond_with(template(handlers.catch_all));
         let starting = async {
             let server = MockServer::builder().listener(listener).start().await;
-            for mock in declared.into_iter().flatten().chain([catch_all]) {
+            for mock in declared.chain([catch_all.with_priority(u8::MAX)]) {
                 server.register(mock).await;
             }
             server
@@ -45,22 +45,13 @@ impl MockHost {
 
     /// One line for each `.expect(n)` that was not met.
     pub(crate) fn unmet_expectations(&self) -> Vec<String> {
-        let Some(message) =
-            outside_any_runtime(|| panic_message(|| block_on(self.server().verify())))
-        else {
-            return Vec::new();
-        };
+        let message = outside_any_runtime(|| panic_message(|| block_on(self.server().verify())));
         // The rest of the message lists the requests, headers and bodies included.
-        let failures = message.split("\n\n").next().unwrap_or_default().split("\n- ").skip(1);
-        failures
-            .map(|failure| {
-                failure
-                    .lines()
-                    .map(|line| line.trim().trim_end_matches('.'))
-                    .collect::<Vec<_>>()
-                    .join("; ")
-            })
-            .collect()
+        let summary = message.split("\n\n").next().unwrap_or_default();
+        let one_line = |failure: &str| {
+            Vec::from_iter(failure.lines().map(|line| line.trim().trim_end_matches('.'))).join("; ")
+        };
+        summary.split("\n- ").skip(1).map(one_line).collect()
     }
 }
 
@@ -69,6 +60,30 @@ impl Drop for MockHost {
         let server = self.0.take();
         outside_any_runtime(|| panic_message(|| drop(server)));
     }
+}
+
+/// A responder matches and answers in one step, and wiremock in two, so the answer is kept between
+/// them. wiremock holds one lock over both steps.
+fn mock_for(responder: Arc<dyn Responder>) -> Mock {
+    let (sender, answers) = mpsc::channel();
+    let matches = move |received: &wiremock::Request| {
+        let Some(target) = request_target(&received.url) else { return false };
+        let (mut head, ()) = Request::new(()).into_parts();
+        let wiremock::Request { method, headers, body, .. } = received.clone();
+        (head.method, head.uri, head.headers) = (method, target, headers);
+        let answer = responder.respond(&Request::from_parts(head, body.into()));
+        answer.is_some_and(|answer| sender.send(template(answer)).is_ok())
+    };
+    let answers = Mutex::new(answers);
+    Mock::given(matches).respond_with(move |_: &wiremock::Request| {
+        let answer = answers.lock().unwrap_or_else(PoisonError::into_inner).try_recv();
+        answer.expect("wiremock asks for an answer only after a match")
+    })
+}
+
+fn template(response: Response<Bytes>) -> ResponseTemplate {
+    let (head, body) = response.into_parts();
+    ResponseTemplate::new(head.status).append_headers(&head.headers).set_body_bytes(body)
 }
 
 /// wiremock blocks on its own locks, which can hang inside a runtime. And it stays silent about
@@ -82,7 +97,8 @@ fn outside_any_runtime<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 /// Catches wiremock's verification panic without printing it, since it quotes whole requests.
-fn panic_message(work: impl FnOnce()) -> Option<String> {
+/// The message is empty if there was no panic.
+fn panic_message(work: impl FnOnce()) -> String {
     thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -96,7 +112,5 @@ fn panic_message(work: impl FnOnce()) -> Option<String> {
     QUIET.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     QUIET.set(false);
-    outcome
-        .err()
-        .map(|payload| payload.downcast::<String>().map_or_else(|_| String::new(), |text| *text))
+    outcome.err().and_then(|payload| payload.downcast().ok()).map_or_else(String::new, |text| *text)
 }

@@ -1,9 +1,12 @@
+//! Mocks as a test declares them, before any run.
+
 use std::sync::Arc;
 
 use wiremock::Mock;
 
 use super::presets::{llm, mcp};
 use crate::plan::Error;
+use crate::protocol::responder::Responder;
 
 /// What can be given as a `mock`: a [`wiremock::Mock`], a scripted model or MCP server, or an
 /// array or `Vec` of these. It is sealed.
@@ -28,59 +31,55 @@ pub trait IntoMocks {
     fn into_sources(self) -> Sources;
 }
 
-/// Nameless outside the crate, which seals the trait.
+/// It cannot be named outside the crate, which seals the trait.
 #[allow(missing_debug_implementations, unreachable_pub)]
 pub struct Sources(pub(crate) Vec<MockSource>);
 
 pub(crate) enum MockSource {
     /// A `Mock` cannot be cloned, so it serves one run.
-    Once(Box<Mock>),
+    Wiremock(Box<Mock>),
+    /// Every run can share it.
+    Stateless(Arc<dyn Responder>),
     Model(llm::Model),
     Mcp(mcp::Server),
-    Fresh(Arc<dyn Fn() -> Vec<MockSource> + Send + Sync>),
+    Factory(Arc<dyn Fn() -> Vec<MockSource> + Send + Sync>),
 }
 
 impl MockSource {
     pub(crate) fn from_fn<M: IntoMocks>(make: impl Fn() -> M + Send + Sync + 'static) -> Self {
-        Self::Fresh(Arc::new(move || make().into_sources().0))
+        Self::Factory(Arc::new(move || make().into_sources().0))
     }
 
     pub(crate) fn try_clone(&self) -> Option<Self> {
         match self {
-            Self::Once(_) => None,
+            Self::Wiremock(_) => None,
+            Self::Stateless(responder) => Some(Self::Stateless(Arc::clone(responder))),
             Self::Model(model) => Some(Self::Model(model.clone())),
             Self::Mcp(server) => Some(Self::Mcp(server.clone())),
-            Self::Fresh(make) => Some(Self::Fresh(Arc::clone(make))),
+            Self::Factory(make) => Some(Self::Factory(Arc::clone(make))),
         }
     }
 
-    /// What a function makes is validated when it is built.
+    /// What a factory makes is validated at the start of each run.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         match self {
             Self::Model(model) => model.validate(),
             Self::Mcp(server) => server.validate(),
-            Self::Once(_) | Self::Fresh(_) => Ok(()),
+            Self::Wiremock(_) | Self::Stateless(_) | Self::Factory(_) => Ok(()),
         }
     }
+}
 
-    pub(crate) fn build(sources: Vec<Self>) -> Result<Vec<Mock>, Error> {
-        let mut mocks = Vec::new();
-        for source in sources {
-            source.validate()?;
-            match source {
-                Self::Once(mock) => mocks.push(*mock),
-                Self::Model(model) => mocks.extend(model.mocks()),
-                Self::Mcp(server) => mocks.extend(server.mocks()),
-                Self::Fresh(make) => mocks.extend(Self::build(make())?),
-            }
-        }
-        Ok(mocks)
+#[diagnostic::do_not_recommend]
+impl IntoMocks for MockSource {
+    fn into_sources(self) -> Sources {
+        Sources(vec![self])
     }
 }
 
 impl IntoMocks for Mock {
     fn into_sources(self) -> Sources {
-        Sources(vec![MockSource::Once(Box::new(self))])
+        Sources(vec![MockSource::Wiremock(Box::new(self))])
     }
 }
 

@@ -21,19 +21,19 @@ impl ScriptedTools {
         let mut tools = Self::default();
         for mocks in dependencies {
             tools.has_unscripted |= mocks.is_none_or(<[_]>::is_empty);
-            mocks.into_iter().flatten().for_each(|source| tools.add(source));
+            tools.add(mocks.unwrap_or_default());
         }
         tools
     }
 
-    fn add(&mut self, source: &MockSource) {
-        match source {
-            MockSource::Once(_) => self.has_unscripted = true,
-            MockSource::Model(model) => self.requested.extend(model.tool_names()),
-            MockSource::Mcp(server) => {
-                self.served.get_or_insert_default().extend(server.tool_names());
+    fn add(&mut self, sources: &[MockSource]) {
+        for source in sources {
+            match source {
+                MockSource::Wiremock(_) | MockSource::Stateless(_) => self.has_unscripted = true,
+                MockSource::Model(model) => self.requested.extend(model.tool_names()),
+                MockSource::Mcp(it) => self.served.get_or_insert_default().extend(it.tool_names()),
+                MockSource::Factory(make) => self.add(&make()),
             }
-            MockSource::Fresh(make) => make().iter().for_each(|made| self.add(made)),
         }
     }
 }

@@ -75,18 +75,19 @@ pub(crate) fn append(object: &mut Value, key: &str, more: &str) {
     }
 }
 
+pub(crate) fn visit_strings(value: &Value, visit: &mut impl FnMut(&str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| visit_strings(item, visit)),
+        Value::Object(fields) => fields.values().for_each(|field| visit_strings(field, visit)),
+        _ => {}
+    }
+}
+
 /// Every string inside `value`, a line each.
 pub(crate) fn all_text(value: &Value) -> String {
-    fn collect(value: &Value, lines: &mut String) {
-        match value {
-            Value::String(text) => lines.extend([text, "\n"]),
-            Value::Array(items) => items.iter().for_each(|item| collect(item, lines)),
-            Value::Object(fields) => fields.values().for_each(|field| collect(field, lines)),
-            _ => {}
-        }
-    }
     let mut lines = String::new();
-    collect(value, &mut lines);
+    visit_strings(value, &mut |text| lines.extend([text, "\n"]));
     lines
 }
 

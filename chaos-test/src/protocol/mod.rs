@@ -9,6 +9,8 @@ pub(crate) mod marker;
 pub(crate) mod mcp;
 pub(crate) mod model;
 pub(crate) mod progress;
+pub(crate) mod responder;
+pub(crate) mod response;
 pub(crate) mod sse;
 pub(crate) mod tap;
 pub(crate) mod transform;

@@ -17,7 +17,7 @@ use super::programs::Programs;
 use super::worker::{OwnedRuntime, Worker};
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
-use crate::mock::{MockHost, MockSource};
+use crate::mock::{Handlers, MockHost};
 use crate::plan::{Clock, Error, Plan, Reason, Scheme, Upstream};
 use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
@@ -322,13 +322,12 @@ fn proxy_failed(cause: io::Error) -> Setback {
 }
 
 fn open_mock(index: usize, dependency: Dependency) -> Result<(Route, Option<MockHost>), Setback> {
-    let host =
-        MockHost::start(dependency.mocks.map(MockSource::build).transpose()?).map_err(|cause| {
-            Setback::Failed(
-                Reason::DependencyStartFailed,
-                format!("the mock server could not start: {cause}"),
-            )
-        })?;
+    let host = MockHost::start(Handlers::new(dependency.mocks)?).map_err(|cause| {
+        Setback::Failed(
+            Reason::DependencyStartFailed,
+            format!("the mock server could not start: {cause}"),
+        )
+    })?;
     let upstream = Upstream::plain_http(*host.server().address());
     Ok((Route { dependency: index, upstream, tls: None, mocked: true }, Some(host)))
 }

@@ -1,13 +1,17 @@
-//! A route of a `mock` dependency, as a wiremock mock.
+//! A route of a `mock` dependency: a fixed response to the requests that match a target.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use bytes::Bytes;
+use http::{Request, Response};
 use serde_json::Value;
-use wiremock::{Mock, Request, ResponseTemplate};
 
+use crate::mock::MockSource;
 use crate::plan::{JsonBody, Match, Subject, Target};
+use crate::protocol::responder::Responder;
+use crate::protocol::response;
 
 #[derive(Clone)]
 pub(super) struct Route {
@@ -18,30 +22,30 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn mock(&self) -> Mock {
-        let target = self.target.clone();
-        let response = ResponseTemplate::new(self.status).set_body_bytes(self.body.to_vec());
+    pub(super) fn mock(&self) -> MockSource {
+        MockSource::Stateless(Arc::new(self.clone()))
+    }
+}
+
+impl Responder for Route {
+    fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
+        let path = percent_encoding::percent_decode_str(request.uri().path()).decode_utf8_lossy();
         let headers = self.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        Mock::given(move |request: &Request| target.matches(&Received::of(request)) == Match::Yes)
-            .respond_with(response.append_headers(headers))
+        (self.target.matches(&Received { request, path, json: OnceCell::new() }) == Match::Yes)
+            .then(|| response::new(self.status, headers, self.body.clone()))
     }
 }
 
 /// Lets a route match exactly as a rule's target does.
 struct Received<'a> {
-    request: &'a Request,
+    request: &'a Request<Bytes>,
     path: Cow<'a, str>,
     json: OnceCell<Option<Value>>,
 }
 
-impl<'a> Received<'a> {
-    fn of(request: &'a Request) -> Self {
-        let path = percent_encoding::percent_decode_str(request.url.path()).decode_utf8_lossy();
-        Self { request, path, json: OnceCell::new() }
-    }
-
+impl Received<'_> {
     fn parsed(&self) -> Option<&Value> {
-        self.json.get_or_init(|| self.request.body_json().ok()).as_ref()
+        self.json.get_or_init(|| serde_json::from_slice(self.request.body()).ok()).as_ref()
     }
 }
 
@@ -55,7 +59,7 @@ impl Subject for Received<'_> {
     }
 
     fn method(&self) -> &str {
-        self.request.method.as_str()
+        self.request.method().as_str()
     }
 
     fn path(&self) -> &str {
@@ -63,7 +67,7 @@ impl Subject for Received<'_> {
     }
 
     fn has_header(&self, name: &str, value: &str) -> bool {
-        self.request.headers.get_all(name).iter().any(|sent| sent == value)
+        self.request.headers().get_all(name).iter().any(|sent| sent == value)
     }
 
     fn json(&self) -> JsonBody<'_> {

@@ -1,3 +1,5 @@
+//! One line of a model's script.
+
 use serde_json::Value;
 
 use crate::plan::Error;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Draft, ErrorReply, History, Meaning, ModelApi, REQUEST_ID, Speaker, Trouble, Turn, Usage,
-    entry_at, fragments, words,
+    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REQUEST_ID, Speaker, Trouble, Turn,
+    Usage, entry_at, fragments, model_field, without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
@@ -14,7 +14,16 @@ use crate::protocol::sse;
 pub(super) struct Messages;
 
 impl ModelApi for Messages {
-    fn history(&self, request: &Value) -> Result<History, &'static str> {
+    fn serves(&self, path: &str) -> bool {
+        without_version(path) == "/messages"
+    }
+
+    fn requested_model<'a>(&self, _: &'a str, request: &'a Value) -> Result<&'a str, BadRequest> {
+        let model = model_field(request)?;
+        request["max_tokens"].is_u64().then_some(model).ok_or("max_tokens: Field required")
+    }
+
+    fn history(&self, request: &Value) -> Result<History, BadRequest> {
         let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
         let mut history = History::default();
         for message in messages.ok_or("messages: at least one message is required")? {

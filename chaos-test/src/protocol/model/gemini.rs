@@ -2,23 +2,31 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    Draft, ErrorReply, History, Meaning, ModelApi, Speaker, Trouble, Turn, Usage, entry_at, words,
+    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, Speaker, Trouble, Turn, Usage,
+    entry_at, words,
 };
 use crate::protocol::json::{
     all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
 };
-use crate::protocol::sse;
+use crate::protocol::{response, sse};
 
 const PARTS: &str = "/candidates/0/content/parts";
+const STREAMING: &str = ":streamGenerateContent";
 const RETRY_INFO: &str = "type.googleapis.com/google.rpc.RetryInfo";
 
 pub(super) struct Gemini;
 
-pub(crate) fn model_in_path(path: &str) -> Option<&str> {
-    Some(path.rsplit_once('/')?.1.rsplit_once(':')?.0)
+/// The model in a path such as `/v1beta/models/<model>:generateContent`.
+fn model_in_path(path: &str) -> Option<&str> {
+    let (version, call) = path.split_once("/models/")?;
+    let model = call.strip_suffix(":generateContent").or(call.strip_suffix(STREAMING))?;
+    let is_known = matches!(version, "" | "/v1" | "/v1alpha" | "/v1beta");
+    (is_known && !model.is_empty() && !model.contains('/')).then_some(model)
 }
 
 /// The wait that a Google API's error body asks for.
@@ -29,7 +37,15 @@ pub(crate) fn retry_delay(body: &Value) -> Option<Duration> {
 }
 
 impl ModelApi for Gemini {
-    fn history(&self, request: &Value) -> Result<History, &'static str> {
+    fn serves(&self, path: &str) -> bool {
+        model_in_path(path).is_some()
+    }
+
+    fn requested_model<'a>(&self, path: &'a str, _: &'a Value) -> Result<&'a str, BadRequest> {
+        model_in_path(path).ok_or("the path names no model")
+    }
+
+    fn history(&self, request: &Value) -> Result<History, BadRequest> {
         let cache = field(request, "cachedContent", "cached_content");
         let mut history =
             History { continues: cache.as_str().map(Into::into), ..History::default() };
@@ -145,6 +161,19 @@ impl ModelApi for Gemini {
             stream += &sse::unnamed(&with(reply, json!({ "candidates": [last] })));
         }
         stream
+    }
+
+    /// Without `alt=sse`, a stream's chunks come as one JSON array.
+    fn response(&self, uri: &Uri, _: &Value, reply: Value) -> Response<Bytes> {
+        if !uri.path().ends_with(STREAMING) {
+            return response::json(200, [], &reply);
+        }
+        let stream = self.stream(&reply);
+        let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+        if query.any(|(key, value)| key == "alt" && value == "sse") {
+            return response::event_stream(stream);
+        }
+        response::json(200, [], &sse::events(stream.as_bytes()).map(|event| event.json()).collect())
     }
 
     fn assemble(&self, events: &[Value]) -> Value {

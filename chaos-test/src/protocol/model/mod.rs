@@ -11,23 +11,37 @@ mod tests;
 
 use std::time::Duration;
 
-pub(crate) use gemini::{model_in_path, retry_delay};
+use bytes::Bytes;
+pub(crate) use gemini::retry_delay;
 pub(crate) use history::{History, Orphan};
 use history::{Speaker, Turn};
-use http::HeaderMap;
+use http::{HeaderMap, Response, Uri};
 use serde_json::Value;
 
-use super::json::all_text;
 use super::progress::Meaning;
+use super::{json, response};
 use crate::plan::Provider;
 
 const REFUSAL: &str = "I can't help with that request.";
 const REQUEST_ID: &str = "req_chaos_test";
 
+/// What is wrong with a request, for the message of a 400.
+type BadRequest = &'static str;
+
 /// One provider's wire format. A *reply* is the body of a response that is not streamed.
 pub(crate) trait ModelApi: Sync {
+    /// Whether a scripted model answers at this path.
+    fn serves(&self, path: &str) -> bool;
+    /// The model that a request names, or what is wrong with its settings.
+    fn requested_model<'a>(
+        &self,
+        _path: &'a str,
+        request: &'a Value,
+    ) -> Result<&'a str, BadRequest> {
+        model_field(request)
+    }
     /// The conversation in a request, or what is wrong with it.
-    fn history(&self, request: &Value) -> Result<History, &'static str>;
+    fn history(&self, request: &Value) -> Result<History, BadRequest>;
 
     fn error(&self, trouble: Trouble<'_>) -> ErrorReply;
     /// The error that ends a stream, after that many events.
@@ -36,6 +50,10 @@ pub(crate) trait ModelApi: Sync {
     fn reply(&self, draft: &Draft) -> Value;
     /// The stream that carries a reply: a word or an argument fragment per event.
     fn stream(&self, reply: &Value) -> String;
+    /// A reply in the form that its request asks for.
+    fn response(&self, _uri: &Uri, request: &Value, reply: Value) -> Response<Bytes> {
+        whole_or_streamed(self, request, &reply)
+    }
     /// The reply that a complete stream carried.
     fn assemble(&self, events: &[Value]) -> Value;
     fn meaning(&self, kind: &str, event: &Value) -> Meaning;
@@ -93,6 +111,12 @@ pub(crate) struct ErrorReply {
     pub(crate) body: Value,
 }
 
+impl From<ErrorReply> for Response<Bytes> {
+    fn from(ErrorReply { status, headers, body }: ErrorReply) -> Self {
+        response::json(status, headers.iter().map(|(name, value)| (*name, &**value)), &body)
+    }
+}
+
 /// What a scripted model is about to say.
 #[derive(Clone, Debug)]
 pub(crate) struct Draft {
@@ -142,8 +166,29 @@ pub(crate) fn tokens_in(bytes: u64) -> u64 {
     bytes.div_ceil(4)
 }
 
-pub(crate) fn estimate_tokens(json: &Value) -> u64 {
-    tokens_in(all_text(json).len() as u64)
+pub(crate) fn estimate_tokens(value: &Value) -> u64 {
+    let mut bytes = 0;
+    json::visit_strings(value, &mut |line| bytes += line.len() as u64 + 1);
+    tokens_in(bytes)
+}
+
+fn without_version(path: &str) -> &str {
+    path.strip_prefix("/v1").unwrap_or(path)
+}
+
+fn model_field(request: &Value) -> Result<&str, BadRequest> {
+    request["model"].as_str().ok_or("`model` must be a string")
+}
+
+fn whole_or_streamed<A: ModelApi + ?Sized>(
+    api: &A,
+    request: &Value,
+    reply: &Value,
+) -> Response<Bytes> {
+    match request["stream"] == true {
+        true => response::event_stream(api.stream(reply)),
+        false => response::json(200, [], reply),
+    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -1,10 +1,12 @@
 //! OpenAI Chat Completions.
 
+use bytes::Bytes;
+use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn, Usage,
-    entry_at, fragments, openai_errors, words,
+    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn,
+    Usage, entry_at, fragments, openai_errors, whole_or_streamed, without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, into_items, items, items_at, overlay, remove, set, text,
@@ -15,7 +17,11 @@ use crate::protocol::sse;
 pub(super) struct Chat;
 
 impl ModelApi for Chat {
-    fn history(&self, request: &Value) -> Result<History, &'static str> {
+    fn serves(&self, path: &str) -> bool {
+        without_version(path) == "/chat/completions"
+    }
+
+    fn history(&self, request: &Value) -> Result<History, BadRequest> {
         let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
         let mut history = History::default();
         for message in messages.ok_or("`messages` must be a list with at least one message")? {
@@ -87,6 +93,13 @@ impl ModelApi for Chat {
             stream += &sse::unnamed(&with(&envelope, json!({ "usage": usage })));
         }
         stream + "data: [DONE]\n\n"
+    }
+
+    fn response(&self, _: &Uri, request: &Value, mut reply: Value) -> Response<Bytes> {
+        if request["stream"] == true && request["stream_options"]["include_usage"] != true {
+            remove(&mut reply, "usage");
+        }
+        whole_or_streamed(self, request, &reply)
     }
 
     fn assemble(&self, events: &[Value]) -> Value {

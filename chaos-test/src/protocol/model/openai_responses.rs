@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn, Usage,
-    fragments, openai_errors, words,
+    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn,
+    Usage, fragments, openai_errors, without_version, words,
 };
 use crate::protocol::json::{all_text, broken, halve, items, items_at, set, text, text_at, with};
 use crate::protocol::sse;
@@ -12,7 +12,11 @@ use crate::protocol::sse;
 pub(super) struct Responses;
 
 impl ModelApi for Responses {
-    fn history(&self, request: &Value) -> Result<History, &'static str> {
+    fn serves(&self, path: &str) -> bool {
+        without_version(path) == "/responses"
+    }
+
+    fn history(&self, request: &Value) -> Result<History, BadRequest> {
         let stored = ["previous_response_id", "conversation", "prompt"].map(|key| &request[key]);
         let continues = stored.iter().find(|id| !id.is_null()).map(|id| text(id).to_owned());
         let mut history = History { continues, results_may_lag: true, ..History::default() };
@@ -151,7 +155,7 @@ impl ModelApi for Responses {
     }
 }
 
-fn add(history: &mut History, item: &Value) -> Result<(), &'static str> {
+fn add(history: &mut History, item: &Value) -> Result<(), BadRequest> {
     let call_id = || vec![text(&item["call_id"]).to_owned()];
     let said = |speaker, key| Turn::new(speaker, all_text(&item[key]));
     match (text(&item["type"]), text(&item["role"])) {

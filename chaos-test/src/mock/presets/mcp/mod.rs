@@ -10,17 +10,15 @@
 //! let tools = mcp::server([MockTool::new("charge", "ok"), MockTool::new("refund", "done")]);
 //! ```
 
-mod endpoint;
+mod responder;
 pub(super) mod tool;
 
 use std::sync::Arc;
 
-use wiremock::Mock;
-use wiremock::matchers::path_regex;
-
 use super::MockTool;
 use crate::plan::Error;
 use crate::plan::error::require;
+use crate::protocol::responder::Responder;
 
 /// A server with these tools.
 pub fn server(tools: impl IntoIterator<Item = MockTool>) -> Server {
@@ -39,9 +37,12 @@ impl Server {
         self.tools.iter().map(|tool| tool.name.clone())
     }
 
-    pub(crate) fn mocks(&self) -> Vec<Mock> {
-        let endpoint = endpoint::Endpoint::new(Arc::clone(&self.tools));
-        vec![Mock::given(path_regex("^/mcp/?$")).respond_with(endpoint)]
+    /// A responder with no sessions yet.
+    pub(crate) fn responder(&self) -> Arc<dyn Responder> {
+        Arc::new(responder::McpResponder {
+            tools: self.tools.clone(),
+            sessions: Default::default(),
+        })
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

@@ -1,3 +1,5 @@
+//! One tool of a scripted MCP server.
+
 use serde_json::{Value, json};
 
 use crate::protocol::json::set;

@@ -1,24 +1,27 @@
+//! Answers a scripted MCP server's requests, and keeps its sessions.
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use http::Method;
+use bytes::Bytes;
+use http::{Method, Request, Response};
 use serde_json::{Value, json};
-use wiremock::{Request, Respond, ResponseTemplate};
 
-use super::super::event_stream;
 use super::MockTool;
 use crate::protocol::json::with;
+use crate::protocol::responder::Responder;
+use crate::protocol::response::{self, event_stream};
 use crate::protocol::{mcp, sse};
 
 const STATELESS_VERSION: &str = "2026-07-28";
 /// Newest first. Only the newest opens a stream with an empty event, which older clients reject.
 const SESSION_VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", "2025-03-26"];
 
-pub(super) struct Endpoint {
-    tools: Arc<[MockTool]>,
+pub(super) struct McpResponder {
+    pub(super) tools: Arc<[MockTool]>,
     /// Whether each session is still open. A client that starts again must get a new id.
-    sessions: Mutex<Vec<bool>>,
+    pub(super) sessions: Mutex<Vec<bool>>,
 }
 
 /// An HTTP status and the JSON-RPC error that goes with it.
@@ -28,43 +31,38 @@ fn bad_request(message: &Value, code: i64, problem: &str) -> Rejection {
     Rejection(400, mcp::error(&message["id"], code, problem))
 }
 
-fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.headers.get(name)?.to_str().ok()
+fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
+    request.headers().get(name)?.to_str().ok()
 }
 
-fn json_response(status: u16, body: Value) -> ResponseTemplate {
-    ResponseTemplate::new(status).set_body_json(body)
-}
-
-impl Respond for Endpoint {
-    fn respond(&self, request: &Request) -> ResponseTemplate {
-        let in_session = request.headers.contains_key(mcp::SESSION_HEADER);
-        let answer = match (&request.method, header(request, "last-event-id")) {
+impl Responder for McpResponder {
+    fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
+        if !matches!(request.uri().path(), "/mcp" | "/mcp/") {
+            return None;
+        }
+        let in_session = request.headers().contains_key(mcp::SESSION_HEADER);
+        let answer = match (request.method(), header(request, "last-event-id")) {
             (&Method::POST, _) => self.post(request),
             (&Method::GET, Some(event_id)) if in_session => self.resume(request, event_id),
             (&Method::DELETE, _) if in_session => {
                 self.session(request, &Value::Null).map(|index| {
                     self.sessions()[index] = false;
-                    ResponseTemplate::new(200)
+                    response::new(200, [], "")
                 })
             }
-            _ => Ok(ResponseTemplate::new(405).insert_header("allow", "POST")),
+            _ => Ok(response::new(405, [("allow", "POST")], "")),
         };
-        answer.unwrap_or_else(|Rejection(status, error)| json_response(status, error))
+        Some(answer.unwrap_or_else(|Rejection(status, error)| response::json(status, [], &error)))
     }
 }
 
-impl Endpoint {
-    pub(super) fn new(tools: Arc<[MockTool]>) -> Self {
-        Self { tools, sessions: Mutex::default() }
-    }
-
+impl McpResponder {
     fn sessions(&self) -> MutexGuard<'_, Vec<bool>> {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn post(&self, request: &Request) -> Result<ResponseTemplate, Rejection> {
-        let message: Value = (request.body_json())
+    fn post(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Rejection> {
+        let message: Value = serde_json::from_slice(request.body())
             .map_err(|_| bad_request(&Value::Null, mcp::PARSE_ERROR, "The body is not JSON"))?;
         let (method, id) = (message["method"].as_str(), message.get("id"));
         let well_formed = mcp::is_message(&message)
@@ -79,7 +77,7 @@ impl Endpoint {
             return Ok(self.initialize(&message));
         }
         let stateless = mcp::stated_version(&message).is_some()
-            || !request.headers.contains_key(mcp::SESSION_HEADER)
+            || !request.headers().contains_key(mcp::SESSION_HEADER)
                 && header(request, mcp::VERSION_HEADER) == Some(STATELESS_VERSION);
         if !stateless {
             self.session(request, &message)?;
@@ -87,23 +85,23 @@ impl Endpoint {
             check_stateless(request, &message)?;
         }
         if !is_request {
-            return Ok(ResponseTemplate::new(202));
+            return Ok(response::new(202, [], ""));
         }
-        let response = self.response(&message);
+        let answer = self.rpc_response(&message);
         let streams =
             header(request, "accept").is_some_and(|types| types.contains(sse::MEDIA_TYPE));
-        Ok(match response["error"]["code"].as_i64() {
-            Some(mcp::METHOD_NOT_FOUND) if stateless => json_response(404, response),
+        Ok(match answer["error"]["code"].as_i64() {
+            Some(mcp::METHOD_NOT_FOUND) if stateless => response::json(404, [], &answer),
             None if streams && method == Some("tools/call") => {
                 let resumable = header(request, mcp::VERSION_HEADER) == Some(SESSION_VERSIONS[0]);
                 let opening = if resumable { opening_event(&message) } else { String::new() };
-                event_stream(opening + &message_event(&response))
+                event_stream(opening + &message_event(&answer))
             }
-            _ => json_response(200, response),
+            _ => response::json(200, [], &answer),
         })
     }
 
-    fn initialize(&self, message: &Value) -> ResponseTemplate {
+    fn initialize(&self, message: &Value) -> Response<Bytes> {
         let asked = &message["params"]["protocolVersion"];
         let known = SESSION_VERSIONS.into_iter().find(|version| asked == version);
         let result = json!({
@@ -113,12 +111,12 @@ impl Endpoint {
         });
         let mut sessions = self.sessions();
         sessions.push(true);
-        json_response(200, mcp::result(message, result))
-            .insert_header(mcp::SESSION_HEADER, format!("session-{}", sessions.len()))
+        let id = format!("session-{}", sessions.len());
+        response::json(200, [(mcp::SESSION_HEADER, &*id)], &mcp::result(message, result))
     }
 
     /// The index of the request's session, which must be open.
-    fn session(&self, request: &Request, message: &Value) -> Result<usize, Rejection> {
+    fn session(&self, request: &Request<Bytes>, message: &Value) -> Result<usize, Rejection> {
         let problem =
             "Send the Mcp-Session-Id that `initialize` gave, or name a revision in `_meta`";
         let id = header(request, mcp::SESSION_HEADER)
@@ -130,17 +128,21 @@ impl Endpoint {
         index.filter(|index| self.sessions().get(*index) == Some(&true)).ok_or_else(unknown)
     }
 
-    fn resume(&self, request: &Request, event_id: &str) -> Result<ResponseTemplate, Rejection> {
+    fn resume(
+        &self,
+        request: &Request<Bytes>,
+        event_id: &str,
+    ) -> Result<Response<Bytes>, Rejection> {
         self.session(request, &Value::Null)?;
         let bytes = URL_SAFE_NO_PAD.decode(event_id).unwrap_or_default();
         let (id, name): (Value, String) = serde_json::from_slice(&bytes).map_err(|_| {
             bad_request(&Value::Null, mcp::INVALID_REQUEST, "Unknown Last-Event-ID")
         })?;
         let call = json!({ "id": id, "method": "tools/call", "params": { "name": name } });
-        Ok(event_stream(message_event(&self.response(&call))))
+        Ok(event_stream(message_event(&self.rpc_response(&call))))
     }
 
-    fn response(&self, request: &Value) -> Value {
+    fn rpc_response(&self, request: &Value) -> Value {
         let cacheable = |result: Value| match mcp::stated_version(request) {
             Some(_) => with(&result, json!({ "ttlMs": 0, "cacheScope": "private" })),
             None => result,
@@ -177,7 +179,7 @@ fn versions() -> Value {
     [STATELESS_VERSION].into_iter().chain(SESSION_VERSIONS).collect()
 }
 
-/// Its id holds the call, so resuming needs no state.
+/// The event's id encodes the call, so resuming needs no state.
 fn opening_event(call: &Value) -> String {
     let id = URL_SAFE_NO_PAD.encode(json!([call["id"], call["params"]["name"]]).to_string());
     format!("retry: 100\n{}", sse::write(None, Some(&id), ""))
@@ -188,7 +190,7 @@ fn message_event(message: &Value) -> String {
 }
 
 /// A request without a session names its revision, and repeats parts of its body in headers.
-fn check_stateless(request: &Request, message: &Value) -> Result<(), Rejection> {
+fn check_stateless(request: &Request<Bytes>, message: &Value) -> Result<(), Rejection> {
     let version = mcp::stated_version(message).ok_or_else(|| {
         bad_request(message, mcp::INVALID_PARAMS, "`_meta` must name the protocol version")
     })?;
@@ -205,9 +207,7 @@ fn check_stateless(request: &Request, message: &Value) -> Result<(), Rejection> 
         ("mcp-name", tool),
     ];
     for (name, expected) in repeated {
-        if expected.is_some_and(|expected| {
-            !header(request, name).is_some_and(|sent| spells(sent, expected))
-        }) {
+        if expected.is_some_and(|value| !header_equals(header(request, name), value)) {
             let problem = format!("The {name} header is missing or differs from the body");
             return Err(bad_request(message, mcp::HEADER_MISMATCH, &problem));
         }
@@ -216,6 +216,6 @@ fn check_stateless(request: &Request, message: &Value) -> Result<(), Rejection> 
 }
 
 /// A value that a header cannot hold is sent as `=?base64?...?=`.
-fn spells(header: &str, value: &str) -> bool {
-    header == value || header == format!("=?base64?{}?=", STANDARD.encode(value))
+fn header_equals(sent: Option<&str>, value: &str) -> bool {
+    sent == Some(value) || sent == Some(&format!("=?base64?{}?=", STANDARD.encode(value)))
 }
