@@ -18,7 +18,7 @@ pub(crate) const REPORT: &str = "report.json";
 const LONGEST_FOLDER_NAME: usize = 120;
 
 /// Programs' output, by file name.
-type Logs = BTreeMap<String, Vec<u8>>;
+pub(super) type Logs = BTreeMap<String, Vec<u8>>;
 
 impl Context {
     /// Writes the run's files if its expectation was not met, or if that is asked for always.
@@ -29,12 +29,12 @@ impl Context {
     }
 
     pub(super) fn save_with_logs(&self, report: &mut Report, logs: &Logs) -> Result<(), Error> {
+        let folder = || environment::artifact_root().join(folder_name(&self.name));
         if environment::always_write_artifacts()? || !report.expectation_met() {
-            let folder = environment::artifact_root().join(folder_name(&self.name));
-            self.save_all_in(report, logs, folder);
+            self.save_all_in(report, logs, folder());
         } else if self.rerun.is_some() {
             // A test that runs once and has been mended must not leave its old failure behind.
-            _ = fs::remove_dir_all(environment::artifact_root().join(folder_name(&self.name)));
+            _ = fs::remove_dir_all(folder());
         }
         Ok(())
     }
@@ -46,9 +46,8 @@ impl Context {
     }
 
     fn save_all_in(&self, report: &mut Report, logs: &Logs, folder: PathBuf) {
-        let written = self
-            .write(report, logs, &folder)
-            .map_err(|cause| format!("{}: {cause}", folder.display()));
+        let failed = |cause| format!("{}: {cause}", folder.display());
+        let written = self.write(report, logs, &folder).map_err(failed);
         report.heading.folder = Some(written.map(|()| folder));
     }
 
@@ -66,14 +65,14 @@ impl Context {
     }
 }
 
-/// Writes the report's events but for the first `skip`.
+/// Writes the report's events, leaving out the first `skip`.
 pub(crate) fn write_events(file: File, report: &Report, skip: usize) -> io::Result<()> {
     let mut file = BufWriter::new(file);
     report.events().skip(skip).try_for_each(|event| file.write_all(event.to_line().as_bytes()))?;
     file.flush()
 }
 
-/// The report as it is saved. `is_there` says which of the files that not every run has are beside it.
+/// The report as it is saved. `is_there` says which of the optional files are beside it.
 pub(crate) fn report_file(report: &Report, is_there: impl Fn(&str) -> bool) -> ReportFile {
     let listed = |name: &str| is_there(name).then(|| name.to_owned());
     report.to_file(Artifacts {
@@ -89,22 +88,22 @@ pub(crate) fn report_file(report: &Report, is_there: impl Fn(&str) -> bool) -> R
 
 /// A reader finds the old file or the whole new one.
 pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_file_name(format!(".{:016x}.tmp", RandomState::new().hash_one(path)));
-    let written = fs::write(&draft, bytes).and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| _ = fs::remove_file(&draft))
+    let temporary = path.with_file_name(format!(".{:016x}.tmp", RandomState::new().hash_one(path)));
+    let written = fs::write(&temporary, bytes).and_then(|()| fs::rename(&temporary, path));
+    written.inspect_err(|_| _ = fs::remove_file(&temporary))
 }
 
 /// `survives.throttled`, and `survives.throttled-2` for the same test's second run.
 fn folder_name(test: &str) -> String {
     static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
-    let safe = |character: char| {
-        if character.is_alphanumeric() || "._-".contains(character) { character } else { '_' }
-    };
-    let dotted = test.replace("::", ".");
     let mut name = String::new();
-    for character in dotted.trim_start_matches('.').chars().map(safe) {
+    for letter in test.replace("::", ".").trim_start_matches('.').chars() {
         if name.len() < LONGEST_FOLDER_NAME {
-            name.push(character);
+            name.push(if letter.is_alphanumeric() || "._-".contains(letter) {
+                letter
+            } else {
+                '_'
+            });
         }
     }
     if name.is_empty() {

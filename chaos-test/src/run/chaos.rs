@@ -1,3 +1,5 @@
+//! The workload's handle on its run.
+
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,9 +10,10 @@ use wiremock::MockServer;
 
 use crate::log::{Pairing, Reading};
 use crate::mock::MockHost;
-use crate::plan::{Call, Error, Rule, Target, Transport};
+use crate::plan::{Call, Error, Rule, Target};
 use crate::proxy::Recorder;
 use crate::proxy::future::{self, CallError};
+use crate::workload::process::ProxyAddress;
 
 /// A workload's handle on its run: where the proxies are, and what has passed through them.
 ///
@@ -28,51 +31,37 @@ use crate::proxy::future::{self, CallError};
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Chaos(pub(super) Arc<Shared>);
+pub struct Chaos(pub(super) Arc<RunState>);
 
-pub(super) struct Shared {
+pub(super) struct RunState {
     pub(super) recorder: Arc<Recorder>,
-    /// One for each of the plan's dependencies.
-    pub(super) endpoints: Vec<Endpoint>,
+    /// In the order of the plan's dependencies, as is `mock_hosts`.
+    pub(super) addresses: Vec<ProxyAddress>,
+    pub(super) mock_hosts: Vec<Option<MockHost>>,
     pub(super) params: Value,
-}
-
-pub(super) struct Endpoint {
-    pub(super) proxy: SocketAddr,
-    pub(super) transport: Transport,
-    pub(super) mock: Option<MockHost>,
-}
-
-impl Endpoint {
-    pub(super) fn url(&self) -> String {
-        match self.transport {
-            Transport::Http => format!("http://{}", self.proxy),
-            Transport::Tcp => format!("tcp://{}", self.proxy),
-        }
-    }
 }
 
 impl Chaos {
     /// The base URL of the first dependency's proxy, with no trailing slash.
     pub fn url(&self) -> String {
-        self.0.endpoints[0].url()
+        self.0.addresses[0].url.clone()
     }
 
     /// The base URL of this dependency's proxy.
     #[track_caller]
     pub fn url_of(&self, dependency: &str) -> String {
-        self.endpoint(dependency).url()
+        self.0.addresses[self.index_of(dependency)].url.clone()
     }
 
     /// The address of the first dependency's proxy.
     pub fn addr(&self) -> SocketAddr {
-        self.0.endpoints[0].proxy
+        self.0.addresses[0].addr
     }
 
     /// The address of this dependency's proxy.
     #[track_caller]
     pub fn addr_of(&self, dependency: &str) -> SocketAddr {
-        self.endpoint(dependency).proxy
+        self.0.addresses[self.index_of(dependency)].addr
     }
 
     /// The wiremock server behind the first dependency, to mount mocks on or read requests from.
@@ -93,13 +82,13 @@ impl Chaos {
     /// ```
     #[track_caller]
     pub fn mock_server(&self) -> &MockServer {
-        self.server_behind(&self.0.endpoints[0])
+        self.server_behind(0)
     }
 
     /// The wiremock server behind this dependency.
     #[track_caller]
     pub fn mock_server_of(&self, dependency: &str) -> &MockServer {
-        self.server_behind(self.endpoint(dependency))
+        self.server_behind(self.index_of(dependency))
     }
 
     /// Switches a rule on until the guard is dropped. Its schedule counts from now, and it is
@@ -120,7 +109,7 @@ impl Chaos {
     #[track_caller]
     pub fn inject(&self, rule: impl Into<Rule>) -> Injection {
         let (rule, recorder) = (rule.into(), &self.0.recorder);
-        self.or_refuse(recorder.plan.validate_rule(&rule));
+        self.or_panic(recorder.plan.validate_rule(&rule));
         Injection { rule: recorder.switch_on(rule), recorder: Arc::clone(recorder) }
     }
 
@@ -136,16 +125,12 @@ impl Chaos {
     #[track_caller]
     pub fn calls_to(&self, target: impl Into<Target>) -> Vec<Call> {
         let (target, recorder) = (target.into(), &self.0.recorder);
-        self.or_refuse(target.validate().and_then(|()| recorder.plan.validate_reach(&target)));
+        self.or_panic(target.validate().and_then(|()| recorder.plan.validate_reach(&target)));
         let calls = recorder.read(|log| {
             log.calls_to(&recorder.plan, &Pairing::new(log, Reading::Literal), &target)
         });
-        self.or_refuse(calls.ok_or_else(|| {
-            Error::invalid(
-                "target",
-                "it looks into a body that was too large to keep; match the path or a header",
-            )
-        }))
+        let problem = "it looks into a body that was too large to keep; match the path or a header";
+        self.or_panic(calls.ok_or_else(|| Error::invalid("target", problem)))
     }
 
     /// The `params` of the scenario that is running this workload.
@@ -171,7 +156,7 @@ impl Chaos {
             _ => Err(cause),
         });
         let wanted = std::any::type_name::<T>();
-        self.or_refuse(parsed.map_err(|cause| {
+        self.or_panic(parsed.map_err(|cause| {
             Error::invalid("params", format!("they do not fit {wanted}: {cause}"))
         }))
     }
@@ -205,23 +190,22 @@ impl Chaos {
     }
 
     #[track_caller]
-    fn endpoint(&self, name: &str) -> &Endpoint {
+    fn index_of(&self, name: &str) -> usize {
         let plan = &self.0.recorder.plan;
-        let index = plan
-            .dependency_named(name)
-            .ok_or_else(|| Error::invalid("dependency", plan.no_such_dependency(name)));
-        &self.0.endpoints[self.or_refuse(index)]
+        let unknown = || Error::invalid("dependency", plan.no_such_dependency(name));
+        self.or_panic(plan.dependency_named(name).ok_or_else(unknown))
     }
 
     #[track_caller]
-    fn server_behind<'a>(&self, endpoint: &'a Endpoint) -> &'a MockServer {
+    fn server_behind(&self, dependency: usize) -> &MockServer {
         let problem = "this dependency has an upstream, and so no mock server";
-        self.or_refuse(endpoint.mock.as_ref().ok_or_else(|| Error::invalid("upstream", problem)))
-            .server()
+        let host = self.0.mock_hosts[dependency].as_ref();
+        self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).server()
     }
 
+    /// Makes a misuse the run's error, so that catching the panic cannot hide it.
     #[track_caller]
-    fn or_refuse<T>(&self, result: Result<T, Error>) -> T {
+    fn or_panic<T>(&self, result: Result<T, Error>) -> T {
         match result {
             Ok(value) => value,
             Err(error) => {

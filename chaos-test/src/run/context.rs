@@ -1,3 +1,5 @@
+//! Names the test that a run belongs to, and gives each run its id.
+
 use std::hash::{BuildHasher, RandomState};
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -5,7 +7,6 @@ use std::time::SystemTime;
 
 use crate::report::Heading;
 
-/// Which test a run belongs to.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Context {
     /// The test's name, such as `survives::throttled`.

@@ -1,3 +1,5 @@
+//! A dependency as a test declares it.
+
 use std::fmt;
 use std::path::PathBuf;
 
@@ -6,7 +8,7 @@ use crate::plan::error::require;
 use crate::plan::{Error, ManagedProcess, PlannedDependency, Scheme, Transport, Upstream};
 
 /// Stands for a free port in the address of a dependency that the harness starts.
-pub(crate) const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
+const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
 
 /// A service that the workload needs, with a proxy of its own in front of it.
 ///
@@ -60,13 +62,11 @@ impl Dependency {
         self
     }
 
-    #[cfg(feature = "scenarios")]
     pub(crate) fn managed(mut self, process: ManagedProcess) -> Self {
         self.managed = Some(process);
         self
     }
 
-    #[cfg(feature = "scenarios")]
     pub(super) fn wants_a_free_port(&self) -> bool {
         self.managed.is_some() && self.upstream.as_ref().is_some_and(|url| url.contains(FREE_PORT))
     }
@@ -100,9 +100,7 @@ impl Dependency {
     /// None if it holds a mock that can serve only one run.
     pub(crate) fn try_clone(&self) -> Option<Self> {
         let mocks = match &self.mocks {
-            Some(sources) => {
-                Some(sources.iter().map(MockSource::try_clone).collect::<Option<_>>()?)
-            }
+            Some(mocks) => Some(mocks.iter().map(MockSource::try_clone).collect::<Option<_>>()?),
             None => None,
         };
         Some(Self {

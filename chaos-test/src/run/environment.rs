@@ -34,21 +34,11 @@ pub(crate) fn artifact_root() -> PathBuf {
     let stem = binary.file_stem().unwrap_or_default().to_string_lossy();
     let is_hash =
         |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let name = stem
-        .rsplit_once('-')
-        .filter(|(_, suffix)| is_hash(suffix))
-        .map_or(&*stem, |(name, _)| name);
-    let is_target =
-        |folder: &&Path| folder.join("CACHEDIR.TAG").exists() || folder.ends_with("target");
-    let target = binary
-        .ancestors()
-        .skip(1)
-        .take(5)
-        .find(is_target)
-        .map_or_else(env::temp_dir, Path::to_owned);
-    let target = env::current_dir()
-        .ok()
-        .and_then(|here| Some(target.strip_prefix(here).ok()?.to_owned()))
-        .unwrap_or(target);
-    target.join("chaos-test").join(name)
+    let unhashed = stem.rsplit_once('-').filter(|(_, suffix)| is_hash(suffix));
+    let name = unhashed.map_or(&*stem, |(name, _)| name);
+    let is_target = |it: &&Path| it.join("CACHEDIR.TAG").exists() || it.ends_with("target");
+    let target = binary.ancestors().skip(1).take(5).find(is_target);
+    let target = target.map_or_else(env::temp_dir, Path::to_owned);
+    let relative = env::current_dir().ok().and_then(|here| target.strip_prefix(here).ok());
+    relative.unwrap_or(&target).join("chaos-test").join(name)
 }

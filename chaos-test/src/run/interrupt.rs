@@ -1,4 +1,4 @@
-//! A request to end every run in this process, as a signal makes it.
+//! A flag that ends every run in this process. The command line's signal handler raises it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

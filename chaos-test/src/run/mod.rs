@@ -1,18 +1,19 @@
-//! One experiment's life: start, deadline, teardown, artifacts.
+//! One experiment's life. A [`Setup`] or a [`Session`] gives each run to a `Runner`, which starts
+//! the dependencies and proxies, watches the workload's deadline and tears everything down.
 
 pub(crate) mod artifacts;
 mod chaos;
+mod collector;
 mod context;
 mod dependencies;
 mod dependency;
 pub(crate) mod environment;
 pub(crate) mod interrupt;
-mod keeper;
-#[cfg(feature = "scenarios")]
 mod programs;
-mod rig;
+mod runner;
 mod session;
 mod setup;
+mod setup_error;
 mod watcher;
 mod worker;
 

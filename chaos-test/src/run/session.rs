@@ -1,14 +1,17 @@
+//! A run whose workload is the caller's own code, on the caller's thread.
+
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
-use super::rig::Rig;
-use super::watcher::Nobody;
+use super::runner::Runner;
+use super::watcher::NoWatcher;
 use super::{Chaos, Context, Setup};
-use crate::log::{Milestone, WorkloadEnd};
+use crate::log::WorkloadEnd;
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Plan};
-use crate::report::{Heading, Report};
+use crate::plan::{Clock, Error};
+use crate::report::Report;
 use crate::workload::{WorkloadOutput, end_of};
 
 /// A run inside a test of your own, such as a `#[tokio::test]`. It derefs to [`Chaos`].
@@ -28,16 +31,14 @@ use crate::workload::{WorkloadOutput, end_of};
 pub struct Session {
     chaos: Chaos,
     /// Taken by `finish`.
-    running: Option<Running>,
+    running: Option<ActiveRun>,
 }
 
-struct Running {
-    // Only so that a session can be shared between threads.
-    rig: std::sync::Mutex<Rig>,
-    plan: Arc<Plan>,
-    heading: Heading,
+struct ActiveRun {
+    // The mutex only makes a session `Sync`.
+    runner: Mutex<Runner>,
     context: Context,
-    started: std::time::Instant,
+    started: Instant,
 }
 
 impl Session {
@@ -54,31 +55,15 @@ impl Session {
             "a session needs real time, and this runtime's is paused; use `run` with Clock::Virtual",
         )?;
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
-        let rig = Rig::start(
-            Arc::clone(&plan),
-            dependencies.next()?,
-            &params,
-            heading.clone(),
-            Arc::new(Nobody),
-        )?;
-        let Some(chaos) = rig.chaos().cloned() else {
-            let cause = rig.finish()?.run_error.clone();
+        let watcher = Arc::new(NoWatcher);
+        let runner = Runner::start(&plan, dependencies.next()?, params, heading, watcher, false)?;
+        let Some(chaos) = runner.chaos.clone() else {
+            let cause = runner.finish()?.run_error.clone();
             return Err(Error::failed(cause.map(|(_, message)| message).unwrap_or_default()));
         };
-        rig.recorder().milestone(Milestone::WorkloadStarted {
-            name: context.name.clone(),
-            pid: std::process::id(),
-        });
-        Ok(Self {
-            chaos,
-            running: Some(Running {
-                rig: rig.into(),
-                plan,
-                heading,
-                context,
-                started: std::time::Instant::now(),
-            }),
-        })
+        runner.log_function_start();
+        let running = ActiveRun { runner: runner.into(), context, started: Instant::now() };
+        Ok(Self { chaos, running: Some(running) })
     }
 
     /// Ends the run and judges it. `outcome` is what your code returned.
@@ -87,7 +72,7 @@ impl Session {
     #[track_caller]
     pub fn finish(mut self, outcome: impl WorkloadOutput) -> Report {
         let running = self.running.take().expect("only `finish` and `drop` take it");
-        let overran = running.started.elapsed() > running.plan.timeout;
+        let overran = running.started.elapsed() > self.chaos.0.recorder.plan.timeout;
         match running.finish(if overran { WorkloadEnd::TimedOut } else { end_of(outcome) }) {
             Ok(report) => report,
             Err(error) => panic!("{error}"),
@@ -95,11 +80,12 @@ impl Session {
     }
 }
 
-impl Running {
+impl ActiveRun {
     fn finish(self, end: WorkloadEnd) -> Result<Report, Error> {
-        let rig = self.rig.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner);
-        rig.recorder().workload_ended(end);
-        let mut report = Report::new(self.heading, self.plan, rig.finish()?, &[]);
+        let runner = self.runner.into_inner().unwrap_or_else(PoisonError::into_inner);
+        runner.recorder.workload_ended(end);
+        let (heading, plan) = (runner.heading.clone(), Arc::clone(&runner.recorder.plan));
+        let mut report = Report::new(heading, plan, runner.finish()?, &[]);
         self.context.save(&mut report)?;
         Ok(report)
     }
@@ -125,7 +111,7 @@ impl Drop for Session {
 }
 
 fn tokio_is_paused() -> bool {
-    let (before, started) = (tokio::time::Instant::now(), std::time::Instant::now());
+    let (before, started) = (tokio::time::Instant::now(), Instant::now());
     while started.elapsed().is_zero() {}
     before.elapsed().is_zero()
 }

@@ -1,11 +1,13 @@
+//! Runs a validated experiment: its baselines, then its plan.
+
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::keeper::Keeper;
-use super::rig::Rig;
-use super::watcher::Nobody;
+use super::collector::OutputCollector;
+use super::runner::Runner;
+use super::watcher::NoWatcher;
 use super::{Context, Dependencies, Watcher, Workload};
 use crate::judge::judge;
 use crate::log::{Conclusion, Event, Log, LogEntry, WorkloadEnd};
@@ -38,7 +40,6 @@ impl Setup {
 
     pub(crate) fn heading(&self, workload: &Workload) -> Heading {
         self.context.heading(match workload {
-            #[cfg(feature = "scenarios")]
             Workload::Command(command) => command.name.as_deref().unwrap_or("workload"),
             _ => &self.context.name,
         })
@@ -46,7 +47,7 @@ impl Setup {
 
     /// One run with fresh dependencies, under this setup's plan or one made from it. Not judged.
     pub(crate) fn trial(&self, plan: &Arc<Plan>, workload: &Workload) -> Result<Arc<Log>, Error> {
-        self.watched_trial(plan, workload, self.heading(workload), Arc::new(Nobody))
+        self.watched_trial(plan, workload, self.heading(workload), Arc::new(NoWatcher))
     }
 
     fn watched_trial(
@@ -56,22 +57,23 @@ impl Setup {
         heading: Heading,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Arc<Log>, Error> {
-        let dependencies = self.dependencies.next()?;
-        let mut rig = Rig::start(Arc::clone(plan), dependencies, &self.params, heading, watcher)?;
-        rig.run(workload);
-        rig.finish()
+        let (dependencies, params) = (self.dependencies.next()?, self.params.clone());
+        let is_command = matches!(workload, Workload::Command(_));
+        let mut runner = Runner::start(plan, dependencies, params, heading, watcher, is_command)?;
+        runner.run(workload);
+        runner.finish()
     }
 
     /// Runs the plan, and the baselines that it needs, and judges it. Writes no file.
     pub(crate) fn run(&self, workload: &Workload) -> Result<Report, Error> {
-        self.run_watched(workload, self.heading(workload), Arc::new(Nobody))
+        self.run_watched(workload, self.heading(workload), Arc::new(NoWatcher))
     }
 
     /// As a test runs: a command's output is printed, and a failure leaves its folder.
     pub(crate) fn run_and_save(&self, workload: &Workload) -> Result<Report, Error> {
-        let keeper = Arc::new(Keeper::default());
-        let mut report = self.run_watched(workload, self.heading(workload), keeper.clone())?;
-        self.context.save_with_logs(&mut report, &keeper.take_logs())?;
+        let collector = Arc::new(OutputCollector::default());
+        let mut report = self.run_watched(workload, self.heading(workload), collector.clone())?;
+        self.context.save_with_logs(&mut report, &collector.take_logs())?;
         Ok(report)
     }
 
@@ -90,28 +92,26 @@ impl Setup {
         self.validate_workload(workload)?;
         let plan = Arc::new(self.plan.clone());
         let mut baselines = Vec::new();
-        let calm = Arc::new(plan.baseline());
+        let baseline = Arc::new(plan.baseline());
         if plan.expect.needs_baseline() {
             self.dependencies.require_repeatable("matches_baseline")?;
-            let (heading, log) = watched(&calm)?;
-            if !matches!(
-                log.workload_end().map(|end| end.conclusion(&calm)),
-                Some(Conclusion::Success { .. })
-            ) || log.run_error.is_some()
-            {
+            let (heading, log) = watched(&baseline)?;
+            let conclusion = log.workload_end().map(|end| end.conclusion(&baseline));
+            if !matches!(conclusion, Some(Conclusion::Success { .. })) || log.run_error.is_some() {
                 return Ok(Report::new(heading, plan, failed_baseline(log), &[]));
             }
             baselines.push(log);
         }
         let (heading, log) = watched(&plan)?;
+        // A second baseline shows whether the output changes even with no fault.
         if !baselines.is_empty() && judge(&plan, &log, &baselines).has(Reason::OutputChanged) {
-            baselines.push(self.trial(&calm, workload)?);
+            baselines.push(self.trial(&baseline, workload)?);
         }
         Ok(Report::new(heading, plan, log, &baselines))
     }
 }
 
-/// The baseline's log, marked as the reason why there is no other.
+/// Marks a baseline's log as failed, so that it can be reported in place of the plan's.
 pub(crate) fn failed_baseline(log: Arc<Log>) -> Arc<Log> {
     let mut log = Arc::unwrap_or_clone(log);
     if log.run_error.is_none() && log.workload_end() != Some(&WorkloadEnd::Interrupted) {

@@ -1,29 +1,26 @@
-//! How a run is followed as it goes.
+//! Lets a caller follow a run's log and its programs' output while the run goes on.
 
 use crate::log::Log;
 use crate::plan::Plan;
 use crate::report::Heading;
-#[cfg(feature = "scenarios")]
 use crate::workload::process::{Captured, Sink, Stream};
 
 pub(crate) trait Watcher: Send + Sync {
-    /// A trial starts. After a baseline comes a second, which replaces it.
+    /// A run starts. After a baseline it is called again, for the run that is reported.
     fn begin(&self, _heading: &Heading) {}
 
     /// Called with the log locked, so it must not wait for long.
     fn entry(&self, _heading: &Heading, _plan: &Plan, _log: &Log, _index: usize) {}
 
     /// Where a program's output goes while it runs.
-    #[cfg(feature = "scenarios")]
     fn sink(&self, _stream: &Stream) -> Sink {
         Sink::default()
     }
 
-    #[cfg(feature = "scenarios")]
+    /// The program has ended, and this is what it wrote.
     fn closed(&self, _stream: &Stream, _captured: &Captured) {}
 }
 
-/// For the trials of a search.
-pub(super) struct Nobody;
+pub(super) struct NoWatcher;
 
-impl Watcher for Nobody {}
+impl Watcher for NoWatcher {}

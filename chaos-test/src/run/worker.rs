@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 /// A runtime that may be dropped anywhere, and does not wait for a blocking task that is stuck.
 pub(super) struct OwnedRuntime(Option<Runtime>);
 
 impl OwnedRuntime {
-    pub(super) fn new(runtime: Runtime) -> Self {
-        Self(Some(runtime))
+    pub(super) fn build(builder: &mut Builder) -> io::Result<Self> {
+        Ok(Self(Some(builder.enable_all().build()?)))
     }
 
     pub(super) fn get(&self) -> &Runtime {
@@ -22,7 +22,9 @@ impl OwnedRuntime {
 
 impl Drop for OwnedRuntime {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -43,18 +45,16 @@ impl Worker {
         /// As much as a program's main thread has, since a debug build's futures are large.
         const STACK_SIZE: usize = 8 * 1024 * 1024;
         let (working, done) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name(name.replace('\0', ""))
-            .stack_size(STACK_SIZE)
-            .spawn(move || {
-                work();
-                drop(working);
-            })?;
+        let builder = thread::Builder::new().name(name.replace('\0', "")).stack_size(STACK_SIZE);
+        let thread = builder.spawn(move || {
+            work();
+            drop(working);
+        })?;
         Ok(Self { thread, done })
     }
 
-    pub(super) fn wait(self, patience: Duration) {
-        if self.done.recv_timeout(patience) == Err(RecvTimeoutError::Disconnected) {
+    pub(super) fn wait(self, limit: Duration) {
+        if self.done.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected) {
             _ = self.thread.join();
         }
     }

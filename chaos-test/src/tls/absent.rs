@@ -1,12 +1,14 @@
+//! Without the `tls` feature, an `https://` upstream is refused at set-up.
+
 use std::io;
 use std::path::Path;
 
 use tokio::net::TcpStream;
 
-use super::{Alpn, Secured};
+use super::{Alpn, TlsConnection};
 use crate::plan::Error;
 
-pub(crate) type Stream = TcpStream;
+pub(crate) type TlsStream = TcpStream;
 
 #[derive(Clone)]
 pub(crate) enum Tls {}
@@ -16,7 +18,12 @@ impl Tls {
         Err(Error::invalid("upstream", "https:// needs chaos-test's `tls` feature"))
     }
 
-    pub(crate) async fn connect(&self, _: &str, _: TcpStream, _: Alpn) -> io::Result<Secured> {
+    pub(crate) async fn connect(
+        &self,
+        _: &str,
+        _: TcpStream,
+        _: Alpn,
+    ) -> io::Result<TlsConnection> {
         match *self {}
     }
 }

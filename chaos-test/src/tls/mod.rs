@@ -8,9 +8,9 @@ mod present;
 mod tests;
 
 #[cfg(not(feature = "tls"))]
-pub(crate) use absent::{Stream, Tls};
+pub(crate) use absent::{Tls, TlsStream};
 #[cfg(feature = "tls")]
-pub(crate) use present::{Stream, Tls};
+pub(crate) use present::{Tls, TlsStream};
 
 /// The protocols to offer the upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +20,8 @@ pub(crate) enum Alpn {
 }
 
 /// A connection whose handshake is done.
-pub(crate) struct Secured {
-    pub(crate) stream: Stream,
+pub(crate) struct TlsConnection {
+    pub(crate) stream: TlsStream,
     /// Whether the upstream chose HTTP/2.
     pub(crate) http2: bool,
 }

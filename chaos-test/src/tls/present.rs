@@ -1,3 +1,5 @@
+//! TLS by rustls.
+
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -8,10 +10,10 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
-use super::{Alpn, Secured};
+use super::{Alpn, TlsConnection};
 use crate::plan::Error;
 
-pub(crate) type Stream = tokio_rustls::client::TlsStream<TcpStream>;
+pub(crate) type TlsStream = tokio_rustls::client::TlsStream<TcpStream>;
 
 static SYSTEM_ROOTS: LazyLock<RootCertStore> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -46,21 +48,20 @@ impl Tls {
         host: &str,
         socket: TcpStream,
         offer: Alpn,
-    ) -> io::Result<Secured> {
+    ) -> io::Result<TlsConnection> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let protocols = match offer {
             Alpn::Http1 => vec!["http/1.1".into()],
-
             Alpn::Either => vec!["h2".into(), "http/1.1".into()],
         };
         let connector = TlsConnector::from(Arc::clone(&self.0));
         let stream = connector.with_alpn(protocols).connect(name, socket).await?;
         let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-        Ok(Secured { stream, http2 })
+        Ok(TlsConnection { stream, http2 })
     }
 }
 
-/// Named, because the code under test may have set the process's default provider, or none.
+/// Chosen here, since the code under test may have set another default provider, or none.
 // rustls deprecates ring for its lack of post-quantum key exchange. It is by far the lighter build.
 #[allow(deprecated)]
 pub(super) fn provider() -> Arc<crypto::CryptoProvider> {

@@ -1,3 +1,5 @@
+//! Wraps a user's function so that its result or its panic becomes the workload's end.
+
 use std::any::Any;
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,9 +35,7 @@ impl<Handle: 'static> Workload<Handle> {
 }
 
 fn panicked(payload: &(dyn Any + Send)) -> WorkloadEnd {
-    let text = payload
-        .downcast_ref::<&str>()
-        .copied()
-        .or(payload.downcast_ref::<String>().map(String::as_str));
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    let text = owned.or(payload.downcast_ref::<&str>().copied());
     WorkloadEnd::Panicked { message: text.unwrap_or("a value that is not text").to_owned() }
 }

@@ -1,8 +1,7 @@
-//! The code under test.
+//! The code under test: a function or a command, and the programs that a run starts.
 
 mod function;
 mod output;
-#[cfg(feature = "scenarios")]
 pub(crate) mod process;
 
 use std::pin::Pin;
@@ -12,14 +11,14 @@ pub use output::WorkloadOutput;
 pub(crate) use output::end_of;
 
 use crate::log::WorkloadEnd;
+use crate::plan::CommandWorkload;
 
-pub(crate) type Running = Pin<Box<dyn Future<Output = WorkloadEnd>>>;
+type WorkloadFuture = Pin<Box<dyn Future<Output = WorkloadEnd>>>;
 
 /// A function of `Handle`, or a program. A function's panics are caught.
 #[derive(Clone)]
 pub(crate) enum Workload<Handle> {
-    Async(Arc<dyn Fn(Handle) -> Running + Send + Sync>),
+    Async(Arc<dyn Fn(Handle) -> WorkloadFuture + Send + Sync>),
     Blocking(Arc<dyn Fn(Handle) -> WorkloadEnd + Send + Sync>),
-    #[cfg(feature = "scenarios")]
-    Command(crate::plan::CommandWorkload),
+    Command(CommandWorkload),
 }

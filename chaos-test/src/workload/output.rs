@@ -1,3 +1,5 @@
+//! What a function returns, as the log keeps it.
+
 use std::fmt::Debug;
 
 use crate::log::WorkloadEnd;
@@ -23,7 +25,7 @@ pub trait WorkloadOutput {
     fn into_text(self) -> Text;
 }
 
-/// Nameless outside the crate, which seals the trait.
+/// It cannot be named outside the crate, which seals the trait.
 #[allow(missing_debug_implementations, unreachable_pub)]
 pub struct Text(Result<String, String>);
 
@@ -43,7 +45,7 @@ pub(crate) fn end_of(output: impl WorkloadOutput) -> WorkloadEnd {
     match output.into_text().0 {
         Ok(output) => WorkloadEnd::Returned { output },
         Err(mut error) => {
-            // anyhow adds one under RUST_BACKTRACE, which must not change a verdict.
+            // anyhow adds a backtrace under RUST_BACKTRACE, which must not change a verdict.
             error.truncate(error.find("\n\nStack backtrace:").unwrap_or(error.len()));
             WorkloadEnd::Failed { error }
         }

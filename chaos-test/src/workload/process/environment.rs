@@ -8,8 +8,8 @@ use crate::plan::{CommandWorkload, Program, variable_suffix};
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
 /// Where the proxy listens for one dependency.
-pub(crate) struct Endpoint {
-    /// Empty for the unnamed one.
+pub(crate) struct ProxyAddress {
+    /// The dependency's, which is empty for the unnamed one.
     pub(crate) name: String,
     pub(crate) url: String,
     pub(crate) addr: SocketAddr,
@@ -28,19 +28,19 @@ pub(crate) struct Variables {
 impl Variables {
     pub(crate) fn for_workload(
         workload: &CommandWorkload,
-        endpoints: &[Endpoint],
+        addresses: &[ProxyAddress],
         run_id: &str,
     ) -> Self {
         let mut variables = Self { bypasses_proxies: true, ..Self::default() };
         variables.plain.push(("AGENTCHAOS_RUN_ID".into(), run_id.into()));
-        if let Some(first) = endpoints.first() {
-            variables.locate("", first);
+        if let Some(first) = addresses.first() {
+            variables.add_address("", first);
             let names =
                 ["AGENTCHAOS_PROXY_URL"].into_iter().chain(workload.proxy_url_env.as_deref());
             variables.plain.extend(names.map(|name| (name.into(), first.url.clone())));
         }
-        for endpoint in endpoints.iter().filter(|endpoint| !endpoint.name.is_empty()) {
-            variables.locate(&format!("_{}", variable_suffix(&endpoint.name)), endpoint);
+        for address in addresses.iter().filter(|address| !address.name.is_empty()) {
+            variables.add_address(&format!("_{}", variable_suffix(&address.name)), address);
         }
         variables
     }
@@ -49,9 +49,9 @@ impl Variables {
         Self { expanded: vec![("CHAOS_TEST_PORT".into(), port.to_string())], ..Self::default() }
     }
 
-    fn locate(&mut self, suffix: &str, endpoint: &Endpoint) {
-        self.expanded.push((format!("CHAOS_TEST_URL{suffix}"), endpoint.url.clone()));
-        self.expanded.push((format!("CHAOS_TEST_ADDR{suffix}"), endpoint.addr.to_string()));
+    fn add_address(&mut self, suffix: &str, address: &ProxyAddress) {
+        self.expanded.push((format!("CHAOS_TEST_URL{suffix}"), address.url.clone()));
+        self.expanded.push((format!("CHAOS_TEST_ADDR{suffix}"), address.addr.to_string()));
     }
 
     /// Any other `${..}` is left as typed, for a shell that the user may have asked for.
@@ -74,8 +74,8 @@ impl Variables {
                 None => std::env::var(name).ok(),
             };
             // Clients differ in which spelling they read first, so one must not hide the other.
-            for (name, twin) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
-                let hosts = given(name).or_else(|| given(twin)).unwrap_or_default();
+            for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
+                let hosts = given(name).or_else(|| given(other)).unwrap_or_default();
                 command.env(name, with_loopback(&hosts));
             }
         }

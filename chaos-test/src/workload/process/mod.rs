@@ -1,34 +1,30 @@
 //! Programs that the harness starts: command workloads and managed dependencies.
 
 mod environment;
-mod family;
 mod output;
 mod port;
 mod readiness;
-mod service;
+pub(crate) mod service;
 mod stream;
-#[cfg(all(test, unix))]
+#[cfg(all(test, unix, feature = "scenarios"))]
 mod tests;
+mod tree;
+mod wait;
 
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fmt, io, thread};
 
-pub(crate) use environment::{Endpoint, Variables};
-use family::Family;
-use output::Pump;
+pub(crate) use environment::{ProxyAddress, Variables};
+use output::OutputReader;
 pub(crate) use output::{Captured, Sink};
-pub(crate) use port::Ports;
-pub(crate) use service::Service;
+pub(crate) use port::PortLocks;
 pub(crate) use stream::{Owner, Stream};
+use tree::ProcessTree;
+use wait::{LAST_WAIT, wait_until};
 
 use crate::plan::{Error, Program};
-
-/// How long a process may take over SIGTERM.
-const GRACE: Duration = Duration::from_secs(2);
-/// The wait for what should be immediate: a killed process's end, or a closed pipe's.
-const LAST_WAIT: Duration = Duration::from_secs(2);
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,15 +64,8 @@ impl fmt::Display for Exit {
     }
 }
 
-/// Where a process's output goes, besides memory.
-#[derive(Default)]
-pub(crate) struct Sinks {
-    pub(crate) stdout: Sink,
-    pub(crate) stderr: Sink,
-}
-
 /// What is left of a process once it and all that it started are gone.
-pub(crate) struct Finished {
+pub(crate) struct StoppedProcess {
     pub(crate) exit: Exit,
     pub(crate) stdout: Captured,
     pub(crate) stderr: Captured,
@@ -84,19 +73,20 @@ pub(crate) struct Finished {
 
 /// A running program. Dropping it ends the program and everything that it started.
 pub(crate) struct Process {
-    pid: u32,
+    pub(crate) pid: u32,
     exit: Arc<OnceLock<Exit>>,
-    family: Arc<Mutex<Family>>,
-    stdout: Pump,
-    stderr: Pump,
+    tree: Arc<Mutex<ProcessTree>>,
+    stdout: OutputReader,
+    stderr: OutputReader,
 }
 
 impl Process {
-    /// `on_exit` is called from another thread as soon as the program itself has ended.
+    /// The sinks are for stdout and stderr. `on_exit` is called from another thread as soon as
+    /// the program itself has ended.
     pub(crate) fn spawn(
         program: &Program,
         variables: &Variables,
-        sinks: Sinks,
+        sinks: [Sink; 2],
         on_exit: impl FnOnce(Exit) + Send + 'static,
     ) -> Result<Self, Error> {
         let command = variables.command(program);
@@ -105,11 +95,11 @@ impl Process {
 
     fn launch(
         mut command: Command,
-        sinks: Sinks,
+        [stdout, stderr]: [Sink; 2],
         on_exit: impl FnOnce(Exit) + Send + 'static,
     ) -> io::Result<Self> {
-        let (stdout, stdout_pipe) = Pump::start(sinks.stdout)?;
-        let (stderr, stderr_pipe) = Pump::start(sinks.stderr)?;
+        let (stdout, stdout_pipe) = OutputReader::start(stdout)?;
+        let (stderr, stderr_pipe) = OutputReader::start(stderr)?;
         command.stdin(Stdio::null()).stdout(stdout_pipe).stderr(stderr_pipe);
 
         let exit = Arc::new(OnceLock::new());
@@ -117,24 +107,20 @@ impl Process {
         let (sender, spawned) = mpsc::channel();
         // Linux ties a child's parent-death signal to the thread that spawned it, so that is done
         // by the one thread that lives as long as the child.
-        thread::Builder::new().name("chaos-test-child".into()).spawn(
-            move || match Family::spawn(command) {
-                Ok((mut child, family)) => {
-                    let family = Arc::new(Mutex::new(family));
-                    let _ = sender.send(Ok((child.id(), Arc::clone(&family))));
+        thread::Builder::new().name("chaos-test-child".into()).spawn(move || {
+            match ProcessTree::spawn(command) {
+                Ok((mut child, tree)) => {
+                    let tree = Arc::new(Mutex::new(tree));
+                    _ = sender.send(Ok((child.id(), Arc::clone(&tree))));
                     let exit = child.wait().map_or(Exit::Unknown, Exit::of);
                     on_exit(*published.get_or_init(|| exit));
-                    lock(&family).forget_if_gone();
+                    lock(&tree).forget_if_gone();
                 }
                 Err(cause) => drop(sender.send(Err(cause))),
-            },
-        )?;
-        let (pid, family) = spawned.recv().map_err(io::Error::other)??;
-        Ok(Self { pid, exit, family, stdout, stderr })
-    }
-
-    pub(crate) fn pid(&self) -> u32 {
-        self.pid
+            }
+        })?;
+        let (pid, tree) = spawned.recv().map_err(io::Error::other)??;
+        Ok(Self { pid, exit, tree, stdout, stderr })
     }
 
     /// `None` while the program runs.
@@ -143,12 +129,12 @@ impl Process {
     }
 
     /// Ends whatever still runs, and collects the output.
-    pub(crate) fn stop(self) -> Finished {
-        lock(&self.family).end();
+    pub(crate) fn stop(self) -> StoppedProcess {
+        lock(&self.tree).end();
         wait_until(LAST_WAIT, || self.exit().is_some());
         // A pipe stays open if it was handed to a process that is out of our reach.
         let deadline = Instant::now() + LAST_WAIT;
-        Finished {
+        StoppedProcess {
             exit: self.exit().unwrap_or(Exit::Unknown),
             stdout: self.stdout.finish(deadline),
             stderr: self.stderr.finish(deadline),
@@ -158,7 +144,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        lock(&self.family).end();
+        lock(&self.tree).end();
     }
 }
 
@@ -191,27 +177,4 @@ fn spawn_error(program: &Program, cause: &io::Error) -> Error {
         _ => cause.to_string(),
     };
     Error::failed(format!("cannot run `{name}`: {problem}"))
-}
-
-/// Pauses that start short, so that a quick event costs next to nothing, and grow to 20 ms.
-fn pauses() -> impl Iterator<Item = Duration> {
-    let longest = Duration::from_millis(20);
-    std::iter::successors(Some(Duration::from_micros(200)), move |last| {
-        Some((*last * 3 / 2).min(longest))
-    })
-}
-
-/// Whether `holds` came true within `limit`.
-fn wait_until(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
-    let started = Instant::now();
-    for pause in pauses() {
-        if holds() {
-            return true;
-        }
-        if started.elapsed() >= limit {
-            break;
-        }
-        thread::sleep(pause);
-    }
-    false
 }

@@ -30,7 +30,7 @@ pub(crate) struct Sink {
 #[derive(Default)]
 pub(crate) struct Captured {
     kept: VecDeque<u8>,
-    /// Of the bytes that were too early to keep.
+    /// A digest of the earlier bytes, which are no longer kept.
     dropped: Option<Sha256>,
     /// Why the log file is incomplete.
     pub(crate) write_error: Option<io::Error>,
@@ -47,8 +47,7 @@ impl Captured {
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {
-        let (front, back) = self.kept.as_slices();
-        [front, back].concat()
+        self.kept.clone().into()
     }
 
     pub(crate) fn text(&self) -> String {
@@ -68,20 +67,20 @@ impl Captured {
 }
 
 /// A thread that empties a pipe.
-pub(super) struct Pump {
+pub(super) struct OutputReader {
     captured: Arc<Mutex<Captured>>,
     /// Disconnects at the end of the stream.
     running: mpsc::Receiver<()>,
 }
 
-impl Pump {
+impl OutputReader {
     pub(super) fn start(sink: Sink) -> io::Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
         let captured = Arc::default();
         let shared = Arc::clone(&captured);
         let (alive, running) = mpsc::channel();
         thread::Builder::new().name("chaos-test-output".into()).spawn(move || {
-            pump(reader, sink, &shared);
+            read_to_end(reader, sink, &shared);
             drop(alive);
         })?;
         Ok((Self { captured, running }, writer))
@@ -89,12 +88,12 @@ impl Pump {
 
     /// What came before the end of the stream or the deadline.
     pub(super) fn finish(&self, deadline: Instant) -> Captured {
-        let _ = self.running.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+        _ = self.running.recv_timeout(deadline.saturating_duration_since(Instant::now()));
         std::mem::take(&mut lock(&self.captured))
     }
 }
 
-fn pump(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
+fn read_to_end(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
     let mut buffer = vec![0; 64 << 10];
     let mut lines = sink.echo.take().map(|echo| Lines { echo, unfinished: Vec::new() });
     loop {
@@ -114,6 +113,7 @@ fn pump(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
     }
 }
 
+/// Echoes a stream line by line, and its unfinished last line when dropped.
 struct Lines {
     echo: Echo,
     unfinished: Vec<u8>,
@@ -149,7 +149,9 @@ mod tests {
 
     fn captured(chunks: &[&[u8]]) -> Captured {
         let mut captured = Captured::default();
-        chunks.iter().for_each(|chunk| captured.push(chunk));
+        for chunk in chunks {
+            captured.push(chunk);
+        }
         captured
     }
 

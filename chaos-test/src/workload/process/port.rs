@@ -1,4 +1,4 @@
-//! Ports for managed dependencies, shared out between threads and processes by lock files.
+//! PortLocks for managed dependencies, shared out between threads and processes by lock files.
 
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
@@ -9,41 +9,41 @@ use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
-use super::wait_until;
+use super::wait::wait_until;
 use crate::plan::Error;
 
 /// Below the ports that systems hand out by themselves, so that no other socket takes one between
 /// our choice and the dependency's `bind`.
 const FREE_PORTS: Range<u16> = 24_100..29_900;
 
-/// Ports that no other run uses until this is dropped.
+/// PortLocks that no other run uses until this is dropped.
 #[derive(Default)]
-pub(crate) struct Ports(Vec<File>);
+pub(crate) struct PortLocks(Vec<File>);
 
-impl Ports {
-    /// Waits for its turn on each port. `None` if `cancelled` came first.
-    pub(crate) fn take_turns(
+impl PortLocks {
+    /// Waits until no other run holds these ports. `None` if `cancelled` came first.
+    pub(crate) fn lock_all(
         ports: impl IntoIterator<Item = u16>,
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Self>, Error> {
-        let mut held = Self::default();
+        let mut locks = Self::default();
         // In one order everywhere, so that two runs never wait for each other.
         for port in BTreeSet::from_iter(ports) {
-            let mut taken = Ok(false);
+            let mut locked = Ok(false);
             wait_until(Duration::MAX, || {
-                taken = held.try_take(port);
-                taken != Ok(false) || cancelled()
+                locked = locks.try_lock(port);
+                locked != Ok(false) || cancelled()
             });
-            if !taken? {
+            if !locked? {
                 return Ok(None);
             }
         }
-        Ok(Some(held))
+        Ok(Some(locks))
     }
 
-    pub(crate) fn take_free(&mut self) -> Result<u16, Error> {
+    pub(crate) fn lock_free_port(&mut self) -> Result<u16, Error> {
         for port in FREE_PORTS {
-            if self.try_take(port)? {
+            if self.try_lock(port)? {
                 if is_unused(port) {
                     return Ok(port);
                 }
@@ -54,7 +54,7 @@ impl Ports {
         Err(Error::failed(format!("no port from {start} to {end} is free")))
     }
 
-    fn try_take(&mut self, port: u16) -> Result<bool, Error> {
+    fn try_lock(&mut self, port: u16) -> Result<bool, Error> {
         let path = std::env::temp_dir().join(format!("chaos-test-port-{port}.lock"));
         let failed = |cause: io::Error| {
             Error::failed(format!("cannot lock {} for port {port}: {cause}", path.display()))

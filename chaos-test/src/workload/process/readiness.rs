@@ -18,7 +18,7 @@ use crate::tls::{Alpn, Tls};
 
 const NOT_IN_A_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
-/// What the latest look at a dependency found.
+/// What the latest probe of a dependency found.
 pub(super) enum NotReady {
     Closed,
     Silent,
@@ -59,8 +59,8 @@ pub(super) async fn probe(
     let Some(path) = path else { return Ok(()) };
     let status = match tls {
         Some(tls) => {
-            let secured = tls.connect(&upstream.host, socket, Alpn::Http1).await;
-            get(secured.map_err(NotReady::broken)?.stream, upstream, path).await?
+            let connection = tls.connect(&upstream.host, socket, Alpn::Http1).await;
+            get(connection.map_err(NotReady::broken)?.stream, upstream, path).await?
         }
         None => get(socket, upstream, path).await?,
     };

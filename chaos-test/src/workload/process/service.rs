@@ -1,4 +1,4 @@
-//! A dependency that the harness starts and stops.
+//! Starts a managed dependency, and waits until it is ready.
 
 use std::time::Duration;
 
@@ -6,97 +6,76 @@ use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
 use super::readiness::{self, NotReady};
-use super::{Exit, Finished, Process, Sinks, Variables, pauses};
+use super::wait::pauses;
+use super::{Exit, Process, Sink, Variables};
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
 use crate::tls::Tls;
 
-/// A look that takes longer is dropped for a fresh one; each drop doubles the allowance.
+/// A probe that takes longer is dropped for a fresh one, which gets twice as long.
 const FIRST_PROBE_TIMEOUT: Duration = Duration::from_millis(500);
 
-pub(crate) struct Service {
-    process: Process,
+/// The caller holds the port in its [`PortLocks`](super::PortLocks).
+pub(crate) fn spawn(
+    managed: &ManagedProcess,
+    upstream: &Upstream,
+    sinks: [Sink; 2],
+    on_exit: impl FnOnce(Exit) + Send + 'static,
+) -> Result<Process, Error> {
+    // Another server on the port would pass for the dependency, and be tested in its place.
+    let connecting = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(upstream)).await };
+    if matches!(block_on(connecting)?, Ok(Ok(_))) {
+        return Err(Error::failed(format!(
+            "something already listens on {}. Stop it, drop `start`, or use \
+             ${{CHAOS_TEST_PORT}} for a free port",
+            upstream.authority()
+        )));
+    }
+    Process::spawn(&managed.program, &Variables::for_dependency(upstream.port), sinks, on_exit)
 }
 
-impl Service {
-    /// The caller holds the port in its [`Ports`](super::Ports).
-    pub(crate) fn spawn(
-        managed: &ManagedProcess,
-        upstream: &Upstream,
-        sinks: Sinks,
-        on_exit: impl FnOnce(Exit) + Send + 'static,
-    ) -> Result<Self, Error> {
-        // A stranger on the port would pass for the dependency, and be tested in its place.
-        let stranger = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(upstream)).await };
-        if matches!(block_on(stranger)?, Ok(Ok(_))) {
-            return Err(Error::failed(format!(
-                "something already listens on {}. Stop it, drop `start`, or use \
-                 ${{CHAOS_TEST_PORT}} for a free port",
-                upstream.authority()
-            )));
+/// `Ok(false)` if `cancelled` came first.
+pub(crate) fn wait_until_ready(
+    process: &Process,
+    managed: &ManagedProcess,
+    upstream: &Upstream,
+    tls: Option<&Tls>,
+    cancelled: &(dyn Fn() -> bool + Sync),
+) -> Result<bool, Error> {
+    let mut latest = NotReady::Silent;
+    let path = managed.readiness_path.as_deref();
+    let probing = async {
+        let mut limit = FIRST_PROBE_TIMEOUT;
+        for pause in pauses() {
+            match timeout(limit, readiness::probe(upstream, path, tls)).await {
+                Ok(Ok(())) => break,
+                Ok(Err(state)) => latest = state,
+                Err(_) => (latest, limit) = (NotReady::Silent, limit * 2),
+            }
+            sleep(pause).await;
         }
-        let variables = Variables::for_dependency(upstream.port);
-        Process::spawn(&managed.program, &variables, sinks, on_exit).map(|process| Self { process })
-    }
-
-    pub(crate) fn pid(&self) -> u32 {
-        self.process.pid()
-    }
-
-    pub(crate) fn exit(&self) -> Option<Exit> {
-        self.process.exit()
-    }
-
-    /// `Ok(false)` if `cancelled` came first.
-    pub(crate) fn wait_until_ready(
-        &self,
-        managed: &ManagedProcess,
-        upstream: &Upstream,
-        tls: Option<&Tls>,
-        cancelled: &(dyn Fn() -> bool + Sync),
-    ) -> Result<bool, Error> {
-        let mut latest = NotReady::Silent;
-        let path = managed.readiness_path.as_deref();
-        let probing = async {
-            let mut allowance = FIRST_PROBE_TIMEOUT;
-            for pause in pauses() {
-                match timeout(allowance, readiness::probe(upstream, path, tls)).await {
-                    Ok(Ok(())) => break,
-                    Ok(Err(state)) => latest = state,
-                    Err(_) => (latest, allowance) = (NotReady::Silent, allowance * 2),
-                }
-                sleep(pause).await;
+    };
+    let exit = &process.exit;
+    let watching = async {
+        for pause in pauses().take_while(|_| !cancelled()) {
+            if let Some(exit) = exit.get() {
+                return Err(Error::failed(format!("it {exit} before it was ready")));
             }
-        };
-        let exit = &self.process.exit;
-        let watching = async {
-            for pause in pauses() {
-                if cancelled() {
-                    break;
-                }
-                if let Some(exit) = exit.get() {
-                    return Err(Error::failed(format!("it {exit} before it was ready")));
-                }
-                sleep(pause).await;
-            }
-            Ok(false)
-        };
-        let ended = block_on(async {
-            tokio::select! {
-                biased;
-                ended = watching => Some(ended),
-                () = probing => Some(Ok(true)),
-                () = sleep(managed.readiness_timeout) => None,
-            }
-        })?;
-        ended.unwrap_or_else(|| {
-            let limit = Brief(managed.readiness_timeout);
-            Err(Error::failed(format!("it was not ready at {upstream} within {limit}: {latest}")))
-        })
-    }
-
-    pub(crate) fn stop(self) -> Finished {
-        self.process.stop()
-    }
+            sleep(pause).await;
+        }
+        Ok(false)
+    };
+    let ended = block_on(async {
+        tokio::select! {
+            biased;
+            ended = watching => Some(ended),
+            () = probing => Some(Ok(true)),
+            () = sleep(managed.readiness_timeout) => None,
+        }
+    })?;
+    ended.unwrap_or_else(|| {
+        let limit = Brief(managed.readiness_timeout);
+        Err(Error::failed(format!("it was not ready at {upstream} within {limit}: {latest}")))
+    })
 }
 
 /// On a thread of its own, since the caller may be inside a runtime already.

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+/// The program that a stream belongs to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
     Workload,
     Dependency {
         /// Empty for the unnamed one.
         name: String,
-        /// Of those that the run starts.
+        /// The first dependency that a run starts has no name in its logs' file names.
         first: bool,
     },
 }

@@ -1,6 +1,7 @@
 use std::net::TcpListener;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 
 use super::*;
 use crate::plan::{CommandWorkload, ManagedProcess, Upstream, secs};
@@ -14,7 +15,7 @@ fn shell(script: &str) -> Program {
     program(&["sh", "-c", script])
 }
 
-fn run_with(program: &Program, variables: &Variables, sinks: Sinks) -> Finished {
+fn run_with(program: &Program, variables: &Variables, sinks: [Sink; 2]) -> StoppedProcess {
     let (sender, exited) = mpsc::channel();
     let on_exit = move |exit| sender.send(exit).unwrap();
     let process = Process::spawn(program, variables, sinks, on_exit).unwrap();
@@ -22,15 +23,15 @@ fn run_with(program: &Program, variables: &Variables, sinks: Sinks) -> Finished 
     process.stop()
 }
 
-fn run(script: &str) -> Finished {
-    run_with(&shell(script), &Variables::default(), Sinks::default())
+fn run(script: &str) -> StoppedProcess {
+    run_with(&shell(script), &Variables::default(), Default::default())
 }
 
 /// Starts the script and waits for its first line.
 fn started(script: &str) -> (Process, String) {
     let (sender, lines) = mpsc::channel();
     let echo: output::Echo = Box::new(move |line| drop(sender.send(line.to_owned())));
-    let sinks = Sinks { stdout: Sink { file: None, echo: Some(echo) }, ..Sinks::default() };
+    let sinks = [Sink { file: None, echo: Some(echo) }, Sink::default()];
     let process = Process::spawn(&shell(script), &Variables::default(), sinks, drop).unwrap();
     (process, lines.recv_timeout(secs(60)).unwrap())
 }
@@ -58,7 +59,7 @@ fn output_reaches_the_file_whole_and_the_echo_by_line() {
     let echo: output::Echo = Box::new(move |line| seen.lock().unwrap().push(line.to_owned()));
     let stdout = Sink { file: Some(log.reopen().unwrap()), echo: Some(echo) };
     let script = shell(r"printf 'a\r\n\nb\377\nunfinished'");
-    run_with(&script, &Variables::default(), Sinks { stdout, ..Sinks::default() });
+    run_with(&script, &Variables::default(), [stdout, Sink::default()]);
     assert_eq!(std::fs::read(log.path()).unwrap(), b"a\r\n\nb\xff\nunfinished");
     assert_eq!(*lines.lock().unwrap(), ["a", "", "b\u{fffd}", "unfinished"]);
 }
@@ -107,15 +108,15 @@ fn only_our_own_names_are_expanded() {
         ("MINE".into(), "replaced".into()),
         ("NO_PROXY".into(), ".corp".into()),
     ];
-    let endpoint = |name: &str, port: u16| Endpoint {
+    let address = |name: &str, port: u16| ProxyAddress {
         name: name.into(),
         url: format!("http://127.0.0.1:{port}"),
         addr: ([127, 0, 0, 1], port).into(),
     };
     let workload = CommandWorkload { program, name: None, proxy_url_env: Some("MINE".into()) };
-    let endpoints = [endpoint("llm", 1), endpoint("my-db", 2)];
-    let variables = Variables::for_workload(&workload, &endpoints, "run-1");
-    let printed = run_with(&workload.program, &variables, Sinks::default()).stdout.text();
+    let addresses = [address("llm", 1), address("my-db", 2)];
+    let variables = Variables::for_workload(&workload, &addresses, "run-1");
+    let printed = run_with(&workload.program, &variables, Default::default()).stdout.text();
     let expected = [
         "http://127.0.0.1:1/v1 127.0.0.1:2",
         "${HOME} $CHAOS_TEST_URL ${CHAOS_TEST_URL_NONE}",
@@ -132,7 +133,7 @@ fn only_our_own_names_are_expanded() {
 #[test]
 fn a_program_that_cannot_start_is_explained_without_its_arguments() {
     let message = |program: &Program| {
-        let spawned = Process::spawn(program, &Variables::default(), Sinks::default(), drop);
+        let spawned = Process::spawn(program, &Variables::default(), Default::default(), drop);
         spawned.err().unwrap().to_string()
     };
     let missing = message(&program(&["no-such-program", "--key=secret"]));
@@ -147,14 +148,14 @@ fn a_program_that_cannot_start_is_explained_without_its_arguments() {
 
 #[test]
 fn a_held_port_is_neither_given_out_nor_entered() {
-    let mut first = Ports::default();
-    let port = first.take_free().unwrap();
-    assert_ne!(Ports::default().take_free().unwrap(), port);
+    let mut first = PortLocks::default();
+    let port = first.lock_free_port().unwrap();
+    assert_ne!(PortLocks::default().lock_free_port().unwrap(), port);
     let looks = AtomicU32::new(0);
     let soon = || looks.fetch_add(1, Ordering::Relaxed) > 3;
-    assert!(Ports::take_turns([port], &soon).unwrap().is_none());
+    assert!(PortLocks::lock_all([port], &soon).unwrap().is_none());
     drop(first);
-    assert!(Ports::take_turns([port, port], &|| false).unwrap().is_some());
+    assert!(PortLocks::lock_all([port, port], &|| false).unwrap().is_some());
 }
 
 fn managed(script: &str, path: Option<&str>, readiness_timeout: Duration) -> ManagedProcess {
@@ -162,16 +163,16 @@ fn managed(script: &str, path: Option<&str>, readiness_timeout: Duration) -> Man
     ManagedProcess { program: shell(script), readiness_path, readiness_timeout }
 }
 
-fn free_upstream() -> (Ports, Upstream) {
-    let mut ports = Ports::default();
-    let url = format!("http://me:pw@127.0.0.1:{}/api", ports.take_free().unwrap());
+fn free_upstream() -> (PortLocks, Upstream) {
+    let mut ports = PortLocks::default();
+    let url = format!("http://me:pw@127.0.0.1:{}/api", ports.lock_free_port().unwrap());
     (ports, Upstream::parse(&url).unwrap())
 }
 
 fn readiness(managed: &ManagedProcess, cancelled: bool) -> Result<bool, Error> {
     let (_ports, upstream) = free_upstream();
-    let service = Service::spawn(managed, &upstream, Sinks::default(), drop)?;
-    service.wait_until_ready(managed, &upstream, None, &|| cancelled)
+    let process = service::spawn(managed, &upstream, Default::default(), drop)?;
+    service::wait_until_ready(&process, managed, &upstream, None, &|| cancelled)
 }
 
 #[test]
@@ -189,7 +190,7 @@ fn a_stranger_on_the_port_is_not_taken_for_the_dependency() {
     let (_ports, upstream) = free_upstream();
     let _stranger = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
     let managed = managed("sleep 600", None, secs(60));
-    let refused = Service::spawn(&managed, &upstream, Sinks::default(), drop).err().unwrap();
+    let refused = service::spawn(&managed, &upstream, Default::default(), drop).err().unwrap();
     assert!(refused.to_string().starts_with("something already listens on 127.0.0.1:"));
 }
 
@@ -199,7 +200,7 @@ fn readiness_waits_for_a_good_status() {
 
     let (_ports, upstream) = free_upstream();
     let managed = managed("sleep 600", Some("/is up?deep=1"), secs(60));
-    let service = Service::spawn(&managed, &upstream, Sinks::default(), drop).unwrap();
+    let process = service::spawn(&managed, &upstream, Default::default(), drop).unwrap();
     let listener = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
     let heads = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&heads);
@@ -212,7 +213,7 @@ fn readiness_waits_for_a_good_status() {
             let _ = write!(&socket, "HTTP/1.1 {status} X\r\ncontent-length: 0\r\n\r\n");
         }
     });
-    assert_eq!(service.wait_until_ready(&managed, &upstream, None, &|| false), Ok(true));
+    assert_eq!(service::wait_until_ready(&process, &managed, &upstream, None, &|| false), Ok(true));
     let heads = heads.lock().unwrap();
     assert!(heads.len() >= 3);
     let last = heads.last().unwrap();

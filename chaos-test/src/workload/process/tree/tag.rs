@@ -1,7 +1,7 @@
 //! Finds a program's descendants on Linux, wherever they have gone.
 //!
 //! A descendant can leave the process group, lose its parent and clear its environment; MCP clients
-//! start their servers in much that way. It still inherits its resource limits. So each family gets
+//! start their servers in much that way. It still inherits its resource limits. So each tree gets
 //! its own huge random value for the limit on file locks, which the kernel no longer enforces, and
 //! shows it in `/proc/<pid>/limits`.
 
@@ -20,13 +20,13 @@ const LIMIT_NAME: &str = "Max file locks";
 
 pub(super) struct Tag {
     value: u64,
-    /// What ran before the program did. Leaving these out keeps a look cheap on a busy machine.
-    strangers: HashSet<Listed>,
+    /// What ran before the program did. Leaving these out keeps a scan cheap on a busy machine.
+    preexisting: HashSet<ProcEntry>,
 }
 
 /// An entry of `/proc`. A reused id has a new inode.
 #[derive(PartialEq, Eq, Hash)]
-struct Listed {
+struct ProcEntry {
     pid: i32,
     inode: u64,
 }
@@ -39,33 +39,33 @@ pub(super) struct Member {
 impl Tag {
     /// Also has the program killed when the spawning thread ends, which needs no shell.
     #[allow(unsafe_code)]
-    pub(super) fn put_on(command: &mut Command) -> Self {
+    pub(super) fn attach(command: &mut Command) -> Self {
         let value = RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 62;
         let limit = Rlimit { current: Some(value), ..getrlimit(Resource::Locks) };
         let prepare = move || {
             // Under a hard limit there is no tag, and the process group must do.
-            let _ = setrlimit(Resource::Locks, limit);
-            let _ = set_parent_process_death_signal(Some(Signal::KILL));
+            _ = setrlimit(Resource::Locks, limit);
+            _ = set_parent_process_death_signal(Some(Signal::KILL));
             Ok(())
         };
         // SAFETY: between fork and exec the closure makes two system calls. It takes no lock and
         // does not allocate.
         unsafe { command.pre_exec(prepare) };
-        Self { value, strangers: listing().into_iter().flatten().collect() }
+        Self { value, preexisting: proc_entries().into_iter().flatten().collect() }
     }
 
-    /// The family's running processes, or `None` if `/proc` cannot tell.
+    /// The tree's running processes, or `None` if `/proc` cannot tell.
     pub(super) fn members(&self, group: Pid) -> Option<Vec<Member>> {
-        let newcomers = listing()?.filter(|listed| !self.strangers.contains(listed));
-        let members = newcomers.filter_map(|Listed { pid, .. }| {
+        let started_since = proc_entries()?.filter(|entry| !self.preexisting.contains(entry));
+        let members = started_since.filter_map(|ProcEntry { pid, .. }| {
             let in_group = group_if_running(pid)? == group.as_raw_pid();
-            let pid = Pid::from_raw(pid).filter(|_| in_group || self.is_on(pid))?;
+            let pid = Pid::from_raw(pid).filter(|_| in_group || self.is_carried_by(pid))?;
             Some(Member { pid, in_group })
         });
         Some(members.collect())
     }
 
-    fn is_on(&self, pid: i32) -> bool {
+    fn is_carried_by(&self, pid: i32) -> bool {
         let limits = fs::read_to_string(format!("/proc/{pid}/limits")).unwrap_or_default();
         let row = limits.lines().find_map(|line| line.strip_prefix(LIMIT_NAME));
         row.and_then(|row| row.split_whitespace().next()?.parse().ok()) == Some(self.value)
@@ -82,14 +82,14 @@ impl Tag {
     }
 }
 
-fn listing() -> Option<impl Iterator<Item = Listed>> {
+fn proc_entries() -> Option<impl Iterator<Item = ProcEntry>> {
     // The `/proc` of another PID namespace would give ids that mean something else here.
     let own = fs::read_link("/proc/self").ok()?;
     if own.to_str()?.parse() != Ok(std::process::id()) {
         return None;
     }
     Some(fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| {
-        Some(Listed { pid: entry.file_name().to_str()?.parse().ok()?, inode: entry.ino() })
+        Some(ProcEntry { pid: entry.file_name().to_str()?.parse().ok()?, inode: entry.ino() })
     }))
 }
 

@@ -1,47 +1,53 @@
+//! Ends a process group with signals.
+
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 #[cfg(target_os = "linux")]
 use super::tag::Tag;
-use crate::workload::process::{GRACE, LAST_WAIT, wait_until};
+use crate::workload::process::wait::{LAST_WAIT, wait_until};
+
+/// How long a process may take over SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// A process group and, on Linux, the descendants that have left it.
-pub(in crate::workload::process) struct Family {
+pub(crate) struct ProcessTree {
     group: Pid,
     #[cfg(target_os = "linux")]
     tag: Tag,
-    sentinel: Option<Sentinel>,
+    cleanup: Option<CleanupShell>,
     ended: bool,
 }
 
-impl Family {
-    pub(in crate::workload::process) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
+impl ProcessTree {
+    pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
         #[cfg(target_os = "linux")]
-        let tag = Tag::put_on(&mut command);
+        let tag = Tag::attach(&mut command);
         #[cfg(target_os = "linux")]
-        let mut sentinel = Sentinel::start(&tag.sweep_script());
+        let mut cleanup = CleanupShell::start(&tag.sweep_script());
         #[cfg(not(target_os = "linux"))]
-        let mut sentinel = Sentinel::start("");
+        let mut cleanup = CleanupShell::start("");
 
         let child = command.process_group(0).spawn()?;
-        if let Some(sentinel) = &mut sentinel {
-            sentinel.guard(child.id());
+        if let Some(pipe) = cleanup.as_mut().and_then(|shell| shell.0.stdin.as_mut()) {
+            _ = pipe.write_all(format!("{}\n", child.id()).as_bytes());
         }
-        let family = Self {
+        let tree = Self {
             group: Pid::from_child(&child),
             #[cfg(target_os = "linux")]
             tag,
-            sentinel,
+            cleanup,
             ended: false,
         };
-        Ok((child, family))
+        Ok((child, tree))
     }
 
     /// SIGTERM, then SIGKILL for what is left after the grace period.
-    pub(in crate::workload::process) fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         if std::mem::replace(&mut self.ended, true) {
             return;
         }
@@ -49,27 +55,27 @@ impl Family {
             self.signal(Signal::TERM);
             wait_until(GRACE, || self.is_gone());
         }
-        // A process that forks and exits can slip past one look, so there is always a second.
+        // A process that forks and exits can slip past one scan of /proc, so SIGKILL is always sent.
         wait_until(LAST_WAIT, || {
             self.signal(Signal::KILL);
             self.is_gone()
         });
-        self.sentinel = None;
+        self.cleanup = None;
     }
 
-    /// The id of an empty group can be given to a stranger, who must never get our signals.
-    pub(in crate::workload::process) fn forget_if_gone(&mut self) {
+    /// The id of an empty group can be reused by another program, which must never get our signals.
+    pub(crate) fn forget_if_gone(&mut self) {
         if !self.ended && self.is_gone() {
             self.end();
         }
     }
 
     fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(self.group, signal);
+        _ = kill_process_group(self.group, signal);
         #[cfg(target_os = "linux")]
         for member in self.tag.members(self.group).unwrap_or_default() {
             if !member.in_group {
-                let _ = rustix::process::kill_process(member.pid, signal);
+                _ = rustix::process::kill_process(member.pid, signal);
             }
         }
     }
@@ -83,11 +89,11 @@ impl Family {
     }
 }
 
-/// A shell that kills the family if the harness is killed outright. It waits on a pipe that only
-/// the harness holds, which the kernel closes however the harness ends.
-struct Sentinel(Child);
+/// A shell that kills the tree if the harness is killed outright. It reads the group's id from a
+/// pipe, then waits for the pipe's end, which comes however the harness ends.
+struct CleanupShell(Child);
 
-impl Sentinel {
+impl CleanupShell {
     /// `None` on a system with no shell.
     fn start(last_step: &str) -> Option<Self> {
         let script = format!(
@@ -99,17 +105,11 @@ impl Sentinel {
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         shell.spawn().ok().map(Self)
     }
-
-    fn guard(&mut self, group: u32) {
-        if let Some(pipe) = &mut self.0.stdin {
-            let _ = pipe.write_all(format!("{group}\n").as_bytes());
-        }
-    }
 }
 
-impl Drop for Sentinel {
+impl Drop for CleanupShell {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        _ = self.0.kill();
+        _ = self.0.wait();
     }
 }

@@ -1,34 +1,27 @@
-//! Follows a run under `cargo test`, whose folder is written only once the verdict is known.
+//! Holds programs' output in memory, since a test's folder is written only once it has a verdict.
 
-use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
 use super::Watcher;
-#[cfg(feature = "scenarios")]
+use super::artifacts::Logs;
 use crate::workload::process::{Captured, Owner, Sink, Stream};
 
-/// Keeps each program's output under the name of its log.
 #[derive(Default)]
-pub(super) struct Keeper(Mutex<BTreeMap<String, Vec<u8>>>);
+pub(super) struct OutputCollector(Mutex<Logs>);
 
-impl Keeper {
-    pub(super) fn take_logs(&self) -> BTreeMap<String, Vec<u8>> {
+impl OutputCollector {
+    pub(super) fn take_logs(&self) -> Logs {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
-#[cfg(not(feature = "scenarios"))]
-impl Watcher for Keeper {}
-
-#[cfg(feature = "scenarios")]
-impl Watcher for Keeper {
+impl Watcher for OutputCollector {
     /// A command's prints are shown on failure, as those of a Rust workload are.
     fn sink(&self, stream: &Stream) -> Sink {
-        use std::io::Write;
-
         let echo: fn(&str) = match stream.is_stderr {
-            true => |line| _ = writeln!(std::io::stderr(), "{line}"),
-            false => |line| _ = writeln!(std::io::stdout(), "{line}"),
+            true => |line| _ = writeln!(io::stderr(), "{line}"),
+            false => |line| _ = writeln!(io::stdout(), "{line}"),
         };
         Sink { file: None, echo: (stream.owner == Owner::Workload).then(|| Box::new(echo) as _) }
     }

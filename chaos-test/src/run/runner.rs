@@ -1,0 +1,288 @@
+//! The mocks, proxies and threads of one run.
+//!
+//! On the real clock the proxy has a thread of its own, so that a blocking workload cannot starve
+//! it. On the virtual clock it shares the workload's. The caller's thread is the watchdog.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio::runtime::Builder;
+
+use super::chaos::RunState;
+use super::programs::Programs;
+use super::setup_error::SetupError;
+use super::worker::{OwnedRuntime, Worker};
+use super::{Chaos, Dependency, Watcher, Workload, interrupt};
+use crate::log::{Log, Milestone, WorkloadEnd};
+use crate::mock::{Handlers, MockHost};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport, Upstream};
+use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
+use crate::report::{Heading, printable};
+use crate::tls::Tls;
+use crate::workload::process::ProxyAddress;
+
+/// How long teardown waits for a thread that has been told to end.
+const THREAD_GRACE: Duration = Duration::from_secs(2);
+/// How often the watchdog looks for an interrupt.
+const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
+
+/// What wakes the watchdog.
+enum Wakeup {
+    WorkloadEnded,
+    Stop,
+}
+
+pub(super) struct Runner {
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) heading: Heading,
+    /// A command cannot reach `mock_server()`, so its mocks need no wiremock server.
+    #[expect(dead_code)]
+    is_command: bool,
+    programs: Programs,
+    /// None if set-up failed.
+    pub(super) chaos: Option<Chaos>,
+    /// The paused runtime that the proxy is on, until the workload takes it.
+    paused: Option<OwnedRuntime>,
+    threads: Vec<Worker>,
+    waker: Sender<Wakeup>,
+    wakeups: Receiver<Wakeup>,
+}
+
+impl Runner {
+    /// Starts all but the workload. Only an invalid plan is an error; other failures are logged.
+    pub(super) fn start(
+        plan: &Arc<Plan>,
+        dependencies: Vec<Dependency>,
+        params: Value,
+        heading: Heading,
+        watcher: Arc<dyn Watcher>,
+        is_command: bool,
+    ) -> Result<Self, Error> {
+        watcher.begin(&heading);
+        let (waker, wakeups) = mpsc::channel();
+        let hooks = {
+            let (watcher, heading, waker) = (Arc::clone(&watcher), heading.clone(), waker.clone());
+            let on_entry = move |plan: &_, log: &_, at| watcher.entry(&heading, plan, log, at);
+            let on_stop = move || _ = waker.send(Wakeup::Stop);
+            Hooks { on_entry: Some(Box::new(on_entry)), on_stop: Box::new(on_stop) }
+        };
+        let is_virtual = plan.clock == Clock::Virtual;
+        let runtime = OwnedRuntime::build(Builder::new_current_thread().start_paused(is_virtual));
+        let clock = match &runtime {
+            Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle()),
+            _ => RunClock::real(),
+        };
+        let recorder = Recorder::new(Arc::clone(plan), clock, hooks);
+        recorder.milestone(Milestone::RunStarted);
+        let programs = Programs::new(Arc::clone(&recorder), watcher);
+        let (chaos, paused, threads) = Default::default();
+        let mut runner = Self {
+            recorder,
+            heading,
+            is_command,
+            programs,
+            chaos,
+            paused,
+            threads,
+            waker,
+            wakeups,
+        };
+        let runtime = runtime.map_err(proxy_failed);
+        match runtime.and_then(|runtime| runner.start_proxies(runtime, dependencies, params)) {
+            Ok(()) => {}
+            Err(SetupError::Failed(reason, message)) => runner.recorder.fail(reason, message),
+            Err(SetupError::Interrupted) => {
+                runner.recorder.workload_ended(WorkloadEnd::Interrupted)
+            }
+            Err(SetupError::Invalid(error)) => return Err(error),
+        }
+        Ok(runner)
+    }
+
+    fn start_proxies(
+        &mut self,
+        runtime: OwnedRuntime,
+        dependencies: Vec<Dependency>,
+        params: Value,
+    ) -> Result<(), SetupError> {
+        self.programs.lock_fixed_ports(&dependencies)?;
+        let (mut addresses, mut mock_hosts) = (Vec::new(), Vec::new());
+        for (index, dependency) in dependencies.into_iter().enumerate() {
+            let (route, mock_host) = self.start_upstream(index, dependency)?;
+            addresses.push(self.listen(&runtime, route).map_err(proxy_failed)?);
+            mock_hosts.push(mock_host);
+        }
+        let recorder = Arc::clone(&self.recorder);
+        if recorder.clock.is_virtual() {
+            self.paused = Some(runtime);
+        } else {
+            let recorder = Arc::clone(&recorder);
+            let serve = move || {
+                runtime.get().block_on(async {
+                    recorder.workload_is_over().await;
+                    recorder.drain().await;
+                });
+            };
+            self.threads.push(Worker::spawn("chaos-test proxy", serve).map_err(proxy_failed)?);
+        }
+        self.chaos = Some(Chaos(Arc::new(RunState { recorder, addresses, mock_hosts, params })));
+        Ok(())
+    }
+
+    /// Starts whatever stands behind a dependency's proxy.
+    fn start_upstream(
+        &mut self,
+        index: usize,
+        dependency: Dependency,
+    ) -> Result<(Route, Option<MockHost>), SetupError> {
+        let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
+            let handlers = Handlers::new(dependency.mocks)?;
+            let host = MockHost::start(handlers).map_err(mock_failed)?;
+            let upstream = Upstream::plain_http(*host.server().address());
+            return Ok((
+                Route { dependency: index, upstream, tls: None, mocked: true },
+                Some(host),
+            ));
+        };
+        let is_https = upstream.scheme == Scheme::Https;
+        let tls = is_https.then(|| Tls::new(dependency.ca_file.as_deref())).transpose()?;
+        if let Some(managed) = &dependency.managed {
+            self.programs.start_dependency(index, managed, &upstream, tls.as_ref())?;
+        }
+        Ok((Route { dependency: index, upstream, tls, mocked: false }, None))
+    }
+
+    fn listen(&self, runtime: &OwnedRuntime, route: Route) -> io::Result<ProxyAddress> {
+        let (dependency, upstream_url) = (route.dependency, route.upstream.to_string());
+        let _entered = runtime.get().enter();
+        let addr = proxy::listen(&self.recorder, route)?;
+        let planned = &self.recorder.plan.dependencies[dependency];
+        let url = match planned.transport {
+            Transport::Http => format!("http://{addr}"),
+            Transport::Tcp => format!("tcp://{addr}"),
+        };
+        let proxy_url = url.clone();
+        self.recorder.milestone(Milestone::InjectorStarted { dependency, proxy_url, upstream_url });
+        Ok(ProxyAddress { name: planned.name.clone(), url, addr })
+    }
+
+    /// Returns when the workload has ended, or has been given up on.
+    pub(super) fn run(&mut self, workload: &Workload) {
+        let Some(chaos) = self.chaos.clone() else { return };
+        if interrupt::is_raised() {
+            return self.recorder.workload_ended(WorkloadEnd::Interrupted);
+        }
+        let (recorder, waker) = (Arc::clone(&self.recorder), self.waker.clone());
+        let report = move |end| {
+            recorder.workload_ended(end);
+            _ = waker.send(Wakeup::WorkloadEnded);
+        };
+        let started = match workload.clone() {
+            Workload::Command(command) => self.run_command(&command, &chaos),
+            Workload::Blocking(function) => self.run_function(move || report(function(chaos))),
+            Workload::Async(function) => self.workload_runtime().and_then(|runtime| {
+                let recorder = Arc::clone(&self.recorder);
+                let work = async move || {
+                    report(tokio::select! {
+                        biased;
+                        () = recorder.workload_is_over() => WorkloadEnd::Stopped,
+                        end = function(chaos) => end,
+                    });
+                    if recorder.clock.is_virtual() {
+                        recorder.drain().await;
+                    }
+                };
+                self.run_function(move || runtime.get().block_on(work()))
+            }),
+        };
+        if let Err(cause) = started {
+            let message = format!("the workload did not start: {}", printable(&cause.to_string()));
+            self.recorder.fail(Reason::WorkloadSpawnFailed, message);
+        }
+    }
+
+    fn run_command(&mut self, command: &CommandWorkload, chaos: &Chaos) -> io::Result<()> {
+        let waker = self.waker.clone();
+        let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
+        let addresses = &chaos.0.addresses;
+        let started = self.programs.start_workload(command, addresses, &self.heading, on_end);
+        started.map_err(io::Error::other)?;
+        self.watch();
+        self.programs.stop_workload();
+        Ok(())
+    }
+
+    fn workload_runtime(&mut self) -> io::Result<OwnedRuntime> {
+        match (self.paused.take(), self.recorder.plan.worker_threads) {
+            (Some(paused), _) => Ok(paused),
+            (None, Some(count)) => {
+                OwnedRuntime::build(Builder::new_multi_thread().worker_threads(count as usize))
+            }
+            (None, None) => OwnedRuntime::build(&mut Builder::new_current_thread()),
+        }
+    }
+
+    pub(super) fn log_function_start(&self) {
+        let name = self.heading.workload_name.clone();
+        self.recorder.milestone(Milestone::WorkloadStarted { name, pid: std::process::id() });
+    }
+
+    fn run_function(&mut self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+        self.log_function_start();
+        let worker = Worker::spawn(&self.heading.workload_name, work)?;
+        match self.watch() {
+            true => self.threads.push(worker),
+            // An async workload is dropped at its next await. A stuck thread is left behind.
+            false => worker.wait(Duration::from_millis(100)),
+        }
+        Ok(())
+    }
+
+    /// Waits for the workload's end or for a reason to end it, and says whether it ended by itself.
+    fn watch(&self) -> bool {
+        let deadline = Instant::now() + self.recorder.plan.timeout;
+        let end = loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.wakeups.recv_timeout(left.min(INTERRUPT_CHECK)) {
+                Ok(Wakeup::WorkloadEnded) => return true,
+                Ok(Wakeup::Stop) => break WorkloadEnd::Stopped,
+                Err(_) if interrupt::is_raised() => break WorkloadEnd::Interrupted,
+                Err(_) if left <= INTERRUPT_CHECK => break WorkloadEnd::TimedOut,
+                Err(_) => {}
+            }
+        };
+        self.recorder.workload_ended(end);
+        false
+    }
+
+    /// Teardown is bounded: a short drain, the log freezes, and the mocks are verified.
+    pub(super) fn finish(mut self) -> Result<Arc<Log>, Error> {
+        for worker in self.threads.drain(..) {
+            worker.wait(THREAD_GRACE);
+        }
+        self.recorder.freeze();
+        self.programs.stop_dependencies();
+        let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
+        let log = self.recorder.finish(hosts.flat_map(MockHost::unmet_expectations).collect())?;
+        Ok(self.programs.with_output(log))
+    }
+}
+
+/// Whatever went wrong, the proxy's thread must not wait for ever.
+impl Drop for Runner {
+    fn drop(&mut self) {
+        self.recorder.freeze();
+    }
+}
+
+fn proxy_failed(cause: io::Error) -> SetupError {
+    SetupError::Failed(Reason::ProxyStartFailed, format!("the proxy could not start: {cause}"))
+}
+
+fn mock_failed(cause: io::Error) -> SetupError {
+    let message = format!("the mock server could not start: {cause}");
+    SetupError::Failed(Reason::DependencyStartFailed, message)
+}

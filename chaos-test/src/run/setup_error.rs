@@ -1,0 +1,17 @@
+//! Why a run's workload never started.
+
+use crate::plan::{Error, Reason};
+
+pub(super) enum SetupError {
+    /// The plan is at fault, so the run gives an error and no report.
+    Invalid(Error),
+    /// The run is reported with this finding.
+    Failed(Reason, String),
+    Interrupted,
+}
+
+impl From<Error> for SetupError {
+    fn from(error: Error) -> Self {
+        Self::Invalid(error)
+    }
+}
