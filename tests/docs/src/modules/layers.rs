@@ -1,11 +1,10 @@
-//! The library's source, held to the table of modules in `docs/development.md`.
+//! Each top-level module may use only what the table in `docs/development.md` allows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
 
-const GUIDE: &str = include_str!("../../../docs/development.md");
-const SOURCE: &str = "../../chaos-test/src";
+use super::source::{SourceFile, imports, library, names_in};
+
+const GUIDE: &str = include_str!("../../../../docs/development.md");
 
 const PURE: [&str; 6] = ["plan", "protocol", "log", "inject", "judge", "report"];
 const IMPURE: [&str; 13] = [
@@ -40,22 +39,6 @@ fn table() -> BTreeMap<&'static str, BTreeSet<&'static str>> {
     table
 }
 
-/// The files that are not tests, from the library's root.
-fn files_below(path: &Path) -> Vec<PathBuf> {
-    let whole = Path::new(SOURCE).join(path);
-    match path.file_stem().and_then(|stem| stem.to_str()) {
-        Some("tests" | "testing" | "fuzzing" | "bin" | "lib") => Vec::new(),
-        _ if whole.is_dir() => (fs::read_dir(whole).unwrap())
-            .flat_map(|entry| files_below(&path.join(entry.unwrap().file_name())))
-            .collect(),
-        _ => Vec::from_iter(path.extension().filter(|it| *it == "rs").map(|_| path.to_owned())),
-    }
-}
-
-fn code_of(file: &Path) -> syn::File {
-    syn::parse_file(&fs::read_to_string(Path::new(SOURCE).join(file)).unwrap()).unwrap()
-}
-
 /// Every path that is written outside tests, with each `use` spelt out.
 #[derive(Default)]
 struct Paths(BTreeSet<String>);
@@ -66,25 +49,18 @@ impl Paths {
         syn::visit::visit_file(&mut paths, code);
         paths.0
     }
-
-    fn add(&mut self, start: &str, tree: &syn::UseTree) {
-        match tree {
-            syn::UseTree::Path(it) => self.add(&format!("{start}{}::", it.ident), &it.tree),
-            syn::UseTree::Group(it) => it.items.iter().for_each(|tree| self.add(start, tree)),
-            syn::UseTree::Name(it) => _ = self.0.insert(format!("{start}{}", it.ident)),
-            syn::UseTree::Rename(it) => _ = self.0.insert(format!("{start}{}", it.ident)),
-            syn::UseTree::Glob(_) => _ = self.0.insert(format!("{start}*")),
-        }
-    }
 }
 
 impl syn::visit::Visit<'_> for Paths {
     fn visit_use_tree(&mut self, tree: &syn::UseTree) {
-        self.add("", tree);
+        for import in imports(tree, &[]) {
+            let glob = if import.name.is_none() { "::*" } else { "" };
+            self.0.insert(import.path.join("::") + glob);
+        }
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        let names: Vec<_> = path.segments.iter().map(|part| part.ident.to_string()).collect();
+        let names = names_in(path);
         if names.len() > 1 {
             self.0.insert(names.join("::"));
         }
@@ -105,13 +81,11 @@ fn is_within(path: &str, start: &str) -> bool {
 }
 
 /// The paths in this file that break a rule.
-fn offences(file: &Path, code: &syn::File, exports: &BTreeSet<String>) -> Vec<String> {
-    let name = file.with_extension("");
-    let parts: Vec<_> =
-        name.iter().filter_map(|it| it.to_str()).filter(|it| *it != "mod").collect();
-    let (module, table) = (parts[0], table());
+fn offences(file: &SourceFile, exports: &BTreeSet<String>) -> Vec<String> {
+    let Some(module) = file.module.first().map(String::as_str) else { return Vec::new() };
+    let table = table();
     let allowed = table.get(module).unwrap_or_else(|| panic!("the table lacks `{module}`"));
-    let up_to_the_root = "super::".repeat(parts.len());
+    let up_to_the_root = "super::".repeat(file.module.len());
     let breaks_the_table = |path: &str| {
         let inner = path.strip_prefix("crate::").or(path.strip_prefix(&up_to_the_root));
         inner.is_some_and(|inner| {
@@ -125,25 +99,23 @@ fn offences(file: &Path, code: &syn::File, exports: &BTreeSet<String>) -> Vec<St
         |path: &str| PURE.contains(&module) && IMPURE.iter().any(|start| is_within(path, start));
     let is_anothers =
         |path: &str| ONLY_USERS.iter().any(|(name, user)| is_within(path, name) && module != *user);
-    let paths = Paths::of(code).into_iter();
+    let paths = Paths::of(&file.code).into_iter();
     paths.filter(|path| breaks_the_table(path) || is_impure(path) || is_anothers(path)).collect()
 }
 
 /// Where the names at the library's root come from.
 fn exports() -> BTreeSet<String> {
-    let mut root = code_of(Path::new("lib.rs"));
+    let mut root = library().into_iter().find(|file| file.name == "lib.rs").unwrap().code;
     root.items.retain(|item| matches!(item, syn::Item::Use(_)));
     Paths::of(&root)
 }
 
 #[test]
 fn each_module_uses_only_what_the_table_allows() {
-    let (files, exports) = (files_below(Path::new("")), exports());
-    assert!(files.contains(&PathBuf::from("plan/mod.rs")));
-    let mut broken = Vec::new();
-    for file in files {
-        let paths = offences(&file, &code_of(&file), &exports);
-        broken.extend(paths.iter().map(|path| format!("{} uses {path}", file.display())));
+    let (mut broken, exports) = (Vec::new(), exports());
+    for file in library() {
+        let paths = offences(&file, &exports);
+        broken.extend(paths.iter().map(|path| format!("{} uses {path}", file.name)));
     }
     assert!(broken.is_empty(), "against docs/development.md:\n{}", broken.join("\n"));
 }
@@ -161,7 +133,6 @@ fn a_breach_is_found_however_it_is_written() {
         ("plan/a.rs", "use tokio::time; mod tests { use std::fs; }", "tokio::time"),
         ("cli/a.rs", "use granit_parser::Parser;", "granit_parser::Parser"),
     ] {
-        let code = syn::parse_file(code).unwrap();
-        assert_eq!(offences(Path::new(file), &code, &exports), [expected]);
+        assert_eq!(offences(&SourceFile::new(file, code), &exports), [expected]);
     }
 }
