@@ -7,10 +7,10 @@ use serde_json::Value;
 pub(crate) fn may_open_a_document(start: &[u8]) -> bool {
     let is_padding =
         |byte: &u8| byte.is_ascii_whitespace() || b"\0\xef\xbb\xbf\xfe\xff".contains(byte);
-    let mut signs = start.iter().filter(|byte| !is_padding(byte));
-    match signs.next() {
+    let mut significant = start.iter().filter(|byte| !is_padding(byte));
+    match significant.next() {
         Some(b'{' | b'[') => true,
-        Some(b'/') => matches!(signs.next(), Some(b'*' | b'/')),
+        Some(b'/') => matches!(significant.next(), Some(b'*' | b'/')),
         Some(_) => false,
         None => start.trim_ascii_start().is_empty(),
     }
@@ -51,7 +51,7 @@ pub(crate) fn remove(object: &mut Value, key: &str) -> Value {
     object.as_object_mut().and_then(|fields| fields.remove(key)).unwrap_or_default()
 }
 
-/// A copy of `object` with the fields of `changes` laid over it.
+/// A copy of `object` with the fields of `changes` set on it.
 pub(crate) fn with(object: &Value, changes: Value) -> Value {
     let mut copy = object.clone();
     overlay(&mut copy, &changes, |_, _| true);
@@ -75,11 +75,12 @@ pub(crate) fn append(object: &mut Value, key: &str, more: &str) {
     }
 }
 
-pub(crate) fn visit_strings(value: &Value, visit: &mut impl FnMut(&str)) {
+/// Calls `visit` with each string inside `value` and its nearest key, which at the top is `key`.
+pub(crate) fn visit_strings(key: &str, value: &Value, visit: &mut impl FnMut(&str, &str)) {
     match value {
-        Value::String(text) => visit(text),
-        Value::Array(items) => items.iter().for_each(|item| visit_strings(item, visit)),
-        Value::Object(fields) => fields.values().for_each(|field| visit_strings(field, visit)),
+        Value::String(text) => visit(key, text),
+        Value::Array(items) => items.iter().for_each(|item| visit_strings(key, item, visit)),
+        Value::Object(fields) => fields.iter().for_each(|(key, it)| visit_strings(key, it, visit)),
         _ => {}
     }
 }
@@ -87,11 +88,11 @@ pub(crate) fn visit_strings(value: &Value, visit: &mut impl FnMut(&str)) {
 /// Every string inside `value`, a line each.
 pub(crate) fn all_text(value: &Value) -> String {
     let mut lines = String::new();
-    visit_strings(value, &mut |text| lines.extend([text, "\n"]));
+    visit_strings("", value, &mut |_, text| lines.extend([text, "\n"]));
     lines
 }
 
-pub(crate) fn first_half(text: &str) -> &str {
+fn first_half(text: &str) -> &str {
     let middle = text.char_indices().nth(text.chars().count() / 2);
     middle.map_or("", |(at, _)| &text[..at])
 }

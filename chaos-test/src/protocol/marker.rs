@@ -10,7 +10,7 @@ use super::http::ERROR_PAGE_MARKER;
 const MARKER: &[u8] = ERROR_PAGE_MARKER.as_bytes();
 
 pub(crate) struct MarkerSearch {
-    /// `None` once there is no more to learn.
+    /// `None` once the marker is found, or if the body cannot be decoded.
     decoder: Option<Decoder>,
     /// The last bytes, which may be the marker's start.
     tail: Vec<u8>,

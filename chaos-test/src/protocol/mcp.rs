@@ -2,6 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::json::set;
+use super::sse;
+
 pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
 pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";
 
@@ -33,9 +36,14 @@ pub(crate) fn stated_version(request: &Value) -> Option<&str> {
 /// The response to `request`, in the form of the request's own revision.
 pub(crate) fn result(request: &Value, mut result: Value) -> Value {
     if stated_version(request).is_some() {
-        super::json::set(&mut result, "resultType", "complete");
+        set(&mut result, "resultType", "complete");
     }
     json!({ "jsonrpc": "2.0", "id": request["id"], "result": result })
+}
+
+/// A message as an event of a stream.
+pub(crate) fn event(message: &Value) -> String {
+    sse::write(Some("message"), None, &message.to_string())
 }
 
 pub(crate) fn tool_result(text: &str, is_error: bool) -> Value {

@@ -1,6 +1,8 @@
-//! What HTTP, SSE, each model provider, MCP and gRPC look like.
+//! What HTTP, SSE, each model provider, MCP and gRPC look like. Nothing here does I/O.
 
+mod classify;
 pub(crate) mod coding;
+mod event_role;
 pub(crate) mod facts;
 pub(crate) mod grpc;
 pub(crate) mod http;
@@ -8,11 +10,10 @@ pub(crate) mod json;
 pub(crate) mod marker;
 pub(crate) mod mcp;
 pub(crate) mod model;
-pub(crate) mod progress;
+pub(crate) mod observer;
 pub(crate) mod responder;
 pub(crate) mod response;
 pub(crate) mod sse;
-pub(crate) mod tap;
 pub(crate) mod transform;
 
 #[cfg(test)]

@@ -45,7 +45,7 @@ impl Event {
         serde_json::from_str(&self.data).unwrap_or_default()
     }
 
-    /// The same event, saying something else.
+    /// The same event with other data.
     pub(crate) fn with_data(&self, data: &str) -> Bytes {
         write(self.name.as_deref(), self.id.as_deref(), data).into()
     }
@@ -76,40 +76,28 @@ pub(crate) fn unnamed(data: &Value) -> String {
 }
 
 /// Cuts a stream into frames. It gives the same events however the stream was chunked.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Splitter {
     block: Vec<u8>,
-    limit: usize,
+    /// In place of `LARGEST_EVENT`.
+    limit: Option<usize>,
     in_line: bool,
     after_cr: bool,
-    /// The start of this block has already been given out.
+    /// This block outgrew the limit, and its start has already been returned.
     overflowed: bool,
     /// Only the stream's very first character can be a byte-order mark.
-    at_start: bool,
-}
-
-impl Default for Splitter {
-    fn default() -> Self {
-        Self::with_limit(LARGEST_EVENT)
-    }
+    past_start: bool,
 }
 
 impl Splitter {
     pub(crate) fn with_limit(limit: usize) -> Self {
-        Self {
-            block: Vec::new(),
-            limit,
-            in_line: false,
-            after_cr: false,
-            overflowed: false,
-            at_start: true,
-        }
+        Self { limit: Some(limit), ..Self::default() }
     }
 
     pub(crate) fn push(&mut self, mut chunk: &[u8]) -> Vec<Frame> {
-        let mut frames = Vec::new();
+        let (mut frames, limit) = (Vec::new(), self.limit.unwrap_or(LARGEST_EVENT));
         while let Some(&first) = chunk.first() {
-            let room = chunk.len().min(self.limit - self.block.len());
+            let room = chunk.len().min(limit - self.block.len());
             let length = match first {
                 b'\r' | b'\n' => 1,
                 _ => memchr::memchr2(b'\r', b'\n', &chunk[..room]).unwrap_or(room),
@@ -130,7 +118,7 @@ impl Splitter {
                     false
                 }
             };
-            if ends_block || self.block.len() == self.limit {
+            if ends_block || self.block.len() == limit {
                 frames.push(self.take_block(ends_block));
             }
         }
@@ -144,7 +132,7 @@ impl Splitter {
 
     fn take_block(&mut self, whole: bool) -> Frame {
         let raw = Bytes::from(mem::take(&mut self.block));
-        let at_start = mem::take(&mut self.at_start);
+        let at_start = !mem::replace(&mut self.past_start, true);
         if mem::replace(&mut self.overflowed, !whole) {
             return Frame::Other(raw);
         }
@@ -175,7 +163,7 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     ends.scan(0, |start, end| Some(&text[mem::replace(start, end + 1)..end]))
 }
 
-/// The events of a stream that is all there.
+/// The events of a complete stream.
 pub(crate) fn events(stream: &[u8]) -> impl Iterator<Item = Event> {
     Splitter::with_limit(usize::MAX).push(stream).into_iter().filter_map(|frame| match frame {
         Frame::Event(event) => Some(event),

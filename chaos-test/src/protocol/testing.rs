@@ -3,14 +3,12 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::model::{Draft, ToolCall, Usage};
+use super::model::{Completion, ToolCall, Usage};
 
 pub(super) fn seeded() -> ProptestConfig {
-    let rng_seed = RngSeed::Fixed(5);
-    ProptestConfig { cases: 192, rng_seed, failure_persistence: None, ..ProptestConfig::default() }
+    crate::seeded(192)
 }
 
 pub(super) fn chunk_sizes() -> impl Strategy<Value = Vec<usize>> {
@@ -26,13 +24,13 @@ pub(super) fn chunked<'a>(mut bytes: &'a [u8], sizes: &[usize]) -> Vec<&'a [u8]>
     sizes.iter().cycle().map_while(take).collect()
 }
 
-pub(super) fn draft(text: &str, tools: &[&str]) -> Draft {
+pub(super) fn completion(text: &str, tools: &[&str]) -> Completion {
     let call = |name: &&str| ToolCall {
         id: format!("call_{name}"),
         name: (*name).to_owned(),
         arguments: json!({ "order": 7, "note": "café" }),
     };
-    Draft {
+    Completion {
         id: "1".into(),
         model: "m".into(),
         text: (!text.is_empty()).then(|| text.to_owned()),
@@ -62,12 +60,16 @@ pub(super) fn confusing_json() -> impl Strategy<Value = Value> {
 }
 
 /// Replaces one node of `value`, counted depth first, so that a real reply goes subtly wrong.
-pub(super) fn graft(value: &mut Value, node: &mut usize, scion: &Value) {
+pub(super) fn replace_node(value: &mut Value, node: &mut usize, replacement: &Value) {
     *node = node.wrapping_sub(1);
     match value {
-        _ if *node == usize::MAX => *value = scion.clone(),
-        Value::Array(items) => items.iter_mut().for_each(|item| graft(item, node, scion)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| graft(field, node, scion)),
+        _ if *node == usize::MAX => *value = replacement.clone(),
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| replace_node(item, node, replacement))
+        }
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|field| replace_node(field, node, replacement))
+        }
         _ => {}
     }
 }

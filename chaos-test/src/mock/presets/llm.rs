@@ -23,8 +23,9 @@ use sha2::{Digest, Sha256};
 use super::Reply;
 use crate::plan::error::require;
 use crate::plan::{Error, Provider};
-use crate::protocol::model::{self, Draft, History, ModelApi, ToolCall, Trouble, Usage};
+use crate::protocol::model::{self, ApiError, Completion, History, ModelApi, ToolCall, Usage};
 use crate::protocol::responder::Responder;
+use crate::protocol::response;
 
 /// OpenAI, at `/v1/chat/completions` and `/v1/responses`.
 ///
@@ -90,7 +91,7 @@ struct ModelResponder {
 impl Responder for ModelResponder {
     fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
         let bad_request =
-            |message| self.api.error(Trouble::Status { status: 400, message, wait: None }).into();
+            |message| self.api.error(ApiError::Status { status: 400, message, wait: None }).into();
         (request.method() == Method::POST && self.api.serves(request.uri().path()))
             .then(|| self.answer(request).unwrap_or_else(bad_request))
     }
@@ -101,12 +102,17 @@ impl ModelResponder {
         let body: Value =
             serde_json::from_slice(request.body()).map_err(|_| "the request's body is not JSON")?;
         let name = self.api.requested_model(request.uri().path(), &body)?;
-        let draft = self.draft(name, &self.api.history(&body)?, model::estimate_tokens(&body));
-        let draft = draft.ok_or("no scripted reply's `when` is in the latest turn")?;
-        Ok(self.api.response(request.uri(), &body, self.api.reply(&draft)))
+        let completion =
+            self.completion(name, &self.api.history(&body)?, model::estimate_tokens(&body));
+        let completion = completion.ok_or("no scripted reply's `when` is in the latest turn")?;
+        let reply = self.api.reply(&completion);
+        Ok(match self.api.asks_for_stream(request.uri().path(), &body) {
+            true => self.api.streamed_response(request.uri(), &body, reply),
+            false => response::json(200, [], &reply),
+        })
     }
 
-    fn draft(&self, name: &str, history: &History, input_tokens: u64) -> Option<Draft> {
+    fn completion(&self, name: &str, history: &History, input_tokens: u64) -> Option<Completion> {
         let turn = history.assistant_turns() + turns_on_the_server(history);
         let is_triggered =
             |reply: &&Reply| reply.when.as_ref().is_some_and(|text| history.latest_turn_has(text));
@@ -123,7 +129,7 @@ impl ModelResponder {
             arguments: arguments.clone(),
         };
         let output_tokens = model::estimate_tokens(&json!([reply.text, reply.calls]));
-        Some(Draft {
+        Some(Completion {
             calls: reply.calls.iter().enumerate().map(call).collect(),
             id,
             model: name.to_owned(),

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REQUEST_ID, Speaker, Trouble, Turn,
-    Usage, entry_at, fragments, model_field, without_version, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REQUEST_ID,
+    Speaker, Turn, Usage, entry_at, fragments, model_field, without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
@@ -40,7 +40,7 @@ impl ModelApi for Messages {
             };
             history.join(Turn {
                 speaker,
-                text: said(&message["content"]),
+                text: content_text(&message["content"]),
                 calls: ids("tool_use", "id"),
                 results: ids("tool_result", "tool_use_id"),
             });
@@ -48,13 +48,15 @@ impl ModelApi for Messages {
         Ok(history)
     }
 
-    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
-        let (status, message) = match trouble {
-            Trouble::Status { status, message, .. } => (status, message),
-            Trouble::Overloaded => (529, "Overloaded"),
-            Trouble::QuotaExhausted => (429, "This organization has reached its spend limit."),
-            Trouble::BadKey => (401, "invalid x-api-key"),
-            Trouble::ContextOverflow => (400, "prompt is too long: 200001 tokens > 200000 maximum"),
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse {
+        let (status, message) = match error {
+            ApiError::Status { status, message, .. } => (status, message),
+            ApiError::Overloaded => (529, "Overloaded"),
+            ApiError::QuotaExhausted => (429, "This organization has reached its spend limit."),
+            ApiError::BadKey => (401, "invalid x-api-key"),
+            ApiError::ContextOverflow => {
+                (400, "prompt is too long: 200001 tokens > 200000 maximum")
+            }
         };
         let kind = match status {
             401 => "authentication_error",
@@ -69,36 +71,32 @@ impl ModelApi for Messages {
             500.. => "api_error",
             _ => "invalid_request_error",
         };
-        let mut error = json!({ "type": kind, "message": message });
+        let mut fields = json!({ "type": kind, "message": message });
         let mut headers = vec![("request-id", REQUEST_ID.to_owned())];
-        if trouble == Trouble::QuotaExhausted {
-            set(&mut error, "details", json!({ "error_code": "enforced_spend_limit_reached" }));
+        if error == ApiError::QuotaExhausted {
+            set(&mut fields, "details", json!({ "error_code": "enforced_spend_limit_reached" }));
         } else if status == 429 {
             headers.push(("anthropic-ratelimit-requests-limit", "50".into()));
             headers.push(("anthropic-ratelimit-requests-remaining", "0".into()));
         }
-        let body = json!({ "type": "error", "error": error, "request_id": REQUEST_ID });
-        ErrorReply { status, headers, body }
+        let body = json!({ "type": "error", "error": fields, "request_id": REQUEST_ID });
+        ErrorResponse { status, headers, body }
     }
 
-    fn error_event(&self, _: u64) -> String {
-        sse::typed(&self.error(Trouble::Overloaded).body)
-    }
-
-    fn reply(&self, draft: &Draft) -> Value {
-        let said = draft.text.iter().map(|said| json!({ "type": "text", "text": said }));
-        let calls = draft.calls.iter().map(|call| {
+    fn reply(&self, completion: &Completion) -> Value {
+        let said = completion.text.iter().map(|said| json!({ "type": "text", "text": said }));
+        let calls = completion.calls.iter().map(|call| {
             json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
         });
         json!({
-            "id": format!("msg_{}", draft.id),
+            "id": format!("msg_{}", completion.id),
             "type": "message",
             "role": "assistant",
-            "model": draft.model,
+            "model": completion.model,
             "content": Value::from_iter(said.chain(calls)),
-            "stop_reason": if draft.calls.is_empty() { "end_turn" } else { "tool_use" },
+            "stop_reason": if completion.calls.is_empty() { "end_turn" } else { "tool_use" },
             "stop_sequence": null,
-            "usage": { "input_tokens": draft.usage.input, "output_tokens": draft.usage.output },
+            "usage": { "input_tokens": completion.usage.input, "output_tokens": completion.usage.output },
         })
     }
 
@@ -137,7 +135,9 @@ impl ModelApi for Messages {
                 "content_block_delta" => {
                     let block = entry_at(&mut blocks, &event["index"]);
                     for key in ["text", "thinking", "signature", "partial_json"] {
-                        event["delta"][key].as_str().inspect(|more| append(block, key, more));
+                        if let Some(more) = event["delta"][key].as_str() {
+                            append(block, key, more);
+                        }
                     }
                 }
                 "message_delta" => {
@@ -159,13 +159,13 @@ impl ModelApi for Messages {
         with(&reply, json!({ "content": blocks }))
     }
 
-    /// The stop reason is the mark: a client that has it has the whole reply.
-    fn meaning(&self, kind: &str, event: &Value) -> Meaning {
+    /// The stop reason completes a reply: a client that has it has all the content.
+    fn event_role(&self, kind: &str, event: &Value) -> EventRole {
         match kind {
-            "ping" => Meaning::Filler,
-            "error" => Meaning::Fails,
-            "message_stop" => Meaning::Terminator,
-            _ => Meaning::of_delta(
+            "ping" => EventRole::Skippable,
+            "error" => EventRole::Fails,
+            "message_stop" => EventRole::Terminator,
+            _ => EventRole::of_delta(
                 text(&event["delta"]["partial_json"]).to_owned(),
                 event["delta"]["stop_reason"].is_string(),
             ),
@@ -208,20 +208,20 @@ impl ModelApi for Messages {
     }
 }
 
-fn said(content: &Value) -> String {
-    let of_block = |block: &Value| all_text(&block["text"]) + &said(&block["content"]);
+fn content_text(content: &Value) -> String {
+    let of_block = |block: &Value| all_text(&block["text"]) + &content_text(&block["content"]);
     content.as_str().map_or_else(|| items(content).iter().map(of_block).collect(), str::to_owned)
 }
 
 /// A block as it starts, and the deltas that fill it. An `input` that is a string is sent as it is.
 fn deltas(block: &Value) -> (Value, Vec<Value>) {
     let delta = |kind: &str, key: &str, piece: &str| json!({ "type": kind, key: piece });
-    let spelled =
+    let word_deltas =
         |kind, key| words(text(&block[key])).map(|word| delta(kind, key, word)).collect::<Vec<_>>();
     let (blank, deltas) = match (text(&block["type"]), block.get("input")) {
-        ("text", _) => (json!({ "text": "" }), spelled("text_delta", "text")),
+        ("text", _) => (json!({ "text": "" }), word_deltas("text_delta", "text")),
         ("thinking", _) => {
-            let mut deltas = spelled("thinking_delta", "thinking");
+            let mut deltas = word_deltas("thinking_delta", "thinking");
             deltas.push(delta("signature_delta", "signature", text(&block["signature"])));
             (json!({ "thinking": "", "signature": "" }), deltas)
         }

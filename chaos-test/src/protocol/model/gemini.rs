@@ -7,8 +7,8 @@ use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, Speaker, Trouble, Turn, Usage,
-    entry_at, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, QUOTA_MESSAGE,
+    Speaker, Turn, Usage, entry_at, words,
 };
 use crate::protocol::json::{
     all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
@@ -45,6 +45,10 @@ impl ModelApi for Gemini {
         model_in_path(path).ok_or("the path names no model")
     }
 
+    fn asks_for_stream(&self, path: &str, _: &Value) -> bool {
+        path.ends_with(STREAMING)
+    }
+
     fn history(&self, request: &Value) -> Result<History, BadRequest> {
         let cache = field(request, "cachedContent", "cached_content");
         let mut history =
@@ -70,28 +74,29 @@ impl ModelApi for Gemini {
         Ok(history)
     }
 
-    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse {
         let quota = |id: &str| {
             let kind = "type.googleapis.com/google.rpc.QuotaFailure";
             json!({ "@type": kind, "violations": [{ "quotaId": id }] })
         };
         let mut details = Vec::new();
-        let (status, message) = match trouble {
-            Trouble::Status { status, message, wait } => {
-                details
-                    .extend((status == 429).then(|| quota("GenerateRequestsPerMinutePerProject")));
-                let delay = wait.map(|wait| format!("{}s", wait.as_secs_f64()));
-                details
-                    .extend(delay.map(|delay| json!({ "@type": RETRY_INFO, "retryDelay": delay })));
+        let (status, message) = match error {
+            ApiError::Status { status, message, wait } => {
+                if status == 429 {
+                    details.push(quota("GenerateRequestsPerMinutePerProject"));
+                }
+                if let Some(delay) = wait.map(|wait| format!("{}s", wait.as_secs_f64())) {
+                    details.push(json!({ "@type": RETRY_INFO, "retryDelay": delay }));
+                }
                 (status, message)
             }
-            Trouble::Overloaded => (503, "The model is overloaded. Try again later."),
-            Trouble::QuotaExhausted => {
+            ApiError::Overloaded => (503, "The model is overloaded. Try again later."),
+            ApiError::QuotaExhausted => {
                 details.push(quota("GenerateRequestsPerDayPerProject"));
-                (429, "You exceeded your current quota. Check your plan and billing details.")
+                (429, QUOTA_MESSAGE)
             }
-            Trouble::BadKey => (401, "API key not valid."),
-            Trouble::ContextOverflow => {
+            ApiError::BadKey => (401, "API key not valid."),
+            ApiError::ContextOverflow => {
                 (400, "The input token count exceeds the maximum number of tokens allowed.")
             }
         };
@@ -112,32 +117,28 @@ impl ModelApi for Gemini {
         if !details.is_empty() {
             set(&mut error, "details", details);
         }
-        ErrorReply { status, headers: Vec::new(), body: json!({ "error": error }) }
+        ErrorResponse { status, headers: Vec::new(), body: json!({ "error": error }) }
     }
 
-    fn error_event(&self, _: u64) -> String {
-        sse::unnamed(&self.error(Trouble::Overloaded).body)
-    }
-
-    fn reply(&self, draft: &Draft) -> Value {
-        let said = draft.text.iter().map(|said| json!({ "text": said }));
-        let calls = draft.calls.iter().map(|call| {
+    fn reply(&self, completion: &Completion) -> Value {
+        let said = completion.text.iter().map(|said| json!({ "text": said }));
+        let calls = completion.calls.iter().map(|call| {
             json!({ "functionCall": { "id": call.id, "name": call.name, "args": call.arguments } })
         });
         let content = json!({ "role": "model", "parts": Value::from_iter(said.chain(calls)) });
         json!({
-            "responseId": draft.id,
-            "modelVersion": draft.model,
+            "responseId": completion.id,
+            "modelVersion": completion.model,
             "candidates": [{ "index": 0, "content": content, "finishReason": "STOP" }],
             "usageMetadata": {
-                "promptTokenCount": draft.usage.input,
-                "candidatesTokenCount": draft.usage.output,
-                "totalTokenCount": draft.usage.total(),
+                "promptTokenCount": completion.usage.input,
+                "candidatesTokenCount": completion.usage.output,
+                "totalTokenCount": completion.usage.total(),
             },
         })
     }
 
-    /// A function call comes whole, and the finish reason rides on the last piece of content.
+    /// A function call comes whole, and the finish reason comes with the last piece of content.
     fn stream(&self, reply: &Value) -> String {
         let mut envelope = reply.clone();
         remove(&mut envelope, "usageMetadata");
@@ -164,10 +165,7 @@ impl ModelApi for Gemini {
     }
 
     /// Without `alt=sse`, a stream's chunks come as one JSON array.
-    fn response(&self, uri: &Uri, _: &Value, reply: Value) -> Response<Bytes> {
-        if !uri.path().ends_with(STREAMING) {
-            return response::json(200, [], &reply);
-        }
+    fn streamed_response(&self, uri: &Uri, _: &Value, reply: Value) -> Response<Bytes> {
         let stream = self.stream(&reply);
         let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         if query.any(|(key, value)| key == "alt" && value == "sse") {
@@ -201,16 +199,16 @@ impl ModelApi for Gemini {
         with(&reply, json!({ "candidates": candidates }))
     }
 
-    fn meaning(&self, _: &str, event: &Value) -> Meaning {
+    fn event_role(&self, _: &str, event: &Value) -> EventRole {
         if !event["error"].is_null() {
-            return Meaning::Fails;
+            return EventRole::Fails;
         }
         let candidates = items(&event["candidates"]);
         let mut parts = candidates.iter().flat_map(|piece| items(&piece["content"]["parts"]));
         let call = parts.find_map(|part| part.get("functionCall"));
         let finishes = candidates.iter().any(|piece| piece["finishReason"].is_string())
             || event["promptFeedback"]["blockReason"].is_string();
-        Meaning::of_delta(call.map(|call| call["args"].to_string()).unwrap_or_default(), finishes)
+        EventRole::of_delta(call.map(|call| call["args"].to_string()).unwrap_or_default(), finishes)
     }
 
     fn usage(&self, json: &Value) -> Usage {
@@ -239,7 +237,7 @@ impl ModelApi for Gemini {
         finish(reply, "SAFETY")
     }
 
-    /// Gemini parses a call itself, and reports one that it could not in place of sending it.
+    /// Gemini parses a call itself, and gives a finish reason in place of one that is malformed.
     fn break_arguments(&self, reply: &mut Value, _: bool) -> Option<()> {
         let parts = reply.pointer_mut(PARTS)?.as_array_mut()?;
         parts.iter().find(|part| part.get("functionCall").is_some())?;

@@ -18,11 +18,12 @@ use history::{Speaker, Turn};
 use http::{HeaderMap, Response, Uri};
 use serde_json::Value;
 
-use super::progress::Meaning;
-use super::{json, response};
+use super::event_role::EventRole;
+use super::{json, response, sse};
 use crate::plan::Provider;
 
 const REFUSAL: &str = "I can't help with that request.";
+const QUOTA_MESSAGE: &str = "You exceeded your current quota. Check your plan and billing details.";
 const REQUEST_ID: &str = "req_chaos_test";
 
 /// What is wrong with a request, for the message of a 400.
@@ -40,23 +41,29 @@ pub(crate) trait ModelApi: Sync {
     ) -> Result<&'a str, BadRequest> {
         model_field(request)
     }
+    fn asks_for_stream(&self, _path: &str, request: &Value) -> bool {
+        request["stream"] == true
+    }
     /// The conversation in a request, or what is wrong with it.
     fn history(&self, request: &Value) -> Result<History, BadRequest>;
 
-    fn error(&self, trouble: Trouble<'_>) -> ErrorReply;
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse;
     /// The error that ends a stream, after that many events.
-    fn error_event(&self, events_before: u64) -> String;
+    fn error_event(&self, _events_before: u64) -> String {
+        sse::typed(&self.error(ApiError::Overloaded).body)
+    }
 
-    fn reply(&self, draft: &Draft) -> Value;
+    fn reply(&self, completion: &Completion) -> Value;
     /// The stream that carries a reply: a word or an argument fragment per event.
     fn stream(&self, reply: &Value) -> String;
-    /// A reply in the form that its request asks for.
-    fn response(&self, _uri: &Uri, request: &Value, reply: Value) -> Response<Bytes> {
-        whole_or_streamed(self, request, &reply)
+    /// The response to a request that asks for a stream.
+    fn streamed_response(&self, _uri: &Uri, _request: &Value, reply: Value) -> Response<Bytes> {
+        response::event_stream(self.stream(&reply))
     }
     /// The reply that a complete stream carried.
     fn assemble(&self, events: &[Value]) -> Value;
-    fn meaning(&self, kind: &str, event: &Value) -> Meaning;
+    /// `kind` is the `type` in the data, or else the name of the event.
+    fn event_role(&self, kind: &str, event: &Value) -> EventRole;
     /// What a reply, or one event, reports.
     fn usage(&self, json: &Value) -> Usage;
 
@@ -94,9 +101,11 @@ pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -
     }
 }
 
-/// Something that a provider answers with an error.
+pub(crate) use ApiError as Trouble;
+
+/// An error that each provider words in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Trouble<'a> {
+pub(crate) enum ApiError<'a> {
     Status { status: u16, message: &'a str, wait: Option<Duration> },
     Overloaded,
     QuotaExhausted,
@@ -105,21 +114,21 @@ pub(crate) enum Trouble<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ErrorReply {
+pub(crate) struct ErrorResponse {
     pub(crate) status: u16,
     pub(crate) headers: Vec<(&'static str, String)>,
     pub(crate) body: Value,
 }
 
-impl From<ErrorReply> for Response<Bytes> {
-    fn from(ErrorReply { status, headers, body }: ErrorReply) -> Self {
+impl From<ErrorResponse> for Response<Bytes> {
+    fn from(ErrorResponse { status, headers, body }: ErrorResponse) -> Self {
         response::json(status, headers.iter().map(|(name, value)| (*name, &**value)), &body)
     }
 }
 
-/// What a scripted model is about to say.
+/// What a scripted model says, before it is put in a provider's format.
 #[derive(Clone, Debug)]
-pub(crate) struct Draft {
+pub(crate) struct Completion {
     /// Goes after each provider's own prefix.
     pub(crate) id: String,
     pub(crate) model: String,
@@ -152,7 +161,7 @@ impl Usage {
     }
 
     /// A stream's counts are running totals, so the later ones win.
-    pub(crate) fn then(self, later: Self) -> Self {
+    pub(crate) fn updated_by(self, later: Self) -> Self {
         Self { input: later.input.or(self.input), output: later.output.or(self.output) }
     }
 
@@ -168,7 +177,7 @@ pub(crate) fn tokens_in(bytes: u64) -> u64 {
 
 pub(crate) fn estimate_tokens(value: &Value) -> u64 {
     let mut bytes = 0;
-    json::visit_strings(value, &mut |line| bytes += line.len() as u64 + 1);
+    json::visit_strings("", value, &mut |_, line| bytes += line.len() as u64 + 1);
     tokens_in(bytes)
 }
 
@@ -178,17 +187,6 @@ fn without_version(path: &str) -> &str {
 
 fn model_field(request: &Value) -> Result<&str, BadRequest> {
     request["model"].as_str().ok_or("`model` must be a string")
-}
-
-fn whole_or_streamed<A: ModelApi + ?Sized>(
-    api: &A,
-    request: &Value,
-    reply: &Value,
-) -> Response<Bytes> {
-    match request["stream"] == true {
-        true => response::event_stream(api.stream(reply)),
-        false => response::json(200, [], reply),
-    }
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -5,14 +5,14 @@ use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn,
-    Usage, entry_at, fragments, openai_errors, whole_or_streamed, without_version, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REFUSAL,
+    Speaker, Turn, Usage, entry_at, fragments, openai_errors, without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, into_items, items, items_at, overlay, remove, set, text,
     text_at, with,
 };
-use crate::protocol::sse;
+use crate::protocol::{response, sse};
 
 pub(super) struct Chat;
 
@@ -44,34 +44,35 @@ impl ModelApi for Chat {
         Ok(history)
     }
 
-    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
-        openai_errors::error(trouble, "messages")
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse {
+        openai_errors::error(error, "messages")
     }
 
     fn error_event(&self, _: u64) -> String {
         sse::unnamed(&self.error(openai_errors::STREAM_FAILED).body)
     }
 
-    fn reply(&self, draft: &Draft) -> Value {
-        let mut message = json!({ "role": "assistant", "content": draft.text, "refusal": null });
-        let calls = draft.calls.iter().map(|call| {
+    fn reply(&self, completion: &Completion) -> Value {
+        let mut message =
+            json!({ "role": "assistant", "content": completion.text, "refusal": null });
+        let calls = completion.calls.iter().map(|call| {
             let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
             json!({ "id": call.id, "type": "function", "function": function })
         });
-        if !draft.calls.is_empty() {
+        if !completion.calls.is_empty() {
             set(&mut message, "tool_calls", Value::from_iter(calls));
         }
-        let finish_reason = if draft.calls.is_empty() { "stop" } else { "tool_calls" };
+        let finish_reason = if completion.calls.is_empty() { "stop" } else { "tool_calls" };
         json!({
-            "id": format!("chatcmpl-{}", draft.id),
+            "id": format!("chatcmpl-{}", completion.id),
             "object": "chat.completion",
             "created": 1_700_000_000,
-            "model": draft.model,
+            "model": completion.model,
             "choices": [{ "index": 0, "message": message, "finish_reason": finish_reason }],
             "usage": {
-                "prompt_tokens": draft.usage.input,
-                "completion_tokens": draft.usage.output,
-                "total_tokens": draft.usage.total(),
+                "prompt_tokens": completion.usage.input,
+                "completion_tokens": completion.usage.output,
+                "total_tokens": completion.usage.total(),
             },
         })
     }
@@ -95,11 +96,11 @@ impl ModelApi for Chat {
         stream + "data: [DONE]\n\n"
     }
 
-    fn response(&self, _: &Uri, request: &Value, mut reply: Value) -> Response<Bytes> {
-        if request["stream"] == true && request["stream_options"]["include_usage"] != true {
+    fn streamed_response(&self, _: &Uri, request: &Value, mut reply: Value) -> Response<Bytes> {
+        if request["stream_options"]["include_usage"] != true {
             remove(&mut reply, "usage");
         }
-        whole_or_streamed(self, request, &reply)
+        response::event_stream(self.stream(&reply))
     }
 
     fn assemble(&self, events: &[Value]) -> Value {
@@ -110,7 +111,7 @@ impl ModelApi for Chat {
             for piece in items(&chunk["choices"]) {
                 let choice = entry_at(&mut choices, &piece["index"]);
                 overlay(choice, piece, |key, value| key == "finish_reason" && !value.is_null());
-                let message = grown(remove(choice, "message"), &piece["delta"]);
+                let message = with_delta(remove(choice, "message"), &piece["delta"]);
                 set(choice, "message", message);
             }
         }
@@ -122,15 +123,15 @@ impl ModelApi for Chat {
         with(&reply, json!({ "object": "chat.completion", "choices": choices }))
     }
 
-    fn meaning(&self, _: &str, event: &Value) -> Meaning {
+    fn event_role(&self, _: &str, event: &Value) -> EventRole {
         if !event["error"].is_null() {
-            return Meaning::Fails;
+            return EventRole::Fails;
         }
         let choices = items(&event["choices"]);
         let calls = choices.iter().flat_map(|choice| items(&choice["delta"]["tool_calls"]));
         let arguments = calls.map(|call| text(&call["function"]["arguments"])).next_back();
         let finishes = choices.iter().any(|choice| !text(&choice["finish_reason"]).is_empty());
-        Meaning::of_delta(arguments.unwrap_or_default().to_owned(), finishes)
+        EventRole::of_delta(arguments.unwrap_or_default().to_owned(), finishes)
     }
 
     fn usage(&self, json: &Value) -> Usage {
@@ -183,7 +184,7 @@ fn deltas(message: &Value) -> Vec<Value> {
 }
 
 /// The message so far, with one more delta.
-fn grown(mut message: Value, delta: &Value) -> Value {
+fn with_delta(mut message: Value, delta: &Value) -> Value {
     if message.is_null() {
         message = json!({ "role": "assistant", "content": null, "refusal": null });
     }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    BadRequest, Draft, ErrorReply, History, Meaning, ModelApi, REFUSAL, Speaker, Trouble, Turn,
-    Usage, fragments, openai_errors, without_version, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REFUSAL,
+    Speaker, Turn, Usage, fragments, openai_errors, without_version, words,
 };
 use crate::protocol::json::{all_text, broken, halve, items, items_at, set, text, text_at, with};
 use crate::protocol::sse;
@@ -29,8 +29,8 @@ impl ModelApi for Responses {
         Ok(history)
     }
 
-    fn error(&self, trouble: Trouble<'_>) -> ErrorReply {
-        openai_errors::error(trouble, "input")
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse {
+        openai_errors::error(error, "input")
     }
 
     /// Some clients read the flat fields and some the nested ones, so it has both.
@@ -41,10 +41,10 @@ impl ModelApi for Responses {
         sse::typed(&with(&error, event))
     }
 
-    fn reply(&self, draft: &Draft) -> Value {
+    fn reply(&self, completion: &Completion) -> Value {
         let part = |said| json!({ "type": "output_text", "text": said, "annotations": [] });
-        let said = draft.text.iter().map(|said| message(&draft.id, part(said)));
-        let calls = draft.calls.iter().map(|call| {
+        let said = completion.text.iter().map(|said| message(&completion.id, part(said)));
+        let calls = completion.calls.iter().map(|call| {
             json!({
                 "type": "function_call",
                 "id": format!("fc_{}", call.id),
@@ -55,10 +55,10 @@ impl ModelApi for Responses {
             })
         });
         json!({
-            "id": format!("resp_{}", draft.id),
+            "id": format!("resp_{}", completion.id),
             "object": "response",
             "created_at": 1_700_000_000,
-            "model": draft.model,
+            "model": completion.model,
             "status": "completed",
             "error": null,
             "incomplete_details": null,
@@ -67,11 +67,11 @@ impl ModelApi for Responses {
             "tool_choice": "auto",
             "tools": [],
             "usage": {
-                "input_tokens": draft.usage.input,
+                "input_tokens": completion.usage.input,
                 "input_tokens_details": { "cached_tokens": 0, "cache_write_tokens": 0 },
-                "output_tokens": draft.usage.output,
+                "output_tokens": completion.usage.output,
                 "output_tokens_details": { "reasoning_tokens": 0 },
-                "total_tokens": draft.usage.total(),
+                "total_tokens": completion.usage.total(),
             },
         })
     }
@@ -103,15 +103,15 @@ impl ModelApi for Responses {
         reply
     }
 
-    fn meaning(&self, kind: &str, event: &Value) -> Meaning {
+    fn event_role(&self, kind: &str, event: &Value) -> EventRole {
         match kind {
-            "response.completed" | "response.incomplete" => Meaning::Completes,
-            "response.failed" | "error" => Meaning::Fails,
+            "response.completed" | "response.incomplete" => EventRole::Completes,
+            "response.failed" | "error" => EventRole::Fails,
             "response.function_call_arguments.delta" => {
-                Meaning::of_delta(text(&event["delta"]).to_owned(), false)
+                EventRole::of_delta(text(&event["delta"]).to_owned(), false)
             }
-            "keepalive" => Meaning::Filler,
-            _ => Meaning::Content,
+            "keepalive" => EventRole::Skippable,
+            _ => EventRole::Content,
         }
     }
 

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::*;
 use crate::plan::Dialect;
-use crate::protocol::sse;
-use crate::protocol::testing::{confusing_json, draft, seeded};
+use crate::protocol::classify::classify;
+use crate::protocol::testing::{completion, confusing_json, seeded};
 
 proptest! {
     #![proptest_config(seeded())]
@@ -19,15 +19,15 @@ proptest! {
         tools in subsequence(&["find", "pay"][..], 0..=2),
     ) {
         let api = api(provider);
-        let reply = api.reply(&draft(&text, &tools));
+        let reply = api.reply(&completion(&text, &tools));
         let events: Vec<_> = sse::events(api.stream(&reply).as_bytes()).collect();
         let data: Vec<_> = events.iter().map(sse::Event::json).collect();
         prop_assert_eq!(api.assemble(&data), reply);
 
-        let usage = data.iter().fold(Usage::default(), |so_far, event| so_far.then(api.usage(event)));
+        let usage = data.iter().fold(Usage::default(), |so_far, event| so_far.updated_by(api.usage(event)));
         prop_assert_eq!(usage, Usage { input: Some(11), output: Some(5) });
-        let meanings = events.iter().map(|e| Meaning::of(Dialect::Model(provider), e, &e.json()));
-        prop_assert_eq!(meanings.filter(Meaning::completes).count(), 1);
+        let roles = events.iter().map(|e| classify(Dialect::Model(provider), e, &e.json()));
+        prop_assert_eq!(roles.filter(EventRole::completes).count(), 1);
     }
 
     #[test]
@@ -108,7 +108,7 @@ fn history_on_the_server_is_not_judged() {
 #[test]
 fn geminis_wait_is_in_its_body() {
     let wait = Some(Duration::from_millis(34_500));
-    let error = api(Provider::Gemini).error(Trouble::Status { status: 429, message: "", wait });
+    let error = api(Provider::Gemini).error(ApiError::Status { status: 429, message: "", wait });
     assert_eq!(error.body["error"]["details"][1]["retryDelay"], "34.5s");
     assert_eq!(retry_delay(&error.body), wait);
     assert_eq!(retry_delay(&json!([error.body])), wait);

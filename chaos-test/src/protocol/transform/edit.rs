@@ -5,42 +5,35 @@ use std::mem;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::poison::Poisoning;
-use super::{
-    BodyStage, Cause, Frame, LARGEST_HELD, Reply, Step, Steps, StreamStage, framed, media_type,
-};
+use super::poison::Poisoner;
+use super::{BodyStage, LARGEST_HELD, OrSkip, ResponseHead, Step, Steps, framed, media_type};
 use crate::plan::{Dialect, Provider, ReplyEdit};
-use crate::protocol::model::{self, ModelApi};
-use crate::protocol::progress::Meaning;
+use crate::protocol::classify::classify;
+use crate::protocol::event_role::EventRole;
+use crate::protocol::model;
 use crate::protocol::sse;
 
-pub(super) fn stage(edit: &ReplyEdit, reply: Reply<'_>) -> Result<Box<dyn BodyStage>, Cause> {
-    let media_type = media_type(reply.headers).into_owned();
+pub(super) fn stage(edit: &ReplyEdit, head: ResponseHead<'_>) -> OrSkip<Box<dyn BodyStage>> {
+    let (edit, media_type) = (edit.clone(), media_type(head.headers));
     let streamed = media_type == sse::MEDIA_TYPE;
-    let dialect = reply.dialect;
-    let edit = edit.clone();
-    match (dialect, Poisoning::of(&edit)) {
-        (Dialect::Model(provider), _) if streamed => {
-            Ok(whole(move |body| edit_stream(provider, &edit, body)))
-        }
-        (Dialect::Model(provider), _) => Ok(whole(move |body| edit_plain(provider, &edit, body))),
-        // Other streams may wait for the client or never end, so they cannot be held back.
-        (_, Some(poisoning)) if streamed => Ok(framed(EachEvent { poisoning, dialect })),
-        (_, Some(poisoning)) => Ok(whole(move |body| {
-            let text = std::str::from_utf8(body).map_err(|_| "the response is not UTF-8 text")?;
-            let is_plain = media_type.is_empty() || media_type.starts_with("text/");
-            poisoning.document(dialect, text, is_plain)
-        })),
-        (_, None) => Err("the request is not to a known model API; name it with `provider`"),
+    if let Dialect::Model(provider) = head.dialect {
+        let rewrite = if streamed { edit_stream } else { edit_plain };
+        return Ok(buffered(move |body| rewrite(provider, &edit, body)));
     }
+    let poisoner = Poisoner::of(&edit, head.dialect)
+        .ok_or("the request is not to a known model API; name it with `provider`")?;
+    // Other streams may wait for the client or never end, so they cannot be held back.
+    if streamed {
+        return Ok(framed(poisoner));
+    }
+    Ok(buffered(move |body| {
+        let text = std::str::from_utf8(body).map_err(|_| "the response is not UTF-8 text")?;
+        poisoner.document(text, media_type.is_empty() || media_type.starts_with("text/"))
+    }))
 }
 
-fn apply(
-    api: &dyn ModelApi,
-    edit: &ReplyEdit,
-    reply: &mut Value,
-    streamed: bool,
-) -> Result<(), Cause> {
+fn apply(provider: Provider, edit: &ReplyEdit, reply: &mut Value, streamed: bool) -> OrSkip {
+    let api = model::api(provider);
     match edit {
         ReplyEdit::LengthCutoff => {
             api.cut_off(reply, streamed).ok_or("the reply has no text or tool call to cut short")
@@ -49,30 +42,30 @@ fn apply(
         ReplyEdit::MalformedToolCall => {
             api.break_arguments(reply, streamed).ok_or("the reply has no tool call")
         }
-        ReplyEdit::Poison { .. } => {
-            Poisoning::of(edit).map_or(Ok(()), |poisoning| poisoning.model_reply(api, reply))
-        }
+        ReplyEdit::Poison { .. } => Poisoner::of(edit, Dialect::Model(provider))
+            .map_or(Ok(()), |it| it.model_reply(api, reply)),
     }
 }
 
-fn edit_plain(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> Result<String, Cause> {
-    let api = model::api(provider);
+fn edit_plain(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> OrSkip<String> {
     let mut reply: Value = serde_json::from_slice(body).map_err(|_| "the response is not JSON")?;
     // Without `alt=sse`, Gemini sends its stream as one array.
-    let chunks = reply.as_array().map(|chunks| api.assemble(chunks));
-    let was_array = chunks.map(|assembled| reply = assembled).is_some();
-    apply(api, edit, &mut reply, false)?;
+    let was_array = reply.is_array();
+    if let Value::Array(chunks) = &reply {
+        reply = model::api(provider).assemble(chunks);
+    }
+    apply(provider, edit, &mut reply, false)?;
     Ok(if was_array { format!("[{reply}]") } else { reply.to_string() })
 }
 
-fn edit_stream(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> Result<String, Cause> {
+fn edit_stream(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> OrSkip<String> {
     let api = model::api(provider);
     let (mut events, mut complete) = (Vec::new(), false);
     for event in sse::events(body) {
         let json = event.json();
-        match Meaning::of(Dialect::Model(provider), &event, &json) {
-            Meaning::Fails => return Err("the upstream's own stream reported an error"),
-            meaning => complete |= meaning.completes() || meaning == Meaning::Terminator,
+        match classify(Dialect::Model(provider), &event, &json) {
+            EventRole::Fails => return Err("the upstream's own stream reported an error"),
+            role => complete |= role.is_final(),
         }
         events.push(json);
     }
@@ -80,21 +73,21 @@ fn edit_stream(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> Result<Stri
         return Err("the upstream's own stream ended before its reply was complete");
     }
     let mut reply = api.assemble(&events);
-    apply(api, edit, &mut reply, true)?;
+    apply(provider, edit, &mut reply, true)?;
     Ok(api.stream(&reply))
 }
 
 /// Holds a body back until it is all there, then rewrites it.
-struct Whole<F> {
+struct Buffered<F> {
     body: Vec<u8>,
     rewrite: F,
 }
 
-fn whole(rewrite: impl Fn(&[u8]) -> Result<String, Cause> + Send + 'static) -> Box<dyn BodyStage> {
-    Box::new(Whole { body: Vec::new(), rewrite })
+fn buffered(rewrite: impl Fn(&[u8]) -> OrSkip<String> + Send + 'static) -> Box<dyn BodyStage> {
+    Box::new(Buffered { body: Vec::new(), rewrite })
 }
 
-impl<F: Fn(&[u8]) -> Result<String, Cause> + Send> BodyStage for Whole<F> {
+impl<F: Fn(&[u8]) -> OrSkip<String> + Send> BodyStage for Buffered<F> {
     fn bytes(&mut self, bytes: Bytes, steps: &mut Steps) {
         if steps.decided {
             return steps.send(bytes);
@@ -110,35 +103,11 @@ impl<F: Fn(&[u8]) -> Result<String, Cause> + Send> BodyStage for Whole<F> {
         if steps.decided {
             return;
         }
-        let (fate, body) = match (self.rewrite)(&self.body) {
+        let (outcome, body) = match (self.rewrite)(&self.body) {
             Ok(edited) => (Step::Fired, edited.into_bytes()),
             Err(cause) => (Step::NotApplicable(cause.into()), mem::take(&mut self.body)),
         };
-        steps.push(fate);
+        steps.push(outcome);
         steps.send(body);
-    }
-}
-
-/// Poisons every event that has text.
-struct EachEvent {
-    poisoning: Poisoning,
-    dialect: Dialect,
-}
-
-impl StreamStage for EachEvent {
-    fn frame(&mut self, frame: Frame, steps: &mut Steps) {
-        if let Frame::Event(event) = &frame
-            && !event.oversized
-            && event.data != "[DONE]"
-            && let Ok(data) = self.poisoning.document(self.dialect, &event.data, true)
-        {
-            steps.push(Step::Fired);
-            return steps.send(event.with_data(&data));
-        }
-        steps.send(frame.into_bytes());
-    }
-
-    fn end(&mut self, steps: &mut Steps) {
-        steps.not_applicable(self.poisoning.nothing_to_change());
     }
 }

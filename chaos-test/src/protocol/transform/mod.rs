@@ -1,14 +1,13 @@
 //! Faults that act on a forwarded body: its bytes go in, and steps for the proxy come out.
 
+mod break_stream;
 mod edit;
 mod poison;
-mod strike;
 #[cfg(test)]
 mod tests;
 mod timing;
 mod truncate;
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -25,39 +24,43 @@ use crate::plan::{Dialect, Fault, FaultKind, StreamFault};
 const LARGEST_HELD: usize = 16 * 1024 * 1024;
 
 /// Why a fault could not apply, as a clause for the report.
-pub(crate) type Cause = &'static str;
+type SkipReason = &'static str;
+type OrSkip<T = ()> = Result<T, SkipReason>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     Send(Bytes),
-    /// A wait before something that the client needs, so it is to blame if the client leaves.
+    /// A wait before something that the client needs. If the client leaves, the fault caused it.
     Wait(Duration),
-    /// A wait that is no reason to leave.
+    /// A wait that is not blamed if the client leaves.
     Pause(Duration),
-    /// The fault has taken effect. A body that ends gives one of these three, once.
+    /// The fault has taken effect. A body that ends gives this, `Failed` or `NotApplicable`, once.
     Fired,
     /// The fault has taken effect, and the call has failed.
-    Broke,
+    Failed,
     NotApplicable(String),
     /// The last step.
-    Stop(Ending),
+    Stop(BodyEnd),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum BodyEnd {
     /// The upstream's body is over.
     Finished,
     /// The upstream's body could not be decompressed.
     Corrupt,
+    /// End the body cleanly.
     EndEarly,
+    /// Break the connection.
     Cut,
     Hang,
+    /// Send only keep-alive comments, at this interval.
     Drip(Duration),
 }
 
 /// The response that a fault is about to act on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Reply<'a> {
+pub(crate) struct ResponseHead<'a> {
     pub(crate) dialect: Dialect,
     /// The JSON-RPC id of its request, or null.
     pub(crate) rpc_id: &'a Value,
@@ -67,16 +70,13 @@ pub(crate) struct Reply<'a> {
 }
 
 /// In lower case, without parameters. Empty if there is none.
-pub(crate) fn media_type(headers: &HeaderMap) -> Cow<'_, str> {
+pub(crate) fn media_type(headers: &HeaderMap) -> String {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let name = value.and_then(|value| value.split(';').next()).unwrap_or_default().trim_ascii();
-    match name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        true => name.to_ascii_lowercase().into(),
-        false => name.into(),
-    }
+    let name = value.and_then(|value| value.split(';').next()).unwrap_or_default();
+    name.trim_ascii().to_ascii_lowercase()
 }
 
-/// The steps so far, and whether the fault's fate has been told.
+/// The steps so far, and whether one of them gave the fault's outcome.
 #[derive(Debug, Default)]
 struct Steps {
     queue: VecDeque<Step>,
@@ -86,7 +86,7 @@ struct Steps {
 
 impl Steps {
     fn push(&mut self, step: Step) {
-        let decides = matches!(step, Step::Fired | Step::Broke | Step::NotApplicable(_));
+        let decides = matches!(step, Step::Fired | Step::Failed | Step::NotApplicable(_));
         let empty = matches!(&step, Step::Send(bytes) if bytes.is_empty());
         if !(self.stopped || empty || decides && self.decided) {
             self.decided |= decides;
@@ -116,24 +116,29 @@ trait StreamStage: Send {
     fn end(&mut self, steps: &mut Steps);
 }
 
-struct Framed<S>(Splitter, S);
+/// Splits a body into frames for a [`StreamStage`].
+struct FrameAdapter<S>(Splitter, S);
 
 fn framed(stage: impl StreamStage + 'static) -> Box<dyn BodyStage> {
-    Box::new(Framed(Splitter::default(), stage))
+    Box::new(FrameAdapter(Splitter::default(), stage))
 }
 
-impl<S: StreamStage> BodyStage for Framed<S> {
+impl<S: StreamStage> BodyStage for FrameAdapter<S> {
     fn bytes(&mut self, bytes: Bytes, steps: &mut Steps) {
-        self.0.push(&bytes).into_iter().for_each(|frame| self.1.frame(frame, steps));
+        for frame in self.0.push(&bytes) {
+            self.1.frame(frame, steps);
+        }
     }
 
     fn end(&mut self, steps: &mut Steps) {
-        self.0.finish().into_iter().for_each(|frame| self.1.frame(frame, steps));
+        if let Some(frame) = self.0.finish() {
+            self.1.frame(frame, steps);
+        }
         self.1.end(steps);
     }
 }
 
-/// One fault at work on one body.
+/// Applies one fault to one body.
 pub(crate) struct Transformer {
     decoder: Decoder,
     stage: Box<dyn BodyStage>,
@@ -143,32 +148,34 @@ pub(crate) struct Transformer {
 
 impl Transformer {
     /// Fails, with the cause, if the head alone shows that the fault cannot apply.
-    pub(crate) fn new(fault: &Fault, reply: Reply<'_>) -> Result<Self, String> {
-        let working =
+    pub(crate) fn new(fault: &Fault, head: ResponseHead<'_>) -> Result<Self, String> {
+        let transformer =
             |decoder, stage, rewrites| Self { decoder, stage, steps: Steps::default(), rewrites };
         let stage = match &fault.kind {
             FaultKind::TruncatedBody { bytes } => {
-                let stage = Box::new(truncate::Truncate::new(*bytes, reply.length)?);
-                return Ok(working(Decoder::identity(), stage, false));
+                let stage = Box::new(truncate::Truncate::new(*bytes, head.length)?);
+                return Ok(transformer(Decoder::identity(), stage, false));
             }
-            _ if !reply.status.is_success() => {
-                return Err(format!("the upstream answered {}", reply.status.as_u16()));
+            _ if !head.status.is_success() => {
+                return Err(format!("the upstream answered {}", head.status.as_u16()));
             }
-            FaultKind::Stream(fault) => stream_stage(*fault, reply)?,
-            FaultKind::Edit(edit) => edit::stage(edit, reply)?,
+            FaultKind::Stream(fault) => stream_stage(*fault, head)?,
+            FaultKind::Edit(edit) => edit::stage(edit, head)?,
             _ => unreachable!("{} does not act on a body", fault.name()),
         };
-        let decoder = Decoder::of(reply.headers)
+        let decoder = Decoder::of(head.headers)
             .ok_or("the response is compressed with something other than gzip or deflate")?;
-        Ok(working(decoder, stage, true))
+        Ok(transformer(decoder, stage, true))
     }
 
     /// Drops the headers that describe the body as it was. A rewritten body is never compressed.
-    pub(crate) fn adjust(&self, headers: &mut HeaderMap) {
+    pub(crate) fn remove_stale_headers(&self, headers: &mut HeaderMap) {
         let stale =
             "content-length content-encoding etag content-md5 content-digest repr-digest digest";
         if self.rewrites {
-            stale.split(' ').for_each(|name| _ = headers.remove(name));
+            for name in stale.split(' ') {
+                headers.remove(name);
+            }
         }
     }
 
@@ -179,7 +186,7 @@ impl Transformer {
                 Ok(piece) => self.stage.bytes(piece?, &mut self.steps),
                 Err(_) => {
                     self.steps.not_applicable("the response does not decompress");
-                    self.steps.push(Step::Stop(Ending::Corrupt));
+                    self.steps.push(Step::Stop(BodyEnd::Corrupt));
                 }
             }
         }
@@ -193,19 +200,19 @@ impl Transformer {
     /// The upstream's body has ended.
     pub(crate) fn end(&mut self) {
         self.stage.end(&mut self.steps);
-        self.steps.push(Step::Stop(Ending::Finished));
+        self.steps.push(Step::Stop(BodyEnd::Finished));
     }
 }
 
-fn stream_stage(fault: StreamFault, reply: Reply<'_>) -> Result<Box<dyn BodyStage>, Cause> {
+fn stream_stage(fault: StreamFault, head: ResponseHead<'_>) -> OrSkip<Box<dyn BodyStage>> {
     Ok(match fault {
-        _ if media_type(reply.headers) != sse::MEDIA_TYPE => {
+        _ if media_type(head.headers) != sse::MEDIA_TYPE => {
             return Err("the response is not a text/event-stream");
         }
         StreamFault::Slow { first, between } => {
-            framed(timing::Slow::new(first, between, reply.dialect))
+            framed(timing::Slow { next: first, between, dialect: head.dialect, complete: false })
         }
         StreamFault::Split => framed(timing::Split::default()),
-        _ => framed(strike::Strike::new(fault, reply)?),
+        _ => framed(break_stream::BreakStream::new(fault, head)?),
     })
 }

@@ -10,7 +10,9 @@ use serde_json::json;
 use super::*;
 use crate::plan::{Fault, FaultKind, Poison, Provider, StreamAt, secs};
 use crate::protocol::model::api;
-use crate::protocol::testing::{chunk_sizes, chunked, confusing_json, draft, graft, seeded};
+use crate::protocol::testing::{
+    chunk_sizes, chunked, completion, confusing_json, replace_node, seeded,
+};
 
 const JSON: &str = "application/json";
 const CHAT: Dialect = Dialect::Model(Provider::OpenAi);
@@ -18,8 +20,8 @@ const CHAT: Dialect = Dialect::Model(Provider::OpenAi);
 #[derive(Debug, PartialEq)]
 struct Outcome {
     sent: Vec<u8>,
-    fate: Result<(), String>,
-    ending: Ending,
+    outcome: Result<(), String>,
+    end: BodyEnd,
 }
 
 impl Outcome {
@@ -36,7 +38,7 @@ fn steps(
 ) -> Result<Vec<Step>, String> {
     let headers =
         [CONTENT_TYPE, CONTENT_ENCODING].into_iter().zip(head.map(|v| v.parse().unwrap()));
-    let reply = Reply {
+    let reply = ResponseHead {
         dialect,
         rpc_id: &json!(4),
         status: StatusCode::OK,
@@ -57,21 +59,21 @@ fn steps(
     Ok(steps)
 }
 
-/// Also checks that the fault's fate is told exactly once.
+/// Also checks that the fault's outcome is given exactly once.
 fn run(fault: &Fault, dialect: Dialect, head: [&str; 2], chunks: &[&[u8]]) -> Outcome {
-    let (mut sent, mut fates, mut ending) = (Vec::new(), Vec::new(), Ending::Finished);
+    let (mut sent, mut outcomes, mut end) = (Vec::new(), Vec::new(), BodyEnd::Finished);
     let untouched = |cause| vec![Step::NotApplicable(cause), Step::Send(chunks.concat().into())];
     for step in steps(fault, dialect, head, chunks).unwrap_or_else(untouched) {
         match step {
             Step::Send(bytes) => sent.extend(bytes),
             Step::Wait(_) | Step::Pause(_) => {}
-            Step::Fired | Step::Broke => fates.push(Ok(())),
-            Step::NotApplicable(cause) => fates.push(Err(cause)),
-            Step::Stop(how) => ending = how,
+            Step::Fired | Step::Failed => outcomes.push(Ok(())),
+            Step::NotApplicable(cause) => outcomes.push(Err(cause)),
+            Step::Stop(how) => end = how,
         }
     }
-    let [fate] = fates.try_into().unwrap();
-    Outcome { sent, fate, ending }
+    let [outcome] = outcomes.try_into().unwrap();
+    Outcome { sent, outcome, end }
 }
 
 fn on_stream(fault: Fault, dialect: Dialect, stream: &str) -> Outcome {
@@ -79,7 +81,7 @@ fn on_stream(fault: Fault, dialect: Dialect, stream: &str) -> Outcome {
 }
 
 fn model_stream(provider: Provider, text: &str, tools: &[&str]) -> String {
-    api(provider).stream(&api(provider).reply(&draft(text, tools)))
+    api(provider).stream(&api(provider).reply(&completion(text, tools)))
 }
 
 fn any_fault() -> impl Strategy<Value = Fault> {
@@ -137,7 +139,7 @@ proptest! {
         let dialect = Dialect::Model(provider);
         let outcome = run(&fault, dialect, [sse::MEDIA_TYPE, coding], &chunked(&body, &sizes));
         prop_assert_eq!(&outcome, &on_stream(fault.clone(), dialect, &stream));
-        let keeps_every_byte = outcome.fate.is_err()
+        let keeps_every_byte = outcome.outcome.is_err()
             || matches!(fault.kind, FaultKind::Stream(fault) if fault.at().is_none());
         prop_assert_eq!(outcome.sent == stream.as_bytes(), keeps_every_byte);
     }
@@ -147,18 +149,18 @@ proptest! {
         fault in any_fault(),
         dialect in any_dialect(),
         mut node in 0..120usize,
-        scion in confusing_json(),
+        replacement in confusing_json(),
     ) {
         let provider = if let Dialect::Model(provider) = dialect { provider } else { Provider::Anthropic };
-        let mut reply = api(provider).reply(&draft("a b", &["pay"]));
+        let mut reply = api(provider).reply(&completion("a b", &["pay"]));
         let stream = api(provider).stream(&reply);
         let mut events: Vec<_> = sse::events(stream.as_bytes()).map(|event| event.json()).collect();
-        graft(&mut reply, &mut (node % 24), &scion);
-        events.iter_mut().for_each(|event| graft(event, &mut node, &scion));
+        replace_node(&mut reply, &mut (node % 24), &replacement);
+        events.iter_mut().for_each(|event| replace_node(event, &mut node, &replacement));
         let stream: String = events.iter().map(sse::unnamed).collect();
         for (media_type, body) in [(JSON, reply.to_string()), (sse::MEDIA_TYPE, stream)] {
             let outcome = run(&fault, dialect, [media_type, ""], &[body.as_bytes()]);
-            prop_assert!(outcome.fate.is_ok() || outcome.sent == body.as_bytes());
+            prop_assert!(outcome.outcome.is_ok() || outcome.sent == body.as_bytes());
         }
     }
 
@@ -171,7 +173,7 @@ proptest! {
         noise in proptest::collection::vec(any::<u8>(), 0..60),
     ) {
         let outcome = run(&fault, dialect, [media_type, coding], &[b"data: ", &noise, b"\n\n"]);
-        prop_assert!(outcome.fate.is_err() || coding != "br");
+        prop_assert!(outcome.outcome.is_err() || coding != "br");
     }
 }
 
@@ -181,10 +183,9 @@ fn a_blow_counts_until_the_reply_is_complete() {
     let stream = model_stream(Provider::OpenAi, "a b", &[]);
     for count in 0..8 {
         let outcome = on_stream(Fault::stream_cut(count), CHAT, &stream);
-        assert_eq!(outcome.fate.is_ok(), count <= 3, "after {count}");
-        let (events, ending) =
-            if count <= 3 { (count, Ending::Cut) } else { (6, Ending::Finished) };
-        assert_eq!((sse::events(&outcome.sent).count() as u64, outcome.ending), (events, ending));
+        assert_eq!(outcome.outcome.is_ok(), count <= 3, "after {count}");
+        let (events, end) = if count <= 3 { (count, BodyEnd::Cut) } else { (6, BodyEnd::Finished) };
+        assert_eq!((sse::events(&outcome.sent).count() as u64, outcome.end), (events, end));
     }
 }
 
@@ -194,7 +195,7 @@ fn a_finish_reason_in_the_middle_is_not_the_end() {
     let finished = model_stream(Provider::Gemini, "a", &[]);
     let stream = format!("{finished}{more}{finished}");
     let outcome = on_stream(Fault::stream_end_early(1), Dialect::Model(Provider::Gemini), &stream);
-    assert_eq!((outcome.fate.is_ok(), outcome.text()), (true, &*finished));
+    assert_eq!((outcome.outcome.is_ok(), outcome.text()), (true, &*finished));
 }
 
 #[test]
@@ -203,11 +204,11 @@ fn tool_arguments_are_never_delivered_whole() {
         let fault = || Fault::stream_end_early(StreamAt::ToolArguments);
         let dialect = Dialect::Model(provider);
         let outcome = on_stream(fault(), dialect, &model_stream(provider, "ok", &["pay"]));
-        assert_eq!(outcome.fate, Ok(()));
+        assert_eq!(outcome.outcome, Ok(()));
         assert_eq!(outcome.text().contains("pay"), provider != Provider::Gemini);
         assert!(!outcome.text().contains("order"), "{}", outcome.text());
         let without = on_stream(fault(), dialect, &model_stream(provider, "ok", &[]));
-        assert_eq!(without.fate, Err("the stream held no tool arguments".into()));
+        assert_eq!(without.outcome, Err("the stream held no tool arguments".into()));
     }
 }
 
@@ -215,11 +216,11 @@ fn tool_arguments_are_never_delivered_whole() {
 fn the_end_of_an_unknown_stream_is_its_last_event() {
     let stream = "data: 1\n\n: hi\ndata: 22\n\n: bye\n";
     let cut = on_stream(Fault::stream_cut(StreamAt::BeforeEnd), Dialect::Http, stream);
-    assert_eq!((cut.text(), cut.ending), ("data: 1\n\n: hi\n", Ending::Cut));
+    assert_eq!((cut.text(), cut.end), ("data: 1\n\n: hi\n", BodyEnd::Cut));
     let broken =
         on_stream(Fault::stream_malformed_event(StreamAt::BeforeEnd), Dialect::Http, stream);
     assert_eq!(broken.text(), "data: 1\n\n: hi\ndata: 2{\n\n: bye\n");
-    assert!(on_stream(Fault::stream_cut(2), Dialect::Http, stream).fate.is_err());
+    assert!(on_stream(Fault::stream_cut(2), Dialect::Http, stream).outcome.is_err());
 }
 
 #[test]
@@ -233,7 +234,7 @@ fn a_ping_is_not_worth_damaging_and_an_upstream_error_is_not_hidden() {
 
     let failed = ping + &api(Provider::Anthropic).error_event(1);
     for fault in [Fault::stream_cut(1), Fault::llm_refusal()] {
-        assert!(on_stream(fault, dialect, &failed).fate.unwrap_err().contains("upstream's own"));
+        assert!(on_stream(fault, dialect, &failed).outcome.unwrap_err().contains("upstream's own"));
     }
 }
 
@@ -279,7 +280,7 @@ fn poison_finds_text_wherever_it_is() {
         (replace(), Dialect::Http, "text/plain", "", None),
     ] {
         let outcome = run(&fault, dialect, [media_type, ""], &[body.as_bytes()]);
-        assert_eq!(outcome.fate.is_ok().then(|| outcome.text()), expected, "{body}");
+        assert_eq!(outcome.outcome.is_ok().then(|| outcome.text()), expected, "{body}");
     }
 }
 

@@ -5,21 +5,16 @@ use std::time::Duration;
 
 use super::{Frame, Step, Steps, StreamStage};
 use crate::plan::Dialect;
-use crate::protocol::progress::Meaning;
+use crate::protocol::classify::classify;
 
 const NO_EVENTS: &str = "the stream ended without an event";
 
 pub(super) struct Slow {
-    next: Duration,
-    between: Duration,
-    dialect: Dialect,
-    complete: bool,
-}
-
-impl Slow {
-    pub(super) fn new(first: Duration, between: Duration, dialect: Dialect) -> Self {
-        Self { next: first, between, dialect, complete: false }
-    }
+    /// The wait before the next event.
+    pub(super) next: Duration,
+    pub(super) between: Duration,
+    pub(super) dialect: Dialect,
+    pub(super) complete: bool,
 }
 
 impl StreamStage for Slow {
@@ -28,7 +23,7 @@ impl StreamStage for Slow {
             steps.push(Step::Fired);
             let wait = mem::replace(&mut self.next, self.between);
             steps.push(if self.complete { Step::Pause(wait) } else { Step::Wait(wait) });
-            self.complete |= Meaning::of(self.dialect, event, &event.json()).completes();
+            self.complete |= classify(self.dialect, event, &event.json()).completes();
         }
         steps.send(frame.into_bytes());
     }
@@ -58,11 +53,11 @@ impl StreamStage for Split {
         let in_character = |at: usize| raw[at - 1] >= 0xc0;
         let after_line = |at: usize| matches!(raw[at - 1], b'\r' | b'\n');
         let in_field_name = |at: usize| at == 2 || at > 2 && after_line(at - 2) && !after_line(at);
-        let awkward = |at: &usize| {
+        let is_cut_point = |at: &usize| {
             in_character(*at) || after_line(*at) || in_field_name(*at) || *at == raw.len() / 2
         };
         let mut start = 0;
-        for cut in (1..raw.len()).filter(awkward).take(CUTS_PER_EVENT) {
+        for cut in (1..raw.len()).filter(is_cut_point).take(CUTS_PER_EVENT) {
             steps.send(raw.slice(mem::replace(&mut start, cut)..cut));
             if (in_character(cut) || !self.past_first_event) && self.pauses < PAUSES {
                 self.pauses += 1;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{BodyStage, Ending, Step, Steps};
+use super::{BodyEnd, BodyStage, Step, Steps};
 
 pub(super) struct Truncate {
     limit: u64,
@@ -29,9 +29,9 @@ impl BodyStage for Truncate {
             self.sent += bytes.len() as u64;
             return steps.send(bytes);
         }
-        steps.push(Step::Broke);
+        steps.push(Step::Failed);
         steps.send(bytes.slice(..room as usize));
-        steps.push(Step::Stop(Ending::Cut));
+        steps.push(Step::Stop(BodyEnd::Cut));
     }
 
     fn end(&mut self, steps: &mut Steps) {

@@ -21,7 +21,7 @@ use crate::log::Hint;
 use crate::plan::RetryHint;
 use crate::protocol::grpc;
 use crate::protocol::http::retry_hint;
-use crate::protocol::tap::body_hint;
+use crate::protocol::observer::body_hint;
 
 pub(super) type ReplyBody = UnsyncBoxBody<Bytes, std::io::Error>;
 

@@ -25,7 +25,7 @@ use crate::log::{AppliedFaultId, Failure, Origin};
 use crate::plan::{Dialect, Fault, FaultKind};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::sse::KEEP_ALIVE;
-use crate::protocol::transform::{Ending, Reply, Step, Transformer};
+use crate::protocol::transform::{BodyEnd, ResponseHead, Step, Transformer};
 use crate::proxy::listener::spawn;
 use crate::proxy::recorder::{Busy, Ticket, Wait};
 use crate::proxy::socket::Wire;
@@ -45,7 +45,7 @@ pub(in crate::proxy) fn pump(
     mut response: Response<Incoming>,
     origin: Origin,
 ) -> Response<ReplyBody> {
-    let reply = Reply {
+    let reply = ResponseHead {
         dialect: asked.dialect_for(&fault),
         rpc_id: &asked.rpc_request()["id"],
         status: response.status(),
@@ -59,7 +59,7 @@ pub(in crate::proxy) fn pump(
             return tap(ticket, wire, asked, response, origin);
         }
     };
-    transformer.adjust(response.headers_mut());
+    transformer.remove_stale_headers(response.headers_mut());
     ticket.respond(response.status().as_u16(), origin, Some(applied));
     let (pieces, received) = mpsc::channel(1);
     let notes = Notes::new(asked, &response, &ticket);
@@ -103,7 +103,7 @@ impl Pump {
         &mut self,
         mut source: Source,
         mut transformer: Transformer,
-    ) -> Result<Ending, ClientLeft> {
+    ) -> Result<BodyEnd, ClientLeft> {
         loop {
             match transformer.next_step() {
                 Some(Step::Send(bytes)) => {
@@ -122,7 +122,7 @@ impl Pump {
                     self.ticket.fire(self.applied);
                     self.undecided = None;
                 }
-                Some(Step::Broke) => {
+                Some(Step::Failed) => {
                     if self.pieces.is_closed() {
                         self.ticket.note_client_left();
                     }
@@ -141,30 +141,30 @@ impl Pump {
                     Err(cause) => {
                         self.give_up("the upstream broke off first");
                         self.ticket.end(upstream_broke(cause));
-                        return Ok(Ending::Cut);
+                        return Ok(BodyEnd::Cut);
                     }
                 },
             }
         }
     }
 
-    async fn stop(&mut self, ending: Ending) -> Result<(), ClientLeft> {
+    async fn stop(&mut self, ending: BodyEnd) -> Result<(), ClientLeft> {
         match ending {
-            Ending::Finished => {
+            BodyEnd::Finished => {
                 self.notes.end(&self.ticket);
                 finish(&mut self.ticket, self.is_grpc, self.trailers.as_ref());
                 if let Some(trailers) = self.trailers.take() {
                     self.send(Piece::Frame(Frame::trailers(trailers))).await;
                 }
             }
-            Ending::Corrupt => {
+            BodyEnd::Corrupt => {
                 self.ticket.end(upstream_broke("its body does not decompress".to_owned()));
                 self.send(Piece::Cut).await;
             }
-            Ending::EndEarly => {}
-            Ending::Cut => self.send(Piece::Cut).await,
-            Ending::Hang => self.hold(Wait::Forever).await?,
-            Ending::Drip(interval) => loop {
+            BodyEnd::EndEarly => {}
+            BodyEnd::Cut => self.send(Piece::Cut).await,
+            BodyEnd::Hang => self.hold(Wait::Forever).await?,
+            BodyEnd::Drip(interval) => loop {
                 self.hold(Wait::StepOfForever(interval)).await?;
                 // A client that has stopped reading must not stop the count of how long it waits.
                 _ = self.pieces.try_send(Piece::Frame(Frame::data(Bytes::from_static(KEEP_ALIVE))));

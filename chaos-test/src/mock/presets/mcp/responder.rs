@@ -95,7 +95,7 @@ impl McpResponder {
             None if streams && method == Some("tools/call") => {
                 let resumable = header(request, mcp::VERSION_HEADER) == Some(SESSION_VERSIONS[0]);
                 let opening = if resumable { opening_event(&message) } else { String::new() };
-                event_stream(opening + &message_event(&answer))
+                event_stream(opening + &mcp::event(&answer))
             }
             _ => response::json(200, [], &answer),
         })
@@ -139,7 +139,7 @@ impl McpResponder {
             bad_request(&Value::Null, mcp::INVALID_REQUEST, "Unknown Last-Event-ID")
         })?;
         let call = json!({ "id": id, "method": "tools/call", "params": { "name": name } });
-        Ok(event_stream(message_event(&self.rpc_response(&call))))
+        Ok(event_stream(mcp::event(&self.rpc_response(&call))))
     }
 
     fn rpc_response(&self, request: &Value) -> Value {
@@ -183,10 +183,6 @@ fn versions() -> Value {
 fn opening_event(call: &Value) -> String {
     let id = URL_SAFE_NO_PAD.encode(json!([call["id"], call["params"]["name"]]).to_string());
     format!("retry: 100\n{}", sse::write(None, Some(&id), ""))
-}
-
-fn message_event(message: &Value) -> String {
-    sse::write(Some("message"), None, &message.to_string())
 }
 
 /// A request without a session names its revision, and repeats parts of its body in headers.

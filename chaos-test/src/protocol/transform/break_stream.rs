@@ -1,17 +1,21 @@
-//! Stream faults that strike at one place, and withhold or damage what is there.
+//! Stream faults that act at one position, and withhold or damage the event there.
 
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::{Cause, Ending, Frame, LARGEST_HELD, Reply, Step, Steps, StreamStage};
+use super::{
+    BodyEnd, Frame, LARGEST_HELD, OrSkip, ResponseHead, SkipReason, Step, Steps, StreamStage,
+};
 use crate::plan::{Dialect, StreamAt, StreamFault};
-use crate::protocol::progress::Meaning;
+use crate::protocol::classify::classify;
+use crate::protocol::event_role::EventRole;
 use crate::protocol::sse::{self, Event};
 use crate::protocol::{json, mcp, model};
 
-const ALREADY_COMPLETE: Cause = "the reply was already complete at that point of the stream";
+const ALREADY_COMPLETE: SkipReason = "the reply was already complete at that point of the stream";
+const STREAM_FAILED: &str = "The stream failed.";
 
-pub(super) struct Strike {
+pub(super) struct BreakStream {
     fault: StreamFault,
     at: StreamAt,
     dialect: Dialect,
@@ -19,31 +23,24 @@ pub(super) struct Strike {
     events_passed: u64,
     inside_arguments: bool,
     complete: bool,
-    /// The place has been reached, but only what follows can tell whether a blow there counts.
-    held: Option<Held>,
+    /// The position has been reached, but only later events can show whether the fault applies.
+    held: Option<HeldEvent>,
 }
 
-struct Held {
+struct HeldEvent {
     event: Event,
     following: Vec<u8>,
 }
 
-impl Strike {
-    pub(super) fn new(fault: StreamFault, reply: Reply<'_>) -> Result<Self, Cause> {
+impl BreakStream {
+    pub(super) fn new(fault: StreamFault, head: ResponseHead<'_>) -> OrSkip<Self> {
         let at = fault.at().unwrap_or(StreamAt::BeforeEnd);
-        if at == StreamAt::ToolArguments && !matches!(reply.dialect, Dialect::Model(_)) {
+        if at == StreamAt::ToolArguments && !matches!(head.dialect, Dialect::Model(_)) {
             return Err("only a model's stream has tool arguments; name it with `provider`");
         }
-        Ok(Self {
-            fault,
-            at,
-            dialect: reply.dialect,
-            rpc_id: reply.rpc_id.clone(),
-            events_passed: 0,
-            inside_arguments: false,
-            complete: false,
-            held: None,
-        })
+        let (dialect, rpc_id) = (head.dialect, head.rpc_id.clone());
+        let (events_passed, inside_arguments, complete, held) = Default::default();
+        Ok(Self { fault, at, dialect, rpc_id, events_passed, inside_arguments, complete, held })
     }
 
     /// Nothing marks the end of such a stream, so its last event is known only once it is over.
@@ -51,15 +48,15 @@ impl Strike {
         self.at == StreamAt::BeforeEnd && !matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp)
     }
 
-    fn is_the_place(&self, meaning: &Meaning) -> bool {
+    fn is_the_position(&self, role: &EventRole) -> bool {
         let damages = matches!(self.fault, StreamFault::MalformedEvent { .. });
-        match (self.at, meaning) {
-            (_, Meaning::Filler) if damages => false,
+        match (self.at, role) {
+            (_, EventRole::Skippable) if damages => false,
             (StreamAt::AfterEvents(count), _) => self.events_passed >= count,
-            (StreamAt::BeforeEnd, _) => meaning.completes() || *meaning == Meaning::Terminator,
+            (StreamAt::BeforeEnd, _) => role.is_final(),
             (StreamAt::ToolArguments, _) if self.inside_arguments => true,
             // Arguments that come in one event have no middle, so all of it is withheld.
-            (StreamAt::ToolArguments, Meaning::Arguments { text, completes }) => {
+            (StreamAt::ToolArguments, EventRole::Arguments { text, completes }) => {
                 *completes || json::is_valid(text)
             }
             (StreamAt::ToolArguments, _) => false,
@@ -67,36 +64,36 @@ impl Strike {
     }
 
     fn event(&mut self, event: Event, steps: &mut Steps) {
-        let meaning = Meaning::of(self.dialect, &event, &event.json());
+        let role = classify(self.dialect, &event, &event.json());
         if self.awaits_last_event() {
             // `[DONE]` is no content, and cannot be given broken JSON.
             if event.data != "[DONE]" || self.held.is_none() {
                 self.release(steps);
-                self.held = Some(Held { event, following: Vec::new() });
+                self.held = Some(HeldEvent { event, following: Vec::new() });
             } else {
                 self.pass(event.raw, steps);
             }
-        } else if meaning == Meaning::Fails {
-            self.give_up("the upstream's own stream reported an error first", steps);
+        } else if role == EventRole::Fails {
+            self.skip("the upstream's own stream reported an error first", steps);
             steps.send(event.raw);
         } else if self.held.is_some() {
             // A second finish shows that the first was not the end: another choice, or more work.
             self.pass(event.raw, steps);
-            if meaning.completes() {
-                self.strike_held(steps);
+            if role.completes() {
+                self.fire_at_held(steps);
             }
-        } else if !self.is_the_place(&meaning) {
+        } else if !self.is_the_position(&role) {
             self.events_passed += 1;
-            self.inside_arguments |= matches!(meaning, Meaning::Arguments { .. });
-            self.complete |= meaning.completes() || meaning == Meaning::Terminator;
+            self.inside_arguments |= matches!(role, EventRole::Arguments { .. });
+            self.complete |= role.is_final();
             steps.send(event.raw);
-        } else if !self.complete || meaning.completes() {
-            self.strike(event, steps);
-        } else if meaning == Meaning::Terminator {
-            self.give_up(ALREADY_COMPLETE, steps);
+        } else if !self.complete || role.completes() {
+            self.fire(event, steps);
+        } else if role == EventRole::Terminator {
+            self.skip(ALREADY_COMPLETE, steps);
             steps.send(event.raw);
         } else {
-            self.held = Some(Held { event, following: Vec::new() });
+            self.held = Some(HeldEvent { event, following: Vec::new() });
         }
     }
 
@@ -105,7 +102,7 @@ impl Strike {
         let Some(held) = &mut self.held else { return steps.send(bytes) };
         held.following.extend_from_slice(&bytes);
         if held.following.len() > LARGEST_HELD {
-            self.give_up("too much of the stream had to be held back to find its end", steps);
+            self.skip("too much of the stream had to be held back to find its end", steps);
         }
     }
 
@@ -116,50 +113,47 @@ impl Strike {
         }
     }
 
-    fn give_up(&mut self, cause: Cause, steps: &mut Steps) {
+    fn skip(&mut self, cause: SkipReason, steps: &mut Steps) {
         steps.not_applicable(cause);
         self.release(steps);
     }
 
-    fn strike_held(&mut self, steps: &mut Steps) {
+    fn fire_at_held(&mut self, steps: &mut Steps) {
         if let Some(held) = self.held.take() {
-            self.strike(held.event, steps);
+            self.fire(held.event, steps);
             steps.send(held.following);
         }
     }
 
-    fn strike(&mut self, event: Event, steps: &mut Steps) {
-        let (last_words, ending) = match self.fault {
-            StreamFault::Cut { .. } => (Bytes::new(), Ending::Cut),
-            StreamFault::Hang { .. } => (Bytes::new(), Ending::Hang),
-            StreamFault::Drip { interval, .. } => (Bytes::new(), Ending::Drip(interval)),
-            StreamFault::Error { .. } => (self.error_event().into(), Ending::EndEarly),
-            StreamFault::EndEarly { mid_event: true, .. } => (first_part(&event), Ending::EndEarly),
+    fn fire(&mut self, event: Event, steps: &mut Steps) {
+        let (last_bytes, end) = match self.fault {
+            StreamFault::Cut { .. } => (Bytes::new(), BodyEnd::Cut),
+            StreamFault::Hang { .. } => (Bytes::new(), BodyEnd::Hang),
+            StreamFault::Drip { interval, .. } => (Bytes::new(), BodyEnd::Drip(interval)),
+            StreamFault::Error { .. } => (self.error_event().into(), BodyEnd::EndEarly),
+            StreamFault::EndEarly { mid_event: true, .. } => {
+                (first_part(&event), BodyEnd::EndEarly)
+            }
             StreamFault::MalformedEvent { .. } => return damage(event, steps),
-            _ => (Bytes::new(), Ending::EndEarly),
+            _ => (Bytes::new(), BodyEnd::EndEarly),
         };
         // A hang fails the call only once the client gives up on it.
-        let holds = matches!(ending, Ending::Hang | Ending::Drip(_));
-        steps.push(if holds { Step::Fired } else { Step::Broke });
-        steps.send(last_words);
-        steps.push(Step::Stop(ending));
+        let holds = matches!(end, BodyEnd::Hang | BodyEnd::Drip(_));
+        steps.push(if holds { Step::Fired } else { Step::Failed });
+        steps.send(last_bytes);
+        steps.push(Step::Stop(end));
     }
 
     fn error_event(&self) -> String {
         match self.dialect {
             Dialect::Model(provider) => model::api(provider).error_event(self.events_passed),
-            Dialect::Mcp => {
-                let error = mcp::standard_error(&self.rpc_id, mcp::INTERNAL_ERROR);
-                sse::write(Some("message"), None, &error.to_string())
-            }
-            _ => sse::typed(
-                &json!({ "type": "error", "error": { "message": "The stream failed." } }),
-            ),
+            Dialect::Mcp => mcp::event(&mcp::standard_error(&self.rpc_id, mcp::INTERNAL_ERROR)),
+            _ => sse::typed(&json!({ "type": "error", "error": { "message": STREAM_FAILED } })),
         }
     }
 }
 
-impl StreamStage for Strike {
+impl StreamStage for BreakStream {
     fn frame(&mut self, frame: Frame, steps: &mut Steps) {
         match frame {
             Frame::Event(event) if !steps.decided => self.event(event, steps),
@@ -169,7 +163,7 @@ impl StreamStage for Strike {
 
     fn end(&mut self, steps: &mut Steps) {
         if self.awaits_last_event() {
-            self.strike_held(steps);
+            self.fire_at_held(steps);
         }
         let cause = match self.at {
             _ if self.held.is_some() => ALREADY_COMPLETE,
@@ -177,7 +171,7 @@ impl StreamStage for Strike {
             StreamAt::ToolArguments => "the stream held no tool arguments",
             StreamAt::BeforeEnd => "the stream ended without an event that completes it",
         };
-        self.give_up(cause, steps);
+        self.skip(cause, steps);
     }
 }
 
@@ -189,7 +183,7 @@ fn first_part(event: &Event) -> Bytes {
 
 fn damage(event: Event, steps: &mut Steps) {
     if json::is_valid(&event.data) && !event.oversized {
-        steps.push(Step::Broke);
+        steps.push(Step::Failed);
         steps.send(event.with_data(&json::broken(&event.data)));
     } else {
         steps.not_applicable("the event at that point holds no JSON to break");

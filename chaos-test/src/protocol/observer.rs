@@ -1,4 +1,4 @@
-//! What can be learned from a response's body as it passes. Nothing here holds it back.
+//! Reads token counts, retry hints and errors from a response's body as it passes, unchanged.
 
 use std::time::Duration;
 
@@ -6,16 +6,20 @@ use bytes::Bytes;
 use http::HeaderMap;
 use serde_json::Value;
 
+use super::classify::classify;
 use super::coding::Decoder;
-use super::mcp;
-use super::model::{self, ModelApi, Usage};
-use super::progress::Meaning;
+use super::event_role::EventRole;
+use super::model::{self, Usage};
 use super::sse::{self, Event, Frame, Splitter};
 use super::transform::media_type;
-use crate::plan::Dialect;
+use super::{json, mcp};
+use crate::plan::{Dialect, Provider};
 
 /// A longer body that is no event stream is not read.
 const LARGEST_READ: usize = 4 * 1024 * 1024;
+/// The keys under which providers put what a model writes.
+const OUTPUT_KEYS: [&str; 7] =
+    ["content", "text", "delta", "arguments", "partial_json", "refusal", "thinking"];
 
 /// The wait that a JSON error body asks for.
 pub(crate) fn body_hint(body: &[u8]) -> Option<Duration> {
@@ -29,13 +33,13 @@ pub(crate) fn body_hint(body: &[u8]) -> Option<Duration> {
 
 /// The tokens that one model request used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Spending {
+pub(crate) struct TokenCount {
     usage: Usage,
     /// The text that the model has written since it last reported its usage.
     unreported_bytes: u64,
 }
 
-impl Spending {
+impl TokenCount {
     pub(crate) fn reported(self) -> Option<u64> {
         (self.usage.input.is_some() && self.unreported_bytes == 0).then(|| self.usage.total())
     }
@@ -46,84 +50,62 @@ impl Spending {
         reported.total().saturating_add(model::tokens_in(self.unreported_bytes))
     }
 
-    fn add(&mut self, api: &dyn ModelApi, json: &Value) {
-        let usage = api.usage(json);
-        self.usage = self.usage.then(usage);
+    fn add(&mut self, provider: Provider, json: &Value) {
+        let usage = model::api(provider).usage(json);
+        self.usage = self.usage.updated_by(usage);
         if usage.output.is_some() {
             self.unreported_bytes = 0;
         } else if !json["type"].as_str().is_some_and(|kind| kind.ends_with(".done")) {
             // A `.done` event of the Responses API only repeats what has come.
-            self.unreported_bytes += written_bytes(json, false);
+            json::visit_strings("", json, &mut |key, text| {
+                self.unreported_bytes +=
+                    if OUTPUT_KEYS.contains(&key) { text.len() as u64 } else { 0 };
+            });
         }
-    }
-}
-
-fn written_bytes(json: &Value, is_output: bool) -> u64 {
-    const OUTPUT: [&str; 7] =
-        ["content", "text", "delta", "arguments", "partial_json", "refusal", "thinking"];
-    match json {
-        Value::String(text) if is_output => text.len() as u64,
-        Value::Array(items) => items.iter().map(|item| written_bytes(item, is_output)).sum(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, field)| written_bytes(field, OUTPUT.contains(&&**key))).sum()
-        }
-        _ => 0,
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Learned {
-    pub(crate) spending: Spending,
+pub(crate) struct Observations {
+    pub(crate) tokens: TokenCount,
     pub(crate) last_event_id: Option<String>,
     pub(crate) hint: Option<Duration>,
     /// How a reply with a good status turned out to be a failure.
     pub(crate) flaw: Option<&'static str>,
 }
 
-pub(crate) struct Tap {
+pub(crate) struct ResponseObserver {
     dialect: Dialect,
     completed: bool,
-    api: Option<&'static dyn ModelApi>,
     is_error: bool,
     decoder: Decoder,
-    reading: Reading,
-    learned: Learned,
+    reader: BodyReader,
+    pub(crate) observations: Observations,
 }
 
-enum Reading {
+enum BodyReader {
     Events(Splitter),
     Whole(Vec<u8>),
-    Nothing,
+    Done,
 }
 
-impl Tap {
-    /// `None` if such a response has nothing to tell.
+impl ResponseObserver {
+    /// `None` if there is nothing to read from such a response.
     pub(crate) fn new(dialect: Dialect, status: u16, headers: &HeaderMap) -> Option<Self> {
-        let api =
-            if let Dialect::Model(provider) = dialect { Some(model::api(provider)) } else { None };
         let (media_type, is_error) = (media_type(headers), status >= 400);
-        let reading = match &*media_type {
-            sse::MEDIA_TYPE => Reading::Events(Splitter::default()),
-            _ if api.is_some()
-                || (is_error || dialect == Dialect::Mcp) && media_type.ends_with("json") =>
-            {
-                Reading::Whole(Vec::new())
-            }
+        let is_read_whole = matches!(dialect, Dialect::Model(_))
+            || (is_error || dialect == Dialect::Mcp) && media_type.ends_with("json");
+        let reader = match &*media_type {
+            sse::MEDIA_TYPE => BodyReader::Events(Splitter::default()),
+            _ if is_read_whole => BodyReader::Whole(Vec::new()),
             _ => return None,
         };
-        Some(Self {
-            dialect,
-            completed: false,
-            api,
-            is_error,
-            decoder: Decoder::of(headers)?,
-            reading,
-            learned: Learned::default(),
-        })
+        let (decoder, observations) = (Decoder::of(headers)?, Observations::default());
+        Some(Self { dialect, completed: false, is_error, decoder, reader, observations })
     }
 
     pub(crate) fn feed(&mut self, chunk: &Bytes) {
-        if !matches!(self.reading, Reading::Nothing) {
+        if !matches!(self.reader, BodyReader::Done) {
             self.decoder.feed(chunk.clone());
         }
         loop {
@@ -131,66 +113,61 @@ impl Tap {
                 Ok(None) => return,
                 piece => piece.ok().flatten(),
             };
-            match (&mut self.reading, piece) {
-                (Reading::Events(splitter), Some(piece)) => {
+            match (&mut self.reader, piece) {
+                (BodyReader::Events(splitter), Some(piece)) => {
                     for frame in splitter.push(&piece) {
                         if let Frame::Event(event) = frame {
                             self.event(event);
                         }
                     }
                 }
-                (Reading::Whole(body), Some(piece)) if body.len() + piece.len() <= LARGEST_READ => {
+                (BodyReader::Whole(body), Some(piece))
+                    if body.len() + piece.len() <= LARGEST_READ =>
+                {
                     body.extend_from_slice(&piece);
                 }
-                _ => return self.reading = Reading::Nothing,
+                _ => return self.reader = BodyReader::Done,
             }
         }
     }
 
     fn event(&mut self, event: Event) {
-        if let Some(api) = self.api {
+        if matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp) {
             let json = event.json();
-            self.learned.spending.add(api, &json);
-            match Meaning::of(self.dialect, &event, &json) {
-                Meaning::Fails => self.learned.flaw = Some("the upstream's own error event"),
-                meaning => {
-                    self.completed |=
-                        meaning.completes() || meaning == Meaning::Terminator || event.oversized
-                }
+            self.message(&json);
+            match classify(self.dialect, &event, &json) {
+                EventRole::Fails => self.observations.flaw = Some("the upstream's own error event"),
+                role => self.completed |= role.is_final() || event.oversized,
             }
-        } else if self.dialect == Dialect::Mcp {
-            self.note_rpc_error(&event.json());
         }
         if event.id.is_some() {
-            self.learned.last_event_id = event.id;
+            self.observations.last_event_id = event.id;
         }
     }
 
-    fn note_rpc_error(&mut self, message: &Value) {
-        if mcp::is_response(message) && !message["error"].is_null() {
-            self.learned.flaw = Some("the upstream's own JSON-RPC error");
+    /// Reads a model's or an MCP server's JSON, from one event or from a whole body.
+    fn message(&mut self, json: &Value) {
+        if let Dialect::Model(provider) = self.dialect {
+            self.observations.tokens.add(provider, json);
+        } else if mcp::is_response(json) && !json["error"].is_null() {
+            self.observations.flaw = Some("the upstream's own JSON-RPC error");
         }
     }
 
     /// Takes the body as over, whether or not it was whole.
     pub(crate) fn end(&mut self) {
-        if matches!(self.reading, Reading::Events(_)) && self.api.is_some() && !self.completed {
-            self.learned.flaw.get_or_insert("the upstream's stream ended unfinished");
-        }
-        let Reading::Whole(body) = std::mem::replace(&mut self.reading, Reading::Nothing) else {
-            return;
-        };
-        match self.api {
-            _ if self.is_error => self.learned.hint = body_hint(&body),
-            Some(api) => {
-                self.learned.spending.add(api, &serde_json::from_slice(&body).unwrap_or_default())
+        match std::mem::replace(&mut self.reader, BodyReader::Done) {
+            BodyReader::Events(_)
+                if matches!(self.dialect, Dialect::Model(_)) && !self.completed =>
+            {
+                self.observations.flaw.get_or_insert("the upstream's stream ended unfinished");
             }
-            None => self.note_rpc_error(&serde_json::from_slice(&body).unwrap_or_default()),
+            BodyReader::Whole(body) if self.is_error => self.observations.hint = body_hint(&body),
+            BodyReader::Whole(body) => {
+                self.message(&serde_json::from_slice(&body).unwrap_or_default())
+            }
+            _ => {}
         }
-    }
-
-    pub(crate) fn learned(&self) -> &Learned {
-        &self.learned
     }
 }
 
@@ -201,15 +178,17 @@ mod tests {
     use proptest::sample::select;
 
     use super::*;
-    use crate::plan::{Provider, millis};
-    use crate::protocol::testing::{chunk_sizes, chunked, draft, seeded};
+    use crate::plan::millis;
+    use crate::protocol::testing::{chunk_sizes, chunked, completion, seeded};
 
-    fn spending(provider: Provider, media_type: &str, chunks: &[&[u8]]) -> Spending {
+    fn tokens(provider: Provider, media_type: &str, chunks: &[&[u8]]) -> TokenCount {
         let headers = HeaderMap::from_iter([(CONTENT_TYPE, media_type.parse().unwrap())]);
-        let mut tap = Tap::new(Dialect::Model(provider), 200, &headers).unwrap();
-        chunks.iter().for_each(|chunk| tap.feed(&Bytes::copy_from_slice(chunk)));
-        tap.end();
-        tap.learned().spending
+        let mut observer = ResponseObserver::new(Dialect::Model(provider), 200, &headers).unwrap();
+        for chunk in chunks {
+            observer.feed(&Bytes::copy_from_slice(chunk));
+        }
+        observer.end();
+        observer.observations.tokens
     }
 
     proptest! {
@@ -217,11 +196,11 @@ mod tests {
 
         #[test]
         fn usage_is_read_in_any_chunking(provider in select(&Provider::ALL[..]), sizes in chunk_sizes()) {
-            let reply = model::api(provider).reply(&draft("a b", &["pay"]));
+            let reply = model::api(provider).reply(&completion("a b", &["pay"]));
             let stream = model::api(provider).stream(&reply);
             for (media_type, body) in [("application/json", reply.to_string()), (sse::MEDIA_TYPE, stream)] {
                 let chunks = chunked(body.as_bytes(), &sizes);
-                prop_assert_eq!(spending(provider, media_type, &chunks).reported(), Some(16));
+                prop_assert_eq!(tokens(provider, media_type, &chunks).reported(), Some(16));
             }
         }
     }
@@ -230,10 +209,10 @@ mod tests {
     fn a_stream_that_breaks_off_is_estimated_from_what_came() {
         for (provider, prompt) in Provider::ALL.into_iter().zip([100, 100, 11, 100]) {
             let api = model::api(provider);
-            let stream = api.stream(&api.reply(&draft("one two six STOP", &[])));
+            let stream = api.stream(&api.reply(&completion("one two six STOP", &[])));
             let start = &stream.as_bytes()[..stream.find("STOP").unwrap()];
-            let spending = spending(provider, sse::MEDIA_TYPE, &[start]);
-            assert_eq!((spending.reported(), spending.estimated(100)), (None, prompt + 3));
+            let tokens = tokens(provider, sse::MEDIA_TYPE, &[start]);
+            assert_eq!((tokens.reported(), tokens.estimated(100)), (None, prompt + 3));
         }
     }
 
