@@ -82,16 +82,10 @@ impl Dependency {
 
     pub(crate) fn validate(&self) -> Result<PlannedDependency, Error> {
         let scheme = self.address(1)?.map(|upstream| upstream.scheme);
-        require(
-            scheme.is_none() || self.mocks.is_none(),
-            "upstream",
-            "a dependency has mocks or an upstream, not both; add another dependency",
-        )?;
-        require(
-            self.ca_file.is_none() || scheme == Some(Scheme::Https),
-            "ca_file",
-            "it is for an https:// upstream",
-        )?;
+        let problem = "a dependency has mocks or an upstream, not both; add another dependency";
+        require(scheme.is_none() || self.mocks.is_none(), "upstream", problem)?;
+        let is_https = scheme == Some(Scheme::Https);
+        require(self.ca_file.is_none() || is_https, "ca_file", "it is for an https:// upstream")?;
         self.mocks.iter().flatten().try_for_each(MockSource::validate)?;
         let transport = if scheme == Some(Scheme::Tcp) { Transport::Tcp } else { Transport::Http };
         Ok(PlannedDependency { name: self.name.clone(), transport })

@@ -15,7 +15,6 @@ mod session;
 mod setup;
 mod setup_error;
 mod watcher;
-mod worker;
 
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;

@@ -39,20 +39,14 @@ impl Programs {
         Self { workload: None, services, ports, recorder, watcher, output: None }
     }
 
-    /// Waits until no other run has a dependency on one of these fixed ports.
-    pub(super) fn lock_fixed_ports(
-        &mut self,
-        dependencies: &[Dependency],
-    ) -> Result<(), SetupError> {
+    /// Waits until no other run has a dependency on one of the fixed ports of these.
+    pub(super) fn lock_fixed_ports(&mut self, all: &[Dependency]) -> Result<(), SetupError> {
         let mut fixed = Vec::new();
-        for dependency in dependencies.iter().filter(|dependency| dependency.managed.is_some()) {
-            if !dependency.wants_a_free_port() {
-                fixed.extend(dependency.address(0)?.map(|upstream| upstream.port));
-            }
+        for dependency in all.iter().filter(|it| it.managed.is_some() && !it.wants_a_free_port()) {
+            fixed.extend(dependency.address(0)?.map(|upstream| upstream.port));
         }
-        let ports = PortLocks::lock_all(fixed, &interrupt::is_raised).map_err(start_failed)?;
-        self.ports = ports.ok_or(SetupError::Interrupted)?;
-        Ok(())
+        let locked = self.ports.lock_all(&fixed, &interrupt::is_raised).map_err(start_failed)?;
+        locked.then_some(()).ok_or(SetupError::Interrupted)
     }
 
     /// Zero if its address does not ask for a free port.
@@ -160,7 +154,7 @@ impl Programs {
     pub(super) fn stop_dependencies(&mut self) {
         for StartedService { process, owner, needed, dependency } in &self.services {
             if needed.swap(false, Ordering::SeqCst)
-                && let Some(exit) = process.exit()
+                && let Some(&exit) = process.exit.get()
             {
                 report_early_exit(&self.recorder, owner, exit, self.was_unreachable(*dependency));
             }

@@ -14,7 +14,6 @@ use tokio::runtime::Builder;
 use super::chaos::RunState;
 use super::programs::Programs;
 use super::setup_error::SetupError;
-use super::worker::{OwnedRuntime, Worker};
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{Handlers, MockHost};
@@ -23,6 +22,7 @@ use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::workload::process::ProxyAddress;
+use crate::workload::worker::{OwnedRuntime, Worker};
 
 /// How long teardown waits for a thread that has been told to end.
 const THREAD_GRACE: Duration = Duration::from_secs(2);

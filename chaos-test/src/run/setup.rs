@@ -25,17 +25,14 @@ pub(crate) struct Setup {
 
 impl Setup {
     pub(crate) fn validate_workload(&self, workload: &Workload) -> Result<(), Error> {
-        let is_async = matches!(workload, Workload::Async(_));
-        require(
-            is_async || self.plan.clock == Clock::Real,
-            "clock",
-            "the virtual clock is tokio's, so a blocking or command workload cannot use it",
-        )?;
-        require(
-            is_async || self.plan.worker_threads.is_none(),
-            "worker_threads",
-            "only an async workload has a runtime",
-        )
+        if matches!(workload, Workload::Async(_)) {
+            return Ok(());
+        }
+        let problem =
+            "the virtual clock is tokio's, so a blocking or command workload cannot use it";
+        require(self.plan.clock == Clock::Real, "clock", problem)?;
+        let problem = "only an async workload has a runtime";
+        require(self.plan.worker_threads.is_none(), "worker_threads", problem)
     }
 
     pub(crate) fn heading(&self, workload: &Workload) -> Heading {

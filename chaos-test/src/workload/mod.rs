@@ -3,6 +3,7 @@
 mod function;
 mod output;
 pub(crate) mod process;
+pub(crate) mod worker;
 
 use std::pin::Pin;
 use std::sync::Arc;

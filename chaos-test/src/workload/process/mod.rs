@@ -11,7 +11,7 @@ mod tests;
 mod tree;
 mod wait;
 
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::time::Instant;
 use std::{fmt, io, thread};
@@ -74,8 +74,9 @@ pub(crate) struct StoppedProcess {
 /// A running program. Dropping it ends the program and everything that it started.
 pub(crate) struct Process {
     pub(crate) pid: u32,
-    exit: Arc<OnceLock<Exit>>,
-    tree: Arc<Mutex<ProcessTree>>,
+    /// Empty while the program runs.
+    pub(crate) exit: Arc<OnceLock<Exit>>,
+    tree: EndOnDrop,
     stdout: OutputReader,
     stderr: OutputReader,
 }
@@ -86,20 +87,13 @@ impl Process {
     pub(crate) fn spawn(
         program: &Program,
         variables: &Variables,
-        sinks: [Sink; 2],
-        on_exit: impl FnOnce(Exit) + Send + 'static,
-    ) -> Result<Self, Error> {
-        let command = variables.command(program);
-        Self::launch(command, sinks, on_exit).map_err(|cause| spawn_error(program, &cause))
-    }
-
-    fn launch(
-        mut command: Command,
         [stdout, stderr]: [Sink; 2],
         on_exit: impl FnOnce(Exit) + Send + 'static,
-    ) -> io::Result<Self> {
-        let (stdout, stdout_pipe) = OutputReader::start(stdout)?;
-        let (stderr, stderr_pipe) = OutputReader::start(stderr)?;
+    ) -> Result<Self, Error> {
+        let failed = |cause| spawn_error(program, &cause);
+        let (stdout, stdout_pipe) = OutputReader::start(stdout).map_err(failed)?;
+        let (stderr, stderr_pipe) = OutputReader::start(stderr).map_err(failed)?;
+        let mut command = variables.command(program);
         command.stdin(Stdio::null()).stdout(stdout_pipe).stderr(stderr_pipe);
 
         let exit = Arc::new(OnceLock::new());
@@ -107,44 +101,41 @@ impl Process {
         let (sender, spawned) = mpsc::channel();
         // Linux ties a child's parent-death signal to the thread that spawned it, so that is done
         // by the one thread that lives as long as the child.
-        thread::Builder::new().name("chaos-test-child".into()).spawn(move || {
-            match ProcessTree::spawn(command) {
-                Ok((mut child, tree)) => {
-                    let tree = Arc::new(Mutex::new(tree));
-                    _ = sender.send(Ok((child.id(), Arc::clone(&tree))));
-                    let exit = child.wait().map_or(Exit::Unknown, Exit::of);
-                    on_exit(*published.get_or_init(|| exit));
-                    lock(&tree).forget_if_gone();
-                }
-                Err(cause) => drop(sender.send(Err(cause))),
+        let supervise = move || match ProcessTree::spawn(command) {
+            Ok((mut child, tree)) => {
+                let tree = Arc::new(Mutex::new(tree));
+                _ = sender.send(Ok((child.id(), Arc::clone(&tree))));
+                let exit = child.wait().map_or(Exit::Unknown, Exit::of);
+                on_exit(*published.get_or_init(|| exit));
+                lock(&tree).forget_if_gone();
             }
-        })?;
-        let (pid, tree) = spawned.recv().map_err(io::Error::other)??;
-        Ok(Self { pid, exit, tree, stdout, stderr })
-    }
-
-    /// `None` while the program runs.
-    pub(crate) fn exit(&self) -> Option<Exit> {
-        self.exit.get().copied()
+            Err(cause) => drop(sender.send(Err(cause))),
+        };
+        thread::Builder::new().name("chaos-test-child".into()).spawn(supervise).map_err(failed)?;
+        let spawned = spawned.recv().map_err(io::Error::other).and_then(|spawned| spawned);
+        let (pid, tree) = spawned.map_err(failed)?;
+        Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout, stderr })
     }
 
     /// Ends whatever still runs, and collects the output.
     pub(crate) fn stop(self) -> StoppedProcess {
-        lock(&self.tree).end();
-        wait_until(LAST_WAIT, || self.exit().is_some());
+        drop(self.tree);
+        wait_until(LAST_WAIT, || self.exit.get().is_some());
         // A pipe stays open if it was handed to a process that is out of our reach.
         let deadline = Instant::now() + LAST_WAIT;
         StoppedProcess {
-            exit: self.exit().unwrap_or(Exit::Unknown),
+            exit: self.exit.get().copied().unwrap_or(Exit::Unknown),
             stdout: self.stdout.finish(deadline),
             stderr: self.stderr.finish(deadline),
         }
     }
 }
 
-impl Drop for Process {
+struct EndOnDrop(Arc<Mutex<ProcessTree>>);
+
+impl Drop for EndOnDrop {
     fn drop(&mut self) {
-        lock(&self.tree).end();
+        lock(&self.0).end();
     }
 }
 

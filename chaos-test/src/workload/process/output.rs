@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 
 use super::lock;
+use crate::workload::worker::Worker;
 
 /// Memory holds this much of the end of a stream. A log file gets all of it.
 const KEPT_BYTES: usize = 16 << 20;
@@ -69,8 +69,7 @@ impl Captured {
 /// A thread that empties a pipe.
 pub(super) struct OutputReader {
     captured: Arc<Mutex<Captured>>,
-    /// Disconnects at the end of the stream.
-    running: mpsc::Receiver<()>,
+    worker: Worker,
 }
 
 impl OutputReader {
@@ -78,17 +77,14 @@ impl OutputReader {
         let (reader, writer) = io::pipe()?;
         let captured = Arc::default();
         let shared = Arc::clone(&captured);
-        let (alive, running) = mpsc::channel();
-        thread::Builder::new().name("chaos-test-output".into()).spawn(move || {
-            read_to_end(reader, sink, &shared);
-            drop(alive);
-        })?;
-        Ok((Self { captured, running }, writer))
+        let worker =
+            Worker::spawn("chaos-test-output", move || read_to_end(reader, sink, &shared))?;
+        Ok((Self { captured, worker }, writer))
     }
 
     /// What came before the end of the stream or the deadline.
-    pub(super) fn finish(&self, deadline: Instant) -> Captured {
-        _ = self.running.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    pub(super) fn finish(self, deadline: Instant) -> Captured {
+        self.worker.wait(deadline.saturating_duration_since(Instant::now()));
         std::mem::take(&mut lock(&self.captured))
     }
 }

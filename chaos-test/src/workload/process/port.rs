@@ -5,11 +5,10 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
-use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
-use super::wait::wait_until;
+use super::wait::pauses;
 use crate::plan::Error;
 
 /// Below the ports that systems hand out by themselves, so that no other socket takes one between
@@ -21,24 +20,21 @@ const FREE_PORTS: Range<u16> = 24_100..29_900;
 pub(crate) struct PortLocks(Vec<File>);
 
 impl PortLocks {
-    /// Waits until no other run holds these ports. `None` if `cancelled` came first.
+    /// Waits until no other run holds these ports. False if `cancelled` came first.
     pub(crate) fn lock_all(
-        ports: impl IntoIterator<Item = u16>,
+        &mut self,
+        ports: &[u16],
         cancelled: &dyn Fn() -> bool,
-    ) -> Result<Option<Self>, Error> {
-        let mut locks = Self::default();
+    ) -> Result<bool, Error> {
         // In one order everywhere, so that two runs never wait for each other.
-        for port in BTreeSet::from_iter(ports) {
-            let mut locked = Ok(false);
-            wait_until(Duration::MAX, || {
-                locked = locks.try_lock(port);
-                locked != Ok(false) || cancelled()
-            });
-            if !locked? {
-                return Ok(None);
+        for &port in BTreeSet::from_iter(ports) {
+            let mut pauses = pauses();
+            while !self.try_lock(port)? {
+                let Some(pause) = pauses.next().filter(|_| !cancelled()) else { return Ok(false) };
+                std::thread::sleep(pause);
             }
         }
-        Ok(Some(locks))
+        Ok(true)
     }
 
     pub(crate) fn lock_free_port(&mut self) -> Result<u16, Error> {

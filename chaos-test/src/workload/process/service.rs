@@ -5,14 +5,16 @@ use std::time::Duration;
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
-use super::readiness::{self, NotReady};
+use super::readiness;
 use super::wait::pauses;
 use super::{Exit, Process, Sink, Variables};
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
 use crate::tls::Tls;
+use crate::workload::worker::OwnedRuntime;
 
 /// A probe that takes longer is dropped for a fresh one, which gets twice as long.
 const FIRST_PROBE_TIMEOUT: Duration = Duration::from_millis(500);
+const NO_ANSWER: &str = "it does not answer";
 
 /// The caller holds the port in its [`PortLocks`](super::PortLocks).
 pub(crate) fn spawn(
@@ -23,7 +25,7 @@ pub(crate) fn spawn(
 ) -> Result<Process, Error> {
     // Another server on the port would pass for the dependency, and be tested in its place.
     let connecting = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(upstream)).await };
-    if matches!(block_on(connecting)?, Ok(Ok(_))) {
+    if matches!(block_on(connecting)?, Ok(Some(_))) {
         return Err(Error::failed(format!(
             "something already listens on {}. Stop it, drop `start`, or use \
              ${{CHAOS_TEST_PORT}} for a free port",
@@ -41,15 +43,15 @@ pub(crate) fn wait_until_ready(
     tls: Option<&Tls>,
     cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<bool, Error> {
-    let mut latest = NotReady::Silent;
+    let mut latest = NO_ANSWER.to_owned();
     let path = managed.readiness_path.as_deref();
     let probing = async {
         let mut limit = FIRST_PROBE_TIMEOUT;
         for pause in pauses() {
             match timeout(limit, readiness::probe(upstream, path, tls)).await {
                 Ok(Ok(())) => break,
-                Ok(Err(state)) => latest = state,
-                Err(_) => (latest, limit) = (NotReady::Silent, limit * 2),
+                Ok(Err(problem)) => latest = problem,
+                Err(_) => (latest, limit) = (NO_ANSWER.to_owned(), limit * 2),
             }
             sleep(pause).await;
         }
@@ -81,11 +83,7 @@ pub(crate) fn wait_until_ready(
 /// On a thread of its own, since the caller may be inside a runtime already.
 fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> Result<T, Error> {
     let work = || {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        let output = runtime.block_on(future);
-        // A name lookup that is stuck must not be waited for.
-        runtime.shutdown_background();
-        std::io::Result::Ok(output)
+        OwnedRuntime::build(&mut Builder::new_current_thread()).map(|it| it.get().block_on(future))
     };
     let output = std::thread::scope(|scope| scope.spawn(work).join());
     let output = output.unwrap_or_else(|panic| std::panic::resume_unwind(panic));

@@ -153,9 +153,9 @@ fn a_held_port_is_neither_given_out_nor_entered() {
     assert_ne!(PortLocks::default().lock_free_port().unwrap(), port);
     let looks = AtomicU32::new(0);
     let soon = || looks.fetch_add(1, Ordering::Relaxed) > 3;
-    assert!(PortLocks::lock_all([port], &soon).unwrap().is_none());
+    assert!(!PortLocks::default().lock_all(&[port], &soon).unwrap());
     drop(first);
-    assert!(PortLocks::lock_all([port, port], &|| false).unwrap().is_some());
+    assert!(PortLocks::default().lock_all(&[port, port], &|| false).unwrap());
 }
 
 fn managed(script: &str, path: Option<&str>, readiness_timeout: Duration) -> ManagedProcess {
@@ -186,9 +186,9 @@ fn a_dependency_that_dies_or_never_listens_is_not_ready() {
 }
 
 #[test]
-fn a_stranger_on_the_port_is_not_taken_for_the_dependency() {
+fn another_server_on_the_port_is_not_taken_for_the_dependency() {
     let (_ports, upstream) = free_upstream();
-    let _stranger = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
+    let _other = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
     let managed = managed("sleep 600", None, secs(60));
     let refused = service::spawn(&managed, &upstream, Default::default(), drop).err().unwrap();
     assert!(refused.to_string().starts_with("something already listens on 127.0.0.1:"));

@@ -3,18 +3,18 @@
 //! Signals need rustix, which comes with the `scenarios` feature. No other code that runs programs
 //! depends on a feature.
 
-#[cfg(all(unix, not(feature = "scenarios")))]
+#[cfg(not(any(windows, all(unix, feature = "scenarios"))))]
 mod absent;
 #[cfg(all(target_os = "linux", feature = "scenarios"))]
 mod tag;
 #[cfg(all(unix, feature = "scenarios"))]
 mod unix;
-#[cfg(not(unix))]
+#[cfg(windows)]
 mod windows;
 
-#[cfg(all(unix, not(feature = "scenarios")))]
+#[cfg(not(any(windows, all(unix, feature = "scenarios"))))]
 pub(super) use absent::ProcessTree;
 #[cfg(all(unix, feature = "scenarios"))]
 pub(super) use unix::ProcessTree;
-#[cfg(not(unix))]
+#[cfg(windows)]
 pub(super) use windows::ProcessTree;

@@ -1,23 +1,20 @@
 //! Ends a process tree with `taskkill`. Windows has no SIGTERM, so there is no grace period.
 
 use std::io;
+use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::process::{Child, Command, Stdio};
 
 pub(crate) struct ProcessTree {
     root: Option<u32>,
     /// An open handle keeps the root's id from being reused.
-    #[cfg(windows)]
-    _handle: std::os::windows::io::OwnedHandle,
+    _handle: OwnedHandle,
 }
 
 impl ProcessTree {
     pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
         let child = command.spawn()?;
-        let tree = Self {
-            root: Some(child.id()),
-            #[cfg(windows)]
-            _handle: std::os::windows::io::AsHandle::as_handle(&child).try_clone_to_owned()?,
-        };
+        let tree =
+            Self { root: Some(child.id()), _handle: child.as_handle().try_clone_to_owned()? };
         Ok((child, tree))
     }
 

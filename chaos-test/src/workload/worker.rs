@@ -8,14 +8,14 @@ use std::time::Duration;
 use tokio::runtime::{Builder, Runtime};
 
 /// A runtime that may be dropped anywhere, and does not wait for a blocking task that is stuck.
-pub(super) struct OwnedRuntime(Option<Runtime>);
+pub(crate) struct OwnedRuntime(Option<Runtime>);
 
 impl OwnedRuntime {
-    pub(super) fn build(builder: &mut Builder) -> io::Result<Self> {
+    pub(crate) fn build(builder: &mut Builder) -> io::Result<Self> {
         Ok(Self(Some(builder.enable_all().build()?)))
     }
 
-    pub(super) fn get(&self) -> &Runtime {
+    pub(crate) fn get(&self) -> &Runtime {
         self.0.as_ref().expect("only `drop` takes the runtime")
     }
 }
@@ -29,14 +29,14 @@ impl Drop for OwnedRuntime {
 }
 
 /// A thread that can be waited for with a deadline.
-pub(super) struct Worker {
+pub(crate) struct Worker {
     thread: JoinHandle<()>,
     /// Disconnects when the work is done.
     done: Receiver<()>,
 }
 
 impl Worker {
-    pub(super) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+    pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         // With one type of closure, the code that starts a thread is compiled once.
         Self::spawn_boxed(name, Box::new(work))
     }
@@ -53,7 +53,7 @@ impl Worker {
         Ok(Self { thread, done })
     }
 
-    pub(super) fn wait(self, limit: Duration) {
+    pub(crate) fn wait(self, limit: Duration) {
         if self.done.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected) {
             _ = self.thread.join();
         }
