@@ -5,7 +5,7 @@
 
 #[cfg(not(any(windows, all(unix, feature = "scenarios"))))]
 mod absent;
-#[cfg(all(target_os = "linux", feature = "scenarios"))]
+#[cfg(all(unix, feature = "scenarios"))]
 mod tag;
 #[cfg(all(unix, feature = "scenarios"))]
 mod unix;

@@ -1,4 +1,4 @@
-//! Finds a program's descendants on Linux, wherever they have gone.
+//! Finds a program's descendants on Linux, wherever they have gone. Elsewhere it finds nothing.
 //!
 //! A descendant can leave the process group, lose its parent and clear its environment; MCP clients
 //! start their servers in much that way. It still inherits its resource limits. So each tree gets
@@ -9,12 +9,9 @@ use std::collections::HashSet;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::fs::DirEntryExt;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit,
-};
+use rustix::process::Pid;
 
 const LIMIT_NAME: &str = "Max file locks";
 
@@ -37,20 +34,11 @@ pub(super) struct Member {
 }
 
 impl Tag {
-    /// Also has the program killed when the spawning thread ends, which needs no shell.
-    #[allow(unsafe_code)]
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub(super) fn attach(command: &mut Command) -> Self {
         let value = RandomState::new().hash_one(std::process::id()) >> 2 | 1 << 62;
-        let limit = Rlimit { current: Some(value), ..getrlimit(Resource::Locks) };
-        let prepare = move || {
-            // Under a hard limit there is no tag, and the process group must do.
-            _ = setrlimit(Resource::Locks, limit);
-            _ = set_parent_process_death_signal(Some(Signal::KILL));
-            Ok(())
-        };
-        // SAFETY: between fork and exec the closure makes two system calls. It takes no lock and
-        // does not allocate.
-        unsafe { command.pre_exec(prepare) };
+        #[cfg(target_os = "linux")]
+        set_limit(command, value);
         Self { value, preexisting: proc_entries().into_iter().flatten().collect() }
     }
 
@@ -82,10 +70,28 @@ impl Tag {
     }
 }
 
+/// Also has the program killed when the spawning thread ends, which needs no shell.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn set_limit(command: &mut Command, value: u64) {
+    use rustix::process::{self, Resource, Rlimit, Signal};
+
+    let limit = Rlimit { current: Some(value), ..process::getrlimit(Resource::Locks) };
+    let prepare = move || {
+        // Under a hard limit there is no tag, and the process group must do.
+        _ = process::setrlimit(Resource::Locks, limit);
+        _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+        Ok(())
+    };
+    // SAFETY: between fork and exec the closure makes two system calls. It takes no lock and does
+    // not allocate.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, prepare) };
+}
+
 fn proc_entries() -> Option<impl Iterator<Item = ProcEntry>> {
     // The `/proc` of another PID namespace would give ids that mean something else here.
     let own = fs::read_link("/proc/self").ok()?;
-    if own.to_str()?.parse() != Ok(std::process::id()) {
+    if !cfg!(target_os = "linux") || own.to_str()?.parse() != Ok(std::process::id()) {
         return None;
     }
     Some(fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| {

@@ -5,9 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-#[cfg(target_os = "linux")]
 use super::tag::Tag;
 use crate::workload::process::wait::{LAST_WAIT, wait_until};
 
@@ -17,7 +16,6 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A process group and, on Linux, the descendants that have left it.
 pub(crate) struct ProcessTree {
     group: Pid,
-    #[cfg(target_os = "linux")]
     tag: Tag,
     cleanup: Option<CleanupShell>,
     ended: bool,
@@ -25,25 +23,15 @@ pub(crate) struct ProcessTree {
 
 impl ProcessTree {
     pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
-        #[cfg(target_os = "linux")]
         let tag = Tag::attach(&mut command);
-        #[cfg(target_os = "linux")]
         let mut cleanup = CleanupShell::start(&tag.sweep_script());
-        #[cfg(not(target_os = "linux"))]
-        let mut cleanup = CleanupShell::start("");
 
         let child = command.process_group(0).spawn()?;
         if let Some(pipe) = cleanup.as_mut().and_then(|shell| shell.0.stdin.as_mut()) {
             _ = pipe.write_all(format!("{}\n", child.id()).as_bytes());
         }
-        let tree = Self {
-            group: Pid::from_child(&child),
-            #[cfg(target_os = "linux")]
-            tag,
-            cleanup,
-            ended: false,
-        };
-        Ok((child, tree))
+        let group = Pid::from_child(&child);
+        Ok((child, Self { group, tag, cleanup, ended: false }))
     }
 
     /// SIGTERM, then SIGKILL for what is left after the grace period.
@@ -72,20 +60,18 @@ impl ProcessTree {
 
     fn signal(&self, signal: Signal) {
         _ = kill_process_group(self.group, signal);
-        #[cfg(target_os = "linux")]
         for member in self.tag.members(self.group).unwrap_or_default() {
             if !member.in_group {
-                _ = rustix::process::kill_process(member.pid, signal);
+                _ = kill_process(member.pid, signal);
             }
         }
     }
 
     fn is_gone(&self) -> bool {
-        #[cfg(target_os = "linux")]
-        if let Some(members) = self.tag.members(self.group) {
-            return members.is_empty();
+        match self.tag.members(self.group) {
+            Some(members) => members.is_empty(),
+            None => test_kill_process_group(self.group).is_err(),
         }
-        test_kill_process_group(self.group).is_err()
     }
 }
 
