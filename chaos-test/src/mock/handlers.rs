@@ -8,9 +8,8 @@ use http::header::{CONTENT_LENGTH, DATE};
 use http::{Method, Request, Response, Uri, Version};
 use serde_json::json;
 use url::{Position, Url};
-use wiremock::Mock;
 
-use super::MockSource;
+use super::{Handler, MockSource};
 use crate::plan::Error;
 use crate::protocol::http::{MOCK_MARK_HEADER, MockMark};
 use crate::protocol::responder::Responder;
@@ -20,11 +19,6 @@ pub(crate) struct Handlers {
     pub(super) declared: Vec<Handler>,
     /// The answer to a request that nothing else matches.
     pub(super) catch_all: Response<Bytes>,
-}
-
-pub(super) enum Handler {
-    Wiremock(Box<Mock>),
-    Responder(Arc<dyn Responder>),
 }
 
 impl Handlers {
@@ -45,8 +39,7 @@ impl Handlers {
             source.validate()?;
             let declared = &mut self.declared;
             match source {
-                MockSource::Wiremock(mock) => declared.push(Handler::Wiremock(mock)),
-                MockSource::Stateless(responder) => declared.push(Handler::Responder(responder)),
+                MockSource::Ready(handler) => declared.push(handler),
                 MockSource::Model(it) => declared.extend(it.responders().map(Handler::Responder)),
                 MockSource::Mcp(server) => declared.push(Handler::Responder(server.responder())),
                 MockSource::Factory(make) => self.add(make())?,

@@ -15,5 +15,5 @@ mod tools;
 pub(crate) use handlers::Handlers;
 pub(crate) use server::MockHost;
 pub use source::IntoMocks;
-pub(crate) use source::MockSource;
+pub(crate) use source::{Handler, MockSource};
 pub(crate) use tools::ScriptedTools;

@@ -12,7 +12,8 @@ use http::{Request, Response};
 use socket2::SockRef;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
-use super::handlers::{Handler, Handlers, request_target};
+use super::handlers::{Handlers, request_target};
+use super::source::Handler;
 use crate::protocol::responder::Responder;
 
 /// A wiremock server of this run's own. A pooled one could get an earlier test's requests.

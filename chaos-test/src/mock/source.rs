@@ -35,11 +35,15 @@ pub trait IntoMocks {
 #[allow(missing_debug_implementations, unreachable_pub)]
 pub struct Sources(pub(crate) Vec<MockSource>);
 
-pub(crate) enum MockSource {
+pub(crate) enum Handler {
     /// A `Mock` cannot be cloned, so it serves one run.
     Wiremock(Box<Mock>),
-    /// Every run can share it.
-    Stateless(Arc<dyn Responder>),
+    Responder(Arc<dyn Responder>),
+}
+
+pub(crate) enum MockSource {
+    /// Runs share a responder that is given here, so it must have no state.
+    Ready(Handler),
     Model(llm::Model),
     Mcp(mcp::Server),
     Factory(Arc<dyn Fn() -> Vec<MockSource> + Send + Sync>),
@@ -52,8 +56,10 @@ impl MockSource {
 
     pub(crate) fn try_clone(&self) -> Option<Self> {
         match self {
-            Self::Wiremock(_) => None,
-            Self::Stateless(responder) => Some(Self::Stateless(Arc::clone(responder))),
+            Self::Ready(Handler::Wiremock(_)) => None,
+            Self::Ready(Handler::Responder(it)) => {
+                Some(Self::Ready(Handler::Responder(it.clone())))
+            }
             Self::Model(model) => Some(Self::Model(model.clone())),
             Self::Mcp(server) => Some(Self::Mcp(server.clone())),
             Self::Factory(make) => Some(Self::Factory(Arc::clone(make))),
@@ -65,21 +71,21 @@ impl MockSource {
         match self {
             Self::Model(model) => model.validate(),
             Self::Mcp(server) => server.validate(),
-            Self::Wiremock(_) | Self::Stateless(_) | Self::Factory(_) => Ok(()),
+            Self::Ready(_) | Self::Factory(_) => Ok(()),
         }
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl IntoMocks for MockSource {
+impl IntoMocks for Handler {
     fn into_sources(self) -> Sources {
-        Sources(vec![self])
+        Sources(vec![MockSource::Ready(self)])
     }
 }
 
 impl IntoMocks for Mock {
     fn into_sources(self) -> Sources {
-        Sources(vec![MockSource::Wiremock(Box::new(self))])
+        Handler::Wiremock(Box::new(self)).into_sources()
     }
 }
 

@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 use wiremock::{Mock, ResponseTemplate, matchers};
 
 use super::presets::{MockTool, Reply, llm, mcp};
-use super::{Handlers, IntoMocks, MockHost, MockSource};
+use super::{Handler, Handlers, IntoMocks, MockHost, MockSource};
 use crate::protocol::http::MOCK_MARK_HEADER;
 use crate::protocol::responder::Responder;
 use crate::protocol::response;
@@ -30,7 +30,7 @@ impl Responder for Fixed {
 const OWN_DATE: &str = "Sun, 06 Nov 1994 08:49:37 GMT";
 
 fn fixed(path: &'static str, response: Response<Bytes>) -> MockSource {
-    MockSource::Stateless(Arc::new(Fixed(path, response)))
+    MockSource::Ready(Handler::Responder(Arc::new(Fixed(path, response))))
 }
 
 fn one_of_each() -> Option<Vec<MockSource>> {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::{Request, Response};
 use serde_json::Value;
 
-use crate::mock::MockSource;
+use crate::mock::Handler;
 use crate::plan::{JsonBody, Match, Subject, Target};
 use crate::protocol::responder::Responder;
 use crate::protocol::response;
@@ -22,8 +22,8 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn mock(&self) -> MockSource {
-        MockSource::Stateless(Arc::new(self.clone()))
+    pub(super) fn mock(&self) -> Handler {
+        Handler::Responder(Arc::new(self.clone()))
     }
 }
 

@@ -10,8 +10,7 @@ use super::{BodyStage, LARGEST_HELD, OrSkip, ResponseHead, Step, Steps, framed, 
 use crate::plan::{Dialect, Provider, ReplyEdit};
 use crate::protocol::classify::classify;
 use crate::protocol::event_role::EventRole;
-use crate::protocol::model;
-use crate::protocol::sse;
+use crate::protocol::{model, sse};
 
 pub(super) fn stage(edit: &ReplyEdit, head: ResponseHead<'_>) -> OrSkip<Box<dyn BodyStage>> {
     let (edit, media_type) = (edit.clone(), media_type(head.headers));

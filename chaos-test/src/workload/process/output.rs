@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::mem;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -85,17 +86,22 @@ impl OutputReader {
     /// What came before the end of the stream or the deadline.
     pub(super) fn finish(self, deadline: Instant) -> Captured {
         self.worker.wait(deadline.saturating_duration_since(Instant::now()));
-        std::mem::take(&mut lock(&self.captured))
+        mem::take(&mut lock(&self.captured))
     }
 }
 
 fn read_to_end(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured>) {
     let mut buffer = vec![0; 64 << 10];
-    let mut lines = sink.echo.take().map(|echo| Lines { echo, unfinished: Vec::new() });
+    let mut line = Vec::new();
+    let echo = |line: &mut Vec<u8>| {
+        if let Some(echo) = sink.echo.as_ref().filter(|_| !line.is_empty()) {
+            echo(String::from_utf8_lossy(&mem::take(line)).trim_end_matches(['\r', '\n']));
+        }
+    };
     loop {
         let bytes = match reader.read(&mut buffer) {
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => continue,
-            Ok(0) | Err(_) => return,
+            Ok(0) | Err(_) => return echo(&mut line),
             Ok(count) => &buffer[..count],
         };
         lock(captured).push(bytes);
@@ -103,39 +109,14 @@ fn read_to_end(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured
             lock(captured).write_error = Some(cause);
             sink.file = None;
         }
-        if let Some(lines) = &mut lines {
-            lines.push(bytes);
-        }
-    }
-}
-
-/// Echoes a stream line by line, and its unfinished last line when dropped.
-struct Lines {
-    echo: Echo,
-    unfinished: Vec<u8>,
-}
-
-impl Lines {
-    fn push(&mut self, bytes: &[u8]) {
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.unfinished.extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.unfinished.len() >= LONGEST_LINE {
-                self.flush();
+        if sink.echo.is_some() {
+            for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+                line.extend_from_slice(piece);
+                if piece.ends_with(b"\n") || line.len() >= LONGEST_LINE {
+                    echo(&mut line);
+                }
             }
         }
-    }
-
-    fn flush(&mut self) {
-        if !self.unfinished.is_empty() {
-            (self.echo)(String::from_utf8_lossy(&self.unfinished).trim_end_matches(['\r', '\n']));
-            self.unfinished.clear();
-        }
-    }
-}
-
-impl Drop for Lines {
-    fn drop(&mut self) {
-        self.flush();
     }
 }
 
