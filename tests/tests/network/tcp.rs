@@ -28,17 +28,26 @@ async fn open(chaos: &Chaos) -> io::Result<TcpStream> {
     Ok(socket)
 }
 
+/// What `open` meets under one of `breaks()`: a reset, or an orderly close that comes too soon.
+fn error_from(fault: &Fault) -> ErrorKind {
+    let resets = [Fault::tcp_reset(), Fault::tcp_reset().timeout(millis(10))];
+    let is_it =
+        |reset: &Fault| [reset, &reset.clone().stream(Direction::Upstream)].contains(&fault);
+    if resets.iter().any(is_it) { ErrorKind::ConnectionReset } else { ErrorKind::UnexpectedEof }
+}
+
 #[test]
 fn a_broken_connection_needs_a_later_one_that_works() {
     for (fault, clock) in breaks().flat_map(|fault| CLOCKS.map(|clock| (fault.clone(), clock))) {
+        let error = error_from(&fault);
         let run = |expect| experiment(expect).clock(clock).fault(fault.clone());
-        let reconnects = async |chaos: Chaos| {
-            assert!(open(&chaos).await.is_err());
+        let reconnects = async move |chaos: Chaos| {
+            assert_eq!(open(&chaos).await.unwrap_err().kind(), error);
             open(&chaos).await.map(drop)
         };
         run(Expect::recovers()).run(reconnects).unwrap().assert();
-        let only_connects = async |chaos: Chaos| {
-            assert!(open(&chaos).await.is_err());
+        let only_connects = async move |chaos: Chaos| {
+            assert_eq!(open(&chaos).await.unwrap_err().kind(), error);
             TcpStream::connect(chaos.addr()).await.map(drop)
         };
         run(Expect::fails_with(Reason::RecoveryNotObserved)).run(only_connects).unwrap().assert();
@@ -127,7 +136,7 @@ fn an_injected_rule_counts_open_connections_oldest_first_and_ends_with_its_guard
         let guard = chaos.inject(Rule::new(Fault::tcp_reset()).schedule(2..));
         ping(&mut pool[0]).await?;
         assert_eq!(ping(&mut pool[1]).await.unwrap_err().kind(), ErrorKind::ConnectionReset);
-        assert!(open(&chaos).await.is_err());
+        assert_eq!(open(&chaos).await.unwrap_err().kind(), ErrorKind::ConnectionReset);
         drop(guard);
         ping(&mut pool[2]).await?;
         open(&chaos).await.map(drop)
@@ -140,7 +149,7 @@ fn a_connection_that_was_open_all_along_is_no_reconnection() {
     let workload = async |chaos: Chaos| {
         let mut pool = [open(&chaos).await?, open(&chaos).await?];
         let _first = chaos.inject(Rule::new(Fault::tcp_reset()));
-        assert!(ping(&mut pool[0]).await.is_err());
+        assert_eq!(ping(&mut pool[0]).await.unwrap_err().kind(), ErrorKind::ConnectionReset);
         ping(&mut pool[1]).await
     };
     experiment(Expect::fails_with(Reason::RecoveryNotObserved)).run(workload).unwrap().assert();
@@ -205,7 +214,7 @@ fn a_rule_keeps_to_its_dependency() {
     let workload = async |chaos: Chaos| {
         let reach = async |name| ping(&mut TcpStream::connect(chaos.addr_of(name)).await?).await;
         reach("cache").await?;
-        assert!(reach("db").await.is_err());
+        assert_eq!(reach("db").await.unwrap_err().kind(), ErrorKind::ConnectionReset);
         reach("cache").await
     };
     let both = Experiment::new().dependency(tcp("db")).dependency(tcp("cache")).rule(rule);
@@ -265,10 +274,10 @@ fn a_reconnection_that_is_greeted_and_then_reset_is_no_recovery() {
             let mut socket = TcpStream::connect(chaos.addr()).await?;
             if socket.read_exact(&mut [0; 5]).await.is_ok() {
                 socket.write_all(b"?").await?;
-                ensure!(socket.read_u8().await.is_err());
+                assert_eq!(socket.read_u8().await.unwrap_err().kind(), ErrorKind::ConnectionReset);
             }
         }
-        Ok(())
+        io::Result::Ok(())
     });
     assert_eq!(report.unwrap().reason(), Reason::RecoveryNotObserved);
 }
