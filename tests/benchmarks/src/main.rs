@@ -8,6 +8,7 @@ mod explore;
 mod hyper_alone;
 mod large_body;
 mod limits;
+mod long_history;
 mod measure;
 mod network;
 mod overhead;
@@ -25,7 +26,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 14] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 15] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -36,6 +37,7 @@ const BENCHMARKS: [(&str, &str, Benchmark); 14] = [
     ("limits", "dev", limits::run),
     ("crowd", "dev", crowd::run),
     ("large_body", "dev", large_body::run),
+    ("long_history", "dev", long_history::run),
     ("network", "dev", network::run),
     ("explore", "dev", explore::run),
     ("virtual_clock", "dev", virtual_clock::run),

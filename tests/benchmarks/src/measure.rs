@@ -74,14 +74,22 @@ pub fn under_load<T>(threads: usize, work: impl FnOnce() -> T) -> T {
     })
 }
 
-fn status(field: &str) -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("this needs Linux");
+fn own_status() -> String {
+    std::fs::read_to_string("/proc/self/status").expect("this needs Linux")
+}
+
+fn number_in(status: &str, field: &str) -> f64 {
     let line = status.lines().find_map(|line| line.strip_prefix(field)).expect("it is listed");
     line.trim().trim_end_matches("kB").trim().parse().expect("it is a number")
 }
 
 pub fn peak_memory_mib() -> f64 {
-    status("VmHWM:") / 1024.0
+    peak_memory_mib_in(&own_status())
+}
+
+/// `status` is the text of a process's `/proc/<pid>/status`.
+pub fn peak_memory_mib_in(status: &str) -> f64 {
+    number_in(status, "VmHWM:") / 1024.0
 }
 
 /// Runs `work`, and reports whether it left a thread or a descriptor behind.
@@ -107,5 +115,5 @@ fn handles_when_quiet() -> (usize, usize) {
 /// The process's threads and open descriptors.
 fn handles() -> (usize, usize) {
     let descriptors = std::fs::read_dir("/proc/self/fd").expect("this needs Linux").count();
-    (status("Threads:") as usize, descriptors)
+    (number_in(&own_status(), "Threads:") as usize, descriptors)
 }
