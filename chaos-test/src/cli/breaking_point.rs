@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::output::{Channel, say_json};
-use super::scenarios::{command_of, context, shown};
+use super::scenarios::{self, command_of, shown};
 use super::signals;
 use super::status::Status;
-use crate::run::{Setup, Workload};
+use crate::run::{Setup, Workload, interrupt};
 use crate::scenario::{self, Found};
 use crate::search::{BreakingPoint, bisect};
 
@@ -21,21 +21,21 @@ pub(super) struct Args {
     #[arg(long, value_name = "KEY")]
     param: String,
     /// The values to search, both ends included: 1..20, or 100ms..5000ms for a duration
-    #[arg(long, value_name = "LOW..HIGH", value_parser = Range::parse)]
-    range: Range,
+    #[arg(long, value_name = "LOW..HIGH", value_parser = SeverityRange::parse)]
+    range: SeverityRange,
     /// Override the scenario's seed
     #[arg(long)]
     seed: Option<u64>,
 }
 
 #[derive(Clone)]
-struct Range {
+struct SeverityRange {
     values: RangeInclusive<u64>,
     /// Follows each value in the scenario.
     unit: String,
 }
 
-impl Range {
+impl SeverityRange {
     fn parse(text: &str) -> Result<Self, &'static str> {
         let end = |text: &str| {
             let number = text.trim_end_matches(char::is_alphabetic);
@@ -52,7 +52,7 @@ impl Range {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+struct JsonAnswer<'a> {
     param: &'a str,
     #[serde(skip_serializing_if = "str::is_empty")]
     unit: &'a str,
@@ -64,12 +64,10 @@ struct Answer<'a> {
 pub(super) fn run(args: Args) -> Status {
     let (values, unit) = (&args.range.values, &args.range.unit);
     // A key or an end that the file cannot take is refused before anything runs.
-    if let Some(invalid) =
-        [values.start(), values.end()].iter().find_map(|end| args.prepare(**end).err())
-    {
+    if let Err(invalid) = args.prepare(*values.start()).and(args.prepare(*values.end())) {
         return Status::Invalid.because(invalid);
     }
-    let interrupt = signals::watch();
+    signals::watch();
     let found = bisect(values.clone(), |severity| {
         let (setup, workload) =
             args.prepare(severity).map_err(|invalid| crate::Error::invalid("range", invalid))?;
@@ -82,11 +80,11 @@ pub(super) fn run(args: Args) -> Status {
     match found {
         Ok(BreakingPoint { severity, ref trials }) => {
             let (param, assumption) = (&args.param, BreakingPoint::ASSUMPTION);
-            let answer = Answer { param, unit, breaking_point: severity, trials, assumption };
+            let answer = JsonAnswer { param, unit, breaking_point: severity, trials, assumption };
             say_json(&serde_json::to_string(&answer).expect("an answer is plain data"));
             Status::Met
         }
-        Err(error) if interrupt.is_raised() => Status::Interrupted.because(error),
+        Err(error) if interrupt::is_raised() => Status::Interrupted.because(error),
         Err(error) => Status::of_error(&error).because(error),
     }
 }
@@ -101,16 +99,11 @@ impl Args {
             return Err(format!("{file} has {} matrix cells, and a search takes one", cells.len()));
         };
         if cell.exploration().is_some() || cell.rules().is_empty() {
-            return Err(format!(
-                "{file} has no `fault` whose breaking point could be searched for"
-            ));
+            return Err(file + " has no `fault` whose breaking point could be searched for");
         }
         let name = self.file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let workload = command_of(cell, &Found { name, path: self.file.clone() })?;
-        let mut experiment = cell.experiment().context(context(cell));
-        if let Some(seed) = self.seed {
-            experiment = experiment.override_seed(seed);
-        }
+        let experiment = scenarios::experiment(cell, self.seed, "run", "");
         Ok((experiment.into_setup().map_err(|error| error.to_string())?, workload))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::output::{say, write_file};
-use super::run::status_of;
+use super::files::{cannot_write, write_file};
+use super::output::say;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
@@ -11,9 +11,9 @@ use crate::plan::{Error, Explore, Shard};
 use crate::report::Report;
 use crate::report::html::Page;
 use crate::report::json::Artifacts;
-use crate::run::Workload;
+use crate::run::{Workload, interrupt};
 use crate::scenario::Cell;
-use crate::search::Progress;
+use crate::search::ProgressCallback;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -55,24 +55,22 @@ pub(super) fn run(args: Args) -> Status {
         Ok(cells) => cells,
         Err(problem) => return Status::Invalid.because(problem),
     };
-    let interrupt = signals::watch();
+    signals::watch();
     let (mut page, mut status) = (Page::default(), Status::Met);
-    for (cell, workload) in cells.iter().take_while(|_| !interrupt.is_raised()) {
+    for (cell, workload) in cells.iter().take_while(|_| !interrupt::is_raised()) {
         status = status.max(match args.explore(cell, workload) {
             Ok(report) => show(&report, &mut page),
             Err(error) => {
                 page.not_run(&cell.test_name(cell.name()), &error.to_string());
-                match Status::of_error(&error) {
-                    Status::Invalid => Status::Invalid.because(cell.invalid(&error)),
-                    status => status.because(error),
-                }
+                let (status, problem) = Status::of_error_in(cell, &error);
+                status.because(problem)
             }
         });
     }
-    if let Some(Err(error)) = args.html.as_ref().map(|path| write_file(path, page.finish())) {
-        status = status.max(Status::Broken.because(error));
+    if let Some(path) = &args.html {
+        status = status.max(write_file(path, page.finish()));
     }
-    if interrupt.is_raised() { Status::Interrupted } else { status }
+    if interrupt::is_raised() { Status::Interrupted } else { status }
 }
 
 fn show(report: &Report, page: &mut Page) -> Status {
@@ -81,7 +79,7 @@ fn show(report: &Report, page: &mut Page) -> Status {
     say(report);
     match &report.heading.folder {
         Some(Err(cause)) => Status::Broken.because(format_args!("cannot write {cause}")),
-        _ => status_of(&file),
+        _ => Status::of_report(&file),
     }
 }
 
@@ -110,12 +108,8 @@ impl Args {
             shard: self.shard,
             faults: own.faults,
         };
-        let mut context = scenarios::context(cell);
-        context.rerun = context
-            .rerun
-            .map(|run| run.replacen("chaos-test run", "chaos-test explore", 1) + &self.flags());
-        let experiment = cell.experiment().explore(explore).context(context);
-        let experiment = self.seed.into_iter().fold(experiment, Experiment::override_seed);
+        let experiment =
+            scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
         let bar = progress::bar(0);
         let progress = |done, due, failed| {
             bar.set_length(due);
@@ -127,7 +121,7 @@ impl Args {
         report
     }
 
-    /// Those that decide which plans are run.
+    /// The flags that decide which plans are run.
     fn flags(&self) -> String {
         let shard = self.shard.map(|Shard { index, count }| format!(" --shard {index}/{count}"));
         let numbers = [("depth", self.depth), ("max-runs", self.max_runs), ("seed", self.seed)];
@@ -142,16 +136,14 @@ pub(super) fn explore_into(
     cell: &Cell,
     workload: &Workload,
     output_dir: &Path,
-    progress: Progress<'_>,
+    progress: ProgressCallback<'_>,
 ) -> Result<Report, Error> {
     let cell = cell.clone();
     let experiment = experiment
         .saved_as(move |rules, expect, seed, to| cell.seeded(seed).standalone(rules, expect, to));
     let search = experiment.into_search()?;
     // Better to learn this now than after the runs.
-    std::fs::create_dir_all(output_dir).map_err(|cause| {
-        Error::failed(format!("cannot write {}: {cause}", output_dir.display()))
-    })?;
+    std::fs::create_dir_all(output_dir).map_err(|cause| cannot_write(output_dir, &cause))?;
     let mut report = search.run(workload, progress)?;
     let folder = output_dir.join(&report.heading.run_id);
     search.setup.context.save_in(&mut report, folder);

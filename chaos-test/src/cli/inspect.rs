@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::output::{say, write_file};
+use super::files::write_file;
+use super::output::say;
+use super::scenarios::shown;
 use super::status::Status;
 use crate::report::html::Page;
 use crate::report::printable;
@@ -19,7 +21,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Status {
     let path = if args.path.is_dir() { args.path.join("report.json") } else { args.path };
-    let shown = printable(&path.display().to_string());
+    let shown = shown(&path);
     let saved = match Saved::read(&path) {
         Ok(saved) => saved,
         Err(problem) => return Status::Invalid.because(format_args!("{shown} {problem}")),
@@ -36,5 +38,4 @@ pub(super) fn run(args: Args) -> Status {
     let mut page = Page::default();
     page.run_with_code(&saved.file, &saved.reason_code);
     write_file(&html, page.finish())
-        .map_or_else(|error| Status::Broken.because(error), |()| Status::Met)
 }

@@ -1,11 +1,13 @@
-//! The command line.
+//! The command line: one module for each command, and the output and signals that they share.
 
 mod breaking_point;
 mod estimate;
 mod explore;
 mod faults;
+mod files;
 mod inspect;
 mod output;
+mod printer;
 mod progress;
 mod run;
 mod scenarios;
@@ -13,6 +15,7 @@ mod serve;
 mod signals;
 mod status;
 mod validate;
+mod verbose;
 
 use std::process::ExitCode;
 
@@ -28,6 +31,9 @@ const EXIT_STATUSES: &str = "Exit status: 0 every expectation met, 1 one was not
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Print what the harness decides, and why, to stderr
+    #[arg(long, short, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -61,13 +67,12 @@ enum Command {
 
 /// Runs the `chaos-test` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let Cli { command, verbose } = Cli::parse();
+    let _printer = verbose.then(verbose::start);
     // The panic's own message has been printed by the time it is caught.
     let status = std::panic::catch_unwind(|| dispatch(command)).unwrap_or(Status::Broken);
-    match status {
-        Status::Met if output::stdout_failed() => Status::Broken.into(),
-        status => status.into(),
-    }
+    let is_output_lost = status == Status::Met && output::stdout_failed();
+    ExitCode::from(if is_output_lost { Status::Broken } else { status } as u8)
 }
 
 fn dispatch(command: Command) -> Status {

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::builder::styling::{AnsiColor, Style};
@@ -27,7 +26,8 @@ impl Channel {
 
     /// A line whose head has a style where the terminal and `NO_COLOR` allow it.
     pub(crate) fn styled(self, style: Style, head: impl Display, rest: impl Display) {
-        let (head, rest) = (printable(&head.to_string()), printable(&rest.to_string()));
+        let [head, rest] = [head.to_string(), rest.to_string()]
+            .map(|text| escaped(&text, |character| character.escape_default().to_string()));
         let line = format!("{style}{head}{style:#}{rest}\n");
         match self {
             Self::Stdout => to_stdout(anstream::stdout().lock(), line.as_bytes()),
@@ -47,18 +47,12 @@ pub(crate) fn complain(problem: impl Display) {
 
 /// JSON for another program to read. What a terminal would act on is written as `\uXXXX`.
 pub(crate) fn say_json(json: &str) {
-    let mut safe = String::new();
-    for character in json.trim_end().chars() {
-        match is_printable(character) {
-            true => safe.push(character),
-            false => safe.push_str(&format!("\\u{:04x}", u32::from(character))),
-        }
-    }
-    safe.push('\n');
+    let safe =
+        escaped(json.trim_end(), |character| format!("\\u{:04x}", u32::from(character))) + "\n";
     to_stdout(io::stdout().lock(), safe.as_bytes());
 }
 
-/// A run outlives its reader: its report must still be written and its processes ended.
+/// A failed write does not end the run, whose report and clean-up are still needed.
 fn to_stdout(mut stdout: impl Write, bytes: &[u8]) {
     if !stdout_failed()
         && let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
@@ -72,32 +66,15 @@ pub(super) fn stdout_failed() -> bool {
     STDOUT_FAILED.load(Ordering::Relaxed)
 }
 
-fn is_printable(character: char) -> bool {
-    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    matches!(character, '\n' | '\t') || !(character.is_control() || reorders)
-}
-
-fn printable(text: &str) -> String {
+/// Replaces each character that a terminal would act on, but for line ends and tabs.
+fn escaped(text: &str, escape: fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        match is_printable(character) {
-            true => safe.push(character),
-            false => safe.extend(character.escape_default()),
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        match reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            true => safe += &escape(character),
+            false => safe.push(character),
         }
     }
     safe
-}
-
-/// Writes a file that the user asked for, and its folder. A reader never sees half of it.
-pub(crate) fn write_file(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), crate::Error> {
-    let write = || {
-        // A rename would replace a link, a pipe or a device such as /dev/stdout.
-        if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            return std::fs::write(path, bytes);
-        }
-        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        crate::run::artifacts::write_atomically(path, bytes.as_ref())
-    };
-    write()
-        .map_err(|cause| crate::Error::failed(format!("cannot write {}: {cause}", path.display())))
 }

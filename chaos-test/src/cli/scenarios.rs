@@ -1,39 +1,39 @@
 //! Turns the paths on a command line into things to run.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
+use crate::Experiment;
 use crate::report::printable;
 use crate::run::artifacts::{EVENTS, SCENARIO};
 use crate::run::{Context, Workload};
 use crate::scenario::{self, Cell, CellWorkload, Found};
 
 /// A scenario file, and its cells if it is valid.
-pub(super) struct Loaded {
+pub(super) struct LoadedFile {
     pub(super) found: Found,
     pub(super) cells: Result<Vec<Cell>, String>,
     /// It was given by name, not found in a folder.
-    pub(super) named: bool,
+    pub(super) is_named: bool,
 }
 
 /// A path that cannot be listed is one invalid file. A file that is given twice comes once.
-pub(super) fn load(paths: &[PathBuf]) -> Vec<Loaded> {
-    let mut seen = std::collections::HashSet::new();
-    let mut all = Vec::new();
+pub(super) fn load(paths: &[PathBuf]) -> Vec<LoadedFile> {
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
-        let named = !path.is_dir();
+        let is_named = !path.is_dir();
         let files = files_below(path).unwrap_or_else(|invalid| {
             let found = Found { name: shown(path), path: path.clone() };
-            all.push(Loaded { found, cells: Err(invalid), named });
+            all.push(LoadedFile { found, cells: Err(invalid), is_named });
             Vec::new()
         });
         for found in files {
-            if seen.insert(std::path::absolute(&found.path).unwrap_or_else(|_| found.path.clone()))
-            {
+            if seen.insert(absolute(&found.path).unwrap_or_else(|_| found.path.clone())) {
                 let cells = scenario::load(&found.path).map_err(|invalid| invalid.to_string());
-                all.push(Loaded { found, cells, named });
+                all.push(LoadedFile { found, cells, is_named });
             }
         }
     }
@@ -49,7 +49,7 @@ fn files_below(path: &Path) -> Result<Vec<Found>, String> {
     Ok(files)
 }
 
-/// The copies that earlier runs left somewhere below `root` are no tests of it.
+/// Each run leaves a copy of its scenario, which must not be taken for another test.
 fn is_in_a_run_folder(file: &Path, root: &Path) -> bool {
     let mut between = file.ancestors().take_while(|folder| *folder != root);
     between.any(|folder| folder.join(SCENARIO).is_file() && starts_a_run(&folder.join(EVENTS)))
@@ -65,12 +65,18 @@ pub(super) fn shown(path: &Path) -> String {
     printable(&path.display().to_string())
 }
 
-pub(super) fn context(cell: &Cell) -> Context {
-    Context {
+/// The cell's experiment, whose messages say to rerun it with this command and these flags.
+pub(super) fn experiment(cell: &Cell, seed: Option<u64>, command: &str, flags: &str) -> Experiment {
+    let file = cell.path().to_string_lossy();
+    let experiment = cell.experiment().context(Context {
         name: cell.test_name(cell.name()),
-        location: Some(cell.path().display().to_string()),
-        rerun: Some(format!("chaos-test run {}", quoted(&cell.path().to_string_lossy()))),
+        rerun: Some(format!("chaos-test {command} {}{flags}", quoted(&file))),
+        location: Some(file.into_owned()),
         scenario: Some(cell.source().to_vec()),
+    });
+    match seed {
+        Some(seed) => experiment.override_seed(seed),
+        None => experiment,
     }
 }
 
@@ -79,7 +85,7 @@ pub(super) fn is_for_cargo(cell: &Cell) -> bool {
     matches!(cell.workload(), CellWorkload::Registered(name) if !CellWorkload::looks_like_a_command(name))
 }
 
-/// The command line has no Rust workloads: for one, the error says what does run it.
+/// The command line cannot run a Rust workload, so the error says which command can.
 pub(super) fn command_of(cell: &Cell, found: &Found) -> Result<Workload, String> {
     match cell.workload() {
         CellWorkload::Command(command) => Ok(Workload::Command(command.clone())),
@@ -121,21 +127,13 @@ fn suite_of(file: &Path) -> Option<(PathBuf, String, String)> {
         let source = if entry.is_dir() { entry.join("main.rs") } else { entry.clone() };
         let is_rust = source.extension().is_some_and(|extension| extension == "rs");
         let source = is_rust.then(|| std::fs::read_to_string(source).ok())??;
-        let folder = source
-            .split_once("Suite::new(")?
-            .1
-            .trim_start()
-            .strip_prefix('"')?
-            .split('"')
-            .next()?;
+        let (_, argument) = source.split_once("Suite::new(")?;
+        let folder = argument.trim_start().strip_prefix('"')?.split('"').next()?;
         let below =
             file.strip_prefix(package.join(folder).canonicalize().ok()?).ok()?.with_extension("");
         let parts: Vec<_> = below.iter().map(|part| part.to_string_lossy()).collect();
-        Some((
-            package.to_owned(),
-            entry.file_stem()?.to_string_lossy().into_owned(),
-            parts.join("::"),
-        ))
+        let target = entry.file_stem()?.to_string_lossy().into_owned();
+        Some((package.to_owned(), target, parts.join("::")))
     })
 }
 

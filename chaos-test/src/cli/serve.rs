@@ -1,4 +1,4 @@
-//! `chaos-test serve`
+//! `chaos-test serve`: Toxiproxy's API, until a signal ends it.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -8,7 +8,8 @@ use super::output::{Channel, NOTABLE, say};
 use super::signals;
 use super::status::Status;
 use crate::proxy::link::listen;
-use crate::toxiproxy::{Server, Settings};
+use crate::run::interrupt;
+use crate::toxiproxy::{ApiServer, ServerSettings};
 
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
@@ -38,33 +39,33 @@ pub(super) fn run(args: Args) -> Status {
 }
 
 async fn serve(args: Args) -> Result<Status, Status> {
-    let interrupt = signals::watch();
+    signals::watch();
     let address = resolve(&args.host, args.port)?;
-    let (address, listener) =
-        listen(address).and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(
-            |cause| Status::Broken.because(format_args!("cannot listen on {address}: {cause}")),
-        )?;
+    let broken = |cause| Status::Broken.because(format!("cannot listen on {address}: {cause}"));
+    let listener = listen(address).map_err(broken)?;
+    let address = listener.local_addr().map_err(broken)?;
     if !address.ip().is_loopback() {
         warn(&format!(
             "the API has no authentication: whoever reaches {address} can open ports on this \
              machine and connect from it"
         ));
     }
-    let server = Server::new(Settings { default_host: address.ip(), seed: args.seed, warn });
+    let server =
+        ApiServer::new(ServerSettings { default_host: address.ip(), seed: args.seed, warn });
     if let Some(path) = &args.config {
         let name = path.display();
         let json = std::fs::read(path).map_err(|cause| {
             Status::Invalid.because(format_args!("cannot read {name}: {cause}"))
         })?;
-        server.populate(&json).await.map_err(|failure| {
-            let invalid = failure.status().is_client_error();
+        server.populate(&json).await.map_err(|error| {
+            let invalid = error.status().is_client_error();
             let status = if invalid { Status::Invalid } else { Status::Broken };
-            status.because(format_args!("{name}: {failure}"))
+            status.because(format_args!("{name}: {error}"))
         })?;
     }
     tokio::spawn(server.serve(listener));
     say(format_args!("serving the Toxiproxy API at http://{address}"));
-    while !interrupt.is_raised() {
+    while !interrupt::is_raised() {
         tokio::time::sleep(SIGNAL_CHECK).await;
     }
     Ok(Status::Interrupted)

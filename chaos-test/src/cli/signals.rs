@@ -1,7 +1,6 @@
 //! Turns SIGINT and SIGTERM into an orderly end.
 
 use std::io;
-use std::sync::Once;
 use std::time::Duration;
 
 use super::output::complain;
@@ -11,25 +10,11 @@ use crate::run::interrupt;
 /// Supervisors often signal twice in a row, so a second signal ends the process only after this.
 const TIME_TO_TIDY_UP: Duration = Duration::from_secs(10);
 
-/// Proof that signals are being watched.
-#[derive(Clone, Debug)]
-pub(crate) struct Interrupt(());
-
-impl Interrupt {
-    pub(crate) fn is_raised(&self) -> bool {
-        interrupt::is_raised()
+/// From now on a signal raises [`interrupt`], which ends the runs in progress and not the process.
+pub(super) fn watch() {
+    if let Err(cause) = listen() {
+        complain(format_args!("cannot handle signals, so one will leave no report: {cause}"));
     }
-}
-
-/// From now on a signal ends the runs in progress instead of the process.
-pub(crate) fn watch() -> Interrupt {
-    static WATCHING: Once = Once::new();
-    WATCHING.call_once(|| {
-        if let Err(cause) = listen() {
-            complain(format_args!("cannot handle signals, so one will leave no report: {cause}"));
-        }
-    });
-    Interrupt(())
 }
 
 fn listen() -> io::Result<()> {

@@ -1,8 +1,10 @@
-use std::process::ExitCode;
+//! The exit status, and what leads to each.
 
-use crate::plan::Error;
+use crate::plan::{Error, Reason};
+use crate::report::json::ReportFile;
+use crate::scenario::Cell;
 
-/// The exit status. Of several, the greatest wins.
+/// Of several, the greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
     /// Every expectation was met.
@@ -20,15 +22,26 @@ impl Status {
         if error.key().is_some() { Self::Invalid } else { Self::Broken }
     }
 
+    /// With the message, which points into the file if the cell is to blame.
+    pub(crate) fn of_error_in(cell: &Cell, error: &Error) -> (Self, String) {
+        match Self::of_error(error) {
+            Self::Invalid => (Self::Invalid, cell.invalid(error).to_string()),
+            status => (status, error.to_string()),
+        }
+    }
+
+    pub(crate) fn of_report(report: &ReportFile) -> Self {
+        match report.reason_code {
+            Reason::Interrupted => Self::Interrupted,
+            _ if report.expectation_met => Self::Met,
+            reason if reason.is_setup_failure() => Self::Broken,
+            _ => Self::Unmet,
+        }
+    }
+
     /// Prints why the command ends with this status.
     pub(crate) fn because(self, problem: impl std::fmt::Display) -> Self {
         super::output::complain(problem);
         self
-    }
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::output::{Channel, GOOD};
-use super::scenarios::{self, Loaded, shown};
+use super::scenarios::{self, LoadedFile, shown};
 use super::status::Status;
 
 #[derive(clap::Args)]
@@ -14,20 +14,17 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Status {
-    scenarios::load(&args.paths).iter().map(check).max().unwrap_or(Status::Met)
+    let files = scenarios::load(&args.paths);
+    let problems = files.iter().filter_map(|file| check(file).err());
+    problems.map(|problem| Status::Invalid.because(problem)).max().unwrap_or(Status::Met)
 }
 
-fn check(Loaded { found, cells, .. }: &Loaded) -> Status {
-    let cells = match cells {
-        Ok(cells) => cells,
-        Err(invalid) => return Status::Invalid.because(invalid),
-    };
+fn check(LoadedFile { found, cells, .. }: &LoadedFile) -> Result<(), String> {
+    let cells = cells.as_ref().map_err(String::clone)?;
     for cell in cells.iter().filter(|cell| !scenarios::is_for_cargo(cell)) {
-        if let Err(invalid) = scenarios::command_of(cell, found) {
-            return Status::Invalid.because(invalid);
-        }
+        scenarios::command_of(cell, found)?;
     }
     let count = if cells.len() > 1 { format!(" ({} cells)", cells.len()) } else { String::new() };
     Channel::Stdout.styled(GOOD, "valid", format_args!(" {}{count}", shown(&found.path)));
-    Status::Met
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{exactly, require};
+use super::{require, strictly};
 use crate::plan::Reason;
 use crate::report::json::{EvidenceRow, FaultRow, RecoveryRows, Trigger};
 
@@ -12,7 +12,7 @@ pub(super) const NOT_COMPLETED: &str = "WORKLOAD_NOT_COMPLETED";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct FirstFault {
+struct FaultV1 {
     configured: bool,
     r#type: Option<String>,
     injected: bool,
@@ -20,7 +20,7 @@ struct FirstFault {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct SecondFault {
+struct FaultV2 {
     configured: bool,
     r#type: Option<String>,
     injected: bool,
@@ -31,7 +31,7 @@ struct SecondFault {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct FirstRecovery {
+struct RecoveryV1 {
     observed: bool,
     failed_operation_id: Option<String>,
     retry_operation_id: Option<String>,
@@ -41,12 +41,14 @@ struct FirstRecovery {
 pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(), String> {
     let part = |key: &str| fields.get(key).ok_or(format!("missing field `{key}`"));
     let (fault, recovery) = (part("fault")?, part("recovery")?);
-    let (fault, recovery) = match version {
-        1 => {
-            (first_fault(exactly(fault, "fault")?), first_recovery(exactly(recovery, "recovery")?)?)
-        }
-        2 => (second_fault(exactly(fault, "fault")?)?, exactly(recovery, "recovery")?),
-        _ => (exactly(fault, "fault")?, exactly(recovery, "recovery")?),
+    let fault = match version {
+        1 => fault_v1(strictly(fault, "fault")?),
+        2 => fault_v2(strictly(fault, "fault")?)?,
+        _ => strictly(fault, "fault")?,
+    };
+    let recovery = match version {
+        1 => recovery_v1(strictly(recovery, "recovery")?)?,
+        _ => strictly(recovery, "recovery")?,
     };
     let failed = part("result")? == "FAILED";
     fields.insert("fault".into(), json!(fault));
@@ -54,7 +56,7 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
     if let Some(code) = fields.get_mut("reason_code").filter(|code| *code == NOT_COMPLETED) {
         *code = json!(Reason::InternalError);
     }
-    let ours = [
+    let added_fields = [
         ("expectation_met", json!(!failed)),
         ("fails_with", Value::Null),
         ("findings", json!([])),
@@ -66,34 +68,31 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
         ("clock", json!("real")),
         ("dry_run", json!(false)),
     ];
-    ours.into_iter().try_for_each(|(key, value)| {
+    for (key, value) in added_fields {
         let was_absent = fields.insert(key.into(), value).is_none();
-        require(was_absent, &format!("schema {version} has no field `{key}`"))
-    })
+        require(was_absent, &format!("schema {version} has no field `{key}`"))?;
+    }
+    Ok(())
 }
 
-fn first_fault(FirstFault { configured, r#type, injected }: FirstFault) -> FaultRow {
+fn fault_v1(FaultV1 { configured, r#type, injected }: FaultV1) -> FaultRow {
     FaultRow { configured, kind: r#type, injected, trigger: None }
 }
 
-fn second_fault(fault: SecondFault) -> Result<FaultRow, String> {
-    let SecondFault { scheduled_occurrences, completed_occurrences, .. } = fault;
+fn fault_v2(fault: FaultV2) -> Result<FaultRow, String> {
+    let FaultV2 { scheduled_occurrences, completed_occurrences, .. } = fault;
     let completed = fault.schedule_completed;
     let agrees = fault.injected != completed_occurrences.is_empty();
     require(agrees, "`fault.injected` contradicts `completed_occurrences`")?;
     let empty = scheduled_occurrences.is_empty() && completed_occurrences.is_empty() && completed;
     let trigger =
         Trigger::OccurrenceSchedule { scheduled_occurrences, completed_occurrences, completed };
-    Ok(FaultRow {
-        configured: fault.configured,
-        kind: fault.r#type,
-        injected: fault.injected,
-        trigger: (!empty).then_some(trigger),
-    })
+    let FaultV2 { configured, r#type: kind, injected, .. } = fault;
+    Ok(FaultRow { configured, kind, injected, trigger: (!empty).then_some(trigger) })
 }
 
-fn first_recovery(recovery: FirstRecovery) -> Result<RecoveryRows, String> {
-    let FirstRecovery { observed, failed_operation_id, retry_operation_id, recovery_latency_ms } =
+fn recovery_v1(recovery: RecoveryV1) -> Result<RecoveryRows, String> {
+    let RecoveryV1 { observed, failed_operation_id, retry_operation_id, recovery_latency_ms } =
         recovery;
     let evidence = Vec::from_iter(failed_operation_id.map(|failed_operation_id| EvidenceRow {
         failed_operation_id,

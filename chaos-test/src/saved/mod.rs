@@ -1,9 +1,11 @@
 //! Reads a saved `report.json`, strictly: our schema 4, and Agent Chaos's 1 to 3.
 
+mod agent_chaos;
 mod consistency;
 mod legacy;
 mod summary;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -13,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use summary::Summary;
 
-use crate::report::json::{ReportFile, SCHEMA_VERSION};
+use crate::report::json::{ReportFile, SCHEMA_VERSION, Window};
 
 /// Far above the report of a run at the default `max_requests`.
 const LARGEST_REPORT: u64 = 1 << 30;
@@ -51,7 +53,7 @@ impl Saved {
         if version < SCHEMA_VERSION.into() {
             legacy::upgrade(&mut fields, version)?;
         }
-        let file = exactly(&fields.into(), "")?;
+        let file = strictly(&fields.into(), "")?;
         let saved = Self { file, reason_code: reason_code.unwrap_or_default() };
         consistency::check(&saved)?;
         Ok(saved)
@@ -71,9 +73,9 @@ fn contents(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Serde takes an absent field for a null one, a list for a struct, and `{"NAME": null}` for a name.
-/// Writing the result out again shows each of these up.
-fn exactly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<T, String> {
+/// Deserialises strictly. Serde accepts a missing field as null, a list as a struct, and
+/// `{"NAME": null}` as a unit variant, so the result is serialised again and compared.
+fn strictly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<T, String> {
     let typed = T::deserialize(json).map_err(|cause| {
         let cause = cause.to_string();
         let cause = cause.split(", expected one of").next().unwrap_or_default();
@@ -101,8 +103,19 @@ fn first_flaw(full: &Value, given: &Value) -> Option<(&'static str, String)> {
     }
 }
 
-fn require(holds: bool, problem: &str) -> Result<(), String> {
+type Checked = Result<(), String>;
+
+fn require(holds: bool, problem: &str) -> Checked {
     if holds { Ok(()) } else { Err(problem.to_owned()) }
+}
+
+fn all_differ<'a>(mut ids: impl Iterator<Item = &'a String>) -> bool {
+    let mut seen = HashSet::new();
+    ids.all(|id| seen.insert(id))
+}
+
+fn window_size(window: Window) -> u64 {
+    window.end_occurrence.saturating_sub(window.start_occurrence).saturating_add(1)
 }
 
 #[cfg(test)]

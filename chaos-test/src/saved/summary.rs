@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::consistency::size;
+use super::window_size;
 use crate::plan::Verdict;
-use crate::report::json::{ReportFile, Trigger};
+use crate::report::json::{RecoveryRows, ReportFile, Trigger};
 use crate::report::printable;
 
 pub(crate) struct Summary<'a> {
@@ -32,7 +32,7 @@ impl fmt::Display for Summary<'_> {
         }
         let mut row = |label: &str, value: &dyn fmt::Display| write!(f, "\n{label:<22} {value}");
         let mut injected = file.faults_injected.to_string();
-        // The trigger is the first rule's, and the count is of them all.
+        // The trigger is the first rule's alone, so with several rules it is no total.
         match file.fault.trigger.as_ref().filter(|_| file.rules.len() <= 1) {
             Some(Trigger::OccurrenceSchedule { scheduled_occurrences, .. }) => {
                 injected += &format!("/{}", scheduled_occurrences.len());
@@ -42,21 +42,17 @@ impl fmt::Display for Summary<'_> {
                 evaluated_occurrences,
                 ..
             }) => {
-                row(
-                    "Window evaluations:",
-                    &format_args!("{evaluated_occurrences}/{}", size(*window)),
-                )?;
+                let size = window_size(*window);
+                row("Window evaluations:", &format_args!("{evaluated_occurrences}/{size}"))?;
             }
             _ => {}
         }
-        let (recovery, ms) = (&file.recovery, file.duration_ms.saturating_add(5));
+        let RecoveryRows { successful, required, .. } = file.recovery;
+        let ms = file.duration_ms.saturating_add(5);
         row("Faults injected:", &injected)?;
         row("Failed operations:", &file.failed_operations)?;
         row("Retries:", &file.retries_observed)?;
-        row(
-            "Successful recoveries:",
-            &format_args!("{}/{}", recovery.successful, recovery.required),
-        )?;
+        row("Successful recoveries:", &format_args!("{successful}/{required}"))?;
         row("Duration:", &format_args!("{}.{:02}s", ms / 1000, ms % 1000 / 10))
     }
 }

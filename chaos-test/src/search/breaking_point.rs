@@ -1,3 +1,5 @@
+//! A binary search for the least severity at which a workload fails.
+
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -58,7 +60,7 @@ pub(crate) fn bisect(
 /// Whether a trial passed, if it says anything about the workload at all.
 fn passed(report: &Report) -> Result<bool, String> {
     let findings = report.findings();
-    let fell_short = |reason| {
+    let is_incomplete = |reason| {
         matches!(
             reason,
             Reason::FaultScheduleIncomplete
@@ -68,7 +70,7 @@ fn passed(report: &Report) -> Result<bool, String> {
     };
     let void = findings.iter().find(|finding| finding.reason().voids_the_experiment());
     let partial =
-        findings.first().filter(|_| findings.iter().all(|finding| fell_short(finding.reason())));
+        findings.first().filter(|_| findings.iter().all(|finding| is_incomplete(finding.reason())));
     match void.or(partial) {
         Some(finding) => Err(finding.to_string()),
         None if report.log.faults_fired() == 0 => Err("no fault fired".to_owned()),

@@ -1,10 +1,11 @@
-//! Breaking points and exploration.
+//! Searches that run a workload many times: breaking points and exploration.
 
 mod breaking_point;
 mod explore;
+pub(crate) mod parallel;
 
 pub use breaking_point::BreakingPoint;
 pub(crate) use breaking_point::bisect;
 #[cfg(feature = "cli")]
-pub(crate) use explore::Progress;
+pub(crate) use explore::ProgressCallback;
 pub(crate) use explore::Search;

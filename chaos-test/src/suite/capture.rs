@@ -1,4 +1,4 @@
-//! What a test's process prints.
+//! Collects the end of what a test's process prints.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -12,26 +12,26 @@ use crate::plan::secs;
 /// How much of the end of a test's output is kept.
 const KEPT_OUTPUT: usize = 256 * 1024;
 /// How long a program that the workload left behind may hold the output open.
-const DRAIN: Duration = secs(2);
+const DRAIN_TIMEOUT: Duration = secs(2);
 
 /// A child's stdout and stderr, in the order written.
-pub(super) struct Capture {
-    tail: Arc<Mutex<Tail>>,
+pub(super) struct OutputCapture {
+    tail: Arc<Mutex<OutputTail>>,
     /// Disconnects at the end of the output.
     reading: mpsc::Receiver<()>,
 }
 
 #[derive(Default)]
-struct Tail {
+struct OutputTail {
     bytes: VecDeque<u8>,
     dropped: usize,
 }
 
-impl Capture {
+impl OutputCapture {
     pub(super) fn of(command: &mut Command) -> io::Result<Self> {
         let (mut reader, writer) = io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
-        let (tail, (alive, reading)) = (Arc::<Mutex<Tail>>::default(), mpsc::channel());
+        let (tail, (alive, reading)) = (Arc::<Mutex<OutputTail>>::default(), mpsc::channel());
         let shared = tail.clone();
         thread::Builder::new().spawn(move || {
             let (_alive, mut buffer) = (alive, [0; 16 * 1024]);
@@ -47,7 +47,7 @@ impl Capture {
     }
 
     pub(super) fn finish(self) -> String {
-        let _ = self.reading.recv_timeout(DRAIN);
+        let _ = self.reading.recv_timeout(DRAIN_TIMEOUT);
         let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
         let text = String::from_utf8_lossy(tail.bytes.make_contiguous()).into_owned();
         match tail.dropped {

@@ -10,7 +10,7 @@ use std::process::{self, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::capture::Capture;
+use super::capture::OutputCapture;
 use crate::plan::{Brief, millis};
 
 /// An argument, unlike a variable, does not reach the programs that the child starts.
@@ -19,97 +19,83 @@ const PASSED: &str = "passed\n";
 const FAILED: &str = "failed\n";
 
 /// A pass with its caveat, if it has one, or the failure message.
-pub(super) type Answer = Result<Option<String>, String>;
+pub(super) type TestResult = Result<Option<String>, String>;
 
 /// What a child is to run.
-pub(super) struct Order {
+pub(super) struct ChildTask {
     pub(super) folder: PathBuf,
     pub(super) test: String,
     /// The verdict goes here, since a workload can print anything and exit with any status.
-    answer: PathBuf,
+    result_file: PathBuf,
 }
 
-impl Order {
+impl ChildTask {
     /// `None` in the process that the user started.
     pub(super) fn from_arguments(arguments: &[OsString]) -> Option<Self> {
-        let [.., flag, folder, test, answer] = arguments else { return None };
+        let [.., flag, folder, test, file] = arguments else { return None };
         let test = test.to_string_lossy().into_owned();
-        (flag == CHILD_FLAG).then(|| Self { folder: folder.into(), test, answer: answer.into() })
+        (flag == CHILD_FLAG).then(|| Self { folder: folder.into(), test, result_file: file.into() })
     }
 
     /// Never returns: exiting is what ends the threads of a hung workload.
-    pub(super) fn carry_out(&self, test: impl FnOnce() -> Answer) -> ! {
+    pub(super) fn run_and_exit(&self, test: impl FnOnce() -> TestResult) -> ! {
         #[cfg(target_os = "linux")]
         let _ =
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-        let answer = match test() {
+        let text = match test() {
             Ok(caveat) => format!("{PASSED}{}", caveat.unwrap_or_default()),
             Err(message) => format!("{FAILED}{message}"),
         };
-        let file = File::options().write(true).open(&self.answer);
-        let written = file.and_then(|mut file| file.write_all(answer.as_bytes()));
+        let file = File::options().write(true).open(&self.result_file);
+        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
         process::exit(i32::from(written.is_err()))
     }
 }
 
-pub(super) struct Launch<'a> {
-    pub(super) folder: &'a Path,
-    pub(super) test: &'a str,
-    pub(super) capture: bool,
-    /// When to kill a child that its own watchdog did not end.
-    pub(super) patience: Option<Duration>,
-}
-
-pub(super) struct Finished {
-    pub(super) result: Answer,
-    pub(super) output: String,
-}
-
-impl Launch<'_> {
-    pub(super) fn run(&self) -> Finished {
-        self.try_run().unwrap_or_else(|cause| Finished {
-            result: Err(format!("error: cannot run the test in a process of its own: {cause}")),
-            output: String::new(),
-        })
-    }
-
-    fn try_run(&self) -> io::Result<Finished> {
-        let answer = AnswerFile::create()?;
-        let mut command = Command::new(std::env::current_exe()?);
-        // The binary's own arguments come first, in case its `main` reads them.
-        command.args(std::env::args_os().skip(1));
-        command.arg(CHILD_FLAG).arg(self.folder).arg(self.test).arg(&answer.0).stdin(Stdio::null());
-        let capture = self.capture.then(|| Capture::of(&mut command)).transpose()?;
-        let mut child = command.spawn()?;
-        // It holds the pipe's writing end.
-        drop(command);
-        let status = wait(&mut child, self.patience)?;
-        let answer = fs::read_to_string(&answer.0)?;
-        let result = match (answer.strip_prefix(FAILED), status) {
-            (Some(message), _) => Err(message.to_owned()),
-            (None, Some(status)) if status.success() && answer.starts_with(PASSED) => {
-                Ok(Some(answer[PASSED.len()..].to_owned()).filter(|caveat| !caveat.is_empty()))
-            }
-            (None, Some(status)) => Err(format!(
-                "FAILED {}: the test's process ended with no verdict ({status})\n  \
-                 help  a workload must return, and not exit or abort its process",
-                self.test
-            )),
-            (None, None) => Err(format!(
-                "FAILED {}: the test's process hung, and was killed after {}",
-                self.test,
-                Brief(self.patience.unwrap_or_default())
-            )),
-        };
-        Ok(Finished { result, output: capture.map(Capture::finish).unwrap_or_default() })
-    }
+/// Returns the result and, with `capture`, what the child printed. `time_limit` is for a child that
+/// its own watchdog did not end.
+pub(super) fn run(
+    folder: &Path,
+    test: &str,
+    capture: bool,
+    time_limit: Option<Duration>,
+) -> io::Result<(TestResult, String)> {
+    let result_file = ResultFile::create()?;
+    let mut command = Command::new(std::env::current_exe()?);
+    // The binary's own arguments come first, in case its `main` reads them.
+    command.args(std::env::args_os().skip(1));
+    command.arg(CHILD_FLAG).arg(folder).arg(test).arg(&result_file.0).stdin(Stdio::null());
+    let capture = capture.then(|| OutputCapture::of(&mut command)).transpose()?;
+    let mut child = command.spawn()?;
+    // The command holds the pipe's writing end, which would keep the output from ever ending.
+    drop(command);
+    let status = wait(&mut child, time_limit)?;
+    let text = fs::read_to_string(&result_file.0)?;
+    let result = match (text.strip_prefix(FAILED), status) {
+        (Some(message), _) => Err(message.to_owned()),
+        (None, Some(status)) if status.success() && text.starts_with(PASSED) => {
+            Ok(Some(text[PASSED.len()..].to_owned()).filter(|caveat| !caveat.is_empty()))
+        }
+        (None, Some(status)) => Err(format!(
+            "FAILED {test}: the test's process ended with no verdict ({status})\n  \
+             help  a workload must return, and not exit or abort its process"
+        )),
+        (None, None) => Err(format!(
+            "FAILED {test}: the test's process hung, and was killed after {}",
+            Brief(time_limit.unwrap_or_default())
+        )),
+    };
+    Ok((result, capture.map(OutputCapture::finish).unwrap_or_default()))
 }
 
 /// `None` if it had to be killed.
-fn wait(child: &mut process::Child, patience: Option<Duration>) -> io::Result<Option<ExitStatus>> {
-    let Some(patience) = patience else { return child.wait().map(Some) };
+fn wait(
+    child: &mut process::Child,
+    time_limit: Option<Duration>,
+) -> io::Result<Option<ExitStatus>> {
+    let Some(time_limit) = time_limit else { return child.wait().map(Some) };
     let started = Instant::now();
-    while started.elapsed() < patience {
+    while started.elapsed() < time_limit {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }
@@ -119,9 +105,9 @@ fn wait(child: &mut process::Child, patience: Option<Duration>) -> io::Result<Op
     child.wait().map(|_| None)
 }
 
-struct AnswerFile(PathBuf);
+struct ResultFile(PathBuf);
 
-impl AnswerFile {
+impl ResultFile {
     fn create() -> io::Result<Self> {
         let name = format!("chaos-test-{:016x}", RandomState::new().hash_one(process::id()));
         let path = std::path::absolute(std::env::temp_dir().join(name))?;
@@ -132,7 +118,7 @@ impl AnswerFile {
     }
 }
 
-impl Drop for AnswerFile {
+impl Drop for ResultFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
@@ -144,7 +130,7 @@ mod tests {
     use crate::plan::secs;
 
     #[test]
-    fn only_a_child_that_outlasts_the_patience_is_killed() {
+    fn only_a_child_that_outlasts_the_limit_is_killed() {
         let sleep = |seconds| Command::new("sleep").arg(seconds).spawn().unwrap();
         assert!(wait(&mut sleep("0"), Some(secs(600))).unwrap().unwrap().success());
         let mut hung = sleep("600");

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use libtest_mimic::Arguments;
 
 /// Flags of libtest that change nothing here.
-const IDLE: [&str; 6] = [
+const IGNORED: [&str; 6] = [
     "--report-time",
     "--ensure-time",
     "--shuffle",
@@ -15,7 +15,8 @@ const IDLE: [&str; 6] = [
     "--fail-fast",
 ];
 /// Flags whose value may be the next argument.
-const VALUED: [&str; 6] = ["--test-threads", "--logfile", "--skip", "--color", "--format", "-Z"];
+const WITH_VALUE: [&str; 6] =
+    ["--test-threads", "--logfile", "--skip", "--color", "--format", "-Z"];
 
 pub(super) struct Flags {
     /// With no filter and no skips, which are applied here.
@@ -34,8 +35,8 @@ impl Flags {
             match argument.as_str() {
                 "--" => filters.extend(arguments.by_ref()),
                 "--shuffle-seed" => drop(arguments.next()),
-                flag if IDLE.contains(&flag) || flag.starts_with("--shuffle-seed=") => {}
-                flag if VALUED.contains(&flag) => {
+                flag if IGNORED.contains(&flag) || flag.starts_with("--shuffle-seed=") => {}
+                flag if WITH_VALUE.contains(&flag) => {
                     known.extend([Some(argument), arguments.next()].into_iter().flatten())
                 }
                 flag if flag.starts_with('-') => {

@@ -13,8 +13,8 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use catalogue::Case;
-use child::{Answer, Order};
+use catalogue::ShardedCell;
+use child::{ChildTask, TestResult};
 use flags::Flags;
 
 use crate::run::{Chaos, Context, Workload};
@@ -63,13 +63,8 @@ impl Suite {
     /// The `.yaml` and `.yml` files below this folder. A relative one starts at the package root.
     #[track_caller]
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        let main_file = Path::new(Location::caller().file());
-        Self {
-            folder: folder.into(),
-            main_file,
-            workloads: BTreeMap::new(),
-            registered_twice: None,
-        }
+        let (folder, main_file) = (folder.into(), Path::new(Location::caller().file()));
+        Self { folder, main_file, workloads: BTreeMap::new(), registered_twice: None }
     }
 
     /// Registers an async function for the scenarios that say `workload: <name>`.
@@ -104,11 +99,11 @@ impl Suite {
     pub fn run(self) -> ExitCode {
         let arguments: Vec<_> = std::env::args_os().collect();
         let folder = package::resolve(&self.folder);
-        let result = match (Order::from_arguments(&arguments), &self.registered_twice) {
-            (Some(order), _) if order.folder == folder => {
-                order.carry_out(|| self.run_test(&folder, &order.test))
+        let result = match (ChildTask::from_arguments(&arguments), &self.registered_twice) {
+            (Some(task), _) if task.folder == folder => {
+                task.run_and_exit(|| self.run_test(&folder, &task.test))
             }
-            // It is for a later suite in the same `main`.
+            // This child was started for another suite of the same `main`.
             (Some(_), _) => Ok(ExitCode::SUCCESS),
             (None, Some(name)) => Err(Invalid::about(
                 self.main_file,
@@ -122,9 +117,9 @@ impl Suite {
         })
     }
 
-    fn run_test(&self, folder: &Path, name: &str) -> Answer {
+    fn run_test(&self, folder: &Path, name: &str) -> TestResult {
         let (case, workload) = self.prepare(folder, name).map_err(|invalid| invalid.to_string())?;
-        let Case { cell, shard } = case;
+        let ShardedCell { cell, shard } = case;
         let context = Context {
             name: name.to_owned(),
             location: Some(cell.path().display().to_string()),
@@ -143,17 +138,14 @@ impl Suite {
         }
     }
 
-    fn prepare(&self, folder: &Path, name: &str) -> Result<(Case, Workload), Invalid> {
+    fn prepare(&self, folder: &Path, name: &str) -> Result<(ShardedCell, Workload), Invalid> {
         let gone = || Invalid::about(folder, format!("the folder no longer holds `{name}`"));
         let case = catalogue::named(folder, name)?.ok_or_else(gone)?.case?;
         let workload = match case.cell.workload() {
             CellWorkload::Command(command) => Workload::Command(command.clone()),
             CellWorkload::Registered(name) => {
-                self.workloads.get(name).cloned().ok_or_else(|| {
-                    case.cell.unknown_workload(&Vec::from_iter(
-                        self.workloads.keys().map(String::as_str),
-                    ))
-                })?
+                let known: Vec<_> = self.workloads.keys().map(String::as_str).collect();
+                self.workloads.get(name).ok_or_else(|| case.cell.unknown_workload(&known))?.clone()
             }
         };
         Ok((case, workload))

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use libtest_mimic::{Failed, FormatSetting, Trial};
 
-use super::catalogue::{self, Test};
-use super::child::{Finished, Launch};
+use super::catalogue::{self, SuiteTest};
+use super::child;
 use super::flags::Flags;
 use crate::plan::secs;
 use crate::scenario::{Cell, Invalid};
@@ -18,7 +18,7 @@ use crate::scenario::{Cell, Invalid};
 const FILTERED_OUT: &str = "\0";
 
 /// What a test that passed has to show, once all have run.
-enum Afterword {
+enum PassNote {
     Output(String),
     Caveat(String),
 }
@@ -33,57 +33,56 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
             found.collect::<Result<_, _>>()?
         }
     };
-    let (successes, afterwords) = mpsc::channel();
+    let (sender, notes) = mpsc::channel();
     let trials = tests.into_iter().map(|test| match flags.selects(&test.name) {
-        true => trial(test, folder, flags, successes.clone()),
+        true => trial(test, folder, flags, sender.clone()),
         false => Trial::test(FILTERED_OUT, || Ok(())),
     });
     let mut arguments = flags.mimic.clone();
     arguments.skip.push(FILTERED_OUT.to_owned());
     let conclusion = libtest_mimic::run(&arguments, trials.collect());
-    for afterword in afterwords.try_iter() {
-        let _ = match afterword {
-            Afterword::Output(text) => writeln!(std::io::stdout(), "{text}"),
-            Afterword::Caveat(text) => writeln!(std::io::stderr(), "{text}"),
+    for note in notes.try_iter() {
+        let _ = match note {
+            PassNote::Output(text) => writeln!(std::io::stdout(), "{text}"),
+            PassNote::Caveat(text) => writeln!(std::io::stderr(), "{text}"),
         };
     }
     Ok(conclusion.exit_code())
 }
 
-fn trial(test: Test, folder: &Path, flags: &Flags, successes: mpsc::Sender<Afterword>) -> Trial {
+fn trial(test: SuiteTest, folder: &Path, flags: &Flags, notes: mpsc::Sender<PassNote>) -> Trial {
     let cell = match test.case {
         Ok(case) => case.cell,
         Err(invalid) => return Trial::test(test.name, move || Err(invalid.into())),
     };
-    let (name, folder, patience) = (test.name.clone(), folder.to_owned(), patience(&cell));
+    let (name, folder, time_limit) = (test.name.clone(), folder.to_owned(), time_limit(&cell));
     let is_json = flags.mimic.format == Some(FormatSetting::Json);
     let (capture, show_output) =
         (is_json || !flags.mimic.nocapture, flags.mimic.show_output && !is_json);
     let run = move || {
-        let Finished { result, output } =
-            Launch { folder: &folder, test: &name, capture, patience }.run();
-        match result {
-            Err(message) if output.is_empty() => Err(Failed::from(message)),
-            Err(message) => Err(format!("{}\n\n{}", output.trim_end(), message).into()),
+        let (result, output) =
+            child::run(&folder, &name, capture, time_limit).map_err(|cause| {
+                format!("error: cannot run the test in a process of its own: {cause}")
+            })?;
+        let note = match result {
+            Err(message) if output.is_empty() => return Err(Failed::from(message)),
+            Err(message) => return Err(format!("{}\n\n{message}", output.trim_end()).into()),
             Ok(_) if show_output && !output.is_empty() => {
-                let _ =
-                    successes.send(Afterword::Output(format!("---- {name} stdout ----\n{output}")));
-                Ok(())
+                PassNote::Output(format!("---- {name} stdout ----\n{output}"))
             }
             // The child has printed it too, but into the capture.
-            Ok(Some(caveat)) if capture => {
-                let _ = successes.send(Afterword::Caveat(caveat));
-                Ok(())
-            }
-            Ok(_) => Ok(()),
-        }
+            Ok(Some(caveat)) if capture => PassNote::Caveat(caveat),
+            Ok(_) => return Ok(()),
+        };
+        _ = notes.send(note);
+        Ok(())
     };
     Trial::test(test.name, run).with_ignored_flag(cell.ignore().is_some())
 }
 
-/// Far beyond the deadline that the child keeps itself. A search has no such bound, and neither
-/// has a managed dependency, which may wait its turn for a port.
-fn patience(cell: &Cell) -> Option<Duration> {
+/// When to kill a child: far beyond the deadline that it keeps itself. An exploration has no such
+/// bound, and neither has a managed dependency, which may wait its turn for a port.
+fn time_limit(cell: &Cell) -> Option<Duration> {
     const RUNS_WITH_BASELINES: u32 = 3;
     let bounded = cell.exploration().is_none() && !cell.starts_a_dependency();
     bounded.then(|| cell.timeout() * RUNS_WITH_BASELINES + secs(60))

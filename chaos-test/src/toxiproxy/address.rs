@@ -1,3 +1,5 @@
+//! Reads and resolves `host:port` as Go does.
+
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 

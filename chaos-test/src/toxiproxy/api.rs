@@ -1,4 +1,4 @@
-//! Routes and replies.
+//! The API's routes, and the replies that Toxiproxy gives on each.
 
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use percent_encoding::percent_decode_str;
 use serde::Serialize;
 use tokio::sync::Mutex;
 
-use super::Failure;
+use super::ApiError;
 use super::fields::Fields;
-use super::proxy::{Definition, View};
+use super::proxy::{ProxySpec, ProxyView};
 use super::registry::Registry;
 use super::toxic::Toxic;
 
@@ -38,11 +38,11 @@ pub(super) async fn answer(registry: Arc<Mutex<Registry>>, request: Request<Inco
             route(&mut *registry.lock().await, head.method, &segments, &body.to_bytes()).await
         }
         Err(cause) if cause.is::<http_body_util::LengthLimitError>() => {
-            Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "bad request body: over 1 MiB"))
+            Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "bad request body: over 1 MiB"))
         }
-        Err(cause) => Err(Failure::bad_body(cause)),
+        Err(cause) => Err(ApiError::bad_body(cause)),
     };
-    outcome.unwrap_or_else(|failure| reply(failure.status(), TEXT, to_json(&failure) + "\n"))
+    outcome.unwrap_or_else(|error| reply(error.status(), TEXT, to_json(&error) + "\n"))
 }
 
 async fn route(
@@ -50,7 +50,7 @@ async fn route(
     method: Method,
     path: &[&str],
     body: &[u8],
-) -> Result<Response, Failure> {
+) -> Result<Response, ApiError> {
     let no_such_page = || reply(StatusCode::NOT_FOUND, TEXT, "404 page not found\n");
     let done = |()| empty(StatusCode::NO_CONTENT);
     Ok(match (method, path) {
@@ -62,13 +62,13 @@ async fn route(
         (Method::POST, ["populate"]) => populate(registry, body).await,
         (Method::GET, ["proxies"]) => ok(&registry.views()),
         (Method::POST, ["proxies"]) => {
-            let wanted = Definition::new(Fields::parse(body)?)?;
+            let wanted = ProxySpec::new(Fields::parse(body)?)?;
             json(StatusCode::CREATED, &registry.create(wanted).await?)
         }
         (Method::GET, ["proxies", name]) => ok(&registry.get(name)?.view()),
         (Method::POST | Method::PATCH, ["proxies", name]) => {
             let proxy = registry.get(name)?;
-            proxy.change_to(proxy.definition().with(Fields::parse(body)?)?).await?;
+            proxy.change_to(proxy.spec().with(Fields::parse(body)?)?).await?;
             ok(&proxy.view())
         }
         (Method::DELETE, ["proxies", name]) => registry.delete(name).await.map(done)?,
@@ -76,7 +76,7 @@ async fn route(
         (Method::POST, ["proxies", name, "toxics"]) => {
             let (toxics, toxic) = (&registry.get(name)?.toxics, Toxic::parse(body)?);
             if toxics.get(&toxic.name).is_ok() {
-                return Err(Failure::exists("toxic"));
+                return Err(ApiError::exists("toxic"));
             }
             toxics.put(toxic.clone());
             ok(&toxic)
@@ -108,18 +108,16 @@ async fn populate(registry: &mut Registry, body: &[u8]) -> Response {
     #[derive(Serialize)]
     struct Populated {
         #[serde(flatten)]
-        failure: Option<Failure>,
-        proxies: Option<Vec<View>>,
+        error: Option<ApiError>,
+        proxies: Option<Vec<ProxyView>>,
     }
-    let (proxies, failure) = match Definition::list(body) {
-        Ok(definitions) => {
-            let (views, outcome) = registry.populate(definitions).await;
-            (Some(views), outcome.err())
-        }
-        Err(failure) => (None, Some(failure)),
+    let mut proxies = None;
+    let error = match ProxySpec::list(body) {
+        Ok(specs) => registry.populate(specs, proxies.insert(Vec::new())).await.err(),
+        Err(error) => Some(error),
     };
-    let status = failure.as_ref().map_or(StatusCode::CREATED, Failure::status);
-    json(status, &Populated { failure, proxies })
+    let status = error.as_ref().map_or(StatusCode::CREATED, ApiError::status);
+    json(status, &Populated { error, proxies })
 }
 
 fn ok(value: &impl Serialize) -> Response {

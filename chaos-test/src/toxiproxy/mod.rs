@@ -2,13 +2,14 @@
 
 mod address;
 mod api;
-mod crew;
-mod failure;
+mod error;
 mod fields;
 mod proxy;
 mod registry;
 mod relay;
+mod runtime_pool;
 mod toxic;
+mod toxics;
 
 use std::convert::Infallible;
 use std::net::IpAddr;
@@ -21,11 +22,11 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use crate::proxy::link::accept_from;
-pub(crate) use failure::Failure;
+pub(crate) use error::ApiError;
 use registry::Registry;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Settings {
+pub(crate) struct ServerSettings {
     /// What a proxy binds when its `listen` names no host.
     pub(crate) default_host: IpAddr,
     pub(crate) seed: u64,
@@ -33,17 +34,17 @@ pub(crate) struct Settings {
     pub(crate) warn: fn(&str),
 }
 
-pub(crate) struct Server(Arc<Mutex<Registry>>);
+pub(crate) struct ApiServer(Arc<Mutex<Registry>>);
 
-impl Server {
-    pub(crate) fn new(settings: Settings) -> Self {
+impl ApiServer {
+    pub(crate) fn new(settings: ServerSettings) -> Self {
         Self(Arc::new(Mutex::new(Registry::new(settings))))
     }
 
     /// Creates the proxies of a `/populate` body.
-    pub(crate) async fn populate(&self, json: &[u8]) -> Result<(), Failure> {
-        let definitions = proxy::Definition::list(json)?;
-        self.0.lock().await.populate(definitions).await.1
+    pub(crate) async fn populate(&self, json: &[u8]) -> Result<(), ApiError> {
+        let specs = proxy::ProxySpec::list(json)?;
+        self.0.lock().await.populate(specs, &mut Vec::new()).await
     }
 
     pub(crate) async fn serve(self, listener: TcpListener) -> Infallible {

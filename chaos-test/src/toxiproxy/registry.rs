@@ -1,59 +1,57 @@
+//! All the proxies, by name.
+
 use std::collections::BTreeMap;
 
-use super::proxy::{Definition, Proxy, View};
-use super::{Failure, Settings};
+use super::proxy::{Proxy, ProxySpec, ProxyView};
+use super::{ApiError, ServerSettings};
 
-/// All the proxies, by name.
 pub(super) struct Registry {
-    settings: Settings,
+    settings: ServerSettings,
     proxies: BTreeMap<String, Proxy>,
 }
 
 impl Registry {
-    pub(super) fn new(settings: Settings) -> Self {
+    pub(super) fn new(settings: ServerSettings) -> Self {
         Self { settings, proxies: BTreeMap::new() }
     }
 
-    pub(super) fn views(&self) -> BTreeMap<&str, View> {
+    pub(super) fn views(&self) -> BTreeMap<&str, ProxyView> {
         self.proxies.iter().map(|(name, proxy)| (name.as_str(), proxy.view())).collect()
     }
 
-    pub(super) fn get(&mut self, name: &str) -> Result<&mut Proxy, Failure> {
-        self.proxies.get_mut(name).ok_or_else(|| Failure::not_found("proxy"))
+    pub(super) fn get(&mut self, name: &str) -> Result<&mut Proxy, ApiError> {
+        self.proxies.get_mut(name).ok_or_else(|| ApiError::not_found("proxy"))
     }
 
-    pub(super) async fn create(&mut self, wanted: Definition) -> Result<View, Failure> {
+    pub(super) async fn create(&mut self, wanted: ProxySpec) -> Result<ProxyView, ApiError> {
         if self.proxies.contains_key(&wanted.name) {
-            return Err(Failure::exists("proxy"));
+            return Err(ApiError::exists("proxy"));
         }
         let name = wanted.name.clone();
         let proxy = Proxy::new(wanted, self.settings).await?;
         Ok(self.proxies.entry(name).or_insert(proxy).view())
     }
 
-    pub(super) async fn delete(&mut self, name: &str) -> Result<(), Failure> {
+    pub(super) async fn delete(&mut self, name: &str) -> Result<(), ApiError> {
         self.get(name)?.stop().await;
         self.proxies.remove(name);
         Ok(())
     }
 
-    /// Stops at the first failure, and gives the proxies that came before it.
+    /// Adds a view of each proxy to `views`, and stops at the first error.
     pub(super) async fn populate(
         &mut self,
-        definitions: Vec<Definition>,
-    ) -> (Vec<View>, Result<(), Failure>) {
-        let mut views = Vec::new();
-        for wanted in definitions {
-            match self.ensure(wanted).await {
-                Ok(view) => views.push(view),
-                Err(failure) => return (views, Err(failure)),
-            }
+        specs: Vec<ProxySpec>,
+        views: &mut Vec<ProxyView>,
+    ) -> Result<(), ApiError> {
+        for wanted in specs {
+            views.push(self.ensure(wanted).await?);
         }
-        (views, Ok(()))
+        Ok(())
     }
 
     /// A proxy with the same addresses is left alone, and any other starts afresh.
-    async fn ensure(&mut self, wanted: Definition) -> Result<View, Failure> {
+    async fn ensure(&mut self, wanted: ProxySpec) -> Result<ProxyView, ApiError> {
         let Some(proxy) = self.proxies.get_mut(&wanted.name) else {
             return self.create(wanted).await;
         };
@@ -65,11 +63,11 @@ impl Registry {
     }
 
     /// Removes every toxic and enables every proxy, even if one of them cannot be.
-    pub(super) async fn reset(&mut self) -> Result<(), Failure> {
+    pub(super) async fn reset(&mut self) -> Result<(), ApiError> {
         let mut outcome = Ok(());
         for proxy in self.proxies.values_mut() {
             proxy.toxics.clear();
-            let mut wanted = proxy.definition();
+            let mut wanted = proxy.spec();
             wanted.enabled = true;
             outcome = outcome.and(proxy.change_to(wanted).await);
         }

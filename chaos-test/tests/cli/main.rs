@@ -13,3 +13,4 @@ mod secrets;
 mod signals;
 mod stored;
 mod support;
+mod verbose;

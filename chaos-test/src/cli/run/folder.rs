@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::live::Feed;
+use super::live_view::LiveView;
+use crate::cli::files::cannot_write;
 use crate::log::Log;
 use crate::plan::{Error, Plan};
 use crate::report::events::EventLine;
@@ -19,12 +20,12 @@ use crate::workload::process::{Captured, Owner, Sink, Stream};
 
 pub(super) struct RunFolder {
     path: PathBuf,
-    feed: Option<Feed>,
-    state: Mutex<State>,
+    view: Option<LiveView>,
+    state: Mutex<FolderState>,
 }
 
 #[derive(Default)]
-struct State {
+struct FolderState {
     events: Option<File>,
     events_written: usize,
     /// The first failure to write. The run goes on, so that it still ends with a verdict.
@@ -35,7 +36,7 @@ impl RunFolder {
     pub(super) fn create(
         path: PathBuf,
         scenario: &[u8],
-        feed: Option<Feed>,
+        view: Option<LiveView>,
     ) -> Result<Self, Error> {
         let create = || {
             fs::create_dir_all(&path)?;
@@ -43,11 +44,11 @@ impl RunFolder {
             let mut logs = Owner::Workload.streams().into_iter();
             logs.try_for_each(|stream| fs::write(path.join(stream.file_name()), ""))
         };
-        create().map_err(|cause| Error::failed(cannot_write(&path, &cause)))?;
-        Ok(Self { path, feed, state: Mutex::default() })
+        create().map_err(|cause| cannot_write(&path, &cause))?;
+        Ok(Self { path, view, state: Mutex::default() })
     }
 
-    /// Adds what only the judge knows, and `report.json`. Gives that, and any failure to write.
+    /// Writes the verdict's events and `report.json`. Returns that file, and any failure to write.
     pub(super) fn finish(&self, report: &mut Report) -> (ReportFile, Option<String>) {
         let mut state = self.state();
         if let Some(events) = state.events.take() {
@@ -61,21 +62,17 @@ impl RunFolder {
         (file, state.failure.take())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, FolderState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn note<T>(&self, state: &mut State, name: &str, result: io::Result<T>) -> Option<T> {
-        result
-            .map_err(|cause| {
-                _ = state.failure.get_or_insert(cannot_write(&self.path.join(name), &cause))
-            })
-            .ok()
+    /// Keeps the first failure to write.
+    fn note<T>(&self, state: &mut FolderState, name: &str, result: io::Result<T>) -> Option<T> {
+        if let Err(cause) = &result {
+            state.failure.get_or_insert(cannot_write(&self.path.join(name), cause).to_string());
+        }
+        result.ok()
     }
-}
-
-fn cannot_write(path: &Path, cause: &io::Error) -> String {
-    format!("cannot write {}: {cause}", path.display())
 }
 
 impl Watcher for RunFolder {
@@ -88,29 +85,27 @@ impl Watcher for RunFolder {
     fn entry(&self, heading: &Heading, plan: &Plan, log: &Log, index: usize) {
         let event = EventLine::of_entry(heading, plan, log, index);
         let mut state = self.state();
-        if let Some(written) =
-            state.events.as_mut().map(|file| file.write_all(event.to_line().as_bytes()))
-        {
+        if let Some(file) = &mut state.events {
+            let written = file.write_all(event.to_line().as_bytes());
             self.note(&mut state, EVENTS, written);
             state.events_written = index + 1;
         }
-        if let Some(feed) = &self.feed {
-            feed.event(event);
+        if let Some(view) = &self.view {
+            view.event(event);
         }
     }
 
     fn sink(&self, stream: &Stream) -> Sink {
         let name = stream.file_name();
         let file = self.note(&mut self.state(), &name, File::create(self.path.join(&name)));
-        let feed = self.feed.as_ref().filter(|_| stream.owner == Owner::Workload);
-        Sink { file, echo: feed.map(|feed| feed.echo(stream.is_stderr)) }
+        let view = self.view.as_ref().filter(|_| stream.owner == Owner::Workload);
+        Sink { file, echo: view.map(|view| view.echo(stream.is_stderr)) }
     }
 
     fn closed(&self, stream: &Stream, captured: &Captured) {
         if let Some(cause) = &captured.write_error {
-            self.state()
-                .failure
-                .get_or_insert(cannot_write(&self.path.join(stream.file_name()), cause));
+            let failure = cannot_write(&self.path.join(stream.file_name()), cause);
+            self.state().failure.get_or_insert(failure.to_string());
         }
     }
 }

@@ -1,24 +1,24 @@
 //! `chaos-test run`: runs scenario files and folders.
 
 mod folder;
-mod live;
+mod live_view;
 mod results;
 mod test;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use live::Live;
-pub(super) use test::status_of;
-use test::{Done, Task, Test};
+use live_view::LiveView;
+use test::{CellTest, Task, TestRun};
 
-use super::output::{Channel, write_file};
+use super::files::write_file;
+use super::output::Channel;
 use super::status::Status;
 use super::{progress, scenarios, signals};
-use crate::report::html::Page;
 use crate::report::{junit, printable};
+use crate::run::interrupt;
+use crate::search::parallel;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -52,86 +52,71 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Status {
-    let interrupt = signals::watch();
+    signals::watch();
     let started = Instant::now();
     let files = scenarios::load(&args.paths);
-    let all_named = files.iter().all(|file| file.named);
-    let tests: Vec<_> = files.into_iter().flat_map(|file| Test::all(file, &args)).collect();
+    let all_named = files.iter().all(|file| file.is_named);
+    let tests: Vec<_> = files.into_iter().flat_map(|file| CellTest::all(file, &args)).collect();
     let channel = if args.json { Channel::Stderr } else { Channel::Stdout };
     let all = match tests.as_slice() {
         [test] if all_named => vec![run_alone(test, &args, channel)],
         tests => run_together(tests, &args, channel),
     };
-    let mut status = all.iter().map(|done| done.outcome.status()).max().unwrap_or(Status::Met);
-    let some = |wanted: fn(&Task) -> bool| tests.iter().any(|test| wanted(&test.task));
-    if some(|task| matches!(task, Task::ForCargo(_))) && !some(|task| matches!(task, Task::Run(..)))
-    {
+    let mut status = all.iter().map(|run| run.outcome.status()).max().unwrap_or(Status::Met);
+    let any_ran = tests.iter().any(|test| matches!(test.task, Task::Run(..)));
+    if !any_ran && tests.iter().any(|test| matches!(test.task, Task::ForCargo(_))) {
         status = Status::Invalid.because("nothing ran: Rust workloads run under `cargo test`");
     }
-    status = status.max(write_files(&all, started.elapsed(), &args));
-    if interrupt.is_raised() { Status::Interrupted } else { status }
+    if let Some(path) = &args.junit {
+        let xml = junit::render(all.iter().map(TestRun::junit_case), started.elapsed());
+        let written = xml.map(|xml| write_file(path, xml));
+        status = status.max(written.unwrap_or_else(|error| Status::Broken.because(error)));
+    }
+    if let Some(path) = &args.html {
+        status = status.max(write_file(path, results::page(&all)));
+    }
+    if interrupt::is_raised() { Status::Interrupted } else { status }
 }
 
-fn run_alone<'a>(test: &'a Test, args: &Args, channel: Channel) -> Done<'a> {
-    let live = Live::start(channel);
-    let done = test.run(args, Some(live.feed()));
-    drop(live);
-    done.print_in_full(channel);
+fn run_alone<'a>(test: &'a CellTest, args: &Args, channel: Channel) -> TestRun<'a> {
+    let run = LiveView::during(channel, |view| test.run(args, Some(view)));
+    run.print_in_full(channel);
     if args.json {
-        done.print_json();
+        run.print_json();
     }
-    done
+    run
 }
 
 /// Rows come as the tests end. The results, and the problems at the end, are in the files' order.
-fn run_together<'a>(tests: &'a [Test], args: &Args, channel: Channel) -> Vec<Done<'a>> {
+fn run_together<'a>(tests: &'a [CellTest], args: &Args, channel: Channel) -> Vec<TestRun<'a>> {
     let started = Instant::now();
     let bar = progress::bar(tests.len() as u64);
-    let next = AtomicUsize::new(0);
     let mut all = Vec::new();
     std::thread::scope(|scope| {
-        let (sender, finished) = mpsc::channel();
-        for _ in 0..tests.len().min(args.jobs.into()) {
-            let (sender, next, bar) = (sender.clone(), &next, &bar);
-            scope.spawn(move || {
-                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                for (index, test) in indices.map_while(|index| Some((index, tests.get(index)?))) {
-                    bar.set_message(printable(&test.name));
-                    _ = sender.send((index, test.run(args, None)));
-                }
-            });
-        }
-        drop(sender);
-        for (index, done) in finished {
-            bar.suspend(|| {
-                done.print_row(channel);
+        let ((sender, finished), bar) = (mpsc::channel(), &bar);
+        // This thread only prints, so that a slow reader holds up no test.
+        let run_one = move |index: usize| {
+            bar.set_message(printable(&tests[index].name));
+            sender.send((index, tests[index].run(args, None)))
+        };
+        scope.spawn(|| parallel::for_each_index(tests.len(), args.jobs.into(), run_one));
+        for (index, run) in finished {
+            progress::suspend(|| {
+                run.print_row(channel);
                 if args.json {
-                    done.print_json();
+                    run.print_json();
                 }
             });
             bar.inc(1);
-            all.push((index, done));
+            all.push((index, run));
         }
     });
     bar.finish_and_clear();
     all.sort_by_key(|(index, _)| *index);
-    let all: Vec<_> = all.into_iter().map(|(_, done)| done).collect();
-    all.iter().for_each(|done| done.print_problem(channel));
+    let all: Vec<_> = all.into_iter().map(|(_, run)| run).collect();
+    for run in &all {
+        run.print_problem(channel);
+    }
     results::print_totals(&all, started.elapsed(), channel);
     all
-}
-
-/// One that cannot be written does not cost the other.
-fn write_files(all: &[Done<'_>], time: Duration, args: &Args) -> Status {
-    let junit = args
-        .junit
-        .iter()
-        .map(|path| write_file(path, junit::render(all.iter().map(Done::junit_case), time)?));
-    let html = args.html.iter().map(|path| {
-        let mut page = Page::default();
-        all.iter().for_each(|done| done.add_to(&mut page));
-        write_file(path, page.finish())
-    });
-    let failures = junit.chain(html).filter_map(Result::err);
-    failures.map(|error| Status::Broken.because(error)).max().unwrap_or(Status::Met)
 }

@@ -1,10 +1,10 @@
-//! What came of the tests, for people and for programs.
+//! Shows the tests' results: as rows and totals, JSON lines, JUnit cases and a page.
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::test::{Done, Outcome};
+use super::test::{TestOutcome, TestRun};
 use crate::cli::output::{BAD, Channel, GOOD, NOTABLE, complain, say_json};
 use crate::cli::scenarios::shown;
 use crate::cli::status::Status;
@@ -27,13 +27,11 @@ struct JsonLine<'a> {
     report: Option<&'a ReportFile>,
 }
 
-impl Done<'_> {
+impl TestRun<'_> {
     pub(super) fn print_json(&self) {
         let (message, judged) = match &self.outcome {
-            Outcome::Judged(judged) => (judged.write_failure.as_deref(), Some(judged)),
-            Outcome::Skipped(message) | Outcome::Error(_, message) => {
-                (Some(message.as_str()), None)
-            }
+            TestOutcome::Judged(judged) => (judged.write_failure.as_deref(), Some(judged)),
+            TestOutcome::Skipped(why) | TestOutcome::Error(_, why) => (Some(why.as_str()), None),
         };
         let line = JsonLine {
             test: &self.test.name,
@@ -49,7 +47,7 @@ impl Done<'_> {
     /// Its row in a list of tests.
     pub(super) fn print_row(&self, channel: Channel) {
         let (style, detail) = match &self.outcome {
-            Outcome::Judged(judged) => {
+            TestOutcome::Judged(judged) => {
                 let style = if self.outcome.status() == Status::Met { GOOD } else { BAD };
                 let ReportFile { result, reason_code, .. } = judged.file;
                 let coverage = judged.file.exploration.as_ref().map(|found| found.coverage);
@@ -57,8 +55,8 @@ impl Done<'_> {
                 let caveat = sample.map(|part| format!("  {}", part.summary())).unwrap_or_default();
                 (style, format!("  {result} [{reason_code}] {}{caveat}", Brief(self.time)))
             }
-            Outcome::Skipped(why) => (NOTABLE, format!("  {}", printable(why))),
-            Outcome::Error(..) => (BAD, String::new()),
+            TestOutcome::Skipped(why) => (NOTABLE, format!("  {}", printable(why))),
+            TestOutcome::Error(..) => (BAD, String::new()),
         };
         let word = format!("{:<8}", self.outcome.word());
         channel.styled(style, word, format_args!(" {}{detail}", printable(&self.test.name)));
@@ -67,16 +65,18 @@ impl Done<'_> {
     /// Why it did not pass, if it did not.
     pub(super) fn print_problem(&self, channel: Channel) {
         match &self.outcome {
-            Outcome::Judged(judged) => {
+            TestOutcome::Judged(judged) => {
                 if !judged.file.expectation_met {
                     let (verdict, rest) =
                         judged.message.split_once(' ').unwrap_or(("", &judged.message));
                     channel.styled(BAD, format_args!("\n{verdict} "), rest);
                 }
-                judged.write_failure.iter().for_each(complain);
+                if let Some(failure) = &judged.write_failure {
+                    complain(failure);
+                }
             }
-            Outcome::Skipped(_) | Outcome::Error(Status::Interrupted, _) => {}
-            Outcome::Error(_, problem) => complain(problem),
+            TestOutcome::Skipped(_) | TestOutcome::Error(Status::Interrupted, _) => {}
+            TestOutcome::Error(_, problem) => complain(problem),
         }
     }
 
@@ -84,31 +84,24 @@ impl Done<'_> {
     pub(super) fn print_in_full(&self, channel: Channel) {
         self.print_problem(channel);
         match &self.outcome {
-            Outcome::Judged(judged) => {
+            TestOutcome::Judged(judged) => {
                 let report = shown(&judged.folder.join("report.json"));
                 channel.line(format_args!("\n{}\n\nReport: {report}", Summary::of(&judged.file)));
             }
-            Outcome::Skipped(_) => self.print_row(channel),
-            Outcome::Error(..) => {}
-        }
-    }
-
-    pub(super) fn add_to(&self, page: &mut Page) {
-        match &self.outcome {
-            Outcome::Judged(judged) => page.run(&judged.file),
-            Outcome::Skipped(why) | Outcome::Error(_, why) => page.not_run(&self.test.name, why),
+            TestOutcome::Skipped(_) => self.print_row(channel),
+            TestOutcome::Error(..) => {}
         }
     }
 
     pub(super) fn junit_case(&self) -> Case {
         let mut notes = String::new();
         let ending = match &self.outcome {
-            Outcome::Skipped(why) => Ending::Skipped(why.clone()),
-            Outcome::Error(_, message) => Ending::Error(Problem {
+            TestOutcome::Skipped(why) => Ending::Skipped(why.clone()),
+            TestOutcome::Error(_, message) => Ending::Error(Problem {
                 code: self.outcome.word().to_uppercase(),
                 message: message.clone(),
             }),
-            Outcome::Judged(judged) => {
+            TestOutcome::Judged(judged) => {
                 let ReportFile { result, reason_code, .. } = judged.file;
                 notes = format!("{result} [{reason_code}]\n{}", judged.folder.display());
                 let message = judged.write_failure.as_ref().unwrap_or(&judged.message).clone();
@@ -120,20 +113,28 @@ impl Done<'_> {
                 }
             }
         };
-        Case {
-            name: self.test.name.clone(),
-            file: self.test.file.display().to_string(),
-            time: self.time,
-            ending,
-            notes,
-        }
+        let (name, file) = (self.test.name.clone(), self.test.file.display().to_string());
+        Case { name, file, time: self.time, ending, notes }
     }
 }
 
+pub(super) fn page(all: &[TestRun<'_>]) -> String {
+    let mut page = Page::default();
+    for run in all {
+        match &run.outcome {
+            TestOutcome::Judged(judged) => page.run(&judged.file),
+            TestOutcome::Skipped(why) | TestOutcome::Error(_, why) => {
+                page.not_run(&run.test.name, why)
+            }
+        }
+    }
+    page.finish()
+}
+
 /// `14 scenarios in 3.2s: 8 ok, 6 failed`
-pub(super) fn print_totals(all: &[Done<'_>], time: Duration, channel: Channel) {
+pub(super) fn print_totals(all: &[TestRun<'_>], time: Duration, channel: Channel) {
     let mut counts: Vec<_> =
-        all.iter().map(|done| (done.outcome.status(), done.outcome.word())).collect();
+        all.iter().map(|run| (run.outcome.status(), run.outcome.word())).collect();
     counts.sort_unstable();
     let passed = counts.iter().all(|(status, _)| *status == Status::Met);
     let counts: Vec<_> = counts

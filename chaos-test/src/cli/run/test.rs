@@ -1,4 +1,4 @@
-//! One cell of a scenario file, and what came of running it.
+//! One cell of a scenario file, as a test: what to do with it, and the result.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,18 +6,17 @@ use std::time::{Duration, Instant};
 
 use super::Args;
 use super::folder::RunFolder;
-use super::live::Feed;
-use crate::Experiment;
+use super::live_view::LiveView;
 use crate::cli::explore::explore_into;
-use crate::cli::scenarios::{self, Loaded};
+use crate::cli::scenarios::{self, LoadedFile};
 use crate::cli::status::Status;
-use crate::plan::{Error, Reason};
+use crate::plan::Error;
 use crate::report::json::ReportFile;
 use crate::run::artifacts::report_file;
 use crate::run::{Workload, interrupt};
 use crate::scenario::Cell;
 
-pub(super) struct Test {
+pub(super) struct CellTest {
     pub(super) name: String,
     pub(super) file: PathBuf,
     pub(super) task: Task,
@@ -25,43 +24,43 @@ pub(super) struct Test {
 
 pub(super) enum Task {
     Run(Box<Cell>, Workload),
-    /// It has a Rust workload and lies in a folder. The text says what runs it.
+    /// A Rust workload that was found in a folder, with the command that does run it.
     ForCargo(String),
     Ignore(String),
     Refuse(String),
 }
 
-pub(super) struct Done<'a> {
-    pub(super) test: &'a Test,
+pub(super) struct TestRun<'a> {
+    pub(super) test: &'a CellTest,
     pub(super) time: Duration,
-    pub(super) outcome: Outcome,
+    pub(super) outcome: TestOutcome,
 }
 
-pub(super) enum Outcome {
-    Judged(Box<Judged>),
+pub(super) enum TestOutcome {
+    Judged(Box<JudgedRun>),
     Skipped(String),
     /// There is no verdict.
     Error(Status, String),
 }
 
-pub(super) struct Judged {
+pub(super) struct JudgedRun {
     pub(super) file: ReportFile,
-    /// The failure message, or the like for a pass.
+    /// The report as a test would print it.
     pub(super) message: String,
     pub(super) folder: PathBuf,
     /// Why the folder is incomplete.
     pub(super) write_failure: Option<String>,
 }
 
-impl Test {
-    pub(super) fn all(Loaded { found, cells, named }: Loaded, args: &Args) -> Vec<Self> {
+impl CellTest {
+    pub(super) fn all(LoadedFile { found, cells, is_named }: LoadedFile, args: &Args) -> Vec<Self> {
         let test = |name, task| Self { name, file: found.path.clone(), task };
         let of_cell = |cell: Cell| {
             let name = cell.test_name(&found.name);
             let task = match (cell.ignore(), scenarios::command_of(&cell, &found)) {
                 (Some(reason), _) if !args.include_ignored => Task::Ignore(reason.to_owned()),
                 (_, Ok(workload)) => Task::Run(Box::new(cell), workload),
-                (_, Err(advice)) if !named && scenarios::is_for_cargo(&cell) => {
+                (_, Err(advice)) if !is_named && scenarios::is_for_cargo(&cell) => {
                     Task::ForCargo(advice)
                 }
                 (_, Err(problem)) => Task::Refuse(problem),
@@ -74,105 +73,67 @@ impl Test {
         }
     }
 
-    pub(super) fn run(&self, args: &Args, feed: Option<Feed>) -> Done<'_> {
+    pub(super) fn run(&self, args: &Args, view: Option<LiveView>) -> TestRun<'_> {
         let started = Instant::now();
-        let outcome =
-            match &self.task {
-                Task::Ignore(why) | Task::ForCargo(why) => Outcome::Skipped(why.clone()),
-                Task::Refuse(problem) => Outcome::Error(Status::Invalid, problem.clone()),
-                Task::Run(..) if interrupt::is_raised() => {
-                    Outcome::Error(Status::Interrupted, "interrupted before it started".to_owned())
+        let outcome = match &self.task {
+            Task::Ignore(why) | Task::ForCargo(why) => TestOutcome::Skipped(why.clone()),
+            Task::Refuse(problem) => TestOutcome::Error(Status::Invalid, problem.clone()),
+            Task::Run(..) if interrupt::is_raised() => {
+                TestOutcome::Error(Status::Interrupted, "interrupted before it started".to_owned())
+            }
+            Task::Run(cell, workload) => match run_cell(cell, workload, args, view) {
+                Ok(judged) => TestOutcome::Judged(Box::new(judged)),
+                Err(error) => {
+                    let (status, problem) = Status::of_error_in(cell, &error);
+                    TestOutcome::Error(status, problem)
                 }
-                Task::Run(cell, workload) => judge(cell, workload, args, feed).unwrap_or_else(
-                    |error| match Status::of_error(&error) {
-                        Status::Invalid => {
-                            Outcome::Error(Status::Invalid, cell.invalid(&error).to_string())
-                        }
-                        status => Outcome::Error(status, error.to_string()),
-                    },
-                ),
-            };
-        Done { test: self, time: started.elapsed(), outcome }
+            },
+        };
+        TestRun { test: self, time: started.elapsed(), outcome }
     }
 }
 
-fn judge(
+fn run_cell(
     cell: &Cell,
     workload: &Workload,
     args: &Args,
-    feed: Option<Feed>,
-) -> Result<Outcome, Error> {
-    let (mut experiment, mut context) = (cell.experiment(), scenarios::context(cell));
-    if let Some(seed) = args.seed {
-        experiment = experiment.override_seed(seed);
-        context.rerun = context.rerun.map(|command| format!("{command} --seed {seed}"));
-    }
+    view: Option<LiveView>,
+) -> Result<JudgedRun, Error> {
+    let seed = args.seed.map(|seed| format!(" --seed {seed}")).unwrap_or_default();
+    let dry_run = if args.dry_run { " --dry-run" } else { "" };
+    let ignored = if cell.ignore().is_some() { " --include-ignored" } else { "" };
+    let mut experiment = scenarios::experiment(cell, args.seed, "run", &(seed + dry_run + ignored));
     if args.dry_run {
         experiment = experiment.dry_run(true);
-        context.rerun = context.rerun.map(|command| command + " --dry-run");
     }
-    if cell.ignore().is_some() {
-        context.rerun = context.rerun.map(|command| command + " --include-ignored");
+    if cell.exploration().is_some() {
+        let report = explore_into(experiment, cell, workload, &args.output_dir, &|_, _, _| {})?;
+        let folder = args.output_dir.join(&report.heading.run_id);
+        let file = report_file(&report, |name| folder.join(name).is_file());
+        let failure = report.heading.folder.clone().and_then(Result::err);
+        let write_failure = failure.map(|cause| format!("cannot write {cause}"));
+        return Ok(JudgedRun { file, message: report.to_string(), folder, write_failure });
     }
-    let experiment = experiment.context(context);
-    let judged = match cell.exploration() {
-        Some(_) => explore(experiment, cell, workload, args)?,
-        None => run_once(experiment, cell, workload, args, feed)?,
-    };
-    Ok(Outcome::Judged(Box::new(judged)))
-}
-
-fn run_once(
-    experiment: Experiment,
-    cell: &Cell,
-    workload: &Workload,
-    args: &Args,
-    feed: Option<Feed>,
-) -> Result<Judged, Error> {
     let setup = experiment.into_setup()?;
     let heading = setup.heading(workload);
     let path = args.output_dir.join(&heading.run_id);
-    let folder = Arc::new(RunFolder::create(path.clone(), cell.source(), feed)?);
+    let folder = Arc::new(RunFolder::create(path.clone(), cell.source(), view)?);
     let ran = setup.run_watched(workload, heading, folder.clone());
     // A plan that is refused leaves no run behind.
     let mut report = ran.inspect_err(|_| _ = std::fs::remove_dir_all(&path))?;
     let (file, write_failure) = folder.finish(&mut report);
-    Ok(Judged { file, message: report.to_string(), folder: path, write_failure })
+    Ok(JudgedRun { file, message: report.to_string(), folder: path, write_failure })
 }
 
-fn explore(
-    experiment: Experiment,
-    cell: &Cell,
-    workload: &Workload,
-    args: &Args,
-) -> Result<Judged, Error> {
-    let report = explore_into(experiment, cell, workload, &args.output_dir, &|_, _, _| {})?;
-    let folder = args.output_dir.join(&report.heading.run_id);
-    let file = report_file(&report, |name| folder.join(name).is_file());
-    let failure = report.heading.folder.clone().and_then(Result::err);
-    let write_failure = failure.map(|cause| format!("cannot write {cause}"));
-    Ok(Judged { file, message: report.to_string(), folder, write_failure })
-}
-
-pub(in crate::cli) fn status_of(report: &ReportFile) -> Status {
-    match report.reason_code {
-        Reason::Interrupted => Status::Interrupted,
-        _ if report.expectation_met => Status::Met,
-        reason if reason.is_setup_failure() => Status::Broken,
-        _ => Status::Unmet,
-    }
-}
-
-impl Outcome {
+impl TestOutcome {
     pub(super) fn status(&self) -> Status {
         match self {
             Self::Skipped(_) => Status::Met,
             Self::Error(status, _) => *status,
-            Self::Judged(judged) => {
-                let saving =
-                    if judged.write_failure.is_some() { Status::Broken } else { Status::Met };
-                status_of(&judged.file).max(saving)
+            Self::Judged(judged) if judged.write_failure.is_some() => {
+                Status::of_report(&judged.file).max(Status::Broken)
             }
+            Self::Judged(judged) => Status::of_report(&judged.file),
         }
     }
 

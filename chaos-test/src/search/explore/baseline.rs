@@ -1,9 +1,9 @@
-//! Is the workload fit to be explored?
+//! The runs with no fault, which must pass and agree for the workload to be explored.
 
 use std::collections::HashMap;
 
 use super::Explorer;
-use super::trial::{Halt, Trial};
+use super::trial::{EarlyStop, Trial};
 use crate::log::{AttemptId, Digest, Log};
 use crate::plan::error::require;
 use crate::plan::{Error, Reason, Target};
@@ -12,8 +12,8 @@ use crate::run::failed_baseline;
 
 impl Explorer<'_> {
     /// Runs the workload twice with no fault. Both runs must pass, and agree.
-    pub(super) fn take_baselines(&mut self) -> Result<Trial, Halt> {
-        let first = self.calm_run()?;
+    pub(super) fn take_baselines(&mut self) -> Result<Trial, EarlyStop> {
+        let first = self.baseline_run()?;
         require(
             !first.log.attempts.is_empty(),
             "explore",
@@ -23,9 +23,8 @@ impl Explorer<'_> {
         if self.in_scope(&first.log).next().is_none() {
             return Err(self.nothing_in_scope(&first.log).into());
         }
-        let second = self.calm_run()?;
+        let second = self.baseline_run()?;
         self.require_same_calls(&first.log, &second.log)?;
-        self.require_same_calls(&second.log, &first.log)?;
         require(
             first.output() == second.output(),
             "explore",
@@ -38,35 +37,30 @@ impl Explorer<'_> {
 
     /// Runs it once more at the end. A cache or a breaker that outlives a run would have kept later
     /// faults from ever meeting their calls.
-    pub(super) fn recheck_baseline(&self) -> Result<(), Halt> {
-        let mut last = self.calm_run()?;
-        let first = &self.baselines[0];
-        if self
-            .require_same_calls(first, &last.log)
-            .and(self.require_same_calls(&last.log, first))
-            .is_ok()
-        {
+    pub(super) fn recheck_baseline(&self) -> Result<(), EarlyStop> {
+        let mut last = self.baseline_run()?;
+        if self.require_same_calls(&self.baselines[0], &last.log).is_ok() {
             return Ok(());
         }
         let problem = "with no fault the workload now makes other calls than before it was explored; \
                        some state, such as a static or a file, outlives a run";
         std::sync::Arc::make_mut(&mut last.log).run_error =
             Some((Reason::BaselineFailed, problem.to_owned()));
-        Err(Halt::Run(Box::new(last)))
+        Err(EarlyStop::Run(Box::new(last)))
     }
 
-    fn calm_run(&self) -> Result<Trial, Halt> {
-        let mut trial = self.attempt(&[])?;
+    fn baseline_run(&self) -> Result<Trial, EarlyStop> {
+        let mut trial = self.run_steps(&[])?;
         if trial.output().is_none() {
             trial.log = failed_baseline(trial.log);
         } else if trial.cause().is_none() {
             return Ok(trial);
         }
-        Err(Halt::Run(Box::new(trial)))
+        Err(EarlyStop::Run(Box::new(trial)))
     }
 
     fn nothing_in_scope(&self, log: &Log) -> Error {
-        let (plan, target) = (&self.search.setup.plan, &self.search.target);
+        let (plan, target) = (self.plan(), &self.search.target);
         if *target == Target::any() {
             let problem = "with no fault the workload makes no calls but an MCP session's upkeep";
             return Error::invalid("explore", problem);
@@ -75,27 +69,26 @@ impl Explorer<'_> {
         made.sort_unstable();
         made.dedup();
         made.truncate(8);
-        let made = made.join(", ");
-        Error::invalid(
-            "target",
-            format!("{target} matches none of the calls, which include {made}"),
-        )
+        let problem =
+            format!("{target} matches none of the calls, which include {}", made.join(", "));
+        Error::invalid("target", problem)
+    }
+
+    fn require_same_calls(&self, one: &Log, other: &Log) -> Result<(), Error> {
+        self.require_subset(one, other).and_then(|()| self.require_subset(other, one))
     }
 
     /// Every call of `one` is made at least as often in `other`.
-    fn require_same_calls(&self, one: &Log, other: &Log) -> Result<(), Error> {
+    fn require_subset(&self, one: &Log, other: &Log) -> Result<(), Error> {
         let mut unmatched: HashMap<Digest, Vec<AttemptId>> = HashMap::new();
         let identity = |log: &Log, id| log.attempt(id).request.identity.clone();
         for id in self.in_scope(other) {
             unmatched.entry(identity(other, id).fingerprint).or_default().push(id);
         }
-        let strays: Vec<_> = (self.in_scope(one))
-            .filter(|id| {
-                unmatched.get_mut(&identity(one, *id).fingerprint).and_then(Vec::pop).is_none()
-            })
-            .collect();
-        let Some(&stray) = strays.first() else { return Ok(()) };
-        let own = identity(one, stray);
+        let mut partner = |id| unmatched.get_mut(&identity(one, id).fingerprint)?.pop();
+        let extra: Vec<_> = self.in_scope(one).filter(|id| partner(*id).is_none()).collect();
+        let Some(&first_extra) = extra.first() else { return Ok(()) };
+        let own = identity(one, first_extra);
         let others = unmatched.into_values().flatten();
         let sibling = others.filter(|id| identity(other, *id).route == own.route).min();
         let difference = match sibling.map(|id| identity(other, id)) {
@@ -108,7 +101,7 @@ impl Explorer<'_> {
             Some(_) => "differed in what `same_call` looks at",
             None => "was made more often in one than in the other; leave it out with `target`",
         };
-        let call = request_label(&self.search.setup.plan, one.attempt(stray));
+        let call = request_label(self.plan(), one.attempt(first_extra));
         let problem = format!("two runs with no fault made different calls: {call} {difference}");
         Err(Error::invalid("explore", problem))
     }

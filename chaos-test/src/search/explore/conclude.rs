@@ -1,4 +1,4 @@
-//! From the tally to the report.
+//! Turns the tally into the report: merges and confirms the failures, and draws the grid.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
 use super::step::Step;
 use super::tally::{Group, Tally};
-use super::trial::{Halt, Trial};
+use super::trial::{EarlyStop, Trial};
 use crate::log::{AttemptId, Log};
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
@@ -16,49 +16,53 @@ use crate::report::exploration::{Exploration, ExploredFailure, Note, paste};
 use crate::report::wording::request_label;
 
 impl Explorer<'_> {
-    /// After a halt nothing more is run, and what has been found is kept.
+    /// After an early stop nothing more is run, and what has been found is kept.
     pub(super) fn conclude(
         &self,
         baseline: &Trial,
         singles: &[(AttemptId, Step)],
         mut tally: Tally,
-        mut halt: Option<Halt>,
+        mut stop: Option<EarlyStop>,
     ) -> Result<Report, Error> {
         let is_conclusive = tally.is_conclusive();
         for group in &mut tally.groups {
-            halt = halt.or_else(|| self.shrink(group).err());
+            stop = stop.or_else(|| self.shrink(group).err());
         }
         let (groups, numbers) = merge(tally.groups);
         let mut failures = Vec::new();
+        // The run whose verdict becomes the whole exploration's.
         let mut decisive = None;
         for mut group in groups {
             let untried = (self.replay(&group, Addressing::Exact), Confirmation::NotTried);
-            let confirmed = halt.is_none().then(|| self.confirm(&mut group));
-            let confirmed = confirmed.and_then(|tried| tried.map_err(|why| halt = Some(why)).ok());
+            let confirmed = stop.is_none().then(|| self.confirm(&mut group));
+            let confirmed = confirmed.and_then(|tried| tried.map_err(|why| stop = Some(why)).ok());
             let (replay, confirmation) = confirmed.unwrap_or(untried);
             failures.push(self.failure(failures.len() + 1, &group, replay, confirmation));
             decisive.get_or_insert(group.trial);
         }
         let mut notes = self.notes(singles);
-        let mut idle = Vec::new();
-        let decisive = match (halt, decisive, tally.witness.filter(|_| !is_conclusive)) {
-            (Some(Halt::Error(error)), None, _) => return Err(error),
-            (Some(Halt::Error(error)), Some(trial), _) => {
+        let mut untested = Vec::new();
+        let decisive = match (stop, decisive, tally.best_safe_run.filter(|_| !is_conclusive)) {
+            (Some(EarlyStop::Error(error)), None, _) => return Err(error),
+            (Some(EarlyStop::Error(error)), Some(trial), _) => {
                 notes.extend([Note::EndedEarly, Note::Error(error)]);
                 trial
             }
-            (Some(Halt::Run(trial)), ..) => {
+            (Some(EarlyStop::Run(trial)), ..) => {
                 notes.push(Note::EndedEarly);
                 *trial
             }
             (None, Some(trial), _) => trial,
-            (None, None, Some(witness)) => {
-                let applied = witness.mark() != Mark::NotApplied;
+            (None, None, Some(best_safe_run)) => {
+                let applied = best_safe_run.applied();
                 notes.push(if applied { Note::NeverJudged } else { Note::NeverApplied });
-                let is_idle = |index: &&usize| applied && self.holds_idly(&witness, **index);
-                let checks = &self.search.setup.plan.expect.checks;
-                idle.extend(tally.undecided.iter().filter(is_idle).map(|index| &checks[*index]));
-                self.with_only(&witness, &tally.undecided)
+                let is_untested =
+                    |index: &&usize| applied && self.passed_untested(&best_safe_run, **index);
+                let checks = &self.plan().expect.checks;
+                untested.extend(
+                    tally.undecided.iter().filter(is_untested).map(|index| &checks[*index]),
+                );
+                self.with_only(&best_safe_run, &tally.undecided)
             }
             (None, None, None) => self.with_only(baseline, &[]),
         };
@@ -68,15 +72,13 @@ impl Explorer<'_> {
             mark => mark,
         });
         let grid = self.grid(&baseline.log, singles, marks);
-        let wanted = match self.search.setup.plan.expect.outcome {
+        let wanted = match self.plan().expect.outcome {
             Outcome::FailsWith(reason) => Some(reason),
             _ => None,
         };
         let exploration = Exploration { coverage: tally.coverage, grid, failures, notes, wanted };
-        Ok(idle
-            .into_iter()
-            .fold(self.report(&decisive), Report::never_tested)
-            .explored(exploration))
+        let report = untested.into_iter().fold(self.report(&decisive), Report::never_tested);
+        Ok(report.explored(exploration))
     }
 
     fn failure(
@@ -97,7 +99,7 @@ impl Explorer<'_> {
             plans: group.plans,
             confirmation,
             paste,
-            scenario: writer.map(|_| format!("{}/{number}-{name}.yaml", FAILURES_FOLDER)),
+            scenario: writer.map(|_| format!("{FAILURES_FOLDER}/{number}-{name}.yaml")),
             rules,
             expect,
             report: self.report(&group.trial),
@@ -111,7 +113,7 @@ impl Explorer<'_> {
             let unused = (self.catalogue.iter().enumerate())
                 .filter(|(index, _)| singles.iter().all(|(_, step)| step.entry != *index));
             notes.extend(unused.map(|(_, entry)| Note::SuitsNoCall(entry.label())));
-        } else if search.setup.plan.hang_cap().is_none() {
+        } else if self.plan().hang_cap().is_none() {
             notes.push(Note::NoHangs);
         }
         if explore.depth > 1 && singles.len() as u64 > explore.max_runs {
@@ -127,7 +129,7 @@ impl Explorer<'_> {
         singles: &[(AttemptId, Step)],
         marks: impl Iterator<Item = Mark>,
     ) -> Grid {
-        let plan = &self.search.setup.plan;
+        let plan = self.plan();
         let calls: Vec<_> = self.in_scope(log).collect();
         let marks: HashMap<_, _> =
             singles.iter().map(|(call, step)| (*call, step.entry)).zip(marks).collect();
@@ -146,7 +148,7 @@ impl Explorer<'_> {
 fn merge(groups: Vec<Group>) -> (Vec<Group>, Vec<usize>) {
     let mut numbers = vec![0; groups.len()];
     let mut groups: Vec<_> = groups.into_iter().enumerate().collect();
-    groups.sort_by_cached_key(|(_, group)| (group.cause(), group.size()));
+    groups.sort_by(|(_, a), (_, b)| (a.cause(), a.size()).cmp(&(b.cause(), b.size())));
     let mut merged: Vec<Group> = Vec::new();
     for (index, group) in groups {
         match merged.last_mut() {

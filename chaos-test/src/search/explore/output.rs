@@ -13,7 +13,7 @@ use crate::report::json::Artifacts;
 pub(super) const FAILURES_FOLDER: &str = "failures";
 
 impl Search {
-    /// A test that passes shows no output, so one that left plans out says so past the capture.
+    /// Prints a pass's summary. A caveat bypasses libtest's capture, which would hide it.
     pub(crate) fn announce(report: &Report) {
         if let Some(caveat) = report.caveat() {
             _ = writeln!(io::stderr(), "{caveat}");
@@ -41,14 +41,11 @@ impl Search {
             fs::remove_dir_all(&failures)?;
         }
         for failure in report.exploration().iter().flat_map(|found| found.failures()) {
-            let Some((write, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) else {
-                continue;
-            };
-            fs::create_dir_all(&failures)?;
-            fs::write(
-                folder.join(path),
-                write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures),
-            )?;
+            if let Some((write, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) {
+                fs::create_dir_all(&failures)?;
+                let text = write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures);
+                fs::write(folder.join(path), text)?;
+            }
         }
         Ok(())
     }

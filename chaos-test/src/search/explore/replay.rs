@@ -1,4 +1,4 @@
-//! A failing plan, as a person would write it.
+//! Rewrites a failing plan as the rules and checks that a person would write, for pasting.
 
 use super::Explorer;
 use super::step::{Step, fingerprint};
@@ -27,14 +27,15 @@ impl Explorer<'_> {
         let expect = self.least_expectation(&group.trial, group.reason);
         let mut replay = Replay { rules: Vec::new(), expect, counts_other_calls: false };
         for step in &group.steps {
-            let (rule, counts_others) = self.readable(step, &group.trial, addressing);
+            let (rule, counts_others) = self.readable_rule(step, &group.trial, addressing);
             replay.rules.push(rule);
             replay.counts_other_calls |= counts_others;
         }
         replay
     }
 
-    fn readable(&self, step: &Step, trial: &Trial, addressing: Addressing) -> (Rule, bool) {
+    /// The step's rule, and whether its schedule counts other calls too.
+    fn readable_rule(&self, step: &Step, trial: &Trial, addressing: Addressing) -> (Rule, bool) {
         let (rule, entry, log) = (self.rule(step), &self.catalogue[step.entry], &*trial.log);
         let matching = |log: &Log, target: &Target| -> Vec<AttemptId> {
             let counted = log.each_attempt().filter(|(_, attempt)| entry.counts(attempt));
@@ -49,7 +50,7 @@ impl Explorer<'_> {
         };
         let route = route_of(&trial.plan, log, log.attempt(hit));
         let on_route = matching(log, &route);
-        // A path that `same_call` makes light of may differ from run to run.
+        // If `same_call` ignores part of the path, the route may differ from run to run.
         let logs = || self.baselines.iter().map(|log| &**log).chain([log]);
         let narrowed = route.clone().fingerprint(hex);
         if logs().any(|log| matching(log, &narrowed) != matching(log, &rule.target)) {

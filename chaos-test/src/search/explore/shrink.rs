@@ -1,10 +1,10 @@
-//! From a plan that failed to the smallest that fails alike, and whether that repeats.
+//! Shrinks a failing plan to the smallest that fails alike, and checks that it fails again.
 
 use super::Explorer;
 use super::replay::{Addressing, Replay};
 use super::step::Step;
 use super::tally::Group;
-use super::trial::Halt;
+use super::trial::EarlyStop;
 use crate::report::exploration::rows::Confirmation;
 
 /// How often the plan that is printed must fail again.
@@ -12,12 +12,12 @@ const REPEATS: usize = 2;
 
 impl Explorer<'_> {
     /// Drops a fault that is not needed, then shortens each outage.
-    pub(super) fn shrink(&self, group: &mut Group) -> Result<(), Halt> {
+    pub(super) fn shrink(&self, group: &mut Group) -> Result<(), EarlyStop> {
         if let [first, second] = group.steps.clone().as_slice() {
             let sooner = Step { from: second.from.saturating_sub(1).max(1), ..second.clone() };
             let was_a_retry = first.site.identity == second.site.identity;
             for alone in [first, if was_a_retry { &sooner } else { second }] {
-                if self.adopt(group, vec![alone.clone()])? {
+                if self.adopt_if_alike(group, vec![alone.clone()])? {
                     break;
                 }
             }
@@ -25,8 +25,8 @@ impl Explorer<'_> {
         (0..group.steps.len()).try_for_each(|index| self.shorten(group, index))
     }
 
-    fn shorten(&self, group: &mut Group, index: usize) -> Result<(), Halt> {
-        // A client that never stops reads best as one that meets an outage that never ends.
+    fn shorten(&self, group: &mut Group, index: usize) -> Result<(), EarlyStop> {
+        // If the client retried until it was stopped, the endless outage is the clearest plan.
         if group.steps[index].count.is_some() || group.trial.log.stop.is_some() {
             return Ok(());
         }
@@ -34,14 +34,14 @@ impl Explorer<'_> {
         while low < high {
             let mut steps = group.steps.clone();
             let count = *steps[index].count.insert(low.midpoint(high));
-            if self.adopt(group, steps)? { high = count } else { low = count + 1 }
+            if self.adopt_if_alike(group, steps)? { high = count } else { low = count + 1 }
         }
         Ok(())
     }
 
     /// Makes these steps the group's, if they fail for its reason.
-    fn adopt(&self, group: &mut Group, steps: Vec<Step>) -> Result<bool, Halt> {
-        let trial = self.attempt(&steps)?;
+    fn adopt_if_alike(&self, group: &mut Group, steps: Vec<Step>) -> Result<bool, EarlyStop> {
+        let trial = self.run_steps(&steps)?;
         let alike = trial.cause() == Some(group.reason);
         if alike {
             (group.steps, group.trial) = (steps, trial);
@@ -49,11 +49,11 @@ impl Explorer<'_> {
         Ok(alike)
     }
 
-    /// Runs the very plan that will be printed: in its plainest words, if those hold up.
-    pub(super) fn confirm(&self, group: &mut Group) -> Result<(Replay, Confirmation), Halt> {
+    /// Reruns the plan that will be printed: the plain form if that fails again, else the exact one.
+    pub(super) fn confirm(&self, group: &mut Group) -> Result<(Replay, Confirmation), EarlyStop> {
         let [plain, exact] =
             [Addressing::Plain, Addressing::Exact].map(|addressing| self.replay(group, addressing));
-        // If order cannot be what made the plain one pass, a second chance would hide a flake.
+        // Only a plain form that relies on the calls' order gets a second try, which could hide a flake.
         if plain.counts_other_calls && self.repeats(group, &plain)? {
             return Ok((plain, Confirmation::Repeated));
         }
@@ -62,7 +62,7 @@ impl Explorer<'_> {
         Ok((replay, if repeats { Confirmation::Repeated } else { Confirmation::Flaky }))
     }
 
-    fn repeats(&self, group: &mut Group, replay: &Replay) -> Result<bool, Halt> {
+    fn repeats(&self, group: &mut Group, replay: &Replay) -> Result<bool, EarlyStop> {
         for _ in 0..REPEATS {
             let trial = self.run(replay.rules.clone(), replay.expect.clone())?;
             if trial.cause() != Some(group.reason) {

@@ -8,21 +8,21 @@ use super::catalogue::is_housekeeping;
 use crate::log::{AttemptId, AttemptRecord, Digest, Log};
 use crate::plan::{Dialect, Match, Plan, Rule, Schedule, Target};
 
-/// Enough that no two calls of one run share them.
+/// Enough that no two calls of one run start with the same digits.
 const FINGERPRINT_DIGITS: usize = 12;
 
 /// A call, or the connections to a dependency, known by identity and not by arrival order.
 #[derive(Debug)]
-pub(super) struct Site {
+pub(super) struct CallSite {
     pub(super) identity: Digest,
     pub(super) target: Target,
-    /// Calls on one route most likely come from the same code.
+    /// Groups failures, since calls on one route most likely come from the same code.
     pub(super) route: String,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Step {
-    pub(super) site: Arc<Site>,
+    pub(super) site: Arc<CallSite>,
     /// An index into the catalogue.
     pub(super) entry: usize,
     /// The site's first match that gets the fault.
@@ -38,7 +38,7 @@ impl Step {
         site ^ ((self.entry as u64) << 32) ^ self.from
     }
 
-    /// Its schedule, if its first match is the rule's `from`th.
+    /// Its schedule in a rule whose `from`th match is this step's first.
     pub(super) fn schedule_from(&self, from: u64) -> Schedule {
         match self.count {
             Some(1) => Schedule::nth(from),
@@ -56,7 +56,7 @@ impl Explorer<'_> {
 
     /// The attempts that are open to exploration.
     pub(super) fn in_scope<'a>(&'a self, log: &'a Log) -> impl Iterator<Item = AttemptId> {
-        let (plan, target) = (&self.search.setup.plan, &self.search.target);
+        let (plan, target) = (self.plan(), &self.search.target);
         // `Target::any` leaves out wrapped futures.
         let everything = *target == Target::any();
         let wanted = move |(id, attempt): &(AttemptId, &AttemptRecord)| {
@@ -67,13 +67,14 @@ impl Explorer<'_> {
 
     /// Every step that could be taken in a run like this one, with the attempt that it would hit.
     pub(super) fn steps(&self, log: &Log) -> Vec<(AttemptId, Step)> {
-        let plan = &self.search.setup.plan;
+        let plan = self.plan();
         let mut in_scope = self.in_scope(log).peekable();
         let mut matches: HashMap<(Digest, usize), u64> = HashMap::new();
         let mut steps = Vec::new();
         for (id, attempt) in log.each_attempt() {
             let open = in_scope.next_if_eq(&id).is_some();
-            let (call, link) = (Site::of_call(plan, attempt), Site::of_connections(plan, attempt));
+            let (call, link) =
+                (CallSite::of_call(plan, attempt), CallSite::of_connections(plan, attempt));
             for (index, entry) in self.catalogue.iter().enumerate() {
                 let site = if entry.fault.acts_on_connections() { &link } else { &call };
                 let from = matches.entry((site.identity, index)).or_default();
@@ -88,7 +89,7 @@ impl Explorer<'_> {
     }
 }
 
-impl Site {
+impl CallSite {
     fn of_call(plan: &Plan, attempt: &AttemptRecord) -> Arc<Self> {
         let request = &attempt.request;
         let target = match request.dialect {

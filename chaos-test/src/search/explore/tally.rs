@@ -1,9 +1,7 @@
 //! What is kept of each run: a count and a mark. Only each cause's smallest plan keeps its log.
 
-use std::collections::BTreeMap;
-
 use super::Explorer;
-use super::plans::Ticket;
+use super::plans::SampledPlan;
 use super::step::Step;
 use super::trial::Trial;
 use crate::plan::Reason;
@@ -11,20 +9,16 @@ use crate::report::exploration::rows::{Coverage, Mark};
 
 pub(super) struct Tally {
     pub(super) coverage: Coverage,
-    /// For each single. A failure's number is here an index into `groups`.
+    /// One for each single. Until the end, a failure's number is an index into `groups`.
     pub(super) marks: Vec<Mark>,
     pub(super) groups: Vec<Group>,
-    by_cause: BTreeMap<Cause, usize>,
     /// The test's checks, by index, that no run has given enough to judge.
     pub(super) undecided: Vec<usize>,
     /// Some plan has failed, if only in another shard.
     has_failed: bool,
     /// A run that ended safely, or failing that, one whose fault did not apply.
-    pub(super) witness: Option<Trial>,
+    pub(super) best_safe_run: Option<Trial>,
 }
-
-/// A finding's rank, and the route of the last call that was faulted.
-pub(super) type Cause = (usize, String);
 
 /// The plans that failed for one cause.
 pub(super) struct Group {
@@ -35,9 +29,9 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn cause(&self) -> Cause {
-        let route = self.steps.last().map(|step| step.site.route.clone());
-        (self.reason.rank(), route.unwrap_or_default())
+    /// The finding's rank, and the route of the last call that was faulted.
+    pub(super) fn cause(&self) -> (usize, &str) {
+        (self.reason.rank(), self.steps.last().map_or("", |step| &step.site.route))
     }
 
     /// A total order, so that the order in which runs end plays no part.
@@ -55,41 +49,40 @@ impl Tally {
             coverage,
             marks: vec![Mark::NotRun; singles],
             groups: Vec::new(),
-            by_cause: BTreeMap::new(),
             undecided: (0..checks).collect(),
             has_failed: false,
-            witness: None,
+            best_safe_run: None,
         }
     }
 
     /// Whether a plan has failed, or else a fault has applied and every check has been judged.
     pub(super) fn is_conclusive(&self) -> bool {
-        let applied = self.witness.as_ref().is_some_and(|trial| trial.mark() != Mark::NotApplied);
+        let applied = self.best_safe_run.as_ref().is_some_and(Trial::applied);
         self.has_failed || (applied && self.undecided.is_empty())
     }
 
-    /// Takes note of what a run proves, even if it is another shard's.
-    pub(super) fn learn(&mut self, explorer: &Explorer<'_>, trial: &Trial) {
+    /// Notes which checks a run has judged, even if it is another shard's.
+    pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, trial: &Trial) {
         self.has_failed |= trial.cause().is_some();
         if self.is_conclusive() {
             return;
         }
-        let applied = trial.mark() != Mark::NotApplied;
-        if applied {
+        if trial.applied() {
             let lacks = |trial: &Trial| trial.judgement.has(Reason::CheckInconclusive);
             self.undecided.retain(|&i| {
-                explorer.holds_idly(trial, i)
+                explorer.passed_untested(trial, i)
                     || (lacks(trial) && lacks(&explorer.with_only(trial, &[i])))
             });
         }
-        // The busiest run comes nearest to what a check needs.
-        let worth = |trial: &Trial| (trial.mark() != Mark::NotApplied, trial.log.attempts.len());
-        if self.witness.as_ref().is_none_or(|witness| worth(witness) < worth(trial)) {
-            self.witness = Some(trial.clone());
+        // It is kept to explain an inconclusive check, and the busiest run explains that best.
+        let rank = |trial: &Trial| (trial.applied(), trial.log.attempts.len());
+        if self.best_safe_run.as_ref().is_none_or(|best_safe_run| rank(best_safe_run) < rank(trial))
+        {
+            self.best_safe_run = Some(trial.clone());
         }
     }
 
-    pub(super) fn record(&mut self, ticket: &Ticket, steps: Vec<Step>, trial: Trial) {
+    pub(super) fn record(&mut self, plan: &SampledPlan, steps: Vec<Step>, trial: Trial) {
         let mark = match trial.cause() {
             Some(reason) => Mark::Failed(self.add(Group { reason, plans: 1, steps, trial })),
             None => trial.mark(),
@@ -102,8 +95,8 @@ impl Tally {
             Mark::NotApplied | Mark::NotRun => &mut coverage.not_applied,
             Mark::Failed(_) | Mark::FailedInPair(_) => &mut coverage.failed,
         } += 1;
-        let shown = self.marks[ticket.first];
-        self.marks[ticket.first] = match (&ticket.second, mark, shown) {
+        let shown = self.marks[plan.first];
+        self.marks[plan.first] = match (&plan.second, mark, shown) {
             (None, ..) => mark,
             (_, Mark::Failed(new), Mark::FailedInPair(old)) => {
                 let cause = |group: &usize| self.groups[*group].cause();
@@ -114,8 +107,9 @@ impl Tally {
         };
     }
 
+    /// Returns the index of the group that it joins.
     fn add(&mut self, found: Group) -> usize {
-        let index = *self.by_cause.entry(found.cause()).or_insert(self.groups.len());
+        let index = self.groups.iter().take_while(|group| group.cause() != found.cause()).count();
         match self.groups.get_mut(index) {
             None => self.groups.push(found),
             Some(group) if found.size() < group.size() => {

@@ -23,13 +23,13 @@ pub(super) struct Trial {
 }
 
 /// Why an exploration ends early.
-pub(super) enum Halt {
+pub(super) enum EarlyStop {
     Error(Error),
     /// This run was interrupted, or could not be set up.
     Run(Box<Trial>),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for EarlyStop {
     fn from(error: Error) -> Self {
         Self::Error(error)
     }
@@ -40,9 +40,9 @@ impl Trial {
     pub(super) fn cause(&self) -> Option<Reason> {
         let mut found = self
             .reasons()
-            .filter(|reason| !is_void(*reason) && *reason != Reason::CheckInconclusive);
+            .filter(|reason| !is_about_the_plan(*reason) && *reason != Reason::CheckInconclusive);
         match found.next()? {
-            // A leak or an orphan needs a call that stays failed, and is a bug of its own.
+            // A leaked error page or an orphaned tool call comes with this one, and says more.
             vague @ Reason::RecoveryNotObserved => {
                 found.find(|reason| Reason::ON_BY_DEFAULT.contains(reason)).or(Some(vague))
             }
@@ -50,14 +50,19 @@ impl Trial {
         }
     }
 
-    /// How it ended, given that it has no cause.
+    /// Its mark in the grid, if it did not fail.
     pub(super) fn mark(&self) -> Mark {
         match self.plan.expect.outcome {
-            _ if self.reasons().any(is_void) => Mark::NotApplied,
+            _ if !self.applied() => Mark::NotApplied,
             _ if self.output().is_none() => Mark::GaveUp,
             Outcome::CarriesOn => Mark::CarriedOn,
             _ => Mark::Recovered,
         }
+    }
+
+    /// Whether every fault of its plan could apply, and did.
+    pub(super) fn applied(&self) -> bool {
+        !self.reasons().any(is_about_the_plan)
     }
 
     /// None unless the workload succeeded.
@@ -74,7 +79,7 @@ impl Trial {
 }
 
 /// The plan was not carried out, so the run is neither a pass nor a bug.
-fn is_void(reason: Reason) -> bool {
+fn is_about_the_plan(reason: Reason) -> bool {
     matches!(
         reason,
         Reason::FaultNotApplicable
@@ -86,8 +91,8 @@ fn is_void(reason: Reason) -> bool {
 
 impl Explorer<'_> {
     /// Runs these steps, and accepts any safe ending.
-    pub(super) fn attempt(&self, steps: &[Step]) -> Result<Trial, Halt> {
-        let asked = &self.search.setup.plan.expect;
+    pub(super) fn run_steps(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
+        let asked = &self.plan().expect;
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
         let mut expect = Expect { outcome: Outcome::EndsSafely, ..asked.clone() };
         let mut stages = rules.iter().flat_map(|rule| rule.fault.stages());
@@ -106,13 +111,13 @@ impl Explorer<'_> {
         if !carried_on {
             return Ok(trial);
         }
-        // A fallback may well give another answer, and it has no error to look into.
+        // A fallback may well give another answer, and it has no error to on_trial into.
         set_aside(&mut expect, |_, check| matches!(check, Check::ErrorContains(_)));
         Ok(self.rejudge(&trial, Expect { outcome: Outcome::CarriesOn, ..expect }))
     }
 
     /// Runs exactly this plan.
-    pub(super) fn run(&self, rules: Vec<Rule>, expect: Expect) -> Result<Trial, Halt> {
+    pub(super) fn run(&self, rules: Vec<Rule>, expect: Expect) -> Result<Trial, EarlyStop> {
         let setup = &self.search.setup;
         let plan = Arc::new(Plan { rules, expect, ..setup.plan.clone() });
         let heading = setup.heading(self.workload);
@@ -121,7 +126,7 @@ impl Explorer<'_> {
         let trial = Trial { heading, plan, log, judgement };
         let interrupted = trial.log.workload_end() == Some(&WorkloadEnd::Interrupted);
         if interrupted || trial.log.run_error.is_some() {
-            return Err(Halt::Run(Box::new(trial)));
+            return Err(EarlyStop::Run(Box::new(trial)));
         }
         Ok(trial)
     }
@@ -141,8 +146,8 @@ impl Explorer<'_> {
     }
 
     /// Whether the test's check at this index passed only since the run never put it to the test.
-    pub(super) fn holds_idly(&self, trial: &Trial, index: usize) -> bool {
-        match &self.search.setup.plan.expect.checks[index] {
+    pub(super) fn passed_untested(&self, trial: &Trial, index: usize) -> bool {
+        match &self.plan().expect.checks[index] {
             Check::MinAttempts(least @ 2..) => {
                 let in_force = matches!(&trial.plan.expect.checks[index], Check::MinAttempts(own) if own == least);
                 let mut chains = trial.judgement.pairing.chains.iter();

@@ -10,8 +10,7 @@ use super::needs::{Needs, needs_of};
 use super::source::{SourceFile, library};
 
 /// Folders whose circles are printed, with `--nocapture`, and do not fail the test yet.
-const NOT_YET_HELD: [&str; 7] =
-    ["cli/", "log/", "protocol/", "proxy/", "report/", "run/", "scenario/"];
+const NOT_YET_HELD: [&str; 6] = ["log/", "protocol/", "proxy/", "report/", "run/", "scenario/"];
 
 /// The shortest circle through each need, as `a.rs -(B)-> b.rs -(A)-> a.rs`.
 fn circles(files: &[SourceFile]) -> BTreeSet<String> {

@@ -1,3 +1,5 @@
+//! Why a request was refused, in Toxiproxy's words.
+
 use std::fmt;
 
 use http::StatusCode;
@@ -5,12 +7,12 @@ use serde::Serialize;
 
 /// A request that was not carried out. It serialises as Toxiproxy's error body.
 #[derive(Debug, Serialize)]
-pub(crate) struct Failure {
+pub(crate) struct ApiError {
     error: String,
     status: u16,
 }
 
-impl Failure {
+impl ApiError {
     pub(super) fn new(status: StatusCode, error: impl Into<String>) -> Self {
         Self { error: error.into(), status: status.as_u16() }
     }
@@ -49,7 +51,7 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.error)
     }

@@ -1,92 +1,43 @@
 //! Shows one scenario's events and output as they happen.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{SyncSender, sync_channel};
-use std::thread::{self, JoinHandle};
-
 use clap::builder::styling::Style;
 
 use crate::cli::output::{Channel, NOTABLE, QUIET};
+use crate::cli::printer::{PrintQueue, Printer};
 use crate::plan::{Brief, millis};
 use crate::report::events::{EventLine, Parameter, Payload};
 use crate::report::printable;
 
-/// How far the run may get ahead of a slow reader.
-const BACKLOG: usize = 8192;
-
-enum Message {
-    Event(Box<EventLine>),
-    Output { is_stderr: bool, line: String },
-    End,
-}
-
-/// A thread that does the printing, so that a stalled reader stalls neither proxy nor watchdog.
-pub(super) struct Live {
-    feed: Feed,
-    printer: Option<JoinHandle<()>>,
-}
-
 #[derive(Clone)]
-pub(super) struct Feed {
-    sender: SyncSender<Message>,
-    unshown: Arc<AtomicU64>,
+pub(super) struct LiveView {
+    queue: PrintQueue,
+    channel: Channel,
 }
 
-impl Live {
-    pub(super) fn start(channel: Channel) -> Self {
-        let (sender, messages) = sync_channel(BACKLOG);
-        let feed = Feed { sender, unshown: Arc::default() };
-        let unshown = Arc::clone(&feed.unshown);
-        let printer = thread::spawn(move || {
-            for message in messages {
-                match message {
-                    Message::Event(event) => show(channel, *event),
-                    Message::Output { is_stderr, line } => {
-                        let head =
-                            format!("{:>8}  | ", if is_stderr { "stderr" } else { "stdout" });
-                        channel.styled(QUIET, head, anstream::adapter::strip_str(&line));
-                    }
-                    Message::End => break,
-                }
-            }
-            if let count @ 1.. = unshown.load(Ordering::Relaxed) {
-                let note =
-                    format!("{count} lines came too fast to show; the run's folder has them all");
-                channel.styled(QUIET, note, "");
-            }
+impl LiveView {
+    /// Returns once `run` has, and all that it showed is printed.
+    pub(super) fn during<T>(channel: Channel, run: impl FnOnce(Self) -> T) -> T {
+        let printer = Printer::start(move |count| {
+            let note =
+                format!("{count} lines came too fast to show; the run's folder has them all");
+            channel.styled(QUIET, note, "");
         });
-        Self { feed, printer: Some(printer) }
-    }
-
-    pub(super) fn feed(&self) -> Feed {
-        self.feed.clone()
-    }
-}
-
-/// Waits for what is left to be printed.
-impl Drop for Live {
-    fn drop(&mut self) {
-        _ = self.feed.sender.send(Message::End);
-        _ = self.printer.take().map(JoinHandle::join);
-    }
-}
-
-impl Feed {
-    /// Waiting for the reader would hold up the workload, and could change its verdict.
-    fn offer(&self, message: Message) {
-        if self.sender.try_send(message).is_err() {
-            self.unshown.fetch_add(1, Ordering::Relaxed);
-        }
+        run(Self { queue: printer.queue.clone(), channel })
     }
 
     pub(super) fn event(&self, event: EventLine) {
-        self.offer(Message::Event(Box::new(event)));
+        let channel = self.channel;
+        self.queue.offer(move || show(channel, event));
     }
 
+    /// Shows each line of one of the workload's output streams.
     pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send> {
-        let feed = self.clone();
-        Box::new(move |line| feed.offer(Message::Output { is_stderr, line: line.to_owned() }))
+        let Self { queue, channel } = self.clone();
+        let head = if is_stderr { "  stderr  | " } else { "  stdout  | " };
+        Box::new(move |line| {
+            let line = line.to_owned();
+            queue.offer(move || channel.styled(QUIET, head, anstream::adapter::strip_str(&line)));
+        })
     }
 }
 

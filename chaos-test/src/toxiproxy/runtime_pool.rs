@@ -1,6 +1,6 @@
-//! One event loop for each core, among which the connections are dealt out.
+//! One single-threaded runtime for each core. New connections go to them in turn.
 //!
-//! A connection stays on its loop. A runtime that steals work wakes a second thread for most reads.
+//! A connection stays on its runtime. A runtime that steals work wakes a second thread for most reads.
 
 use std::io;
 use std::sync::LazyLock;
@@ -9,15 +9,15 @@ use std::thread;
 
 use tokio::runtime::{Builder, Handle};
 
-/// The loop whose turn it is, or the caller's own if no other could be started.
+/// The runtime whose turn it is, or the caller's own if no other could be started.
 pub(super) fn next() -> Handle {
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    static CREW: LazyLock<Vec<Handle>> = LazyLock::new(|| {
+    static POOL: LazyLock<Vec<Handle>> = LazyLock::new(|| {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         (0..cores).map_while(|_| start().ok()).collect()
     });
-    let place = TURN.fetch_add(1, Ordering::Relaxed).checked_rem(CREW.len());
-    place.map_or_else(Handle::current, |place| CREW[place].clone())
+    let place = TURN.fetch_add(1, Ordering::Relaxed).checked_rem(POOL.len());
+    place.map_or_else(Handle::current, |place| POOL[place].clone())
 }
 
 fn start() -> io::Result<Handle> {
