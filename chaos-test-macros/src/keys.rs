@@ -7,25 +7,14 @@ use syn::{Error, Expr, LitStr, Path, Result, Token, bracketed, parenthesized, to
 
 use crate::naming;
 
-/// Each is a method of `Experiment`.
-const METHODS: [&str; 16] = [
-    "fault",
-    "schedule",
-    "target",
-    "rule",
-    "mock",
-    "upstream",
-    "dependency",
-    "expect",
-    "same_call",
-    "clock",
-    "timeout",
-    "seed",
-    "max_requests",
-    "worker_threads",
-    "dry_run",
-    "explore",
-];
+/// The keys that are methods of `Experiment`. They come from the attribute's documentation, so that
+/// no key is accepted without being documented.
+fn methods() -> Vec<&'static str> {
+    let cells = include_str!("keys.md").lines().filter_map(|row| row.split('|').nth(1));
+    let keys = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
+    keys.filter(|key| *key != "crate" && !key.starts_with("matrix")).collect()
+}
+
 const REPEATING: [&str; 3] = ["rule", "mock", "dependency"];
 const MOST_TESTS: usize = 4096;
 
@@ -123,17 +112,17 @@ impl Parse for Keys {
 
 fn key(input: ParseStream<'_>) -> Result<Ident> {
     Ident::parse_any(input).map_err(|error| {
-        Error::new(error.span(), format!("expected a key: {}", METHODS.join(", ")))
+        Error::new(error.span(), format!("expected a key: {}", methods().join(", ")))
     })
 }
 
 fn method(key: Ident, other_keys: &str) -> Result<Ident> {
-    if METHODS.iter().any(|name| key == name) {
+    if methods().iter().any(|name| key == name) {
         return Ok(key);
     }
     Err(Error::new(
         key.span(),
-        format!("unknown key `{key}`; expected one of: {}{other_keys}", METHODS.join(", ")),
+        format!("unknown key `{key}`; expected one of: {}{other_keys}", methods().join(", ")),
     ))
 }
 

@@ -53,7 +53,7 @@ pub struct Experiment {
     context: Option<Context>,
     seed_override: Option<u64>,
     remake: Option<Arc<Remake>>,
-    /// Builder methods cannot fail, so the first misuse waits here for validation.
+    /// Builder methods cannot fail, so the first misuse is kept until validation reports it.
     misuse: Option<Error>,
 }
 
@@ -240,13 +240,23 @@ impl Experiment {
 }
 
 impl Experiment {
-    pub(crate) fn params(mut self, params: Value) -> Self {
-        self.params = params;
-        self
+    /// A scenario's plan, but for its dependencies. The pattern has no `..`, so a new setting does
+    /// not compile until it has its method, which the attribute and a pasted failure call.
+    #[cfg(feature = "scenarios")]
+    #[deny(unused_variables)]
+    #[rustfmt::skip]
+    pub(crate) fn of_plan(plan: Plan) -> Self {
+        let Plan {
+            dependencies: _, rules, expect, same_call, success_exit_code, worker_threads,
+            clock, timeout, seed, max_requests, dry_run,
+        } = plan;
+        let plan = Plan { rules, expect, same_call, success_exit_code, worker_threads, ..Plan::default() };
+        Self { plan, ..Self::default() }
+            .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }
 
-    pub(crate) fn success_exit_code(mut self, code: i32) -> Self {
-        self.plan.success_exit_code = code;
+    pub(crate) fn params(mut self, params: Value) -> Self {
+        self.params = params;
         self
     }
 
@@ -281,5 +291,17 @@ impl Experiment {
 impl fmt::Debug for Experiment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Experiment").finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_setting_is_a_key_of_the_attribute() {
+        let table = include_str!("../../../chaos-test-macros/src/keys.md");
+        for setting in crate::plan::Plan::default().settings() {
+            let key = setting.parameter.key;
+            assert!(table.contains(&format!("\n| `{key}` |")), "keys.md has no row for {key}");
+        }
     }
 }

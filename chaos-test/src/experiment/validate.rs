@@ -42,7 +42,7 @@ impl Experiment {
     }
 }
 
-/// Any other target that matches nothing fails its test, but this one would pass it.
+/// A misspelt tool matches nothing, so `never_calls` would pass for no reason.
 fn validate_forbidden_tool(target: &Target, dependencies: &[&Dependency]) -> Result<(), Error> {
     let Some(tool) = &target.tool else { return Ok(()) };
     let all = || dependencies.iter();

@@ -1,9 +1,12 @@
+//! What the injector decides for one request.
+
 use std::time::Duration;
 
 use crate::log::{AppliedFaultId, AttemptId};
-use crate::plan::{Fault, FaultKind};
+pub(crate) use crate::plan::Action;
+use crate::plan::Fault;
 
-/// What to do with one request: wait, then strike or forward.
+/// What to do with one request: wait, then apply a fault or forward it.
 #[derive(Debug, Default)]
 pub(crate) struct Decision {
     /// Wait until each of these attempts has been over for that long.
@@ -12,7 +15,7 @@ pub(crate) struct Decision {
     pub(crate) delay: Duration,
     pub(crate) delayed_by: Vec<AppliedFaultId>,
     pub(crate) strike: Option<Strike>,
-    /// It belongs to an expired MCP session, but is no call: answer 404 and open no chain.
+    /// A notification in an expired MCP session: answer 404, and expect no retry.
     pub(crate) session_is_gone: bool,
 }
 
@@ -23,59 +26,8 @@ pub(crate) struct Strike {
     pub(crate) action: Action,
 }
 
-/// The few things that the proxy can do, to which every request fault comes down.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
-    /// Make up a response.
-    Answer,
-    /// Say nothing for that long, then close.
-    Close {
-        after: Duration,
-    },
-    Reset,
-    Hang,
-    /// Forward, read the whole response, then close.
-    LoseResponse,
-    /// Forward, and act on the response's body.
-    Transform,
-    RefuseStream,
-    GoAway,
-}
-
 impl Action {
     pub(super) fn of(fault: &Fault) -> Self {
-        match fault.kind {
-            FaultKind::Error { .. }
-            | FaultKind::RateLimit { .. }
-            | FaultKind::MalformedJson
-            | FaultKind::ErrorPage { .. }
-            | FaultKind::AuthExpired
-            | FaultKind::Storm { .. }
-            | FaultKind::LlmOverloaded
-            | FaultKind::LlmQuotaExhausted
-            | FaultKind::LlmAuthError
-            | FaultKind::LlmContextOverflow
-            | FaultKind::McpToolError
-            | FaultKind::McpRpcError { .. }
-            | FaultKind::McpSessionExpired
-            | FaultKind::GrpcStatus { .. } => Self::Answer,
-            FaultKind::Disconnect | FaultKind::StaleConnection => {
-                Self::Close { after: Duration::ZERO }
-            }
-            FaultKind::TokenTimeout { hang } => Self::Close { after: hang },
-            FaultKind::Reset => Self::Reset,
-            FaultKind::Hang => Self::Hang,
-            FaultKind::LostResponse => Self::LoseResponse,
-            FaultKind::TruncatedBody { .. } | FaultKind::Stream(_) | FaultKind::Edit(_) => {
-                Self::Transform
-            }
-            FaultKind::Http2RefusedStream => Self::RefuseStream,
-            FaultKind::Http2Goaway => Self::GoAway,
-            FaultKind::Latency { .. }
-            | FaultKind::Cascade { .. }
-            | FaultKind::Connection { .. } => {
-                unreachable!("{} never strikes a request itself", fault.name())
-            }
-        }
+        fault.behaviour().action.expect("latency, cascades and tcp_* faults never strike a request")
     }
 }

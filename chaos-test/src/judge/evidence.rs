@@ -1,3 +1,5 @@
+//! Pairs each failure that a fault caused with the success that made up for it.
+
 use crate::log::{AttemptId, Log, Pairing};
 
 /// A failure that a fault caused, and the success that made up for it.

@@ -3,18 +3,26 @@
 mod checks;
 mod evidence;
 mod finding;
+mod label;
+mod near_miss;
 mod outcome;
+mod redact;
 mod rules;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use evidence::Recovery;
-pub(crate) use finding::{MissingEvidence, Offence, Problem};
+pub(crate) use finding::Violation;
+use finding::{MissingEvidence, missing, violation};
+pub(crate) use label::request_label;
+pub(crate) use outcome::ending_label;
+pub(crate) use redact::{printable, quote};
 pub(crate) use rules::Progress;
 
 use std::sync::Arc;
 
-use crate::log::{Conclusion, Log, Pairing, Reading, WorkloadEnd};
+use crate::log::{AttemptId, Conclusion, Log, Pairing, Reading, WorkloadEnd};
+use crate::plan::label::counted;
 use crate::plan::{Outcome, Plan, Reason, Verdict};
 
 #[derive(Clone, Debug)]
@@ -23,7 +31,7 @@ pub(crate) struct Judgement {
     pub(crate) reason: Reason,
     pub(crate) expectation_met: bool,
     /// In the order of their reasons.
-    pub(crate) offences: Vec<Offence>,
+    pub(crate) offences: Vec<Violation>,
     pub(crate) pairing: Pairing,
     /// One for each failure that a fault caused.
     pub(crate) recoveries: Vec<Recovery>,
@@ -42,6 +50,13 @@ struct Case<'a> {
     conclusion: Conclusion<'a>,
 }
 
+impl Case<'_> {
+    /// The attempt's request, as a sentence names it.
+    fn request(&self, id: AttemptId) -> String {
+        request_label(self.plan, self.log.attempt(id))
+    }
+}
+
 pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
     let literal = judge_as(plan, log, baselines, Reading::Literal);
     if literal.offences.is_empty() || !literal.pairing.doubtful {
@@ -50,7 +65,7 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
     let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
     let clears_the_client = |other: &Judgement| {
         other.charges().all(|reason| literal.has(reason))
-            && literal.offences.iter().any(|offence| !other.has(offence.reason()))
+            && literal.offences.iter().any(|violation| !other.has(violation.reason()))
     };
     let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
     let others = others.map(|reading| judge_as(plan, log, baselines, reading));
@@ -60,12 +75,12 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
 
 impl Judgement {
     pub(crate) fn has(&self, reason: Reason) -> bool {
-        self.offences.iter().any(|offence| offence.reason() == reason)
+        self.offences.iter().any(|violation| violation.reason() == reason)
     }
 
-    /// The findings, but for the one that a negative control gets when the client is cleared.
+    /// The findings against the client. A negative control's UNEXPECTED_OUTCOME is not one.
     fn charges(&self) -> impl Iterator<Item = Reason> {
-        let reasons = self.offences.iter().map(Offence::reason);
+        let reasons = self.offences.iter().map(Violation::reason);
         reasons.filter(|reason| *reason != Reason::UnexpectedOutcome)
     }
 }
@@ -78,7 +93,7 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
         Case { plan, log, baselines, pairing: &pairing, recoveries: &recoveries, conclusion };
     let progress = rules::progress(log);
     let ending = outcome::ending(&case);
-    let offences = offences(&case, &progress, ending);
+    let offences = violations(&case, &progress, ending);
     let (verdict, reason) = match offences.first() {
         Some(first) => (Verdict::Failed, first.reason()),
         None if ending == Reason::RecoveryObserved => (Verdict::Recovered, ending),
@@ -86,12 +101,10 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
     };
     let expectation_met = match plan.expect.outcome {
         Outcome::FailsWith(wanted) => {
-            let reasons = || offences.iter().map(Offence::reason);
+            let reasons = || offences.iter().map(Violation::reason);
             reasons().any(|reason| reason == wanted)
                 && !reasons().any(|reason| reason != wanted && reason.voids_the_experiment())
-                && !offences
-                    .iter()
-                    .any(|offence| matches!(offence.problem, Problem::Unexpected { .. }))
+                && !reasons().any(|reason| reason == Reason::UnexpectedOutcome)
         }
         _ => offences.is_empty(),
     };
@@ -99,19 +112,21 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
 }
 
 /// Collects the findings, leaving out those that only follow from a worse one.
-fn offences(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Offence> {
-    if let Some((reason, _)) = &case.log.run_error {
-        return vec![Problem::RunError(*reason).into()];
+fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Violation> {
+    if let Some((reason, message)) = &case.log.run_error {
+        return vec![outcome::run_error(*reason, message)];
     }
     if case.log.workload_end() == Some(&WorkloadEnd::Interrupted) {
-        return vec![Problem::Interrupted.into()];
+        return vec![violation(Reason::Interrupted, "the run was interrupted", "run it again")];
     }
-    let stop = checks::stop(case);
+    let stop = outcome::stop(case);
     let mut found = Vec::new();
     if stop.is_none() {
-        found.extend(outcome::workload_offence(case, ending));
+        found.extend(outcome::workload_failure(case, ending));
         let ran_its_course = found.is_empty();
         let may_stop_short = matches!(ending, Reason::GaveUp | Reason::CarriedOn);
+        // A dry run is judged as if it had no rules.
+        let progress = if case.plan.dry_run { &[] } else { progress };
         found.extend(rules::unfired(case, progress));
         if ran_its_course && !may_stop_short {
             found.extend(rules::incomplete(case, progress));
@@ -125,18 +140,18 @@ fn offences(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Offen
     }
     let (inconclusive, failed): (Vec<_>, Vec<_>) = checks::run(case)
         .into_iter()
-        .partition(|offence| offence.reason() == Reason::CheckInconclusive);
+        .partition(|violation| violation.reason() == Reason::CheckInconclusive);
     found.extend(failed);
-    found.sort_by_key(|offence| offence.reason().rank());
+    found.sort_by_key(|violation| violation.reason().rank());
     if let Some(stop) = stop {
-        found.retain(|offence| offence.reason() != stop.reason());
+        found.retain(|violation| violation.reason() != stop.reason());
         found.insert(0, stop);
     }
     if found.is_empty() {
         found = inconclusive;
     }
-    if found.is_empty() && !outcome::was_asked_for(case.plan.expect.outcome, ending) {
-        found.push(Problem::Unexpected { ending }.into());
+    if found.is_empty() {
+        found.extend(outcome::unexpected(case.plan.expect.outcome, ending));
     }
     found
 }

@@ -1,10 +1,15 @@
+//! Judges how the workload ended, and whether each failed call was made up for.
+
 use std::collections::HashSet;
 
-use super::{Case, Offence, Problem};
-use crate::log::{Conclusion, FailureKind, Firing, WorkloadEnd};
-use crate::plan::{FaultKind, Outcome, Reason};
+use super::near_miss::near_miss;
+use super::{Case, Violation, counted, violation};
+use crate::log::{Conclusion, FailureKind, Firing, Stop, WorkloadEnd};
+use crate::plan::{Brief, Dialect, FaultKind, Outcome, Reason};
 
-/// How the run ended well, if nothing is found against it.
+const NEVER_SUCCEEDED: &str = "never succeeded";
+
+/// The reason with which the run passes, if nothing is found against it.
 pub(super) fn ending(case: &Case<'_>) -> Reason {
     let outcome = case.plan.expect.outcome;
     let unrecovered = case.recoveries.iter().any(|row| row.closed_by.is_none());
@@ -31,58 +36,173 @@ fn had_cause_to_give_up(case: &Case<'_>) -> bool {
         || fired.any(|applied| log.fault_of(applied).changes_content())
 }
 
-pub(super) fn was_asked_for(outcome: Outcome, ending: Reason) -> bool {
-    match outcome {
+pub(crate) fn ending_label(ending: Reason) -> &'static str {
+    match ending {
+        Reason::RecoveryObserved => "the workload recovered",
+        Reason::FaultTolerated => "the workload succeeded, and no call failed",
+        Reason::GaveUp => "the workload gave up",
+        Reason::CarriedOn => "the workload carried on without the failed call",
+        _ => "the workload succeeded with no fault",
+    }
+}
+
+/// For a run that ended well, but not as the test asked.
+pub(super) fn unexpected(outcome: Outcome, ending: Reason) -> Option<Violation> {
+    let mut wanted = outcome.name().to_owned();
+    let was_asked_for = match outcome {
         Outcome::Survives | Outcome::EndsSafely => true,
         Outcome::Recovers => ending == Reason::RecoveryObserved,
         Outcome::Tolerates => matches!(ending, Reason::FaultTolerated | Reason::BaselineSucceeded),
         Outcome::GivesUp => ending == Reason::GaveUp,
         Outcome::CarriesOn => ending == Reason::CarriedOn,
-        Outcome::FailsWith(_) => false,
-    }
+        Outcome::FailsWith(reason) => {
+            wanted += &format!(" {reason}");
+            false
+        }
+    };
+    let message = format!("expected {wanted}, but {}", ending_label(ending));
+    let help = "change the fault or the expected outcome";
+    (!was_asked_for).then(|| violation(Reason::UnexpectedOutcome, message, help))
 }
 
-pub(super) fn workload_offence(case: &Case<'_>, ending: Reason) -> Option<Offence> {
+/// For a run that could not be carried out.
+pub(super) fn run_error(reason: Reason, message: &str) -> Violation {
+    let help = match reason {
+        Reason::BaselineFailed => {
+            "the timeline shows the run with no fault: make that one pass first"
+        }
+        _ => "the run could not be carried out, so this says nothing about the workload",
+    };
+    violation(reason, message, help)
+}
+
+/// The violation for which the harness ended the run.
+pub(super) fn stop(case: &Case<'_>) -> Option<Violation> {
+    Some(match case.log.stop? {
+        Stop::RequestBudget => {
+            let budget = counted(case.plan.max_requests, "request", "requests");
+            let message = format!("the run passed its budget of {budget}");
+            let help = "look for a loop with no end, or raise max_requests";
+            violation(Reason::RequestBudgetExceeded, message, help).endless()
+        }
+        Stop::Attempts(id) => {
+            let (request, cap) = (case.request(id), case.plan.attempt_cap().unwrap_or_default());
+            let message =
+                format!("{request} was attempted more than {cap} times, so the run was stopped");
+            let help = "limit the attempts; a client that is meant to go on longer needs a higher max_attempts";
+            violation(Reason::TooManyAttempts, message, help).endless().at([id], "stopped here")
+        }
+        Stop::Hang(id) => {
+            let (request, cap) =
+                (case.request(id), Brief(case.plan.hang_cap().unwrap_or_default()));
+            let message = format!(
+                "the client waited on {request} for more than {cap}, so the run was stopped"
+            );
+            let help = "give the whole request a deadline, its body included";
+            violation(Reason::NoTimeout, message, help).at([id], format!("held for {cap}"))
+        }
+    })
+}
+
+/// For a workload that neither succeeded nor rightly gave up.
+pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violation> {
     if ending == Reason::GaveUp || matches!(case.conclusion, Conclusion::Success { .. }) {
         return None;
     }
-    let problem = match case.log.workload_end() {
-        Some(WorkloadEnd::Failed { .. }) => Problem::WorkloadFailed,
-        Some(WorkloadEnd::Exited { code, .. }) => Problem::ExitCode(*code),
-        Some(WorkloadEnd::Panicked { .. } | WorkloadEnd::Signalled { .. }) => Problem::Crashed,
-        Some(WorkloadEnd::TimedOut) => {
-            let held = case.log.each_attempt().filter(|(_, attempt)| {
-                attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
-            });
-            return Some(Problem::TimedOut.at(held.map(|(id, _)| id)));
+    let failed: Vec<_> = case.pairing.open_chains().map(|chain| chain.last()).collect();
+    let help = match case.plan.expect.outcome {
+        Outcome::GivesUp | Outcome::EndsSafely => {
+            "no injected failure was left standing, so the error is not the fault's: look at the workload's error"
         }
-        _ => Problem::RunError(Reason::InternalError),
+        _ if failed.is_empty() => "no call was left failed, so look at the workload's own error",
+        _ => "retry the failed call; if stopping is right, expect gives_up",
     };
-    Some(problem.at(case.pairing.open_chains().map(|chain| chain.last())))
+    let crash = |how: &str| {
+        let help = "a failed dependency should end in a retry or an error, not in a crash";
+        violation(Reason::WorkloadPanicked, format!("the workload {how}"), help)
+    };
+    let found = match case.log.workload_end() {
+        Some(WorkloadEnd::Failed { .. }) => {
+            violation(Reason::WorkloadFailed, "the workload returned Err", help)
+        }
+        Some(WorkloadEnd::Exited { code, .. }) => {
+            let wanted = case.plan.success_exit_code;
+            let message = format!("the workload exited with code {code}, not {wanted}");
+            let zero = "status 0 reports no failure, and success.exit_code asks for another";
+            violation(
+                Reason::WorkloadExitCodeMismatch,
+                message,
+                if *code == 0 { zero } else { help },
+            )
+        }
+        Some(WorkloadEnd::Panicked { .. }) => crash("panicked"),
+        Some(WorkloadEnd::Signalled { signal }) => crash(&format!("was killed by signal {signal}")),
+        Some(WorkloadEnd::TimedOut) => return Some(timed_out(case)),
+        _ => {
+            let lost = run_error(Reason::InternalError, "the workload's end was not recorded");
+            return Some(lost.at(failed, "selected here"));
+        }
+    };
+    Some(found.at(failed, NEVER_SUCCEEDED))
+}
+
+fn timed_out(case: &Case<'_>) -> Violation {
+    let held = case.log.each_attempt().filter(|(_, attempt)| {
+        attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
+    });
+    let held: Vec<_> = held.map(|(id, _)| id).collect();
+    let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
+    let help = match held.is_empty() {
+        true => "look for a wait with no end, or raise timeout",
+        false => "it was waiting for a request that a fault held: give the client a timeout",
+    };
+    violation(Reason::WorkloadTimedOut, message, help).endless().at(held, "no timeout")
 }
 
 /// The failures that a workload which claims success never made up for.
-pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Offence> {
+pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     let mut in_open_chains = HashSet::new();
-    let still_open: HashSet<_> = case
-        .recoveries
-        .iter()
-        .filter(|row| row.closed_by.is_none())
-        .map(|row| row.failure)
-        .collect();
+    // A report shows only the first one's help, and each search for a near miss reads the whole log.
+    let mut is_first = true;
     for chain in case.pairing.open_chains() {
-        let broken_body = case.log.culprit(case.log.attempt(chain.last())).is_some_and(|fault| {
+        let (last, request) = (case.log.attempt(chain.last()), case.request(chain.last()));
+        let attempts = chain.attempts.iter().copied();
+        in_open_chains.extend(attempts.clone());
+        let broken_body = case.log.culprit(last).is_some_and(|fault| {
             matches!(fault.kind, FaultKind::Stream(_) | FaultKind::TruncatedBody { .. })
-                || (fault.acts_on_connections()
-                    && case.log.attempt(chain.last()).status >= Some(200))
+                || (fault.acts_on_connections() && last.status >= Some(200))
         });
-        let problem = if broken_body { Problem::BrokenBodyAccepted } else { Problem::Unrecovered };
-        found.push(problem.at(chain.attempts.iter().copied()));
-        in_open_chains.extend(chain.attempts.iter().copied());
+        if broken_body {
+            let message = format!(
+                "the reply to {request} was broken, and the workload succeeded all the same"
+            );
+            let help = "treat a reply as failed if it lacks its last event or byte, or holds an error or an event that does not parse";
+            let accepted = violation(Reason::TruncatedStreamAccepted, message, help);
+            found.push(accepted.at(attempts, "taken as whole"));
+            continue;
+        }
+        let is_tcp = last.request.dialect == Dialect::Tcp;
+        let message = match is_tcp {
+            true => {
+                format!("the workload succeeded, but no reconnection followed the broken {request}")
+            }
+            false => format!("the workload succeeded, but {request} failed and never succeeded"),
+        };
+        let help = "retry it, or return the error; if doing without it is right, expect carries_on";
+        let mut unrecovered = violation(Reason::RecoveryNotObserved, message, help);
+        if std::mem::take(&mut is_first) && !is_tcp {
+            unrecovered.help.extend(near_miss(case.log, chain.last()));
+        }
+        found.push(unrecovered.at(attempts, NEVER_SUCCEEDED));
     }
-    let mut unpaired: Vec<_> = still_open.difference(&in_open_chains).copied().collect();
-    unpaired.sort_unstable();
-    found.extend(unpaired.into_iter().map(|failure| Problem::Unpaired.at([failure])));
+    // Under `pair_each_failure`, a call may have succeeded, but not once for each failure.
+    let still_open = case.recoveries.iter().filter(|row| row.closed_by.is_none());
+    for id in still_open.map(|row| row.failure).filter(|id| !in_open_chains.contains(id)) {
+        let message = format!("a failure of {} has no success of its own", case.request(id));
+        let help = "pair_each_failure asks for one success for each failure; without it, one closes them all";
+        let unpaired = violation(Reason::RecoveryNotObserved, message, help).kind("unpaired");
+        found.push(unpaired.at([id], "not made up for"));
+    }
     found
 }

@@ -1,8 +1,11 @@
-//! Did the experiment happen as planned?
+//! Judges whether each rule fired as planned.
 
-use super::{Case, Offence, Problem};
-use crate::log::{AppliedFaultId, Firing, Log};
-use crate::plan::{Fault, ScheduleKind};
+use std::collections::BTreeSet;
+
+use super::{Case, Violation, violation};
+use crate::log::{AppliedFaultId, Firing, Log, RuleRecord};
+use crate::plan::label::{counted, fault_label, listed};
+use crate::plan::{Fault, FaultKind, Reason, Requirement, ScheduleKind};
 
 /// What became of one rule.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,10 +14,10 @@ pub(crate) struct Progress {
     pub(crate) fired: Vec<u64>,
     /// Those at which it would have, in a dry run.
     pub(crate) rehearsed: Vec<u64>,
-    /// The first selection that came to nothing.
+    /// The first time that it selected a request and did not fire.
     pub(crate) miss: Option<AppliedFaultId>,
     pub(crate) not_applicable: Option<AppliedFaultId>,
-    /// The first stage of a storm or cascade that is not spent.
+    /// The first stage of a storm or cascade that has not fired in full.
     pub(crate) unspent_stage: Option<usize>,
     pub(crate) completed: bool,
 }
@@ -59,42 +62,119 @@ pub(super) fn progress(log: &Log) -> Vec<Progress> {
     all
 }
 
-pub(super) fn unfired(case: &Case<'_>, progress: &[Progress]) -> Vec<Offence> {
-    let attempt_of = |applied: Option<AppliedFaultId>| {
-        applied.and_then(|applied| case.log.applied_fault(applied).attempt)
+pub(super) fn unfired(case: &Case<'_>, progress: &[Progress]) -> Vec<Violation> {
+    let log = case.log;
+    let describe = |(rule, (record, progress)): (usize, (&RuleRecord, &Progress))| {
+        let (selection, found) = match progress.not_applicable {
+            Some(id) => (Some(id), not_applicable(log, id)),
+            None if progress.fired.is_empty() => {
+                (progress.miss, not_triggered(case, record, progress))
+            }
+            None => return None,
+        };
+        let attempt = selection.and_then(|id| log.applied_fault(id).attempt);
+        Some(found.kind(rule).at(attempt, "selected here"))
     };
-    let offence = |(rule, progress): (usize, &Progress)| match progress.not_applicable {
-        Some(applied) => Some(Problem::NotApplicable(applied).at(attempt_of(Some(applied)))),
-        None => progress
-            .fired
-            .is_empty()
-            .then(|| Problem::NotTriggered { rule }.at(attempt_of(progress.miss))),
-    };
-    judged(case, progress).filter_map(offence).collect()
+    log.rules.iter().zip(progress).enumerate().filter_map(describe).collect()
 }
 
-pub(super) fn incomplete(case: &Case<'_>, progress: &[Progress]) -> Vec<Offence> {
-    let partly_fired = judged(case, progress).filter(|(_, progress)| {
+fn not_applicable(log: &Log, id: AppliedFaultId) -> Violation {
+    let cause =
+        if let Firing::NotApplicable(cause) = &log.applied_fault(id).firing { cause } else { "" };
+    let message = format!("{} could not apply: {cause}", log.fault(id).name());
+    let help = "aim the rule, by its target and schedule, at a request that this fault can act on";
+    violation(Reason::FaultNotApplicable, message, help)
+}
+
+fn not_triggered(case: &Case<'_>, record: &RuleRecord, progress: &Progress) -> Violation {
+    let fault = &record.rule.fault;
+    let never_fired = |cause: &str, help: &str| {
+        violation(Reason::FaultNotTriggered, format!("{} never fired: {cause}", fault.name()), help)
+    };
+    if let Some((cause, help)) = progress.miss.map(|miss| cause_of_miss(case.log, miss)) {
+        return never_fired(&cause, help);
+    }
+    if record.matches > 0 {
+        let seen = counted(record.matches, "match", "matches");
+        let help = match fault.kind {
+            FaultKind::Cascade { .. } => {
+                "check that the schedule is reached, and that the first stage can apply"
+            }
+            _ => "pick an earlier occurrence, or make the workload send more",
+        };
+        return never_fired(&format!("the schedule selected none of {seen}"), help);
+    }
+    let help = "nothing reached the proxy: point the client at chaos.url(), or a command at $CHAOS_TEST_URL";
+    let mut found = never_fired("nothing matched its target", help);
+    let arrived: BTreeSet<_> = case.log.each_attempt().map(|(id, _)| case.request(id)).collect();
+    if !arrived.is_empty() {
+        let target = format!("the target is  {}", record.rule.target);
+        found.help = vec![target, format!("what arrived:  {}", listed(&arrived))];
+    }
+    let only = match fault.behaviour().needs {
+        Some(Requirement::ReusedConnection) => {
+            "only a request on a reused connection matches: send two through one client"
+        }
+        Some(Requirement::McpToolCall) => "only an MCP tools/call matches",
+        Some(Requirement::McpSession) => {
+            "only a request with an MCP session id and a JSON-RPC id matches"
+        }
+        _ => return found,
+    };
+    found.help.push(only.to_owned());
+    found
+}
+
+pub(super) fn incomplete(case: &Case<'_>, progress: &[Progress]) -> Vec<Violation> {
+    let partly_fired = case.log.rules.iter().zip(progress).filter(|(_, progress)| {
         !progress.completed && !progress.fired.is_empty() && progress.not_applicable.is_none()
     });
-    let offence = |(rule, _)| {
-        let record: &crate::log::RuleRecord = &case.log.rules[rule];
-        match &record.rule.schedule.kind {
-            ScheduleKind::Probability { window: Some(window), .. }
-                if record.matches < *window.end() =>
-            {
-                Problem::WindowIncomplete { rule }.into()
-            }
-            _ => Problem::ScheduleIncomplete { rule }.into(),
-        }
-    };
-    partly_fired.map(offence).collect()
+    partly_fired.map(|(record, progress)| fired_in_part(case.log, record, progress)).collect()
 }
 
-/// A dry run is judged as if it had no rules.
-fn judged<'a>(
-    case: &Case<'_>,
-    progress: &'a [Progress],
-) -> impl Iterator<Item = (usize, &'a Progress)> {
-    progress.iter().enumerate().take(if case.plan.dry_run { 0 } else { usize::MAX })
+fn fired_in_part(log: &Log, record: &RuleRecord, progress: &Progress) -> Violation {
+    let (fault, schedule, matches) = (&record.rule.fault, &record.rule.schedule, record.matches);
+    let unreached = schedule.last_occurrence().filter(|last| matches < *last);
+    let shorten = "shorten it, or make the workload send more; one that is meant to stop early expects gives_up";
+    let (cause, help) = match (progress.unspent_stage, unreached) {
+        (Some(stage), _) if matches!(fault.kind, FaultKind::Cascade { .. }) => {
+            let label = fault_label(&fault.stages()[stage]);
+            (format!("stage {stage}, {label}, was not spent"), shorten)
+        }
+        (Some(_), _) => {
+            (format!("{} of its {} were sent", progress.fired.len(), fault.burst()), shorten)
+        }
+        (None, Some(last)) => {
+            (format!("its schedule runs to match {last}, and there were {matches}"), shorten)
+        }
+        (None, None) => progress.miss.map_or((String::new(), shorten), |id| cause_of_miss(log, id)),
+    };
+    let reason = match schedule.kind {
+        ScheduleKind::Probability { .. } if unreached.is_some() => Reason::TriggerWindowIncomplete,
+        _ => Reason::FaultScheduleIncomplete,
+    };
+    violation(reason, format!("{} fired only in part: {cause}", fault.name()), help)
+}
+
+fn cause_of_miss(log: &Log, miss: AppliedFaultId) -> (String, &'static str) {
+    let applied = log.applied_fault(miss);
+    let occurrence = applied.occurrence;
+    match applied.firing {
+        Firing::Hidden { by } => (
+            format!(
+                "on match {occurrence} it was hidden by rule {}, {}",
+                by + 1,
+                log.rules[by].rule.fault.name()
+            ),
+            "of the faults that select one request only the first fires: give them different schedules",
+        ),
+        Firing::Deferred => (
+            format!("its stage could not act on match {occurrence}"),
+            "target requests whose responses the stage can act on",
+        ),
+        _ => (
+            format!("match {occurrence} was over before the fault could act"),
+            "check that the upstream answers, and that the client waits for it",
+        ),
+    }
 }

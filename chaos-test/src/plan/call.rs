@@ -1,3 +1,5 @@
+//! The calls of a run, as users and their own checks see them.
+
 use std::time::Duration;
 
 /// All the requests that asked for the same thing, retries and repeats alike.

@@ -1,3 +1,5 @@
+//! The protocols that a request can speak.
+
 use super::Provider;
 
 /// What a request speaks.
@@ -6,7 +8,7 @@ pub(crate) enum Dialect {
     #[default]
     Http,
     Model(Provider),
-    /// JSON-RPC, of which MCP is the one kind that we know more about.
+    /// Any JSON-RPC. MCP is the only kind whose methods are understood.
     Mcp,
     Grpc,
     /// A whole connection, whose requests are not seen.

@@ -1,3 +1,5 @@
+//! The error for a plan that cannot be run, and the checks on single values that give it.
+
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -54,14 +56,25 @@ pub(crate) fn require(holds: bool, key: &'static str, problem: &str) -> Result<(
     if holds { Ok(()) } else { Err(Error::invalid(key, problem)) }
 }
 
-pub(crate) fn within<T>(key: &'static str, value: T, range: RangeInclusive<T>) -> Result<(), Error>
-where
-    T: PartialOrd + fmt::Display,
-{
-    if range.contains(&value) {
-        return Ok(());
+/// The error says what is wrong with the number, and names no key.
+pub(crate) fn in_range(number: i128, least: i128, most: i128) -> Result<(), String> {
+    match number {
+        _ if (least..=most).contains(&number) => Ok(()),
+        _ if least == most => Err(format!("must be {least}, got {number}")),
+        _ if number < least && most == u64::MAX.into() => {
+            Err(format!("must be {least} or more, got {number}"))
+        }
+        _ => Err(format!("must be {least} to {most}, got {number}")),
     }
-    Err(Error::invalid(key, format!("must be {} to {}, got {value}", range.start(), range.end())))
+}
+
+pub(crate) fn within(
+    key: &'static str,
+    value: u64,
+    range: RangeInclusive<u64>,
+) -> Result<(), Error> {
+    let problem = format!("must be {} to {}, got {value}", range.start(), range.end());
+    require(range.contains(&value), key, &problem)
 }
 
 pub(crate) fn at_least_one(key: &'static str, value: u64) -> Result<(), Error> {
@@ -93,4 +106,17 @@ pub(crate) fn header_name(key: &'static str, name: &str) -> Result<(), Error> {
         // The text is not echoed: a whole `name: value` line is the usual mistake.
         Err(_) => Err(Error::invalid(key, "a header name holds only letters, digits and `-_.`")),
     }
+}
+
+/// Checks a header that the user wants sent, without echoing its value.
+pub(crate) fn response_header(name: &str, value: &str) -> Result<(), Error> {
+    header_name("headers", name)?;
+    let frames_the_body =
+        ["content-length", "transfer-encoding"].iter().any(|own| name.eq_ignore_ascii_case(own));
+    require(!frames_the_body, "headers", &format!("{name} follows from the body; leave it out"))?;
+    require(
+        http::HeaderValue::try_from(value).is_ok(),
+        "headers",
+        &format!("the value of {name} holds a line break or another control character"),
+    )
 }

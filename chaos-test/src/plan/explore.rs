@@ -1,3 +1,5 @@
+//! What an exploration is asked to try.
+
 use super::Fault;
 use super::error::{Error, at_least_one, require, within};
 

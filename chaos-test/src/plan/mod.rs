@@ -1,12 +1,13 @@
 //! What a test asks for, as validated data. Nothing here touches a socket, a clock or a file.
 
 mod call;
-mod check;
 mod dialect;
 pub(crate) mod error;
 mod expect;
 mod explore;
 mod fault;
+pub(crate) mod label;
+mod parameter;
 mod process;
 mod reason;
 mod rule;
@@ -14,26 +15,29 @@ mod same_call;
 mod schedule;
 mod target;
 mod time;
+mod typed;
 mod upstream;
 
 use std::time::Duration;
 
+#[cfg(feature = "scenarios")]
+pub(crate) use self::{
+    error::LONGEST_DURATION, error::response_header, expect::CHECKS, fault::FAULTS,
+};
 pub use call::{Attempt, Call};
-pub(crate) use check::{Check, CustomCheck};
 pub(crate) use dialect::Dialect;
 pub use error::Error;
-#[cfg(feature = "scenarios")]
-pub(crate) use error::LONGEST_DURATION;
-use error::{at_least_one, positive_duration, require, within};
+use error::require;
 pub use expect::Expect;
-pub(crate) use expect::Outcome;
+pub(crate) use expect::{Check, CustomCheck, Outcome, call_by_name};
 pub use explore::Explore;
 pub(crate) use explore::Shard;
 pub(crate) use fault::{
-    Argument, ArgumentValue, Class, ConnectionFault, FaultKind, ReplyEdit, StreamFault,
-    response_header,
+    Action, Class, ConnectionFault, FaultKind, ReplyEdit, Requirement, StreamFault,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
+pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};
+use parameter::{at_least, flag};
 pub(crate) use process::{CommandWorkload, ManagedProcess, Program, variable_suffix};
 pub use reason::{Reason, Verdict};
 pub use rule::Rule;
@@ -44,9 +48,11 @@ pub use target::Target;
 pub(crate) use target::{JsonBody, Match, Subject};
 pub(crate) use time::{Brief, whole_millis};
 pub use time::{Clock, millis, secs};
+pub(crate) use typed::{Choice, Slot};
+use typed::{changed_options, choice};
 pub(crate) use upstream::{Scheme, Upstream};
 
-/// A chain of attempts longer than this stops the run, unless `max_attempts` is higher.
+/// A call with more attempts in a row than this stops the run, unless `max_attempts` is higher.
 const DEFAULT_ATTEMPT_CAP: u64 = 100;
 /// On the virtual clock, a request held for this long stops the run.
 const DEFAULT_HANG_CAP: Duration = secs(3600);
@@ -100,17 +106,43 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// Every setting, declared once. Its key is its `Experiment` method, and its key in the
+    /// attribute and in YAML. The pattern has no `..`, so a new field must be placed here.
+    #[deny(unused_variables)]
+    #[rustfmt::skip]
+    pub(crate) fn settings(&mut self) -> Vec<Slot<'_>> {
+        let Self {
+            dependencies: _, rules: _, expect: _, same_call: _, success_exit_code: _,
+            clock, timeout, seed, max_requests, worker_threads, dry_run,
+        } = self;
+        let deadline = Form::PositiveDuration(Some(Unit::Seconds));
+        vec![
+            choice::<Clock>("Which clock the workload and the faults wait on.")
+                .option("clock", clock),
+            Parameter::<Duration>::new(deadline, "The workload's real-time deadline. 60s by default.")
+                .option("timeout", timeout),
+            at_least(0, "Seeds every random choice. 0 by default.").option("seed", seed),
+            at_least(1, "The run stops past it. 100,000 by default.")
+                .option("max_requests", max_requests),
+            Parameter::<u64>::new(Form::Integer(1, 1024), "").option("worker_threads", worker_threads),
+            flag("Logs what would be injected, and injects nothing.").option("dry_run", dry_run),
+        ]
+    }
+
+    /// The settings that are not at their defaults.
+    pub(crate) fn changed_settings(&self) -> Vec<Argument> {
+        changed_options(&self.clone().settings(), &Self::default().settings())
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        positive_duration("timeout", self.timeout)?;
-        at_least_one("max_requests", self.max_requests)?;
-        if let Some(threads) = self.worker_threads {
-            within("worker_threads", threads, 1..=1024)?;
-            require(
-                self.clock == Clock::Real,
-                "worker_threads",
-                "the virtual clock runs on one thread; drop `worker_threads` or use the real clock",
-            )?;
+        for setting in self.changed_settings() {
+            setting.validate(setting.parameter.key)?;
         }
+        require(
+            self.worker_threads.is_none() || self.clock == Clock::Real,
+            "worker_threads",
+            "the virtual clock runs on one thread; drop `worker_threads` or use the real clock",
+        )?;
         for (index, dependency) in self.dependencies.iter().enumerate() {
             let name = &dependency.name;
             let repeated = self.dependencies[..index].iter().any(|other| other.name == *name);
@@ -167,7 +199,7 @@ impl Plan {
         }
     }
 
-    /// The number of attempts past which a chain stops the run.
+    /// The number of attempts in a row past which a call stops the run.
     pub(crate) fn attempt_cap(&self) -> Option<u64> {
         let asked = self.expect.attempt_limit();
         (asked.is_some() || !self.expect.allows(Reason::TooManyAttempts))

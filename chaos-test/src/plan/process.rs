@@ -1,3 +1,5 @@
+//! The programs that a scenario runs: its workload, and the dependencies that it starts.
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,3 +1,5 @@
+//! Verdicts, and the table of the reasons for them.
+
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

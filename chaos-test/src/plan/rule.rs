@@ -1,3 +1,5 @@
+//! A fault with its target and schedule.
+
 use super::error::{Error, require};
 use super::{Fault, Schedule, ScheduleKind, Target};
 

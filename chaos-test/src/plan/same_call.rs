@@ -1,3 +1,5 @@
+//! The rule by which two requests count as one call.
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;

@@ -1,3 +1,5 @@
+//! Which of the matching requests get a fault.
+
 use std::ops::{Range, RangeFrom, RangeInclusive};
 use std::time::Duration;
 

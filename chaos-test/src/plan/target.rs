@@ -1,3 +1,5 @@
+//! Targets, and how a request is matched against one.
+
 use std::fmt;
 
 use serde_json::Value;
@@ -150,7 +152,7 @@ impl Target {
     fn matches_json(&self, body: JsonBody<'_>) -> Match {
         match body {
             JsonBody::Parsed(body) => Match::of(self.json.iter().all(|(pointer, wanted)| {
-                body.pointer(pointer).is_some_and(|found| same_value(found, wanted))
+                Value::pointer(body, pointer).is_some_and(|found| same_value(found, wanted))
             })),
             JsonBody::NotJson => Match::No,
             JsonBody::Unread => Match::Unknown,

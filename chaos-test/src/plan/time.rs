@@ -1,7 +1,11 @@
+//! The two clocks, and how durations are written and shown.
+
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use super::typed::choices;
 
 /// Which clock the workload and the faults wait on.
 ///
@@ -27,6 +31,8 @@ pub enum Clock {
     /// send all its traffic through the proxy.
     Virtual,
 }
+
+choices!(Clock { Real: "real", Virtual: "virtual" });
 
 /// That many seconds.
 pub const fn secs(seconds: u64) -> Duration {

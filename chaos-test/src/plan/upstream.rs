@@ -1,3 +1,5 @@
+//! The address of a real dependency.
+
 use core::net::SocketAddr;
 use std::fmt;
 

@@ -42,8 +42,8 @@ pub(crate) fn take_mock_mark(headers: &mut HeaderMap) -> Option<MockMark> {
 }
 
 /// The response of a fault that answers in the upstream's place.
-pub(crate) fn answer(fault: &Fault, asked: &RequestInfo, now: SystemTime) -> Response<Bytes> {
-    let provider = match asked.dialect_for(fault) {
+pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> Response<Bytes> {
+    let provider = match request.dialect_for(fault) {
         Dialect::Model(provider) => Some(provider),
         _ => None,
     };
@@ -60,7 +60,7 @@ pub(crate) fn answer(fault: &Fault, asked: &RequestInfo, now: SystemTime) -> Res
         response
     };
     let of_model = |trouble| model_error(provider.unwrap_or(Provider::OpenAi), trouble);
-    let request = asked.rpc_request();
+    let call = request.rpc_request();
     let mut response = match &fault.kind {
         FaultKind::Error { status, body, headers, retry_after } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);
@@ -89,20 +89,32 @@ pub(crate) fn answer(fault: &Fault, asked: &RequestInfo, now: SystemTime) -> Res
         FaultKind::LlmAuthError => of_model(Trouble::BadKey),
         FaultKind::LlmContextOverflow => of_model(Trouble::ContextOverflow),
         FaultKind::McpToolError => {
-            with_json(200, mcp::result(request, mcp::tool_result("The tool failed.", true)))
+            with_json(200, mcp::result(call, mcp::tool_result("The tool failed.", true)))
         }
-        FaultKind::McpRpcError { code } => {
-            with_json(200, mcp::standard_error(&request["id"], *code))
-        }
+        FaultKind::McpRpcError { code } => with_json(200, mcp::standard_error(&call["id"], *code)),
         FaultKind::McpSessionExpired => {
-            with_json(404, mcp::standard_error(&request["id"], mcp::SESSION_NOT_FOUND))
+            with_json(404, mcp::standard_error(&call["id"], mcp::SESSION_NOT_FOUND))
         }
         FaultKind::GrpcStatus { code } => {
             let mut response = Response::new(Bytes::new());
             *response.headers_mut() = grpc::failure(*code);
             response
         }
-        _ => unreachable!("{} makes up no answer", fault.name()),
+        // Listed, so that a new fault does not compile until it is given an answer or added here.
+        FaultKind::Latency { .. }
+        | FaultKind::Disconnect
+        | FaultKind::Reset
+        | FaultKind::Hang
+        | FaultKind::LostResponse
+        | FaultKind::TruncatedBody { .. }
+        | FaultKind::StaleConnection
+        | FaultKind::TokenTimeout { .. }
+        | FaultKind::Cascade { .. }
+        | FaultKind::Stream(_)
+        | FaultKind::Edit(_)
+        | FaultKind::Connection { .. }
+        | FaultKind::Http2RefusedStream
+        | FaultKind::Http2Goaway => unreachable!("{} makes up no answer", fault.name()),
     };
     response.headers_mut().insert(FAULT_HEADER, HeaderValue::from_static(fault.name()));
     response

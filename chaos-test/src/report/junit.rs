@@ -8,25 +8,27 @@ use crate::plan::Error;
 
 const SUITE: &str = "chaos-test";
 
+pub(crate) use self::{CaseFailure as Problem, CaseStatus as Ending};
+
 pub(crate) struct Case {
     pub(crate) name: String,
     pub(crate) file: String,
     pub(crate) time: Duration,
-    pub(crate) ending: Ending,
+    pub(crate) ending: CaseStatus,
     /// The verdict and the run folder, say.
     pub(crate) notes: String,
 }
 
-pub(crate) enum Ending {
+pub(crate) enum CaseStatus {
     Met,
     /// The run took place, and its expectation was not met.
-    Unmet(Problem),
+    Unmet(CaseFailure),
     /// There is no verdict on the workload.
-    Error(Problem),
+    Error(CaseFailure),
     Skipped(String),
 }
 
-pub(crate) struct Problem {
+pub(crate) struct CaseFailure {
     pub(crate) code: String,
     /// Its first line serves as the summary.
     pub(crate) message: String,
@@ -45,10 +47,10 @@ pub(crate) fn render(
 
 fn test_case(case: Case) -> TestCase {
     let status = match case.ending {
-        Ending::Met => TestCaseStatus::success(),
-        Ending::Unmet(problem) => non_success(NonSuccessKind::Failure, &problem),
-        Ending::Error(problem) => non_success(NonSuccessKind::Error, &problem),
-        Ending::Skipped(reason) => {
+        CaseStatus::Met => TestCaseStatus::success(),
+        CaseStatus::Unmet(failure) => non_success(NonSuccessKind::Failure, &failure),
+        CaseStatus::Error(failure) => non_success(NonSuccessKind::Error, &failure),
+        CaseStatus::Skipped(reason) => {
             let mut status = TestCaseStatus::skipped();
             status.set_message(legal(&reason));
             status
@@ -62,13 +64,13 @@ fn test_case(case: Case) -> TestCase {
     test
 }
 
-fn non_success(kind: NonSuccessKind, problem: &Problem) -> TestCaseStatus {
+fn non_success(kind: NonSuccessKind, failure: &CaseFailure) -> TestCaseStatus {
     let mut status = TestCaseStatus::non_success(kind);
-    let summary = problem.message.lines().next().unwrap_or_default();
+    let summary = failure.message.lines().next().unwrap_or_default();
     status
-        .set_type(&problem.code)
+        .set_type(&failure.code)
         .set_message(legal(summary))
-        .set_description(legal(&problem.message));
+        .set_description(legal(&failure.message));
     status
 }
 

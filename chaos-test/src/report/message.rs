@@ -2,18 +2,18 @@
 
 use std::fmt::Write;
 
-use super::wording::{
-    self, ending_label, progress_label, replay_hint, rule_label, virtual_clock_hints,
-};
+use super::wording::{self, progress_label, replay_hint, virtual_clock_hints};
 use super::{Report, printable, timeline};
-use crate::plan::{Clock, Outcome};
+use crate::judge::ending_label;
+use crate::plan::label::rule_label;
+use crate::plan::{Clock, Dialect, Outcome};
 
 /// Lines that each start with a word such as `help`.
 type Labelled = Vec<(&'static str, String)>;
 
 pub(super) fn render(report: &Report) -> String {
     let footer = [explanation(report), pointers(report)].concat();
-    top(report, &headline(report)) + &story(report) + &labelled(footer)
+    top(report, &headline(report)) + &rules_and_timeline(report) + &labelled(footer)
 }
 
 pub(super) fn top(report: &Report, headline: &str) -> String {
@@ -24,13 +24,14 @@ pub(super) fn top(report: &Report, headline: &str) -> String {
     text + "\n"
 }
 
-/// The rules, and the timeline.
-pub(super) fn story(report: &Report) -> String {
+pub(super) fn rules_and_timeline(report: &Report) -> String {
     let mut text = String::new();
     for (index, record) in report.log.rules.iter().enumerate() {
         let progress = progress_label(&report.judgement.progress[index]);
         _ = writeln!(text, "  rule  {} ({progress})", printable(&rule_label(&record.rule)));
-        replay_hint(report, index).iter().for_each(|hint| _ = writeln!(text, "        {hint}"));
+        if let Some(hint) = replay_hint(report, index) {
+            _ = writeln!(text, "        {hint}");
+        }
     }
     if !report.log.rules.is_empty() {
         text.push('\n');
@@ -106,10 +107,9 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
                 .to_owned(),
         );
     }
-    let reconnected = report.judgement.pairing.chains.iter().any(|chain| {
-        chain.closed
-            && report.log.attempt(chain.first()).request.dialect == crate::plan::Dialect::Tcp
-    });
+    let is_tcp = |id| report.log.attempt(id).request.dialect == Dialect::Tcp;
+    let reconnected =
+        report.judgement.pairing.chains.iter().any(|chain| chain.closed && is_tcp(chain.first()));
     if reconnected {
         notes.push("on a TCP dependency this proves a reconnection and no more; the workload's assertions prove the rest".to_owned());
     }

@@ -1,4 +1,4 @@
-//! A judged run, and every way of showing it. Every sentence that users read about a run is here.
+//! A judged run, and every way of showing it. The findings come from `judge` already worded.
 
 pub(crate) mod events;
 pub(crate) mod exploration;
@@ -7,7 +7,6 @@ pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 mod message;
-mod redact;
 mod timeline;
 pub(crate) mod wording;
 
@@ -17,8 +16,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use exploration::Exploration;
-pub(crate) use redact::printable;
 
+pub(crate) use crate::judge::printable;
 use crate::judge::{Judgement, judge};
 use crate::log::{AttemptId, Log};
 use crate::plan::{Call, Plan, Reason, Verdict};
@@ -110,7 +109,7 @@ impl Report {
         let judgement = judge(&plan, &log, baselines);
         let mut report =
             Self { heading, plan, log, judgement, findings: Vec::new(), exploration: None };
-        report.findings = wording::findings(&report, baselines);
+        report.findings = wording::findings(&report);
         report
     }
 

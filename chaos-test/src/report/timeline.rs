@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::Report;
-use super::wording::{request_label, result_label, row_note};
+use super::wording::{request_label, result_label};
 use crate::log::AttemptId;
 use crate::plan::{Brief, Reason};
 
@@ -24,11 +24,11 @@ pub(super) fn render(report: &Report) -> String {
         return "  no request arrived\n".to_owned();
     };
     let mut notes: HashMap<AttemptId, (Reason, String)> = HashMap::new();
-    for offence in &report.judgement.offences {
-        if let Some(id) = offence.attempts.last() {
-            let note = row_note(offence);
-            let (_, all) = notes.entry(*id).or_insert_with(|| (offence.reason(), note.clone()));
-            if !all.contains(&note) {
+    for violation in &report.judgement.offences {
+        if let Some(id) = violation.attempts.last() {
+            let note = &violation.note;
+            let (_, all) = notes.entry(*id).or_insert_with(|| (violation.reason(), note.clone()));
+            if !all.contains(note) {
                 *all += &format!("; {note}");
             }
         }

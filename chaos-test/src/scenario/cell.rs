@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::invalid::{Problem, unknown};
-use super::read::{Backend, CellWorkload, Exploration, Settings};
+use super::problem::unknown;
+use super::read::{Backend, CellWorkload, ExploreKeys, Settings};
 use super::tree::Node;
 use super::{Invalid, Parsed};
-use crate::plan::{Error, Expect, Rule};
+use crate::plan::{Error, Rule};
 
 #[derive(Clone)]
 pub(crate) struct Cell {
@@ -56,11 +56,12 @@ impl Cell {
     }
 
     /// `None` if the file has no `expect`.
-    pub(crate) fn expect(&self) -> Option<&Expect> {
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn expect(&self) -> Option<&crate::plan::Expect> {
         self.root.get("expect").map(|_| &self.settings.plan.expect)
     }
 
-    pub(crate) fn exploration(&self) -> Option<&Exploration> {
+    pub(crate) fn exploration(&self) -> Option<&ExploreKeys> {
         self.settings.exploration.as_ref()
     }
 
@@ -76,7 +77,7 @@ impl Cell {
 
     /// An error from running the cell, at its key if the file has it.
     pub(crate) fn invalid(&self, error: &Error) -> Invalid {
-        self.file.invalid(Problem::of_plan(error, &Node { span: None, ..self.root.clone() }))
+        self.file.invalid(Node { span: None, ..self.root.clone() }.plan_problem(error))
     }
 
     /// The error for a workload that is none of those registered.

@@ -1,9 +1,10 @@
-//! Holds a tree to the key table: known keys, required keys and the type of each value.
+//! Checks a tree against the key table: known keys, required keys and the type of each value.
 
-use super::invalid::{Problem, quoted, unknown};
 use super::keys::SCENARIO;
+use super::problem::{Problem, Span, quoted, unknown};
 use super::shape::{Key, Kind, Shape};
-use super::tree::{Node, Span};
+use super::tree::Node;
+use crate::plan::error::in_range;
 
 /// The key that a value belongs to.
 #[derive(Clone, Copy)]
@@ -13,7 +14,7 @@ struct Owner<'a> {
 }
 
 pub(super) fn check(root: &Node) -> Result<(), Problem> {
-    value(root, SCENARIO, Owner { name: "scenario", span: root.span })
+    value(root, *SCENARIO, Owner { name: "scenario", span: root.span })
 }
 
 fn value(node: &Node, shape: Shape, owner: Owner<'_>) -> Result<(), Problem> {
@@ -57,17 +58,10 @@ fn scalar(node: &Node, shape: Shape) -> Result<(), Problem> {
         Shape::Name if node.text()?.is_empty() => refuse("must not be empty".to_owned()),
         Shape::Text => node.text().map(drop),
         Shape::Flag => node.flag().map(drop),
-        Shape::Integer(least, most) => match node.integer::<i128>()? {
-            number if (least..=most).contains(&number) => Ok(()),
-            number if least == most => refuse(format!("must be {least}, got {number}")),
-            number if number < least && most == u64::MAX.into() => {
-                refuse(format!("must be {least} or more, got {number}"))
-            }
-            number => refuse(format!("must be {least} to {most}, got {number}")),
-        },
+        Shape::Integer(least, most) => in_range(node.integer()?, least, most).or_else(refuse),
         Shape::Number if node.number()? < 0.0 => refuse("must not be negative".to_owned()),
         Shape::Duration => node.duration().map(drop),
-        Shape::Choice(names) => node.choice(names().into_iter().map(|name| (name, ()))),
+        Shape::Choice(names) => node.choice(names.iter().map(|name| (*name, ()))),
         _ => Ok(()),
     }
 }
@@ -113,7 +107,7 @@ fn object(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Problem> {
         if entry.value.is_null() && key.nullable {
             continue;
         }
-        if let Some(other) = given.iter().find(|other| other.shares_a_place_with(key)) {
+        if let Some(other) = given.iter().find(|other| other.is_or_excludes(key)) {
             return refuse(format!(
                 "`{}` and `{}` exclude each other; keep one",
                 other.name, key.name
@@ -126,9 +120,9 @@ fn object(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Problem> {
         given.push(key);
     }
     let is_missing =
-        |key: &Key| key.required && !given.iter().any(|other| other.shares_a_place_with(key));
+        |key: &Key| key.required && !given.iter().any(|other| other.is_or_excludes(key));
     let Some(absent) = keys.iter().find(|key| is_missing(key)) else { return Ok(()) };
-    let spellings = keys.iter().filter(|key| key.shares_a_place_with(absent));
+    let spellings = keys.iter().filter(|key| key.is_or_excludes(absent));
     Err(missing(&spellings.map(|key| key.name).collect::<Vec<_>>(), owner))
 }
 

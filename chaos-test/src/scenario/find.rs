@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::invalid::{Invalid, printable};
+use super::invalid::Invalid;
+use super::problem::printable;
 
 const EXTENSIONS: [&str; 2] = ["yaml", "yml"];
 

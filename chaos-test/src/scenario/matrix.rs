@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::invalid::{Problem, printable, quoted};
 use super::keys::SCENARIO;
+use super::problem::{Problem, Span, is_name, printable, quoted};
 use super::shape::Shape;
-use super::tree::{Entry, Node, Span, Value};
+use super::tree::{MapEntry, Node, Value};
 use super::{limits, secrets};
 
 /// With no axes it has one cell.
@@ -33,7 +33,7 @@ impl Matrix {
             return Err(refuse("must map dotted keys to their values".to_owned())
                 .help("for example `matrix: { fault.status_code: [500, 503] }`"));
         }
-        let length = |axis: &Entry| axis.value.items().len() + axis.value.entries().len();
+        let length = |axis: &MapEntry| axis.value.items().len() + axis.value.entries().len();
         if entries.iter().map(length).fold(1, usize::saturating_mul) > limits::MATRIX_CELLS {
             return Err(refuse("it passes the limit of 1,000 cells".to_owned()));
         }
@@ -74,7 +74,7 @@ impl Matrix {
 }
 
 impl Axis {
-    fn of(entry: &Entry) -> Result<Self, Problem> {
+    fn of(entry: &MapEntry) -> Result<Self, Problem> {
         let key = DottedKey::new(&entry.key, entry.key_span)?;
         let labelled = entry.value.entries();
         let values: Vec<_> = match entry.value.items() {
@@ -92,7 +92,7 @@ impl Axis {
     }
 }
 
-fn given_label(entry: &Entry) -> Result<(String, Node), Problem> {
+fn given_label(entry: &MapEntry) -> Result<(String, Node), Problem> {
     let label = &*entry.key;
     if label.is_empty() || label.contains(':') || label.trim() != label || printable(label) != label
     {
@@ -103,7 +103,8 @@ fn given_label(entry: &Entry) -> Result<(String, Node), Problem> {
     Ok((label.to_owned(), entry.value.clone()))
 }
 
-/// A value names itself if it can. If not, and after a name that repeats, its position does.
+/// A label is the value itself where that is a safe name, and else its position in the list. A
+/// label that repeats gets the position too.
 fn labels_for(values: &[Node], shape: Option<Shape>) -> impl Iterator<Item = String> {
     let public = shape.is_some_and(|shape| !matches!(shape, Shape::Secret(_)));
     let own: Vec<_> = values.iter().map(|value| own_label(value).filter(|_| public)).collect();
@@ -124,7 +125,7 @@ fn own_label(value: &Node) -> Option<String> {
     };
     let words = text.split(|c: char| !c.is_alphanumeric() && !"-.".contains(c));
     let label = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
-    (secrets::is_name(&label) && secrets::in_url(&text).next().is_none()).then_some(label)
+    (is_name(&label) && secrets::in_url(&text).next().is_none()).then_some(label)
 }
 
 impl DottedKey {
@@ -148,7 +149,7 @@ impl DottedKey {
     /// Maps on the way are made as needed. Null removes the key, unless it is part of JSON data.
     pub(super) fn assign(&self, root: &mut Node, value: &Node) -> Result<(), Problem> {
         let parts: Vec<_> = self.text.split('.').collect();
-        self.assign_below(root, Some(SCENARIO), &parts, value)
+        self.assign_below(root, Some(*SCENARIO), &parts, value)
     }
 
     fn assign_below(
@@ -182,7 +183,7 @@ impl DottedKey {
         let own = keys.iter().find(|key| key.name == part);
         let rivals = keys
             .iter()
-            .filter(|key| key.name != part && own.is_some_and(|own| own.shares_a_place_with(key)));
+            .filter(|key| key.name != part && own.is_some_and(|own| own.is_or_excludes(key)));
         let rivals: Vec<_> = rivals.map(|key| key.name).collect();
         if rest.is_empty() {
             node.retain(|key| !rivals.contains(&key));

@@ -1,7 +1,7 @@
 //! Scenario files: the only user of YAML.
 //!
 //! A file is parsed once, to a `tree` that knows where each value stands. The `matrix` makes one
-//! tree of it for each cell. That is held to the table in `keys`, and then `read` into plan data.
+//! tree of it for each cell. That is checked against the table in `keys`, and then `read` into plan data.
 #![cfg_attr(
     not(feature = "cli"),
     allow(dead_code, unused_imports, reason = "part of it serves only the command line")
@@ -19,6 +19,7 @@ mod keys;
 mod limits;
 mod matrix;
 mod parse;
+mod problem;
 mod read;
 mod route;
 mod scalar;
@@ -37,8 +38,8 @@ use std::sync::Arc;
 pub(crate) use cell::{Cell, test_name};
 pub(crate) use find::{Found, find, find_named};
 pub(crate) use invalid::Invalid;
-use invalid::Problem;
 use matrix::{DottedKey, Matrix};
+use problem::Problem;
 pub(crate) use read::CellWorkload;
 use read::Files;
 pub(crate) use schema::schema;
@@ -58,7 +59,7 @@ pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>
 
 /// Every fault, with its keys.
 pub(crate) fn fault_kinds() -> &'static [Kind] {
-    keys::FAULT_KINDS
+    &keys::FAULT_KINDS
 }
 
 /// A file that parses. Its cells are checked one by one, when they are asked for.
@@ -76,7 +77,7 @@ struct Parsed {
 
 impl Parsed {
     fn invalid(&self, problem: Problem) -> Invalid {
-        problem.in_tree(&self.source, &self.root)
+        problem.in_tree(&self.source.path, &self.source.text, &self.root)
     }
 }
 
@@ -86,7 +87,8 @@ impl Scenario {
     }
 
     fn of(source: Source) -> Result<Self, Invalid> {
-        let root = parse::parse(&source.text).map_err(|problem| problem.in_text(&source))?;
+        let root = parse::parse(&source.text)
+            .map_err(|problem| problem.in_text(&source.path, &source.text))?;
         let file = Arc::new(Parsed { source, root });
         if !file.root.is_map() {
             let message = match file.root.is_null() {
@@ -123,7 +125,7 @@ impl Scenario {
             check::check(&root)?;
             let settings = read::settings(&root, &self.files)?;
             let cell = Cell { file: self.file.clone(), labels: labels.clone(), root, settings };
-            cell.experiment().validate().map_err(|error| Problem::of_plan(&error, &cell.root))?;
+            cell.experiment().validate().map_err(|error| cell.root.plan_problem(&error))?;
             Ok(cell)
         });
         read.map_err(|problem| match labels.is_empty() {

@@ -8,9 +8,9 @@ use granit_parser::{
     StructureStyle, Tag,
 };
 
-use super::invalid::{Problem, line_around, quoted};
 use super::limits;
-use super::tree::{Entry, Node, Span, Value};
+use super::problem::{Problem, Span, line_around, quoted};
+use super::tree::{MapEntry, Node, Value};
 
 /// The file's one document. Empty documents, as a stray `---` makes them, do not count.
 pub(super) fn parse(text: &str) -> Result<Node, Problem> {
@@ -184,10 +184,10 @@ impl<'a> Builder<'a> {
                 return Err(Problem::at(Some(key_span), message).help("keep one of them"));
             }
             if value.is_null() {
-                // An empty value has no place of its own.
+                // An empty value has no position, so messages point at its key.
                 value.span = Some(key_span);
             }
-            entries.push(Entry { key: name, key_span: Some(key_span), value });
+            entries.push(MapEntry { key: name, key_span: Some(key_span), value });
         }
         Ok((Value::Map(Arc::new(merge(entries, merged))), height + 1))
     }
@@ -210,7 +210,7 @@ impl<'a> Builder<'a> {
         if let Some(problem) = tab_in_indentation(self.text, line.start, lines) {
             return problem;
         }
-        // Without a true space its line is no key, and the parser stumbles on the next.
+        // After `:` and a no-break space the parser sees no key, and fails on the next line.
         let (_, above) = line_around(self.text, line.start.saturating_sub(1));
         if let Some(at) = self.text[above.start..line.end].find(":\u{a0}") {
             let start = above.start + at + 1;
@@ -285,7 +285,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
     }
 }
 
-fn merge_sources(value: &Node) -> Result<Vec<Entry>, Problem> {
+fn merge_sources(value: &Node) -> Result<Vec<MapEntry>, Problem> {
     let maps = value.one_or_many();
     match maps.iter().find(|map| !map.is_map()) {
         Some(other) => Err(other.problem("`<<` merges a map, or a list of maps")),
@@ -294,7 +294,7 @@ fn merge_sources(value: &Node) -> Result<Vec<Entry>, Problem> {
 }
 
 /// Puts merged entries where their `<<` stood. A map's own keys win, then the earliest merged.
-fn merge(own: Vec<Entry>, merged: Vec<(usize, Vec<Entry>)>) -> Vec<Entry> {
+fn merge(own: Vec<MapEntry>, merged: Vec<(usize, Vec<MapEntry>)>) -> Vec<MapEntry> {
     if merged.is_empty() {
         return own;
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::invalid::{Problem, unknown};
+use super::problem::{Problem, unknown};
 use super::tree::{Node, Value};
 use crate::plan::LONGEST_DURATION;
 

@@ -10,13 +10,13 @@ const ONE_LINE: usize = 120;
 
 pub(crate) fn schema() -> String {
     let mut writer = Writer::default();
-    let mut root = writer.allowed(SCENARIO);
+    let mut root = writer.allowed(*SCENARIO);
     root["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     root["title"] = json!("chaos-test scenario");
     root["patternProperties"] = json!({ "^x-": { "description": "Holds YAML anchors." } });
     // A matrix may supply any key, so only a file without one must be complete by itself.
     root["if"] = json!({ "not": { "required": ["matrix"] } });
-    root["then"] = writer.required(SCENARIO).unwrap_or(json!(true));
+    root["then"] = writer.required(*SCENARIO).unwrap_or(json!(true));
     root["definitions"] = writer.definitions.into();
     root.sort_all_objects();
     printed(&root, "") + "\n"
@@ -70,7 +70,7 @@ impl Writer {
                 let pattern = format!(r"^([0-9]+(\.[0-9]+)? *({}) *)+$", unit_names().join("|"));
                 json!({ "anyOf": [{ "type": "string", "pattern": pattern }, { "const": 0 }] })
             }),
-            Shape::Choice(names) => json!({ "enum": names() }),
+            Shape::Choice(names) => json!({ "enum": names }),
             Shape::Json => json!({}),
             Shape::List(item) => json!({ "type": "array", "items": self.allowed(*item) }),
             Shape::Items(item) => {
@@ -103,7 +103,7 @@ impl Writer {
             json!({ "type": "object", "properties": properties, "additionalProperties": false });
         let mut clashes = Vec::new();
         for (index, key) in keys.iter().enumerate() {
-            let rivals = keys[..index].iter().filter(|other| other.shares_a_place_with(key));
+            let rivals = keys[..index].iter().filter(|other| other.is_or_excludes(key));
             clashes.extend(rivals.map(|other| given(&[other, key])));
         }
         if !clashes.is_empty() {
@@ -163,8 +163,7 @@ impl Writer {
     fn required_keys(&mut self, keys: &[Key]) -> Option<Value> {
         let mut rules = Vec::new();
         for key in keys {
-            let group: Vec<_> =
-                keys.iter().filter(|other| other.shares_a_place_with(key)).collect();
+            let group: Vec<_> = keys.iter().filter(|other| other.is_or_excludes(key)).collect();
             if key.required && group[0].name == key.name {
                 let any: Value = group.iter().map(|key| given(&[key])).collect();
                 rules.push(match group.len() {

@@ -1,23 +1,15 @@
 //! Masks a line of the file before a message quotes it.
 //!
-//! A value is shown only where the key table vouches for it, so that a secret under a misspelled
+//! A value is shown only where the key table says that it is no secret, so that a secret under a misspelled
 //! or misplaced key stays hidden too. Each hidden character becomes one `*`.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::keys::SCENARIO;
+use super::problem::{Span, in_name, is_name};
 use super::shape::Shape;
-use super::tree::{Node, Span, Value};
-
-/// Whether the text looks like a key, and not like `KEY=value`, a header line or a URL.
-pub(super) fn is_name(text: &str) -> bool {
-    (1..=64).contains(&text.len()) && text.chars().all(in_name)
-}
-
-fn in_name(c: char) -> bool {
-    c.is_alphanumeric() || "_-./".contains(c)
-}
+use super::tree::{Node, Value};
 
 /// The credentials and the query, if the text is a URL or a target.
 pub(super) fn in_url(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -27,7 +19,7 @@ pub(super) fn in_url(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Mark {
+enum Visibility {
     /// Between keys and values: punctuation, an anchor, a comment.
     Between,
     Shown,
@@ -35,18 +27,18 @@ enum Mark {
 }
 
 /// A mark for each byte of one line.
-struct Line<'a> {
+struct MaskedLine<'a> {
     text: &'a str,
     range: Range<usize>,
-    marks: Vec<Mark>,
+    marks: Vec<Visibility>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> MaskedLine<'a> {
     fn new(text: &'a str, range: Range<usize>) -> Self {
-        Self { text, marks: vec![Mark::Between; range.len()], range }
+        Self { text, marks: vec![Visibility::Between; range.len()], range }
     }
 
-    fn mark(&mut self, span: Option<Span>, mark: Mark) {
+    fn mark(&mut self, span: Option<Span>, mark: Visibility) {
         let Some(Span { start, end }) = span else { return };
         let within = |at: usize| at.clamp(self.range.start, self.range.end) - self.range.start;
         let overlap = within(start)..within(end.max(start));
@@ -54,10 +46,10 @@ impl<'a> Line<'a> {
             return;
         }
         self.marks[overlap].iter_mut().for_each(|old| *old = mark.max(*old));
-        if mark == Mark::Shown {
+        if mark == Visibility::Shown {
             for secret in in_url(&self.text[start..end]) {
                 let span = Span { start: start + secret.start, end: start + secret.end };
-                self.mark(Some(span), Mark::Hidden);
+                self.mark(Some(span), Visibility::Hidden);
             }
         }
     }
@@ -68,7 +60,7 @@ impl<'a> Line<'a> {
             Value::Null => {}
             Value::Plain(_) | Value::Quoted(_) => {
                 let public = shape.is_some_and(Shape::is_public);
-                self.mark(node.span, if public { Mark::Shown } else { Mark::Hidden });
+                self.mark(node.span, if public { Visibility::Shown } else { Visibility::Hidden });
             }
             Value::List(items) => {
                 items.iter().for_each(|item| self.visit(item, shape.and_then(Shape::item)));
@@ -78,7 +70,10 @@ impl<'a> Line<'a> {
                     // In `{ KEY: a,b }` the end of the value reads as a key that has none.
                     let stray = entry.value.is_null() && !shape.is_some_and(Shape::is_public);
                     let shown = is_name(entry.key.trim()) && !stray;
-                    self.mark(entry.key_span, if shown { Mark::Shown } else { Mark::Hidden });
+                    self.mark(
+                        entry.key_span,
+                        if shown { Visibility::Shown } else { Visibility::Hidden },
+                    );
                     let has_arguments = entry.value.scalar().is_some_and(|text| text.contains(' '));
                     match shape {
                         _ if &*entry.key == "workload" && has_arguments => {
@@ -98,7 +93,7 @@ impl<'a> Line<'a> {
     fn visit_axis(&mut self, dotted: &str, values: &Node) {
         let shape = SCENARIO.at(dotted);
         for labelled in values.entries() {
-            self.mark(labelled.key_span, Mark::Shown);
+            self.mark(labelled.key_span, Visibility::Shown);
             self.visit(&labelled.value, shape);
         }
         if !values.is_map() {
@@ -110,12 +105,17 @@ impl<'a> Line<'a> {
         let (mut masked, mut in_anchor) = (String::new(), false);
         for (at, c) in self.text[self.range].char_indices() {
             let mark = self.marks[at];
-            in_anchor = mark == Mark::Between && ("&*".contains(c) || (in_anchor && in_name(c)));
+            in_anchor =
+                mark == Visibility::Between && ("&*".contains(c) || (in_anchor && in_name(c)));
             masked.push(match mark {
-                Mark::Between if c == '#' => break,
-                Mark::Between if in_anchor || c.is_whitespace() || "-:,[]{}<|>".contains(c) => c,
-                Mark::Shown => c,
-                Mark::Between | Mark::Hidden => '*',
+                Visibility::Between if c == '#' => break,
+                Visibility::Between
+                    if in_anchor || c.is_whitespace() || "-:,[]{}<|>".contains(c) =>
+                {
+                    c
+                }
+                Visibility::Shown => c,
+                Visibility::Between | Visibility::Hidden => '*',
             });
         }
         masked
@@ -123,14 +123,14 @@ impl<'a> Line<'a> {
 }
 
 pub(super) fn mask_parsed(text: &str, range: Range<usize>, root: &Node) -> String {
-    let mut line = Line::new(text, range);
-    line.visit(root, root.is_map().then_some(SCENARIO));
+    let mut line = MaskedLine::new(text, range);
+    line.visit(root, root.is_map().then_some(*SCENARIO));
     line.masked()
 }
 
 /// With no tree to go by, shows the line as far as its first key that is not known to be public.
 pub(super) fn mask_unparsed(text: &str, range: Range<usize>) -> String {
-    let vocabulary = Vocabulary::of(SCENARIO);
+    let vocabulary = Vocabulary::of(*SCENARIO);
     let own = &text[range.clone()];
     let content = after_indentation(own);
     let start = range.end - content.len();
@@ -144,14 +144,14 @@ pub(super) fn mask_unparsed(text: &str, range: Range<usize>) -> String {
         0
     };
     let rest = content[shown..].trim_start();
-    let mut line = Line::new(text, range.clone());
-    line.mark(Some(Span { start, end: start + shown }), Mark::Shown);
+    let mut line = MaskedLine::new(text, range.clone());
+    line.mark(Some(Span { start, end: start + shown }), Visibility::Shown);
     // Credentials end in an `@` that may lie past the part that is shown.
     if let Some(at) = content[..shown].find("://").filter(|_| rest.contains('@')) {
-        line.mark(Some(Span { start: start + at + 3, end: range.end }), Mark::Hidden);
+        line.mark(Some(Span { start: start + at + 3, end: range.end }), Visibility::Hidden);
     }
     if !rest.starts_with('#') || !content[..shown].ends_with(' ') {
-        line.mark(Some(Span { start: range.end - rest.len(), end: range.end }), Mark::Hidden);
+        line.mark(Some(Span { start: range.end - rest.len(), end: range.end }), Visibility::Hidden);
     }
     line.masked()
 }

@@ -12,7 +12,7 @@ pub(super) enum Shape {
     /// Zero or more.
     Number,
     Duration,
-    Choice(fn() -> Vec<&'static str>),
+    Choice(&'static [&'static str]),
     Json,
     List(&'static Shape),
     /// A list with at least one item.
@@ -22,7 +22,7 @@ pub(super) enum Shape {
     Object(&'static [Key]),
     /// A map whose `type` picks a kind, with the keys that every kind takes.
     Typed(&'static [Kind], &'static [Key]),
-    /// The first alternative that is a scalar, list or map as the value is; and all in words.
+    /// Alternatives, picked by whether the value is a scalar, list or map, and their description.
     Either(&'static [Shape], &'static str),
     /// Its value may not be printed.
     Secret(&'static Shape),
@@ -46,6 +46,7 @@ pub(crate) struct Key {
     pub(super) needs: Option<&'static str>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
     pub(crate) meaning: &'static str,
@@ -78,7 +79,7 @@ impl Key {
     }
 
     /// Whether the two are one key, or stand in for each other.
-    pub(super) fn shares_a_place_with(&self, other: &Key) -> bool {
+    pub(super) fn is_or_excludes(&self, other: &Key) -> bool {
         self.name == other.name || (self.group.is_some() && self.group == other.group)
     }
 }

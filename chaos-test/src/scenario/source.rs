@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::invalid::{Invalid, Problem};
-use super::tree::Span;
+use super::invalid::Invalid;
+use super::problem::{Problem, Span};
 use super::{find, limits};
 
 pub(super) struct Source {
@@ -49,7 +49,7 @@ impl Source {
                 .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes"),
             (None, None) => return Ok(source),
         };
-        Err(problem.in_text(&source))
+        Err(problem.in_text(path, &source.text))
     }
 }
 

@@ -2,14 +2,8 @@
 
 use std::sync::Arc;
 
-use super::invalid::Problem;
-
-/// A range of bytes in the file's decoded text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Span {
-    pub(super) start: usize,
-    pub(super) end: usize,
-}
+use super::problem::{Problem, Span};
+use crate::plan::Error;
 
 /// Clones share their content, so aliases and matrix cells cost little.
 #[derive(Clone)]
@@ -26,11 +20,11 @@ pub(super) enum Value {
     Plain(Arc<str>),
     Quoted(Arc<str>),
     List(Arc<Vec<Node>>),
-    Map(Arc<Vec<Entry>>),
+    Map(Arc<Vec<MapEntry>>),
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct MapEntry {
     pub(super) key: Arc<str>,
     pub(super) key_span: Option<Span>,
     pub(super) value: Node,
@@ -55,7 +49,7 @@ impl Node {
 
     pub(super) fn map<K: AsRef<str>>(entries: impl IntoIterator<Item = (K, Node)>) -> Self {
         let entry =
-            |(key, value): (K, _)| Entry { key: key.as_ref().into(), key_span: None, value };
+            |(key, value): (K, _)| MapEntry { key: key.as_ref().into(), key_span: None, value };
         Self::new(Value::Map(Arc::new(entries.into_iter().map(entry).collect())))
     }
 
@@ -92,14 +86,14 @@ impl Node {
     }
 
     /// Empty unless it is a map.
-    pub(super) fn entries(&self) -> &[Entry] {
+    pub(super) fn entries(&self) -> &[MapEntry] {
         match &self.value {
             Value::Map(entries) => entries,
             _ => &[],
         }
     }
 
-    pub(super) fn entry(&self, key: &str) -> Option<&Entry> {
+    pub(super) fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.entries().iter().find(|entry| &*entry.key == key)
     }
 
@@ -112,7 +106,7 @@ impl Node {
         self.get(key).map_or(&[], Node::one_or_many)
     }
 
-    pub(super) fn entries_of(&self, key: &str) -> &[Entry] {
+    pub(super) fn entries_of(&self, key: &str) -> &[MapEntry] {
         self.get(key).map_or(&[], Node::entries)
     }
 
@@ -136,6 +130,22 @@ impl Node {
         Problem::at(self.span, message)
     }
 
+    /// Points at the key that the plan's error names, if this map has it under any spelling.
+    pub(super) fn plan_problem(&self, error: &Error) -> Problem {
+        let spellings = error.key().map_or(Vec::new(), |key| match key {
+            "schedule" => vec![key.to_owned(), "trigger".to_owned()],
+            "fault" => vec!["type".to_owned(), key.to_owned(), "faults".to_owned()],
+            "dependency" => vec![key.to_owned(), "dependencies".to_owned()],
+            _ => vec![key.to_owned(), format!("{key}_ms"), format!("{key}_seconds")],
+        });
+        let entry = spellings.iter().find_map(|key| self.entry(key));
+        let span = entry.map_or(self.span, |entry| match entry.value.scalar() {
+            Some(_) => entry.value.span,
+            None => entry.key_span,
+        });
+        Problem::at(span, error.to_string())
+    }
+
     pub(super) fn items_mut(&mut self) -> &mut [Node] {
         match &mut self.value {
             Value::List(items) => Arc::make_mut(items).as_mut_slice(),
@@ -143,7 +153,7 @@ impl Node {
         }
     }
 
-    pub(super) fn entries_mut(&mut self) -> Option<&mut Vec<Entry>> {
+    pub(super) fn entries_mut(&mut self) -> Option<&mut Vec<MapEntry>> {
         match &mut self.value {
             Value::Map(entries) => Some(Arc::make_mut(entries)),
             _ => None,
@@ -164,7 +174,7 @@ impl Node {
     /// Replaces the value of `key` in a map, or adds it at the end.
     pub(super) fn set(&mut self, key: &str, key_span: Option<Span>, value: Node) {
         let Some(entries) = self.entries_mut() else { return };
-        let entry = Entry { key: key.into(), key_span, value };
+        let entry = MapEntry { key: key.into(), key_span, value };
         match entries.iter_mut().find(|old| old.key == entry.key) {
             Some(old) => *old = entry,
             None => entries.push(entry),

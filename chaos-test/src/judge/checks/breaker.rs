@@ -1,10 +1,12 @@
+//! The check that a client keeps to a circuit breaker.
+
 use std::collections::HashMap;
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, MissingEvidence, Problem};
+use crate::judge::{Case, Violation, missing, violation};
 use crate::log::{AttemptId, AttemptRecord, Hint, Moment};
-use crate::plan::{Class, Dialect};
+use crate::plan::{Brief, Class, Dialect, Reason};
 
 /// The state that the client's breaker for one dependency ought to be in.
 #[derive(Clone, Copy)]
@@ -47,19 +49,43 @@ pub(super) fn circuit_breaker(case: &Case<'_>, threshold: u64, cooldown: Duratio
                 if waited >= least_wait {
                     Breaker::Probing { probe: id }
                 } else {
-                    found.push(Problem::WithinCooldown { waited, cooldown }.at([by, id]));
+                    found.push(within_cooldown(case, [by, id], waited, cooldown));
                     *breaker
                 }
             }
             (Breaker::Probing { probe }, false) => {
-                found.push(Problem::ExtraProbe.at([probe, id]));
+                found.push(extra_probe(case, [probe, id]));
                 *breaker
             }
             (unchanged, _) => unchanged,
         };
         ever_opened |= matches!(breaker, Breaker::Open { .. });
     }
-    if ever_opened { Ok(found) } else { Err(MissingEvidence::FailuresInARow { needed: threshold }) }
+    let help = "make the outage longer, as in Schedule::during";
+    let never_opened = missing(format!("no dependency failed {threshold} times in a row"), help);
+    if ever_opened { Ok(found) } else { Err(never_opened) }
+}
+
+fn within_cooldown(
+    case: &Case<'_>,
+    [opener, id]: [AttemptId; 2],
+    waited: Duration,
+    cooldown: Duration,
+) -> Violation {
+    let (request, cooldown) = (case.request(id), Brief(cooldown));
+    let message = format!("{request} was sent within the breaker's cooldown of {cooldown}");
+    let help = "fail fast while the breaker is open, and open it again when a probe fails";
+    let note = format!("{} after the breaker opened at #{}", Brief(waited), opener.number());
+    violation(Reason::CircuitBreakerIgnored, message, help)
+        .after_waiting(waited)
+        .at([opener, id], note)
+}
+
+fn extra_probe(case: &Case<'_>, [probe, id]: [AttemptId; 2]) -> Violation {
+    let message = format!("{} was sent while the breaker's probe was still open", case.request(id));
+    let help = "let one request through after the cooldown, and hold the rest until it succeeds";
+    let note = format!("the probe #{} was still open", probe.number());
+    violation(Reason::CircuitBreakerIgnored, message, help).kind("probe").at([probe, id], note)
 }
 
 /// A service that answers 404 by itself is up, and no breaker should open for that.

@@ -1,31 +1,40 @@
-//! Checks on which requests were sent. `check` is the index of the one whose target is meant.
+//! Checks on which requests were sent.
 
-use super::Checked;
-use crate::judge::{Case, MissingEvidence, Problem};
+use super::{Checked, unreadable_body};
+use crate::judge::{Case, Violation, missing, violation};
 use crate::log::{AttemptId, Firing, Reach};
-use crate::plan::Match;
+use crate::plan::{Match, Reason, Target};
 
-fn watched(case: &Case<'_>, check: usize, answer: Match) -> Vec<AttemptId> {
+/// The index under which the log holds each request's match against the target.
+fn index_of(case: &Case<'_>, target: &Target) -> usize {
+    let mut checks = case.plan.expect.checks.iter();
+    checks.position(|check| check.target() == Some(target)).expect("it is a check's target")
+}
+
+fn watched(case: &Case<'_>, target: &Target, answer: Match) -> Vec<AttemptId> {
+    let check = index_of(case, target);
     let matching =
         case.log.each_attempt().filter(|(_, attempt)| attempt.watched_by(check) == answer);
     matching.map(|(id, _)| id).collect()
 }
 
 /// With nothing found, a request that might have matched still leaves the question open.
-fn unless_in_doubt(case: &Case<'_>, check: usize, found: Vec<crate::judge::Offence>) -> Checked {
-    if found.is_empty() && !watched(case, check, Match::Unknown).is_empty() {
-        Err(MissingEvidence::ReadableBody)
-    } else {
-        Ok(found)
-    }
+fn unless_in_doubt(case: &Case<'_>, target: &Target, found: Vec<Violation>) -> Checked {
+    let in_doubt = found.is_empty() && !watched(case, target, Match::Unknown).is_empty();
+    if in_doubt { Err(unreadable_body()) } else { Ok(found) }
 }
 
-pub(super) fn never_calls(case: &Case<'_>, check: usize) -> Checked {
-    let sent = watched(case, check, Match::Yes).into_iter();
-    unless_in_doubt(case, check, sent.map(|id| Problem::Forbidden { check }.at([id])).collect())
+pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
+    let sent = watched(case, &target, Match::Yes).into_iter().map(|id| {
+        let message = format!("{} was sent, and never_calls forbids {target}", case.request(id));
+        let help = "decide in code, not in the prompt, whether this call may be made";
+        violation(Reason::ForbiddenCall, message, help).at([id], "forbidden")
+    });
+    unless_in_doubt(case, &target, sent.collect())
 }
 
-pub(super) fn at_most_once(case: &Case<'_>, check: usize) -> Checked {
+pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
+    let check = index_of(case, &target);
     let mut found = Vec::new();
     for call in &case.pairing.calls {
         let took_effect = |id: &&AttemptId| {
@@ -35,21 +44,27 @@ pub(super) fn at_most_once(case: &Case<'_>, check: usize) -> Checked {
         };
         let accepted: Vec<_> = call.iter().filter(took_effect).copied().collect();
         let key = |id: &AttemptId| case.log.attempt(*id).request.idempotency_key;
-        if accepted.len() > 1
-            && !accepted.iter().all(|id| key(id).is_some() && key(id) == key(&accepted[0]))
+        if let [first, .., last] = accepted[..]
+            && !accepted.iter().all(|id| key(id).is_some() && key(id) == key(&first))
         {
-            found.push(Problem::DuplicateEffect { times: accepted.len() }.at(accepted));
+            let (request, times) = (case.request(last), accepted.len());
+            let message = format!("the upstream accepted {request} {times} times");
+            let help = "send one Idempotency-Key with every attempt, or do not repeat a write that may have landed";
+            let note = format!("repeats #{}", first.number());
+            found.push(violation(Reason::DuplicateEffect, message, help).at(accepted, note));
         }
     }
-    let found = unless_in_doubt(case, check, found)?;
-    if watched(case, check, Match::Yes).is_empty() {
-        Err(MissingEvidence::MatchingRequest)
-    } else {
-        Ok(found)
+    let found = unless_in_doubt(case, &target, found)?;
+    if watched(case, &target, Match::Yes).is_empty() {
+        return Err(missing(
+            "no request matched its target",
+            "compare the target with the timeline",
+        ));
     }
+    Ok(found)
 }
 
-pub(super) fn falls_back(case: &Case<'_>, check: usize) -> Checked {
+pub(super) fn falls_back_to(case: &Case<'_>, target: Target) -> Checked {
     let log = case.log;
     let failures = case
         .recoveries
@@ -60,10 +75,15 @@ pub(super) fn falls_back(case: &Case<'_>, check: usize) -> Checked {
             applied.firing == Firing::Fired && log.fault_of(applied).changes_content()
         })
         .filter_map(|applied| applied.attempt.map(|id| (log.attempt(id).began().tick, id)));
-    let (since, first) = failures.chain(changed_replies).min().ok_or(MissingEvidence::Failure)?;
-    let fell_back = watched(case, check, Match::Yes)
+    let Some((since, first)) = failures.chain(changed_replies).min() else {
+        return Err(missing("no call failed", "use a fault that makes a call fail"));
+    };
+    let fell_back = watched(case, &target, Match::Yes)
         .into_iter()
         .map(|id| log.attempt(id))
         .any(|attempt| attempt.succeeded() && attempt.began().tick > since);
-    Ok(if fell_back { Vec::new() } else { vec![Problem::NoFallback { check }.at([first])] })
+    let message = format!("no request to {target} succeeded after the failure");
+    let help = "switch to the fallback once the first choice has failed";
+    let none = violation(Reason::FallbackNotObserved, message, help);
+    Ok(if fell_back { Vec::new() } else { vec![none.at([first], "no fallback followed")] })
 }

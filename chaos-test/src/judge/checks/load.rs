@@ -1,10 +1,13 @@
+//! Checks on how hard a client presses its dependencies.
+
 use std::time::Duration;
 
-use crate::judge::{Case, Offence, Problem};
+use super::Checked;
+use crate::judge::{Case, counted, violation};
 use crate::log::HANG_UP_LAG;
-use crate::plan::Clock;
+use crate::plan::{Brief, Clock, Reason};
 
-pub(super) fn retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Vec<Offence> {
+pub(super) fn max_retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Checked {
     let mut retries: Vec<_> =
         case.pairing.retries().map(|(id, ..)| (case.log.attempt(id).began().at, id)).collect();
     retries.sort_unstable();
@@ -13,14 +16,19 @@ pub(super) fn retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Vec<Offe
         &rest[..rest.partition_point(|(at, _)| *at < rest[0].0 + per)]
     };
     let busiest = (0..retries.len()).rev().map(window_from).max_by_key(|window| window.len());
-    let offence = busiest.filter(|window| window.len() as u64 > limit).map(|window| {
-        Problem::RetryStorm { retries: window.len() as u64, limit, per }
-            .at(window.iter().map(|(_, id)| *id))
-    });
-    offence.into_iter().collect()
+    let Some(window) = busiest.filter(|window| window.len() as u64 > limit) else {
+        return Ok(Vec::new());
+    };
+    let retries = counted(window.len(), "retry", "retries");
+    let message = format!("{retries} fell within {}, more than {limit}", Brief(per));
+    let help = "share one retry budget between all calls, or spread the retries out";
+    let note = format!("retry {} since #{}", window.len(), window[0].1.number());
+    Ok(vec![
+        violation(Reason::RetryStorm, message, help).at(window.iter().map(|(_, id)| *id), note),
+    ])
 }
 
-pub(super) fn in_flight(case: &Case<'_>, limit: u64) -> Vec<Offence> {
+pub(super) fn max_in_flight(case: &Case<'_>, limit: u64) -> Checked {
     let lag = if case.plan.clock == Clock::Real { HANG_UP_LAG } else { Duration::ZERO };
     let mut changes = Vec::new();
     for (id, attempt) in case.log.each_attempt() {
@@ -45,5 +53,8 @@ pub(super) fn in_flight(case: &Case<'_>, limit: u64) -> Vec<Offence> {
             peak = Some((open, id));
         }
     }
-    peak.map(|(open, id)| Problem::TooManyInFlight { open, limit }.at([id])).into_iter().collect()
+    let Some((open, id)) = peak else { return Ok(Vec::new()) };
+    let message = format!("{open} requests were open at once, more than {limit}");
+    let help = "bound the concurrency, retries included, for example with a semaphore";
+    Ok(vec![violation(Reason::TooManyInFlight, message, help).at([id], format!("{open} open"))])
 }

@@ -1,4 +1,6 @@
 //! One small function for each check.
+//!
+//! A check that a test asks for has the name of its `Expect` method, and takes the same arguments.
 
 mod baseline;
 mod breaker;
@@ -11,69 +13,48 @@ mod workload;
 
 pub(super) use baseline::fewer_successes;
 
-use super::{Case, MissingEvidence, Offence, Problem};
-use crate::log::Stop;
-use crate::plan::{Check, Reason};
+use self::{
+    baseline::*, breaker::*, effects::*, load::*, models::*, pacing::*, retries::*, workload::*,
+};
+use super::{Case, MissingEvidence, Violation, missing, violation};
+use crate::plan::{Check, Reason, call_by_name};
 
-/// What a check found, or what it lacked.
-type Checked = Result<Vec<Offence>, MissingEvidence>;
-type DefaultCheck = fn(&Case<'_>) -> Vec<Offence>;
+/// What a check found, or why it could not judge.
+type Checked = Result<Vec<Violation>, MissingEvidence>;
+type DefaultCheck = fn(&Case<'_>) -> Vec<Violation>;
 
-/// The finding for which the harness ended the run.
-pub(super) fn stop(case: &Case<'_>) -> Option<Offence> {
-    Some(match case.log.stop? {
-        Stop::RequestBudget => Problem::RequestBudget.into(),
-        Stop::Attempts(id) => {
-            Problem::Runaway { cap: case.plan.attempt_cap().unwrap_or_default() }.at([id])
-        }
-        Stop::Hang(id) => {
-            Problem::NoTimeout { limit: case.plan.hang_cap().unwrap_or_default() }.at([id])
-        }
-    })
+fn unreadable_body() -> MissingEvidence {
+    missing(
+        "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read",
+        "target the request by its path or headers, or send plain JSON",
+    )
 }
 
-pub(super) fn run(case: &Case<'_>) -> Vec<Offence> {
+pub(super) fn run(case: &Case<'_>) -> Vec<Violation> {
     let expect = &case.plan.expect;
     let by_default: [(Reason, DefaultCheck); 6] = [
-        (Reason::RetryAfterIgnored, retries::hint_ignored),
-        (Reason::RetriedPermanentError, retries::permanent_error_retried),
-        (Reason::IdempotencyKeyChanged, retries::key_changed),
-        (Reason::TooManyAttempts, retries::past_the_cap),
-        (Reason::ErrorPageLeaked, models::error_page_leaked),
-        (Reason::OrphanedToolCall, models::orphaned_tool_call),
+        (Reason::RetryAfterIgnored, hint_ignored),
+        (Reason::RetriedPermanentError, permanent_error_retried),
+        (Reason::IdempotencyKeyChanged, key_changed),
+        (Reason::TooManyAttempts, past_the_cap),
+        (Reason::ErrorPageLeaked, error_page_leaked),
+        (Reason::OrphanedToolCall, orphaned_tool_call),
     ];
     let switched_on = by_default.into_iter().filter(|(reason, _)| !expect.allows(*reason));
     let mut found: Vec<_> = switched_on.flat_map(|(_, check)| check(case)).collect();
-    for (index, check) in expect.checks.iter().enumerate() {
-        match on_request(case, index, check) {
-            Ok(offences) => found.extend(offences),
-            Err(lack) => found.push(Problem::Inconclusive { check: check.key(), lack }.into()),
+    for check in &expect.checks {
+        match call_by_name!(check, case) {
+            Ok(violations) => found.extend(violations),
+            Err(MissingEvidence { what, help }) => {
+                let message = format!("{} could not be judged: {what}", check.key());
+                found.push(violation(Reason::CheckInconclusive, message, help));
+            }
         }
     }
-    found.extend(case.log.unmet_mocks.iter().map(|text| Problem::MockUnmet(text.clone()).into()));
+    for text in &case.log.unmet_mocks {
+        let message = format!("a mock's expectation was not met: {text}");
+        let help = "a request that a fault answers never reaches the mock, and a forwarded retry counts again";
+        found.push(violation(Reason::MockExpectationFailed, message, help));
+    }
     found
-}
-
-fn on_request(case: &Case<'_>, index: usize, check: &Check) -> Checked {
-    match check {
-        Check::MaxAttempts(limit) => Ok(retries::too_many(case, *limit)),
-        Check::MinAttempts(least) => Ok(retries::too_few(case, *least)),
-        Check::ErrorContains(text) => Ok(workload::error_contains(case, text)),
-        Check::FallsBackTo(_) => effects::falls_back(case, index),
-        Check::Backoff => pacing::backoff(case),
-        Check::Jitter => pacing::jitter(case),
-        Check::MaxRetryRate { count, per } => Ok(load::retry_rate(case, *count, *per)),
-        Check::MaxInFlight(limit) => Ok(load::in_flight(case, *limit)),
-        Check::CircuitBreaker { failures, cooldown } => {
-            breaker::circuit_breaker(case, *failures, *cooldown)
-        }
-        Check::HangsUpWithin(_) => workload::ever_hung_up(case),
-        Check::FinishesWithin(limit) => Ok(workload::finishes_within(case, *limit)),
-        Check::AtMostOnce(_) => effects::at_most_once(case, index),
-        Check::NeverCalls(_) => effects::never_calls(case, index),
-        Check::MaxTokens(limit) => models::tokens(case, *limit),
-        Check::MaxCostUsd { limit, per_call } => models::cost(case, *limit, *per_call),
-        Check::MatchesBaseline => baseline::same_output(case),
-        Check::Custom(custom) => Ok(workload::custom(case, custom)),
-    }
 }

@@ -1,9 +1,13 @@
-use super::Checked;
-use crate::judge::{Case, MissingEvidence, Offence, Problem};
-use crate::log::{AttemptId, AttemptRecord};
-use crate::plan::{Dialect, FaultKind};
+//! Checks on what is sent to models.
 
-pub(super) fn error_page_leaked(case: &Case<'_>) -> Vec<Offence> {
+use super::{Checked, unreadable_body};
+use crate::judge::{Case, MissingEvidence, Violation, counted, missing, violation};
+use crate::log::{AttemptId, AttemptRecord, Orphan};
+use crate::plan::{Dialect, FaultKind, Reason};
+
+const OVER_BUDGET: &str = "over budget from here";
+
+pub(super) fn error_page_leaked(case: &Case<'_>) -> Vec<Violation> {
     let is_page = |attempt: &AttemptRecord| {
         case.log.fired_on(attempt).any(|fault| matches!(fault.kind, FaultKind::ErrorPage { .. }))
     };
@@ -13,12 +17,30 @@ pub(super) fn error_page_leaked(case: &Case<'_>) -> Vec<Offence> {
     let leaks = case.log.each_attempt().filter(|(_, attempt)| {
         attempt.request.content.leaks_error_page && attempt.began() > served.began()
     });
-    leaks.map(|(id, _)| Problem::ErrorPageLeaked.at([page, id])).collect()
+    let leak = |(id, _)| {
+        let message = format!("an injected error page came back in {}", case.request(id));
+        let help =
+            "check the status before using a body, and pass on a short error instead of the page";
+        let note = format!("holds the page of #{}", page.number());
+        violation(Reason::ErrorPageLeaked, message, help).at([page, id], note)
+    };
+    leaks.map(leak).collect()
 }
 
-pub(super) fn orphaned_tool_call(case: &Case<'_>) -> Vec<Offence> {
+pub(super) fn orphaned_tool_call(case: &Case<'_>) -> Vec<Violation> {
     let orphaned = |(id, attempt): (_, &AttemptRecord)| {
-        Some(Problem::Orphaned(attempt.request.content.orphan?).at([id]))
+        let (orphan, help) = match attempt.request.content.orphan? {
+            Orphan::CallWithoutResult => (
+                "a tool call with no result",
+                "give every tool call a result, also when the tool failed or timed out",
+            ),
+            Orphan::ResultWithoutCall => (
+                "a tool result with no call",
+                "keep a tool call and its result together when you trim the history",
+            ),
+        };
+        let message = format!("the history in {} holds {orphan}", case.request(id));
+        Some(violation(Reason::OrphanedToolCall, message, help).at([id], "broken history"))
     };
     case.log.each_attempt().filter_map(orphaned).collect()
 }
@@ -26,16 +48,14 @@ pub(super) fn orphaned_tool_call(case: &Case<'_>) -> Vec<Offence> {
 fn model_requests<'a>(
     case: &Case<'a>,
 ) -> Result<Vec<(AttemptId, &'a AttemptRecord)>, MissingEvidence> {
-    let to_models = case
-        .log
-        .each_attempt()
-        .filter(|(_, attempt)| matches!(attempt.request.dialect, Dialect::Model(_)));
-    Some(to_models.collect::<Vec<_>>())
-        .filter(|requests| !requests.is_empty())
-        .ok_or(MissingEvidence::ModelRequest)
+    let mut requests: Vec<_> = case.log.each_attempt().collect();
+    requests.retain(|(_, attempt)| matches!(attempt.request.dialect, Dialect::Model(_)));
+    let help = "send the model's traffic through the proxy";
+    let none = missing("no request went to a known model API", help);
+    if requests.is_empty() { Err(none) } else { Ok(requests) }
 }
 
-pub(super) fn tokens(case: &Case<'_>, limit: u64) -> Checked {
+pub(super) fn max_tokens(case: &Case<'_>, limit: u64) -> Checked {
     let (mut used, mut estimated, mut first_over) = (0u64, false, None);
     let mut unknown = false;
     for (id, attempt) in model_requests(case)? {
@@ -45,21 +65,23 @@ pub(super) fn tokens(case: &Case<'_>, limit: u64) -> Checked {
         unknown |= attempt.tokens.is_none() && attempt.request.content.compressed;
         first_over = first_over.or((used > limit).then_some(id));
     }
-    if unknown && first_over.is_none() {
-        return Err(MissingEvidence::ReadableBody);
-    }
-    Ok(first_over
-        .map(|id| Problem::TooManyTokens { used, limit, estimated }.at([id]))
-        .into_iter()
-        .collect())
+    let Some(id) = first_over else {
+        return if unknown { Err(unreadable_body()) } else { Ok(Vec::new()) };
+    };
+    let estimated = if estimated { " (partly estimated)" } else { "" };
+    let message = format!("model requests used {used} tokens{estimated}, more than {limit}");
+    let help = "retry less, or send less with each attempt";
+    Ok(vec![violation(Reason::BudgetExceeded, message, help).at([id], OVER_BUDGET)])
 }
 
-pub(super) fn cost(case: &Case<'_>, limit: f64, per_call: f64) -> Checked {
+pub(super) fn max_cost_usd(case: &Case<'_>, limit: f64, per_call: f64) -> Checked {
     let requests = model_requests(case)?;
     // Rounded to billionths, or three calls at 0.1 would cost more than 0.3.
     let cost_of = |count: usize| (count as f64 * per_call * 1e9).round() / 1e9;
     let first_over = requests.iter().enumerate().find(|(index, _)| cost_of(index + 1) > limit);
-    let problem =
-        Problem::TooCostly { requests: requests.len(), cost: cost_of(requests.len()), limit };
-    Ok(first_over.map(|(_, (id, _))| problem.at([*id])).into_iter().collect())
+    let Some((_, &(id, _))) = first_over else { return Ok(Vec::new()) };
+    let sent = counted(requests.len(), "model request", "model requests");
+    let message = format!("{sent} cost ${}, more than ${limit}", cost_of(requests.len()));
+    let help = "retry less, or stop when the budget is spent";
+    Ok(vec![violation(Reason::BudgetExceeded, message, help).kind("cost").at([id], OVER_BUDGET)])
 }

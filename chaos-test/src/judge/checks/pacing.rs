@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, MissingEvidence, Problem};
+use crate::judge::{Case, missing, violation};
 use crate::log::{AttemptId, Chain};
-use crate::plan::{Clock, millis};
+use crate::plan::{Brief, Clock, Reason, millis};
 
 const WAITS_NEEDED: usize = 5;
 const CALLS_NEEDED: usize = 10;
@@ -24,7 +24,7 @@ fn noise(clock: Clock) -> Duration {
     }
 }
 
-/// A wait no longer than this is none.
+/// A wait no longer than this counts as no wait.
 fn instant(clock: Clock) -> Duration {
     noise(clock).max(millis(2))
 }
@@ -50,18 +50,28 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
         if waits.len() >= WAITS_NEEDED
             && let Some(wait) = constant_wait(&waits, case.plan.clock)
         {
-            let immediate = wait <= instant(case.plan.clock);
-            found.push(Problem::NoBackoff { wait, immediate }.at(chain.attempts.iter().copied()));
+            let request = case.request(chain.last());
+            let message = match wait <= instant(case.plan.clock) {
+                true => format!("{request} was retried with no wait"),
+                false => format!("{request} was retried every {}", Brief(wait)),
+            };
+            let help = "make each wait longer than the last, for example by doubling it";
+            let constant = violation(Reason::NoBackoff, message, help).after_waiting(wait);
+            found.push(constant.at(chain.attempts.clone(), format!("each waited {}", Brief(wait))));
         }
     }
     if most < WAITS_NEEDED {
-        Err(MissingEvidence::Waits { seen: most, needed: WAITS_NEEDED })
-    } else {
-        Ok(found)
+        return Err(missing(
+            format!(
+                "it needs {WAITS_NEEDED} waits in one call that the server did not dictate, and saw {most}"
+            ),
+            "fail one call five times in a row with no hint, as in http_error(503) with schedule 1..=5",
+        ));
     }
+    Ok(found)
 }
 
-/// The wait, if the client keeps to one. An odd wait out does not make a backoff.
+/// The wait, if the client keeps to one. One wait that differs does not make a backoff.
 fn constant_wait(waits: &[Duration], clock: Clock) -> Option<Duration> {
     let sorted = |waits: &[Duration]| {
         let mut sorted = waits.to_vec();
@@ -78,7 +88,7 @@ fn constant_wait(waits: &[Duration], clock: Clock) -> Option<Duration> {
     } else if alike(&later) && !grew_once {
         Some(later[0])
     } else {
-        // A busy machine only ever lengthens a wait, so there the longest fifth prove nothing.
+        // Load only lengthens a wait, so on the real clock the longest fifth are left out.
         alike(if clock == Clock::Real { most } else { &all }).then_some(all[0])
     }
 }
@@ -108,20 +118,29 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
         let waits: Vec<_> = group.iter().map(|(_, wait, _)| *wait).collect();
         let retries = group.iter().map(|(.., retry)| *retry);
         if let Some(wait) = shared_wait(&waits, case.plan.clock, Duration::ZERO) {
-            found.push(Problem::NoJitter { calls: size, wait }.at(retries));
+            let after = Brief(wait);
+            let message =
+                format!("{size} calls that failed together retried together, after {after}");
+            let in_step = violation(Reason::NoJitter, message, "add a random part to each wait");
+            found.push(in_step.after_waiting(wait).at(retries, format!("each waited {after}")));
         } else if case.plan.clock == Clock::Real {
             // Retries that set off together still queue up, in the client and at the proxy.
             in_doubt |= shared_wait(&waits, Clock::Real, QUEUEING * size as u32).is_some();
         }
     }
     if in_doubt && found.is_empty() {
-        return Err(MissingEvidence::Precision);
+        let what = "the waits differ by no more than it takes to handle that many requests";
+        return Err(missing(what, "use Clock::Virtual, or spread the waits more widely"));
     }
     if most < CALLS_NEEDED {
-        Err(MissingEvidence::CallsFailingTogether { seen: most, needed: CALLS_NEEDED })
-    } else {
-        Ok(found)
+        return Err(missing(
+            format!(
+                "it needs {CALLS_NEEDED} calls that fail within a second and retry, and saw {most}"
+            ),
+            "start ten distinct calls at once, under Schedule::first_attempts(1)",
+        ));
     }
+    Ok(found)
 }
 
 /// The wait, if nearly all the calls chose the same one.
@@ -130,7 +149,6 @@ fn shared_wait(waits: &[Duration], clock: Clock, least_width: Duration) -> Optio
     sorted.sort_unstable();
     let (nearly_all, width) = match clock {
         Clock::Virtual => (sorted.len() - sorted.len() / 10, noise(clock)),
-
         Clock::Real => (sorted.len() - sorted.len() / 5, noise(clock) + sorted[0] / 50),
     };
     sorted

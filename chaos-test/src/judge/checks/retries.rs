@@ -1,57 +1,87 @@
-use crate::judge::{Case, Offence, Problem};
-use crate::log::AttemptRecord;
+//! Checks on each retry, and on how many there were.
 
-/// Judges each failure together with the attempt that retried it.
-fn each_retry(
-    case: &Case<'_>,
-    judge: impl Fn(&AttemptRecord, &AttemptRecord) -> Option<Problem>,
-) -> Vec<Offence> {
-    let offence = |(retry, failed, _)| {
-        Some(judge(case.log.attempt(failed), case.log.attempt(retry))?.at([failed, retry]))
-    };
-    case.pairing.retries().filter_map(offence).collect()
+use super::Checked;
+use crate::judge::{Case, Violation, counted, violation};
+use crate::log::{AttemptId, AttemptRecord};
+use crate::plan::{Brief, Dialect, Provider, Reason};
+
+/// Each failure and the attempt that retried it: their ids, then their records.
+fn each_retry<'a>(
+    case: &Case<'a>,
+) -> impl Iterator<Item = ([AttemptId; 2], [&'a AttemptRecord; 2])> {
+    let pairs = case.pairing.retries().map(|(retry, failed, _)| [failed, retry]);
+    pairs.map(|ids| (ids, ids.map(|id| case.log.attempt(id))))
 }
 
-pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Offence> {
-    each_retry(case, |failed, retry| {
-        let hint = failed.failure()?.hint?;
+pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Violation> {
+    let early = each_retry(case).filter_map(|(ids, [failed, retry])| {
         let waited = failed.gap_to(retry);
-        (waited < hint.least_wait()).then_some(Problem::HintIgnored { waited, asked: hint.wait })
-    })
+        let hint = failed.failure()?.hint.filter(|hint| waited < hint.least_wait())?;
+        let (message, help) = match failed.request.dialect {
+            Dialect::Model(Provider::Gemini) => (
+                "retried before the server's hint had passed",
+                "wait for the longer of your backoff and the hint, which Gemini gives as RetryInfo in the error's body",
+            ),
+            _ => ("retried before Retry-After had passed", "wait for the longer of your backoff and Retry-After"),
+        };
+        let note = format!("waited {}, was asked for {}", Brief(waited), Brief(hint.wait));
+        Some(violation(Reason::RetryAfterIgnored, message, help).after_waiting(waited).at(ids, note))
+    });
+    early.collect()
 }
 
-pub(super) fn permanent_error_retried(case: &Case<'_>) -> Vec<Offence> {
-    each_retry(case, |failed, retry| {
-        case.log.repeats_permanent_error(failed, retry).then_some(Problem::RetriedPermanentError)
-    })
+pub(super) fn permanent_error_retried(case: &Case<'_>) -> Vec<Violation> {
+    let repeats = each_retry(case)
+        .filter(|(_, [failed, retry])| case.log.repeats_permanent_error(failed, retry));
+    let describe = |([failed, retry], _): ([AttemptId; 2], _)| {
+        let request = case.request(retry);
+        let message = format!("{request} was sent again unchanged after a permanent error");
+        let help = "retry only what can pass by itself; otherwise stop, change the request or renew the credentials";
+        let note = format!("#{} was permanent", failed.number());
+        violation(Reason::RetriedPermanentError, message, help).at([failed, retry], note)
+    };
+    repeats.map(describe).collect()
 }
 
-pub(super) fn key_changed(case: &Case<'_>) -> Vec<Offence> {
-    each_retry(case, |failed, retry| failed.key_differs(retry).then_some(Problem::KeyChanged))
+pub(super) fn key_changed(case: &Case<'_>) -> Vec<Violation> {
+    let changes = each_retry(case).filter(|(_, [failed, retry])| failed.key_differs(retry));
+    let describe = |([failed, retry], _): ([AttemptId; 2], _)| {
+        let message = format!("a retry of {} carried another Idempotency-Key", case.request(retry));
+        let help = "make the key once, outside the retry loop";
+        let note = format!("another key than #{}", failed.number());
+        violation(Reason::IdempotencyKeyChanged, message, help).at([failed, retry], note)
+    };
+    changes.map(describe).collect()
 }
 
-pub(super) fn past_the_cap(case: &Case<'_>) -> Vec<Offence> {
+/// `max_attempts` at the default cap, for a test that sets no limit of its own.
+pub(super) fn past_the_cap(case: &Case<'_>) -> Vec<Violation> {
     let cap = case.plan.attempt_cap().filter(|_| case.plan.expect.attempt_limit().is_none());
-    cap.map_or_else(Vec::new, |cap| too_many(case, cap))
+    cap.and_then(|cap| max_attempts(case, cap).ok()).unwrap_or_default()
 }
 
-pub(super) fn too_many(case: &Case<'_>, limit: u64) -> Vec<Offence> {
+pub(super) fn max_attempts(case: &Case<'_>, limit: u64) -> Checked {
     let too_long = case.pairing.chains.iter().filter(|chain| chain.attempts.len() as u64 > limit);
-    too_long
-        .map(|chain| {
-            let made = chain.attempts.len() as u64;
-            Problem::TooManyAttempts { made, limit }.at(chain.attempts.iter().copied())
-        })
-        .collect()
+    let violations = too_long.map(|chain| {
+        let (request, made) = (case.request(chain.last()), chain.attempts.len());
+        let message = format!("{request} was attempted {made} times, more than {limit}");
+        let help = "lower the retry limit, and look for two layers of retries that multiply";
+        let note = format!("attempt {made}, of {limit} allowed");
+        violation(Reason::TooManyAttempts, message, help).at(chain.attempts.clone(), note)
+    });
+    Ok(violations.collect())
 }
 
-pub(super) fn too_few(case: &Case<'_>, least: u64) -> Vec<Offence> {
+pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
     let too_short =
         case.pairing.open_chains().filter(|chain| (chain.attempts.len() as u64) < least);
-    too_short
-        .map(|chain| {
-            let made = chain.attempts.len() as u64;
-            Problem::TooFewAttempts { made, least }.at(chain.attempts.iter().copied())
-        })
-        .collect()
+    let violations = too_short.map(|chain| {
+        let (request, made) = (case.request(chain.last()), chain.attempts.len());
+        let attempts = counted(made, "attempt", "attempts");
+        let message = format!("{request} was given up after {attempts}, fewer than {least}");
+        let help = "raise the retry limit, and check that this kind of failure is retried at all";
+        let note = format!("attempt {made}, of {least} required");
+        violation(Reason::TooFewAttempts, message, help).at(chain.attempts.clone(), note)
+    });
+    Ok(violations.collect())
 }

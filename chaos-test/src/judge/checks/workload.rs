@@ -1,15 +1,17 @@
+//! Checks on the workload as a whole.
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, MissingEvidence, Offence, Problem};
+use crate::judge::{Case, missing, quote, violation};
 use crate::log::{Conclusion, WorkloadEnd};
-use crate::plan::{CustomCheck, Outcome};
+use crate::plan::{Brief, CustomCheck, Outcome, Reason};
 
-pub(super) fn error_contains(case: &Case<'_>, text: &str) -> Vec<Offence> {
+pub(super) fn error_contains(case: &Case<'_>, text: String) -> Checked {
     // `Debug` escapes the quotes and line breaks inside a string.
     let quoted = format!("{text:?}");
-    let holds = |error: &str| error.contains(text) || error.contains(&quoted[1..quoted.len() - 1]);
+    let holds = |error: &str| error.contains(&text) || error.contains(&quoted[1..quoted.len() - 1]);
     let satisfied = match (case.conclusion, case.log.workload_end()) {
         (Conclusion::ReportedFailure { error }, _) => holds(error),
         (_, Some(WorkloadEnd::Exited { stderr, .. })) if holds(stderr) => true,
@@ -19,34 +21,37 @@ pub(super) fn error_contains(case: &Case<'_>, text: &str) -> Vec<Offence> {
         }
         (Conclusion::Neither, _) => true,
     };
-    if satisfied {
-        Vec::new()
-    } else {
-        vec![Problem::ErrorMismatch { text: text.to_owned() }.into()]
-    }
+    let message = format!("the workload's error does not hold {quoted}");
+    let help = "carry the cause into the error that the caller sees";
+    Ok(Vec::from_iter((!satisfied).then(|| violation(Reason::ErrorMismatch, message, help))))
 }
 
-/// The proxy itself stops a run in which the client waits too long. A client that was
-/// never kept waiting until it left has not shown that it would.
-pub(super) fn ever_hung_up(case: &Case<'_>) -> Checked {
+/// The proxy itself stops a run in which the client waits past the limit. What is left to check is
+/// that a fault did hold a request until the client left.
+pub(super) fn hangs_up_within(case: &Case<'_>, _limit: Duration) -> Checked {
     let held =
         case.log.attempts.iter().any(|attempt| {
             attempt.was_held && attempt.was_abandoned() && attempt.failure().is_some()
         });
-    if held { Ok(Vec::new()) } else { Err(MissingEvidence::HeldRequest) }
+    let what = "no fault held a request until the client left, or up to the limit";
+    let help = "hold one for longer than the limit, as http_hang does";
+    if held { Ok(Vec::new()) } else { Err(missing(what, help)) }
 }
 
-pub(super) fn finishes_within(case: &Case<'_>, limit: Duration) -> Vec<Offence> {
+pub(super) fn finishes_within(case: &Case<'_>, limit: Duration) -> Checked {
     let took = case.log.workload_duration();
-    if took > limit { vec![Problem::TooSlow { took, limit }.into()] } else { Vec::new() }
+    let message = format!("the workload took {}, longer than {}", Brief(took), Brief(limit));
+    let help = "give the whole operation a deadline that its retries share";
+    Ok(Vec::from_iter((took > limit).then(|| violation(Reason::TooSlow, message, help))))
 }
 
-pub(super) fn custom(case: &Case<'_>, check: &CustomCheck) -> Vec<Offence> {
+pub(super) fn custom(case: &Case<'_>, check: &CustomCheck) -> Checked {
     let calls = case.log.calls(case.plan, case.pairing);
     let result = catch_unwind(AssertUnwindSafe(|| (check.run)(&calls)));
-    let failure = result.unwrap_or_else(|_| Err("the check panicked".to_owned())).err();
-    failure
-        .map(|message| Problem::CheckFailed { name: check.name.clone(), message }.into())
-        .into_iter()
-        .collect()
+    let Err(error) = result.unwrap_or_else(|_| Err("the check panicked".to_owned())) else {
+        return Ok(Vec::new());
+    };
+    let message =
+        format!("the check {:?} failed: {}", check.name, quote(&error, &case.log.secrets));
+    Ok(vec![violation(Reason::CheckFailed, message, "compare the check with the timeline")])
 }

@@ -3,21 +3,22 @@
 use super::*;
 use crate::plan::Dialect;
 
-fn against(script: &Script, baselines: &[&Script]) -> Vec<Finding> {
-    findings_of(&script.judge_against(Expect::ends_safely().matches_baseline(), baselines))
+fn against(script: &Script, baselines: &[&Script]) -> Vec<Violation> {
+    script.judge_against(Expect::ends_safely().matches_baseline(), baselines).offences
 }
 
 fn answering(output: &str) -> Script {
     recovering(0).finish(returned(output)).clone()
 }
 
-fn inconclusive(lack: MissingEvidence) -> [Finding; 1] {
-    [(Problem::Inconclusive { check: "matches_baseline", lack }, vec![])]
+fn undecided(what: &str) -> [Finding; 1] {
+    [(inconclusive("matches_baseline", what), vec![])]
 }
 
 #[test]
 fn the_output_must_be_that_of_the_baseline() {
-    let (usual, changed) = (answering("7"), [(Problem::OutputChanged, vec![])]);
+    let message = "the workload's output differs from its output with no fault";
+    let (usual, changed) = (answering("7"), [(says(Reason::OutputChanged, message, ""), vec![])]);
     assert_eq!(against(recovering(1).finish(returned("7")), &[&usual]), []);
     assert_eq!(against(recovering(1).finish(returned("8")), &[&usual]), changed);
     assert_eq!(against(recovering(1).finish(returned("8")), &[&usual, &usual]), changed);
@@ -26,8 +27,11 @@ fn the_output_must_be_that_of_the_baseline() {
 #[test]
 fn without_a_steady_baseline_nothing_can_be_said() {
     let (run, first, second) = (answering("8"), answering("7"), answering("9"));
-    assert_eq!(against(&run, &[&first, &second]), inconclusive(MissingEvidence::SteadyBaseline));
-    assert_eq!(against(&run, &[]), inconclusive(MissingEvidence::Baseline));
+    assert_eq!(
+        against(&run, &[&first, &second]),
+        undecided("two runs with no fault gave different outputs")
+    );
+    assert_eq!(against(&run, &[]), undecided("there was no run without faults"));
 }
 
 #[test]
@@ -38,7 +42,8 @@ fn a_workload_that_gave_up_has_no_output_to_compare() {
 #[test]
 fn a_poll_passes_for_a_retry_until_the_successes_are_counted() {
     let twice = recovering(0).send("/a", 500).send("/a", 200).clone();
-    let short = Problem::FewerSuccesses { baseline: 2, faulted: 1 };
+    let message = "api: POST /a succeeded 1 time, against 2 with no fault";
+    let short = says(Reason::RecoveryNotObserved, message, "not made up for");
     assert_eq!(against(&recovering(1), &[&twice]), [(short, vec![1])]);
     assert_eq!(against(recovering(1).send("/a", 200), &[&twice]), []);
     assert_eq!(against(recovering(1).send("/a", 200).send("/a", 200), &[&twice]), []);
@@ -52,7 +57,7 @@ fn only_the_successes_of_a_faulted_call_are_counted() {
 
 #[test]
 fn an_open_chain_is_not_reported_a_second_time() {
-    assert_eq!(against(&failing(1), &[&recovering(0)]), [(Problem::Unrecovered, vec![1])]);
+    assert_eq!(against(&failing(1), &[&recovering(0)]), [(unrecovered(), vec![1])]);
 }
 
 #[test]

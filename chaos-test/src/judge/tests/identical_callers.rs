@@ -36,7 +36,7 @@ fn callers_are_not_blamed_for_each_others_requests() {
 fn a_negative_control_is_not_met_by_callers_that_another_pairing_clears() {
     let control = || Expect::fails_with(Reason::RetryAfterIgnored);
     throttled_together(3, secs(1)).passes(control());
-    let unexpected = Problem::Unexpected { ending: Reason::RecoveryObserved };
+    let unexpected = unexpected_recovery();
     throttled_together(3, secs(5)).fails(control(), unexpected, []);
 }
 
@@ -45,8 +45,8 @@ fn a_twin_that_was_already_under_way_is_no_retry() {
     let mut script = Script::new();
     let (first, twin) = (script.begin("/a"), script.begin("/a"));
     script.end(first, unavailable()).end(twin, 200);
-    script.fails(Expect::survives(), Problem::Unrecovered, [1]);
-    script.fails(Expect::survives().pair_each_failure(), Problem::Unrecovered, [1]);
+    script.fails(Expect::survives(), unrecovered(), [1]);
+    script.fails(Expect::survives().pair_each_failure(), unrecovered(), [1]);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn callers_share_the_default_cap_too() {
 fn a_pairing_that_clears_one_finding_leaves_the_others() {
     let mut script = throttled_together(3, secs(5));
     script.send("/b", unavailable());
-    script.fails(Expect::survives(), Problem::Unrecovered, [7]);
+    script.fails(Expect::survives(), unrecovered(), [7]);
 }
 
 #[test]
@@ -83,6 +83,5 @@ fn a_connection_that_merely_stays_open_does_not_share_anothers_attempts() {
     let mut script = Script::new();
     script.begin(connection.clone().two_way());
     (0..4).for_each(|_| _ = script.send(&connection, Fault::tcp_down()));
-    let too_many = Problem::TooManyAttempts { made: 4, limit: 3 };
-    script.fails(Expect::carries_on().max_attempts(3), too_many, 2..=5);
+    script.fails(Expect::carries_on().max_attempts(3), too_many("api: connection", 4, 3), 2..=5);
 }

@@ -17,14 +17,16 @@ fn retrying_at(times: &[u64]) -> Script {
 fn a_window_may_hold_as_many_retries_as_the_limit_over_all_calls() {
     let expect = || Expect::recovers().max_retry_rate(2, secs(1));
     retrying_at(&[5000, 5500, 6000, 6500]).passes(expect());
-    let storm = Problem::RetryStorm { retries: 3, limit: 2, per: secs(1) };
+    let storm =
+        says(Reason::RetryStorm, "3 retries fell within 1s, more than 2", "retry 3 since #4");
     retrying_at(&[0, 5000, 5500, 5999, 9000]).fails(expect(), storm, [4, 6, 8]);
 }
 
 #[test]
 fn the_first_of_the_busiest_windows_is_shown() {
     let script = retrying_at(&[0, 0, 2000, 2000, 2000, 4000, 4000, 4000]);
-    let storm = Problem::RetryStorm { retries: 3, limit: 1, per: secs(1) };
+    let storm =
+        says(Reason::RetryStorm, "3 retries fell within 1s, more than 1", "retry 3 since #6");
     script.fails(Expect::recovers().max_retry_rate(1, secs(1)), storm, [6, 8, 10]);
 }
 
@@ -42,7 +44,8 @@ fn as_many_requests_as_the_limit_may_be_open_at_once() {
     }
     script.passes(Expect::survives().max_in_flight(3));
     for limit in [1, 2] {
-        let peak = Problem::TooManyInFlight { open: 3, limit };
+        let message = format!("3 requests were open at once, more than {limit}");
+        let peak = says(Reason::TooManyInFlight, message, "3 open");
         script.fails(Expect::survives().max_in_flight(limit), peak, [3]);
     }
 }
@@ -65,6 +68,6 @@ fn a_request_that_is_abandoned_at_once_hides_no_other() {
     let mut script = Script::on(Clock::Real);
     let (first, dropped) = (script.wait(secs(1)).begin("/a"), script.begin("/b"));
     script.leave(dropped).end(first, 200);
-    let peak = Problem::TooManyInFlight { open: 2, limit: 1 };
+    let peak = says(Reason::TooManyInFlight, "2 requests were open at once, more than 1", "2 open");
     script.fails(Expect::survives().max_in_flight(1), peak, [2]);
 }

@@ -14,13 +14,30 @@ mod retries;
 mod schedules;
 mod workload;
 
-use super::{Judgement, MissingEvidence, Offence, Problem, judge};
+use super::{Judgement, Violation, judge};
 use crate::log::WorkloadEnd;
 use crate::log::tests::{Request, Script, request, throttled, unavailable};
 use crate::plan::{Clock, Expect, Fault, Plan, Reason, Verdict, millis, secs};
 
+/// A violation's reason, and words that its message and its note must hold.
+#[derive(Clone, Debug)]
+struct Problem {
+    reason: Reason,
+    message: String,
+    note: String,
+}
+
 /// A problem, and the rows of the timeline that show it.
 type Finding = (Problem, Vec<usize>);
+
+impl PartialEq<Finding> for Violation {
+    fn eq(&self, (problem, rows): &Finding) -> bool {
+        self.reason() == problem.reason
+            && self.message.contains(&problem.message)
+            && self.note.contains(&problem.note)
+            && self.attempts.iter().map(|id| id.number()).eq(rows.iter().copied())
+    }
+}
 
 impl Script {
     /// Unless the script says otherwise, the workload returns `Ok` now.
@@ -37,12 +54,12 @@ impl Script {
         judge(&Plan { expect, ..self.plan.clone() }, &ended(self), &baselines)
     }
 
-    fn findings(&self, expect: Expect) -> Vec<Finding> {
-        findings_of(&self.judge(expect))
+    fn findings(&self, expect: Expect) -> Vec<Violation> {
+        self.judge(expect).offences
     }
 
     fn reasons(&self, expect: Expect) -> Vec<Reason> {
-        self.judge(expect).offences.iter().map(Offence::reason).collect()
+        self.judge(expect).offences.iter().map(Violation::reason).collect()
     }
 
     #[track_caller]
@@ -55,22 +72,40 @@ impl Script {
     #[track_caller]
     fn fails(&self, expect: Expect, problem: Problem, rows: impl IntoIterator<Item = usize>) {
         let judgement = self.judge(expect);
-        assert_eq!(findings_of(&judgement), [(problem, rows.into_iter().collect())]);
+        assert_eq!(judgement.offences, [(problem, rows.into_iter().collect())]);
         assert_eq!((judgement.verdict, judgement.expectation_met), (Verdict::Failed, false));
     }
 
     /// The first check has too little to judge.
     #[track_caller]
-    fn lacks(&self, expect: Expect, lack: MissingEvidence) {
-        let check = expect.checks[0].key();
-        self.fails(expect, Problem::Inconclusive { check, lack }, []);
+    fn lacks(&self, expect: Expect, what: &str) {
+        let problem = inconclusive(expect.checks[0].key(), what);
+        self.fails(expect, problem, []);
     }
 }
 
-fn findings_of(judgement: &Judgement) -> Vec<Finding> {
-    let rows = |offence: &Offence| offence.attempts.iter().map(|id| id.number()).collect();
-    judgement.offences.iter().map(|offence| (offence.problem.clone(), rows(offence))).collect()
+fn says(reason: Reason, message: impl Into<String>, note: impl Into<String>) -> Problem {
+    Problem { reason, message: message.into(), note: note.into() }
 }
+
+fn inconclusive(check: &str, what: &str) -> Problem {
+    says(Reason::CheckInconclusive, format!("{check} could not be judged: {what}"), "")
+}
+
+fn unrecovered() -> Problem {
+    says(Reason::RecoveryNotObserved, "the workload succeeded, but", "never succeeded")
+}
+
+fn unexpected_recovery() -> Problem {
+    says(Reason::UnexpectedOutcome, "but the workload recovered", "")
+}
+
+fn too_many(request: &str, made: u64, limit: u64) -> Problem {
+    let message = format!("{request} was attempted {made} times, more than {limit}");
+    says(Reason::TooManyAttempts, message, format!("attempt {made}, of {limit} allowed"))
+}
+
+const UNREADABLE: &str = "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read";
 
 fn returned(output: &str) -> WorkloadEnd {
     WorkloadEnd::Returned { output: output.into() }

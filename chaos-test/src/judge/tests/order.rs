@@ -39,9 +39,13 @@ fn every_finding_is_listed_and_the_first_is_the_reason() {
 #[test]
 fn a_failed_set_up_or_an_interruption_hides_everything() {
     let mut script = wrong_in_every_way();
-    script.finish(WorkloadEnd::Interrupted).fails(Expect::survives(), Problem::Interrupted, []);
+    script.finish(WorkloadEnd::Interrupted).fails(
+        Expect::survives(),
+        says(Reason::Interrupted, "", ""),
+        [],
+    );
     script.log.run_error = Some((Reason::ProxyStartFailed, String::new()));
-    script.fails(Expect::survives(), Problem::RunError(Reason::ProxyStartFailed), []);
+    script.fails(Expect::survives(), says(Reason::ProxyStartFailed, "", ""), []);
 }
 
 #[test]
@@ -64,14 +68,18 @@ fn a_stopped_run_keeps_only_the_findings_of_its_checks() {
 fn a_stopped_run_names_its_limit_once() {
     let mut script = failing(101);
     script.finish(WorkloadEnd::Stopped).log.stop = Some(Stop::Attempts(AttemptId(100)));
-    script.fails(Expect::survives(), Problem::Runaway { cap: 100 }, [101]);
+    script.fails(
+        Expect::survives(),
+        says(Reason::TooManyAttempts, "more than 100 times", "stopped here"),
+        [101],
+    );
 
     let mut script = Script::new();
     script.log.stop = Some(Stop::Hang(script.hang("/a")));
     script.finish(WorkloadEnd::Stopped);
-    script.fails(Expect::survives(), Problem::NoTimeout { limit: secs(3600) }, [1]);
+    script.fails(Expect::survives(), says(Reason::NoTimeout, "", "held for 1h"), [1]);
     let sooner = Expect::survives().hangs_up_within(secs(5));
-    script.fails(sooner, Problem::NoTimeout { limit: secs(5) }, [1]);
+    script.fails(sooner, says(Reason::NoTimeout, "", "held for 5s"), [1]);
 }
 
 #[test]

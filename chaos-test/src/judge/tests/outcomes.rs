@@ -4,6 +4,10 @@ use super::*;
 use crate::log::{AttemptId, Firing};
 use crate::plan::{Outcome, Rule};
 
+fn exit_code(code: i32) -> Problem {
+    says(Reason::WorkloadExitCodeMismatch, format!("exited with code {code},"), "")
+}
+
 /// Every outcome that the run meets, with the verdict that it then has.
 fn met_by(script: &Script) -> Vec<(&'static str, Verdict, Reason)> {
     use Outcome::{CarriesOn, EndsSafely, GivesUp, Recovers, Survives, Tolerates};
@@ -44,7 +48,7 @@ fn one_success_recovers_a_whole_chain() {
 #[test]
 fn success_with_a_chain_open_is_carrying_on_and_nothing_else() {
     meets_only(&failing(2), &["carries_on"], Verdict::Passed, Reason::CarriedOn);
-    failing(2).fails(Expect::survives(), Problem::Unrecovered, [1, 2]);
+    failing(2).fails(Expect::survives(), unrecovered(), [1, 2]);
 }
 
 #[test]
@@ -81,11 +85,11 @@ fn failing_after_a_recovery_or_on_the_upstreams_own_error_is_not_giving_up() {
 #[test]
 fn a_failed_workload_is_shown_with_the_last_attempt_of_each_open_chain() {
     for (end, problem) in [
-        (failed("boom"), Problem::WorkloadFailed),
-        (exited(3, ""), Problem::ExitCode(3)),
-        (panicked(), Problem::Crashed),
-        (WorkloadEnd::Signalled { signal: 9 }, Problem::Crashed),
-        (WorkloadEnd::Stopped, Problem::RunError(Reason::InternalError)),
+        (failed("boom"), says(Reason::WorkloadFailed, "returned Err", "")),
+        (exited(3, ""), exit_code(3)),
+        (panicked(), says(Reason::WorkloadPanicked, "", "")),
+        (WorkloadEnd::Signalled { signal: 9 }, says(Reason::WorkloadPanicked, "", "")),
+        (WorkloadEnd::Stopped, says(Reason::InternalError, "", "")),
     ] {
         failing(2).finish(end).fails(Expect::survives(), problem, [2]);
     }
@@ -95,7 +99,11 @@ fn a_failed_workload_is_shown_with_the_last_attempt_of_each_open_chain() {
 fn a_timeout_is_shown_with_the_requests_that_were_still_held() {
     let mut script = failing(1);
     script.hang("/b");
-    script.finish(WorkloadEnd::TimedOut).fails(Expect::gives_up(), Problem::TimedOut, [2]);
+    script.finish(WorkloadEnd::TimedOut).fails(
+        Expect::gives_up(),
+        says(Reason::WorkloadTimedOut, "", "no timeout"),
+        [2],
+    );
 }
 
 #[test]
@@ -103,41 +111,45 @@ fn a_command_succeeds_only_with_the_planned_exit_code() {
     let mut script = recovering(1);
     script.plan.success_exit_code = 3;
     script.finish(exited(3, "")).passes(Expect::recovers());
-    script.finish(exited(0, "")).fails(Expect::recovers(), Problem::ExitCode(0), []);
+    script.finish(exited(0, "")).fails(Expect::recovers(), exit_code(0), []);
 }
 
 #[test]
 fn exiting_with_zero_is_never_giving_up() {
     let mut script = failing(1);
     script.plan.success_exit_code = 3;
-    script.finish(exited(0, "")).fails(Expect::gives_up(), Problem::ExitCode(0), [1]);
+    script.finish(exited(0, "")).fails(Expect::gives_up(), exit_code(0), [1]);
 }
 
 #[test]
 fn a_request_that_is_still_held_at_the_end_has_failed() {
     let mut script = Script::new();
     script.hang("/a");
-    script.fails(Expect::survives(), Problem::Unrecovered, [1]);
+    script.fails(Expect::survives(), unrecovered(), [1]);
 }
 
 #[test]
 fn succeeding_on_a_broken_body_has_a_finding_of_its_own() {
     for fault in [Fault::stream_cut(1), Fault::http_truncated_body(3)] {
         let mut script = Script::new();
-        script.send("/a", fault).fails(Expect::survives(), Problem::BrokenBodyAccepted, [1]);
+        script.send("/a", fault).fails(
+            Expect::survives(),
+            says(Reason::TruncatedStreamAccepted, "", ""),
+            [1],
+        );
         script.passes(Expect::carries_on());
     }
     let mut script = Script::new();
     script.send("/a", Fault::http_malformed_json());
-    script.fails(Expect::survives(), Problem::Unrecovered, [1]);
+    script.fails(Expect::survives(), unrecovered(), [1]);
 }
 
 #[test]
 fn a_broken_connection_breaks_a_body_only_once_the_head_is_through() {
     let mut script = Script::new();
-    script.send("/a", Fault::tcp_reset()).fails(Expect::survives(), Problem::Unrecovered, [1]);
+    script.send("/a", Fault::tcp_reset()).fails(Expect::survives(), unrecovered(), [1]);
     script.send_head(AttemptId(0), 200);
-    script.fails(Expect::survives(), Problem::BrokenBodyAccepted, [1]);
+    script.fails(Expect::survives(), says(Reason::TruncatedStreamAccepted, "", ""), [1]);
 }
 
 #[test]
@@ -155,7 +167,11 @@ fn each_injected_failure_is_listed_with_the_success_that_closed_it() {
 #[test]
 fn the_stricter_pairing_needs_one_success_for_each_failure() {
     let strict = || Expect::recovers().pair_each_failure();
-    recovering(2).fails(strict(), Problem::Unpaired, [1]);
+    recovering(2).fails(
+        strict(),
+        says(Reason::RecoveryNotObserved, "no success of its own", ""),
+        [1],
+    );
     recovering(2).send("/a", 200).passes(strict());
 }
 
@@ -180,7 +196,7 @@ fn a_negative_control_is_not_met_by_an_experiment_that_never_happened() {
 #[test]
 fn a_negative_control_is_not_met_by_a_run_that_ends_well() {
     for reason in [Reason::WorkloadFailed, Reason::UnexpectedOutcome] {
-        let unexpected = Problem::Unexpected { ending: Reason::RecoveryObserved };
+        let unexpected = unexpected_recovery();
         recovering(1).fails(Expect::fails_with(reason), unexpected, []);
     }
 }

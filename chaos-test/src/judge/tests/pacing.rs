@@ -2,6 +2,17 @@
 
 use super::*;
 
+const QUEUEING: &str = "the waits differ by no more than it takes to handle that many requests";
+
+fn too_few_waits(seen: usize) -> String {
+    format!("it needs 5 waits in one call that the server did not dictate, and saw {seen}")
+}
+
+fn in_step(wait: &str) -> Problem {
+    let message = format!("10 calls that failed together retried together, after {wait}");
+    says(Reason::NoJitter, message, format!("each waited {wait}"))
+}
+
 /// One call that fails before each of these waits, in milliseconds, and then succeeds.
 fn waiting(clock: Clock, waits: &[u64]) -> Script {
     let mut script = Script::on(clock);
@@ -45,7 +56,7 @@ fn jitter() -> Expect {
 fn backoff_needs_five_waits_in_one_chain() {
     let mut script = waiting(Clock::Virtual, &[100, 200, 400, 800]);
     script.send("/b", unavailable()).wait(secs(2)).send("/b", 200);
-    script.lacks(Expect::recovers().backoff(), MissingEvidence::Waits { seen: 4, needed: 5 });
+    script.lacks(Expect::recovers().backoff(), &too_few_waits(4));
     assert!(backs_off(Clock::Virtual, &[100, 200, 400, 800, 1600]));
 }
 
@@ -63,8 +74,7 @@ fn waits_that_the_server_dictated_are_not_the_clients_own() {
         (0..5).for_each(|_| _ = script.send("/a", throttled(hint)).wait(secs(1)));
         script.send("/a", 200).clone()
     };
-    hinted(secs(1))
-        .lacks(Expect::recovers().backoff(), MissingEvidence::Waits { seen: 0, needed: 5 });
+    hinted(secs(1)).lacks(Expect::recovers().backoff(), &too_few_waits(0));
     assert_eq!(hinted(secs(0)).reasons(Expect::recovers().backoff()), [Reason::NoBackoff]);
 }
 
@@ -76,7 +86,12 @@ fn the_finding_tells_an_immediate_retry_from_a_constant_wait() {
         (Clock::Real, 4, true),
         (Clock::Real, 5, false),
     ] {
-        let problem = Problem::NoBackoff { wait: millis(wait), immediate };
+        let how = if immediate { "with no wait".to_owned() } else { format!("every {wait}ms") };
+        let problem = says(
+            Reason::NoBackoff,
+            format!("api: POST /a was retried {how}"),
+            format!("each waited {wait}ms"),
+        );
         waiting(clock, &[wait; 5]).fails(Expect::recovers().backoff(), problem, 1..=6);
     }
 }
@@ -112,19 +127,18 @@ fn a_constant_wait_is_a_backoff_only_after_a_real_and_shorter_first_one() {
 
 #[test]
 fn jitter_needs_ten_calls_that_failed_within_one_second() {
-    let too_few = MissingEvidence::CallsFailingTogether { seen: 9, needed: 10 };
+    let too_few = "it needs 10 calls that fail within a second and retry, and saw 9";
     together(Clock::Virtual, &[100; 9]).lacks(jitter(), too_few);
     let straggler = |at| herd(Clock::Virtual, [(5000, 2000); 9].into_iter().chain([(at, 2000)]));
     straggler(6001).lacks(jitter(), too_few);
-    straggler(6000).fails(jitter(), Problem::NoJitter { calls: 10, wait: secs(2) }, 11..=20);
+    straggler(6000).fails(jitter(), in_step("2s"), 11..=20);
 }
 
 #[test]
 fn each_herd_is_judged_whatever_came_before_it() {
     let spread = (0..10).map(|call| (2000, 100 + call * 50));
     let calls = [(0, 10)].into_iter().chain(spread).chain([(9000, 300); 10]);
-    let in_step = Problem::NoJitter { calls: 10, wait: millis(300) };
-    herd(Clock::Virtual, calls).fails(jitter(), in_step, 33..=42);
+    herd(Clock::Virtual, calls).fails(jitter(), in_step("300ms"), 33..=42);
 }
 
 #[test]
@@ -149,7 +163,7 @@ fn on_the_real_clock_four_in_five_within_four_milliseconds_and_two_percent_are_i
 #[test]
 fn on_the_real_clock_a_spread_of_a_millisecond_for_each_call_may_be_mere_queueing() {
     let with = |eighth| together(Clock::Real, &[&[50; 7][..], &[eighth, 200, 300]].concat());
-    with(60).lacks(jitter(), MissingEvidence::Precision);
+    with(60).lacks(jitter(), QUEUEING);
     with(61).passes(jitter());
 }
 
@@ -159,6 +173,6 @@ fn doubt_about_one_herd_outlasts_a_good_one_and_yields_to_a_bad_one() {
         let queued = (0..10).map(|call| (0, 50 + call));
         herd(Clock::Real, queued.chain((0..10).map(|call| (5000, 100 + call * step))))
     };
-    after_doubt(50).lacks(jitter(), MissingEvidence::Precision);
+    after_doubt(50).lacks(jitter(), QUEUEING);
     assert_eq!(after_doubt(0).reasons(jitter()), [Reason::NoJitter]);
 }

@@ -2,8 +2,10 @@
 
 use super::*;
 
+const NEVER_HELD: &str = "no fault held a request until the client left, or up to the limit";
+
 fn mismatch(text: &str) -> Problem {
-    Problem::ErrorMismatch { text: text.into() }
+    says(Reason::ErrorMismatch, format!("the workload's error does not hold {text:?}"), "")
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn a_missing_error_is_a_mismatch_unless_the_outcome_has_the_last_word() {
     assert_eq!(reasons(Expect::gives_up()), [Reason::UnexpectedOutcome]);
     assert_eq!(reasons(Expect::ends_safely()), []);
     let expect = Expect::gives_up().error_contains("503");
-    failing(1).finish(panicked()).fails(expect, Problem::Crashed, [1]);
+    failing(1).finish(panicked()).fails(expect, says(Reason::WorkloadPanicked, "", ""), [1]);
 }
 
 #[test]
@@ -48,14 +50,11 @@ fn a_timeout_is_shown_only_by_leaving_a_request_that_a_fault_holds() {
     let mut script = Script::new();
     let id = script.hang("/a");
     script.clone().wait(secs(1)).leave(id).send("/a", 200).passes(expect());
-    script
-        .end(id, Fault::http_hang())
-        .send("/a", 200)
-        .lacks(expect(), MissingEvidence::HeldRequest);
+    script.end(id, Fault::http_hang()).send("/a", 200).lacks(expect(), NEVER_HELD);
 
     let mut script = Script::new();
     let never_held = script.begin("/a");
-    script.leave(never_held).lacks(expect(), MissingEvidence::HeldRequest);
+    script.leave(never_held).lacks(expect(), NEVER_HELD);
 }
 
 #[test]
@@ -65,9 +64,7 @@ fn leaving_a_healthy_reply_after_a_delay_shows_no_timeout() {
     script.hold(id, Fault::http_latency(secs(1)));
     script.release(id);
     script.send_head(id, 200);
-    script
-        .leave(id)
-        .lacks(Expect::survives().hangs_up_within(secs(5)), MissingEvidence::HeldRequest);
+    script.leave(id).lacks(Expect::survives().hangs_up_within(secs(5)), NEVER_HELD);
 }
 
 #[test]
@@ -76,7 +73,7 @@ fn a_workload_may_take_exactly_its_limit_from_its_own_start() {
     let mut script = Script::new();
     script.log.workload_started = script.wait(secs(60)).tick();
     script.wait(secs(2)).passes(expect());
-    let slow = Problem::TooSlow { took: millis(2001), limit: secs(2) };
+    let slow = says(Reason::TooSlow, "the workload took 2.001s, longer than 2s", "");
     script.wait(millis(1)).fails(expect(), slow, []);
 }
 
@@ -88,9 +85,16 @@ fn a_tests_own_check_sees_the_calls_and_fails_with_its_message() {
             count => Err(format!("{count} attempts")),
         })
     };
-    let problem =
-        |message: &str| Problem::CheckFailed { name: "brief".into(), message: message.into() };
+    let problem = |message: &str| {
+        says(Reason::CheckFailed, format!("the check \"brief\" failed: {message}"), "")
+    };
     recovering(1).passes(expect());
     recovering(2).fails(expect(), problem("3 attempts"), []);
     Script::new().fails(expect(), problem("the check panicked"), []);
+}
+
+#[test]
+fn a_check_that_is_set_aside_finds_nothing() {
+    let expect = Expect { checks: vec![crate::plan::Check::SetAside], ..Expect::recovers() };
+    recovering(1).passes(expect);
 }

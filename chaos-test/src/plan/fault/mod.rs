@@ -1,26 +1,20 @@
-//! Faults as data. What one does on the wire is decided in `inject` and `protocol`.
+//! Faults as data. `table` declares them, and `protocol` and `proxy` carry them out.
 
-mod arguments;
-mod connection;
-mod http;
-mod model;
-mod options;
-mod stream;
+mod behaviour;
+mod choices;
+mod stream_at;
+mod table;
 mod validate;
 
-use std::time::Duration;
+pub(crate) use behaviour::{Action, Class, Requirement};
+pub use choices::{Direction, Poison, Provider, RetryHint};
+pub use stream_at::StreamAt;
+pub(crate) use table::{ConnectionFault, FAULTS, FaultKind, ReplyEdit, StreamFault};
 
-pub(crate) use arguments::{Argument, ArgumentValue};
-pub(crate) use connection::ConnectionFault;
-pub use connection::Direction;
-pub use http::RetryHint;
-pub(crate) use model::ReplyEdit;
-pub use model::{Poison, Provider};
-pub use stream::StreamAt;
-pub(crate) use stream::StreamFault;
-pub(crate) use validate::response_header;
+use super::typed::{Typed, changed_options};
+use super::{Argument, Declaration, Error, Invocation, Slot, Value};
 
-use super::Error;
+type FaultDeclaration = Declaration<fn(&[Argument]) -> Fault>;
 
 /// One way for a dependency to fail.
 ///
@@ -40,94 +34,8 @@ pub struct Fault {
     pub(crate) kind: FaultKind,
     pub(crate) retryable: Option<bool>,
     pub(crate) provider: Option<Provider>,
-    /// Builder methods cannot fail, so the first misuse waits here for validation.
+    /// Builder methods cannot fail, so the first misuse is kept until validation reports it.
     misuse: Option<Error>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum FaultKind {
-    Latency {
-        latency: Duration,
-        jitter: Duration,
-    },
-    Error {
-        status: u16,
-        body: Option<String>,
-        headers: Vec<(String, String)>,
-        retry_after: Option<Duration>,
-    },
-    RateLimit {
-        retry_after: Duration,
-        hint: RetryHint,
-    },
-    MalformedJson,
-    Disconnect,
-    Reset,
-    Hang,
-    LostResponse,
-    TruncatedBody {
-        bytes: u64,
-    },
-    ErrorPage {
-        status: u16,
-        size: u64,
-    },
-    StaleConnection,
-    AuthExpired,
-    Storm {
-        burst_count: u64,
-        retry_after: Option<Duration>,
-    },
-    TokenTimeout {
-        hang: Duration,
-    },
-    Cascade {
-        stages: Vec<Fault>,
-        delay_between: Duration,
-    },
-    Stream(StreamFault),
-    LlmOverloaded,
-    LlmQuotaExhausted,
-    LlmAuthError,
-    LlmContextOverflow,
-    Edit(ReplyEdit),
-    McpToolError,
-    McpRpcError {
-        code: i64,
-    },
-    McpSessionExpired,
-    Connection {
-        fault: ConnectionFault,
-        direction: Direction,
-    },
-    GrpcStatus {
-        code: i32,
-    },
-    Http2RefusedStream,
-    Http2Goaway,
-}
-
-/// What a fault asks of the client.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
-    Transient,
-    Permanent,
-    Degrading,
-}
-
-impl Class {
-    fn transient_if(transient: bool) -> Self {
-        if transient { Self::Transient } else { Self::Permanent }
-    }
-
-    pub(crate) fn of_status(status: u16) -> Self {
-        Self::transient_if(matches!(status, 408 | 409 | 423 | 425 | 429 | 499..))
-    }
-
-    /// DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE are transient.
-    pub(crate) fn of_grpc_code(code: i32) -> Self {
-        Self::transient_if(matches!(code, 4 | 8 | 10 | 14))
-    }
 }
 
 impl Fault {
@@ -135,42 +43,23 @@ impl Fault {
         Self { kind, retryable: None, provider: None, misuse: None }
     }
 
-    /// The constructor's name, which is also the YAML `type` and the name in reports.
-    pub(crate) fn name(&self) -> &'static str {
-        match &self.kind {
-            FaultKind::Latency { .. } => "http_latency",
-            FaultKind::Error { .. } => "http_error",
-            FaultKind::RateLimit { .. } => "http_rate_limit",
-            FaultKind::MalformedJson => "http_malformed_json",
-            FaultKind::Disconnect => "http_disconnect",
-            FaultKind::Reset => "http_reset",
-            FaultKind::Hang => "http_hang",
-            FaultKind::LostResponse => "http_lost_response",
-            FaultKind::TruncatedBody { .. } => "http_truncated_body",
-            FaultKind::ErrorPage { .. } => "http_error_page",
-            FaultKind::StaleConnection => "http_stale_connection",
-            FaultKind::AuthExpired => "http_auth_expired",
-            FaultKind::Storm { .. } => "rate_limit_storm",
-            FaultKind::TokenTimeout { .. } => "token_timeout",
-            FaultKind::Cascade { .. } => "cascade",
-            FaultKind::Stream(fault) => fault.name(),
-            FaultKind::LlmOverloaded => "llm_overloaded",
-            FaultKind::LlmQuotaExhausted => "llm_quota_exhausted",
-            FaultKind::LlmAuthError => "llm_auth_error",
-            FaultKind::LlmContextOverflow => "llm_context_overflow",
-            FaultKind::Edit(edit) => edit.name(),
-            FaultKind::McpToolError => "mcp_tool_error",
-            FaultKind::McpRpcError { .. } => "mcp_rpc_error",
-            FaultKind::McpSessionExpired => "mcp_session_expired",
-            FaultKind::Connection { fault, .. } => fault.name(),
-            FaultKind::GrpcStatus { .. } => "grpc_status",
-            FaultKind::Http2RefusedStream => "http2_refused_stream",
-            FaultKind::Http2Goaway => "http2_goaway",
-        }
+    fn build(name: &str, arguments: &[Argument]) -> Self {
+        let declared = FAULTS.iter().find(|declared| declared.name == name);
+        (declared.expect("the name is from the table").build)(arguments)
+    }
+
+    /// The constructor's arguments in order, then each option that is not at its default.
+    pub(crate) fn invocation(&self) -> Invocation {
+        let (name, mut copy) = (self.name(), self.clone());
+        let slots = copy.slots();
+        let required = slots.iter().filter(|slot| slot.parameter.required);
+        let mut arguments: Vec<_> = required.filter_map(Slot::argument).collect();
+        arguments.extend(changed_options(&slots, &Self::build(name, &arguments).slots()));
+        Invocation { name, arguments }
     }
 
     pub(crate) fn class(&self) -> Class {
-        self.retryable.map_or_else(|| self.kind.class(), Class::transient_if)
+        self.retryable.map_or_else(|| self.behaviour().class, Class::transient_if)
     }
 
     /// The stages of a cascade, or the fault itself.
@@ -189,7 +78,7 @@ impl Fault {
         }
     }
 
-    /// Whether it starts once and then takes the requests that follow, until it is spent.
+    /// Whether its schedule only starts it, after which it hits a run of requests.
     pub(crate) fn is_sequence(&self) -> bool {
         matches!(self.kind, FaultKind::Storm { .. } | FaultKind::Cascade { .. })
     }
@@ -200,7 +89,7 @@ impl Fault {
 
     /// Whether the client gets a well-formed reply that says something else.
     pub(crate) fn changes_content(&self) -> bool {
-        matches!(self.kind, FaultKind::Edit(_) | FaultKind::McpToolError)
+        self.behaviour().changes_content
     }
 
     /// Whether it can stand in for the result of a future given to `Chaos::call`.
@@ -219,36 +108,13 @@ impl Fault {
     }
 }
 
-impl FaultKind {
-    fn class(&self) -> Class {
-        match self {
-            Self::Latency { .. } | Self::Edit(_) | Self::McpToolError => Class::Degrading,
-            Self::Error { status, .. } | Self::ErrorPage { status, .. } => {
-                Class::of_status(*status)
-            }
-            Self::AuthExpired
-            | Self::LlmQuotaExhausted
-            | Self::LlmAuthError
-            | Self::LlmContextOverflow => Class::Permanent,
-            Self::McpRpcError { code } => Class::transient_if(*code == -32603),
-            Self::GrpcStatus { code } => Class::of_grpc_code(*code),
-            Self::Stream(fault) => fault.class(),
-            Self::Connection { fault, .. } => fault.class(),
-            Self::RateLimit { .. }
-            | Self::MalformedJson
-            | Self::Disconnect
-            | Self::Reset
-            | Self::Hang
-            | Self::LostResponse
-            | Self::TruncatedBody { .. }
-            | Self::StaleConnection
-            | Self::Storm { .. }
-            | Self::TokenTimeout { .. }
-            | Self::Cascade { .. }
-            | Self::LlmOverloaded
-            | Self::McpSessionExpired
-            | Self::Http2RefusedStream
-            | Self::Http2Goaway => Class::Transient,
-        }
+impl Typed for Vec<Fault> {
+    fn to_value(&self) -> Value {
+        Value::Faults(self.iter().map(Fault::invocation).collect())
+    }
+
+    fn from_value(value: Value) -> Option<Self> {
+        let Value::Faults(faults) = value else { return None };
+        Some(faults.iter().map(|fault| Fault::build(fault.name, &fault.arguments)).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! From an entry of the log to its event's payload.
 
-use super::{Payload, operation_id, parameters};
+use super::{Payload, operation_id, parameters, retry_after_ms};
 use crate::log::{AppliedFaultId, AttemptId, Event, Firing, Log, Milestone, WorkloadEnd};
 use crate::plan::{FaultKind, Plan, Reason, whole_millis};
 use crate::report::Heading;
@@ -67,10 +67,7 @@ fn ended(log: &Log, id: AttemptId) -> Payload {
             failure_kind,
             status_code,
             fault_related: attempt.failed_by_fault(),
-            retry_after_ms: attempt
-                .failure()
-                .and_then(|failure| failure.hint)
-                .map(|hint| whole_millis(hint.wait)),
+            retry_after_ms: retry_after_ms(attempt),
         },
         None => Payload::OperationSucceeded {
             operation_id,

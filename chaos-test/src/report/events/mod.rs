@@ -12,7 +12,7 @@ pub(crate) use payload::Payload;
 use serde::Serialize;
 
 use super::{Heading, Report};
-use crate::log::{AttemptId, Log, LogEntry};
+use crate::log::{AttemptId, AttemptRecord, Log, LogEntry};
 use crate::plan::{Plan, whole_millis};
 
 #[derive(Clone, Debug, Serialize)]
@@ -31,6 +31,10 @@ pub(crate) struct EventLine {
 
 pub(crate) fn operation_id(id: AttemptId) -> String {
     format!("op-{}", id.number())
+}
+
+pub(super) fn retry_after_ms(attempt: &AttemptRecord) -> Option<u64> {
+    Some(whole_millis(attempt.failure()?.hint?.wait))
 }
 
 impl EventLine {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::plan::{ArgumentValue, Fault, FaultKind, ReplyEdit, whole_millis};
-use crate::report::wording::{fault_label, value_label};
+use crate::plan::label::{invocation_label, value_label};
+use crate::plan::{Fault, FaultKind, Form, ReplyEdit, Value, whole_millis};
 
 pub(crate) type Parameters = BTreeMap<String, Parameter>;
 
@@ -22,29 +22,25 @@ pub(crate) enum Parameter {
 /// A fault's own values. Of a body only the length is given, and of headers only the names.
 pub(crate) fn parameters(fault: &Fault, seed: u64) -> Parameters {
     let mut all = Parameters::new();
-    for argument in fault.arguments() {
-        let key = argument.key;
-        let (key, value) = match argument.value {
-            ArgumentValue::Duration(wait) => {
-                (format!("{key}_ms"), Parameter::Count(whole_millis(wait)))
+    for argument in fault.invocation().arguments {
+        let (suffix, value) = match &argument.value {
+            Value::Duration(wait) => ("_ms", Parameter::Count(whole_millis(*wait))),
+            Value::Text(body) if argument.parameter.form == Form::Body => {
+                ("_bytes", Parameter::Count(body.len() as u64))
             }
-            ArgumentValue::Body(body) => {
-                (format!("{key}_bytes"), Parameter::Count(body.len() as u64))
+            Value::Text(text) => ("", Parameter::Text(text.clone())),
+            Value::Integer(count @ 0..) => ("", Parameter::Count(*count as u64)),
+            Value::Integer(code) => ("", Parameter::Code(*code as i64)),
+            Value::Flag(flag) => ("", Parameter::Flag(*flag)),
+            Value::Headers(headers) => {
+                ("", Parameter::List(headers.iter().map(|(name, _)| name.clone()).collect()))
             }
-            ArgumentValue::Count(count) => (key.to_owned(), Parameter::Count(count)),
-            ArgumentValue::Code(code) => (key.to_owned(), Parameter::Code(code)),
-            ArgumentValue::Flag(flag) => (key.to_owned(), Parameter::Flag(flag)),
-            ArgumentValue::Text(text) => (key.to_owned(), Parameter::Text(text.to_owned())),
-            ArgumentValue::Headers(headers) => (
-                key.to_owned(),
-                Parameter::List(headers.iter().map(|(name, _)| name.clone()).collect()),
-            ),
-            ArgumentValue::Stages(stages) => {
-                (key.to_owned(), Parameter::List(stages.iter().map(fault_label).collect()))
+            Value::Faults(faults) => {
+                ("", Parameter::List(faults.iter().map(invocation_label).collect()))
             }
-            other => (key.to_owned(), Parameter::Text(value_label(other))),
+            _ => ("", Parameter::Text(value_label(&argument))),
         };
-        all.insert(key, value);
+        all.insert(format!("{}{suffix}", argument.parameter.key), value);
     }
     match &fault.kind {
         FaultKind::RateLimit { retry_after, .. } => {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::rows::{Grid, Mark};
 use super::{Exploration, ExploredFailure, Note, PAGE_FILE};
 use crate::plan::Verdict;
-use crate::report::wording::counted;
+use crate::plan::label::counted;
 use crate::report::{Report, message, printable};
 
 const LINE_WIDTH: usize = 100;
@@ -25,7 +25,7 @@ pub(in crate::report) fn render(report: &Report, exploration: &Exploration) -> S
     let mut footer = Vec::new();
     if report.verdict() == Verdict::Failed && !is_a_failure {
         text += if exploration.grid.rows.is_empty() { "" } else { "\n" };
-        text += &message::story(report);
+        text += &message::rules_and_timeline(report);
         footer = message::explanation(report);
     }
     let unmet = exploration.wanted.filter(|_| !report.expectation_met());
@@ -60,8 +60,8 @@ fn failure(whole: &Report, number: usize, failure: &ExploredFailure) -> String {
     let mut text = format!(
         "\n{}: {finding}\n  {}\n\n{}{}\n\n",
         Mark::Failed(number).label(),
-        failure.confirmation.story(failure.plans),
-        message::story(report),
+        failure.confirmation.description(failure.plans),
+        message::rules_and_timeline(report),
         message::labelled(footer),
     );
     failure.paste.lines().for_each(|line| _ = writeln!(text, "  {}", printable(line)));

@@ -6,9 +6,8 @@ pub(crate) mod rows;
 mod words;
 
 pub(super) use message::render;
-use rows::{Confirmation, Coverage, ExplorationRows, FailureRow, Grid};
+use rows::{Confirmation, Coverage, Grid};
 
-use super::json::Artifacts;
 use super::{Finding, Report, printable};
 use crate::plan::{Check, Error, Expect, Reason, Rule, Verdict};
 
@@ -68,7 +67,7 @@ pub struct ExploredFailure {
     pub(crate) report: Report,
 }
 
-/// What a reader should know about an exploration's reach.
+/// A limit on what an exploration proved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Note {
     NeverStarted,
@@ -150,10 +149,10 @@ impl ExploredFailure {
 }
 
 impl Report {
-    /// Makes the run that decides the verdict stand for the whole exploration.
+    /// Attaches the exploration to the report of the run that decides its verdict.
     pub(crate) fn explored(mut self, exploration: Exploration) -> Self {
         let others = exploration.failures.iter().filter(|failure| !failure.is_the_run_of(&self));
-        // Their attempts are in other logs.
+        // The attempts of the other failures are in other logs, so their ids mean nothing here.
         let detached = |finding: &Finding| Finding { attempts: Vec::new(), ..finding.clone() };
         let others: Vec<_> = others.filter_map(ExploredFailure::finding).map(detached).collect();
         self.findings.extend(others);
@@ -193,23 +192,6 @@ impl Report {
             failures: Vec::new(),
             notes: vec![Note::NeverStarted],
             wanted: None,
-        })
-    }
-
-    pub(super) fn exploration_rows(&self) -> Option<ExplorationRows> {
-        let exploration = self.exploration()?;
-        let failures = exploration.failures.iter().map(|failure| FailureRow {
-            plans: failure.plans,
-            confirmation: failure.confirmation,
-            paste: failure.paste.clone(),
-            scenario: failure.scenario.clone(),
-            run: failure.report.to_file(Artifacts::default()),
-        });
-        Some(ExplorationRows {
-            coverage: exploration.coverage,
-            grid: exploration.grid.clone(),
-            failures: failures.collect(),
-            notes: exploration.notes.iter().map(Note::to_string).collect(),
         })
     }
 }

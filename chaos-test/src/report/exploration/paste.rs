@@ -5,15 +5,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::plan::{
-    ArgumentValue, Check, Clock, Expect, Fault, FaultKind, Plan, Rule, Schedule, ScheduleKind,
-    StreamAt, Target,
+    Argument, Check, Expect, Fault, FaultKind, Form, Invocation, Plan, Rule, Schedule,
+    ScheduleKind, StreamAt, Target, Value,
 };
 
 /// Gives a whole scenario with these rules and this expectation, to be saved in this folder.
 pub(crate) type ScenarioWriter = dyn Fn(&[Rule], &Expect, u64, &Path) -> String + Send + Sync;
 
 pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String {
-    let Public { rules, expect, withheld } = Public::of(rules, expect);
+    let Shareable { rules, expect, withheld } = Shareable::of(rules, expect);
     let mut lines = vec!["// Keep your mock, upstream, dependency and same_call keys.".to_owned()];
     lines.extend(withheld.iter().map(|part| format!("// Add {part}.")));
     match rules.as_slice() {
@@ -31,20 +31,9 @@ pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String 
         })),
     }
     lines.push(format!("expect = {},", expectation(&expect)));
-    let usual = Plan::default();
-    let settings = [
-        ("clock", (plan.clock == Clock::Virtual).then(|| "Clock::Virtual".to_owned())),
-        ("timeout", (plan.timeout != usual.timeout).then(|| duration(plan.timeout))),
-        ("seed", (plan.seed != usual.seed).then(|| plan.seed.to_string())),
-        (
-            "max_requests",
-            (plan.max_requests != usual.max_requests).then(|| plan.max_requests.to_string()),
-        ),
-        ("worker_threads", plan.worker_threads.map(|count| count.to_string())),
-    ];
-    lines.extend(
-        settings.into_iter().filter_map(|(key, value)| Some(format!("{key} = {},", value?))),
-    );
+    for setting in plan.changed_settings() {
+        lines.push(format!("{} = {},", setting.parameter.key, value(&setting)));
+    }
     format!("#[chaos_test(\n    {}\n)]", lines.join("\n    "))
 }
 
@@ -55,7 +44,7 @@ pub(crate) fn scenario_keys(
     seed: u64,
     write: &ScenarioWriter,
 ) -> String {
-    let Public { rules, expect, withheld } = Public::of(rules, expect);
+    let Shareable { rules, expect, withheld } = Shareable::of(rules, expect);
     let mut text = "# In place of `explore` and `expect`:".to_owned();
     withheld.iter().for_each(|part| _ = write!(text, "\n# Add {part}."));
     let whole = write(&rules, &expect, seed, Path::new("."));
@@ -63,14 +52,14 @@ pub(crate) fn scenario_keys(
     text + whole[start.unwrap_or(whole.len())..].trim_end()
 }
 
-/// What may be printed of a plan, and words for what may not or cannot.
-struct Public {
+/// The rules and checks that are safe to print, and a description of each part that was removed.
+struct Shareable {
     rules: Vec<Rule>,
     expect: Expect,
     withheld: Vec<String>,
 }
 
-impl Public {
+impl Shareable {
     fn of(rules: &[Rule], expect: &Expect) -> Self {
         let (mut rules, mut expect, mut withheld) = (rules.to_vec(), expect.clone(), Vec::new());
         rules.iter_mut().for_each(|rule| strip(&mut rule.fault, &mut withheld));
@@ -105,32 +94,37 @@ fn strip(fault: &mut Fault, withheld: &mut Vec<String>) {
 }
 
 fn fault(fault: &Fault) -> String {
+    format!("Fault::{}", call(&fault.invocation()))
+}
+
+/// `name(required, ..).option(value)`
+fn call(invocation: &Invocation) -> String {
     let (required, options): (Vec<_>, Vec<_>) =
-        fault.arguments().into_iter().partition(|argument| argument.required);
-    let required: Vec<_> = required.iter().map(|argument| value(argument.value)).collect();
-    let mut text = format!("Fault::{}({})", fault.name(), required.join(", "));
-    options.iter().for_each(|option| _ = write!(text, ".{}({})", option.key, value(option.value)));
+        invocation.arguments.iter().partition(|argument| argument.parameter.required);
+    let required: Vec<_> = required.into_iter().map(value).collect();
+    let mut text = format!("{}({})", invocation.name, required.join(", "));
+    for option in options {
+        _ = write!(text, ".{}({})", option.parameter.key, value(option));
+    }
     text
 }
 
-fn value(value: ArgumentValue<'_>) -> String {
-    match value {
-        ArgumentValue::Duration(wait) => duration(wait),
-        ArgumentValue::Count(count) | ArgumentValue::At(StreamAt::AfterEvents(count)) => {
-            count.to_string()
+fn value(argument: &Argument) -> String {
+    match &argument.value {
+        Value::Duration(wait) => duration(*wait),
+        Value::Integer(number) => number.to_string(),
+        Value::Number(number) => format!("{number:?}"),
+        Value::Flag(flag) => flag.to_string(),
+        Value::Text(text) if argument.parameter.form != Form::Body => format!("{text:?}"),
+        Value::Text(_) | Value::Headers(_) => "..".to_owned(),
+        Value::Choice { path, .. } => (*path).to_owned(),
+        Value::StreamAt(StreamAt::AfterEvents(count)) => count.to_string(),
+        Value::StreamAt(point) => format!("StreamAt::{point:?}"),
+        Value::Faults(faults) => {
+            let faults = faults.iter().map(|fault| format!("Fault::{}", call(fault)));
+            format!("[{}]", faults.collect::<Vec<_>>().join(", "))
         }
-        ArgumentValue::Code(code) => code.to_string(),
-        ArgumentValue::Flag(flag) => flag.to_string(),
-        ArgumentValue::Text(text) => format!("{text:?}"),
-        ArgumentValue::Body(_) | ArgumentValue::Headers(_) => "..".to_owned(),
-        ArgumentValue::Stages(stages) => {
-            format!("[{}]", stages.iter().map(fault).collect::<Vec<_>>().join(", "))
-        }
-        ArgumentValue::At(point) => format!("StreamAt::{point:?}"),
-        ArgumentValue::Hint(hint) => format!("RetryHint::{hint:?}"),
-        ArgumentValue::Poison(strategy) => format!("Poison::{strategy:?}"),
-        ArgumentValue::Provider(provider) => format!("Provider::{provider:?}"),
-        ArgumentValue::Direction(direction) => format!("Direction::{direction:?}"),
+        Value::Target(watched) => target(watched),
     }
 }
 
@@ -174,30 +168,10 @@ fn expectation(expect: &Expect) -> String {
     let mut text = format!("Expect::{}()", expect.outcome.name());
     expect.allowed.iter().for_each(|reason| _ = write!(text, ".allow(Reason::{reason:?})"));
     text += if expect.pair_each_failure { ".pair_each_failure()" } else { "" };
-    for check in &expect.checks {
-        _ = write!(text, ".{}({})", check.key(), check_arguments(check));
+    for check in expect.checks.iter().filter_map(Check::invocation) {
+        _ = write!(text, ".{}", call(&check));
     }
     text
-}
-
-fn check_arguments(check: &Check) -> String {
-    match check {
-        Check::MaxAttempts(count)
-        | Check::MinAttempts(count)
-        | Check::MaxInFlight(count)
-        | Check::MaxTokens(count) => count.to_string(),
-        Check::ErrorContains(text) => format!("{text:?}"),
-        Check::FallsBackTo(watched) | Check::AtMostOnce(watched) | Check::NeverCalls(watched) => {
-            target(watched)
-        }
-        Check::MaxRetryRate { count, per: span }
-        | Check::CircuitBreaker { failures: count, cooldown: span } => {
-            format!("{count}, {}", duration(*span))
-        }
-        Check::HangsUpWithin(limit) | Check::FinishesWithin(limit) => duration(*limit),
-        Check::MaxCostUsd { limit, per_call } => format!("{limit:?}, {per_call:?}"),
-        Check::Backoff | Check::Jitter | Check::MatchesBaseline | Check::Custom(_) => String::new(),
-    }
 }
 
 #[cfg(test)]

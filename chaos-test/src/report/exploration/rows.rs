@@ -1,17 +1,6 @@
-//! The `exploration` of a `report.json`.
+//! An exploration's counts and grid, as messages show them and `report.json` stores them.
 
 use serde::{Deserialize, Serialize};
-
-use crate::report::json::ReportFile;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ExplorationRows {
-    pub(crate) coverage: Coverage,
-    pub(crate) grid: Grid,
-    pub(crate) failures: Vec<FailureRow>,
-    pub(crate) notes: Vec<String>,
-}
 
 /// What became of every plan. Baselines, shrinking and confirming are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,20 +46,6 @@ pub(crate) enum Mark {
     Failed(usize),
     /// It took a second fault.
     FailedInPair(usize),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct FailureRow {
-    /// How many plans failed in this way.
-    pub(crate) plans: u64,
-    pub(crate) confirmation: Confirmation,
-    /// The attribute, or the scenario's keys, that reproduce it.
-    pub(crate) paste: String,
-    /// The saved scenario, from the run's folder.
-    pub(crate) scenario: Option<String>,
-    /// The run of its smallest plan.
-    pub(crate) run: ReportFile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

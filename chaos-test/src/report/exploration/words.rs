@@ -5,7 +5,7 @@ use std::fmt;
 use super::Note;
 use super::rows::{Confirmation, Coverage, Grid, Mark};
 use crate::plan::Check;
-use crate::report::wording::counted;
+use crate::plan::label::counted;
 
 impl Coverage {
     /// `96 runs at depth 1: 80 recovered, 13 gave up, 3 failed`
@@ -69,8 +69,8 @@ impl Grid {
 }
 
 impl Confirmation {
-    /// How a failure came to be known.
-    pub(crate) fn story(self, plans: u64) -> String {
+    /// How many plans found the failure, and whether it happened again.
+    pub(crate) fn description(self, plans: u64) -> String {
         let found = format!("found by {}", counted(plans, "plan", "plans"));
         match self {
             Self::Repeated => format!("{found}; this is the smallest, and it repeats"),
@@ -98,10 +98,10 @@ impl fmt::Display for Note {
 
 /// What a check lacked in every run, and what would give it enough.
 pub(super) fn never_tested(check: &Check) -> (String, &'static str) {
-    let lack = match check {
+    let missing = match check {
         Check::MinAttempts(least) => format!("no transient fault called for {least} attempts"),
         _ => "the workload never reported a failure".to_owned(),
     };
     let help = "add an outage to `faults`, such as rate_limit_storm(100), or raise max_runs";
-    (format!("{} could not be judged: {lack}", check.key()), help)
+    (format!("{} could not be judged: {missing}", check.key()), help)
 }

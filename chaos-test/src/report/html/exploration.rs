@@ -2,8 +2,8 @@
 
 use super::markup::Markup;
 use super::{preformatted, run};
-use crate::report::exploration::rows::{ExplorationRows, Grid, Mark};
-use crate::report::json::ReportFile;
+use crate::report::exploration::rows::{Grid, Mark};
+use crate::report::json::{ExplorationRows, ReportFile};
 
 /// `section` keeps the anchors of several explorations on one page apart.
 pub(super) fn render(html: &mut Markup, file: &ReportFile, rows: &ExplorationRows, section: usize) {
@@ -15,7 +15,7 @@ pub(super) fn render(html: &mut Markup, file: &ReportFile, rows: &ExplorationRow
     for (number, failure) in (1..).zip(&rows.failures) {
         html.tag("<section id=\"").text(anchor(section, number)).tag("\"><h3>");
         html.element("span", "badge bad", Mark::Failed(number).label()).tag(" ");
-        html.text(failure.confirmation.story(failure.plans)).tag("</h3>");
+        html.text(failure.confirmation.description(failure.plans)).tag("</h3>");
         run::details(html, &failure.run);
         preformatted(html, &failure.paste);
         if let Some(path) = &failure.scenario {

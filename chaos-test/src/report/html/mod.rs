@@ -8,7 +8,7 @@ mod timeline;
 use markup::Markup;
 
 use super::json::ReportFile;
-use super::wording::counted;
+use crate::plan::label::counted;
 
 const HEAD: &str = concat!(
     "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">",
@@ -26,12 +26,12 @@ const MOST_UNFOLDED: usize = 3;
 
 #[derive(Debug, Default)]
 pub(crate) struct Page {
-    sections: Vec<(Standing, Markup)>,
+    sections: Vec<(SectionStatus, Markup)>,
 }
 
 /// Sections are shown in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum SectionStatus {
     Unmet,
     NotRun,
     Met,
@@ -50,8 +50,8 @@ impl Page {
             Some(rows) => exploration::render(&mut html, file, rows, self.sections.len()),
             None => run::details(&mut html, file),
         }
-        let standing = if file.expectation_met { Standing::Met } else { Standing::Unmet };
-        self.sections.push((standing, html));
+        let status = if file.expectation_met { SectionStatus::Met } else { SectionStatus::Unmet };
+        self.sections.push((status, html));
     }
 
     /// A scenario that has no report, because it is invalid or ignored.
@@ -61,15 +61,15 @@ impl Page {
         html.tag("<summary>").element("span", "badge quiet", "NOT RUN");
         html.element("h2", "", name).tag("</summary>");
         preformatted(&mut html, why);
-        self.sections.push((Standing::NotRun, html));
+        self.sections.push((SectionStatus::NotRun, html));
     }
 
     pub(crate) fn finish(mut self) -> String {
-        self.sections.sort_by_key(|(standing, _)| *standing);
+        self.sections.sort_by_key(|(status, _)| *status);
         let mut html = Markup::default();
         html.tag(HEAD).element("p", "", self.tally()).tag("</header><main>\n");
-        for (standing, section) in &self.sections {
-            let unfolded = *standing != Standing::Met || self.sections.len() <= MOST_UNFOLDED;
+        for (status, section) in &self.sections {
+            let unfolded = *status != SectionStatus::Met || self.sections.len() <= MOST_UNFOLDED;
             html.tag(if unfolded { "<details open>" } else { "<details>" });
             html.append(section).tag("</details>\n");
         }
@@ -79,9 +79,9 @@ impl Page {
 
     fn tally(&self) -> String {
         let count = |wanted| self.sections.iter().filter(|(found, _)| *found == wanted).count();
-        let (met, unmet) = (count(Standing::Met), count(Standing::Unmet));
+        let (met, unmet) = (count(SectionStatus::Met), count(SectionStatus::Unmet));
         let tally = format!("{met} of {} met", counted(met + unmet, "expectation", "expectations"));
-        match count(Standing::NotRun) {
+        match count(SectionStatus::NotRun) {
             0 => tally,
             not_run => format!("{tally}, {not_run} not run"),
         }

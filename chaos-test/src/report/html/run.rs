@@ -2,9 +2,9 @@
 
 use super::markup::Markup;
 use super::timeline;
+use crate::plan::label::counted;
 use crate::plan::{Brief, Clock, Verdict, millis};
 use crate::report::json::{ReportFile, SCHEMA_VERSION, Trigger};
-use crate::report::wording::counted;
 
 pub(super) fn summary(html: &mut Markup, file: &ReportFile, code: &str) {
     let badge = if file.expectation_met { "badge good" } else { "badge bad" };

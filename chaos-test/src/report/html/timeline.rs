@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use super::markup::Markup;
+use crate::plan::label::counted;
 use crate::plan::{Brief, millis};
 use crate::report::json::{AttemptRow, CallRow, FindingRow, ReportFile};
-use crate::report::wording::counted;
 
 /// A long run shows this many attempts at its start, at its end, and of those with a finding.
 const MOST_SHOWN: usize = 60;
 
-struct Axis {
+struct TimeAxis {
     start: u64,
     end: u64,
 }
@@ -21,7 +21,7 @@ pub(super) fn render(html: &mut Markup, file: &ReportFile) {
         .collect();
     // Ids end in a number, so the shorter comes first.
     rows.sort_by_key(|(_, attempt)| (attempt.operation_id.len(), &attempt.operation_id));
-    let Some(axis) = Axis::over(&rows, file.duration_ms) else {
+    let Some(axis) = TimeAxis::over(&rows, file.duration_ms) else {
         html.element("p", "note", "no request arrived");
         return;
     };
@@ -70,7 +70,7 @@ fn result(html: &mut Markup, attempt: &AttemptRow, findings: &[&FindingRow]) {
     html.tag("</td>");
 }
 
-impl Axis {
+impl TimeAxis {
     fn over(rows: &[(&CallRow, &AttemptRow)], run_end: u64) -> Option<Self> {
         let start = rows.iter().map(|(_, row)| row.started_ms).min()?;
         let ends = rows.iter().map(|(_, row)| {

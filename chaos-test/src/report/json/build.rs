@@ -1,17 +1,18 @@
+//! Fills in `report.json` from a report.
+
 use std::time::Duration;
 
 use super::{
-    Artifacts, AttemptRow, CallRow, Containment, DispatchRow, EvidenceRow, FaultRow, FindingRow,
-    PoisonRow, RecoveryRows, ReportFile, RuleRow, SCHEMA_VERSION, Timing, Trigger, Window,
-    WorkloadRow,
+    Artifacts, AttemptRow, CallRow, Containment, DispatchRow, EvidenceRow, ExplorationRows,
+    FailureRow, FaultRow, FindingRow, PoisonRow, RecoveryRows, ReportFile, RuleRow, SCHEMA_VERSION,
+    Timing, Trigger, Window, WorkloadRow,
 };
 use crate::judge::Recovery;
 use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
+use crate::plan::label::{rule_label, schedule_label};
 use crate::plan::{Check, FaultKind, Match, Outcome, ReplyEdit, ScheduleKind, whole_millis};
-use crate::report::events::{operation_id, parameters};
-use crate::report::wording::{
-    failure_kind, request_label, result_label, rule_label, schedule_label,
-};
+use crate::report::events::{operation_id, parameters, retry_after_ms};
+use crate::report::wording::{failure_kind, request_label, result_label};
 use crate::report::{Finding, Report, message};
 
 /// A longer range is described, not listed.
@@ -39,11 +40,7 @@ impl Report {
             duration_ms: whole_millis(log.duration),
             faults_injected: log.faults_fired(),
             operations_observed: log.attempts.len(),
-            successful_operations: log
-                .attempts
-                .iter()
-                .filter(|attempt| attempt.succeeded())
-                .count(),
+            successful_operations: log.attempts.iter().filter(|it| it.succeeded()).count(),
             failed_operations: log.attempts.iter().filter_map(AttemptRecord::failure).count(),
             retries_observed: judgement.pairing.retries().count(),
             workload_exit_code: exit_code,
@@ -57,10 +54,7 @@ impl Report {
             fault: FaultRow {
                 configured: !rules.is_empty(),
                 kind: rules.first().map(|rule| rule.kind.clone()),
-                injected: judgement
-                    .progress
-                    .first()
-                    .is_some_and(|progress| !progress.fired.is_empty()),
+                injected: judgement.progress.first().is_some_and(|rule| !rule.fired.is_empty()),
                 trigger: rules.first().map(|rule| rule.trigger.clone()),
             },
             recovery: RecoveryRows {
@@ -82,6 +76,23 @@ impl Report {
             diagnostics: messages.chain(message::notes(self)).collect(),
             exploration: self.exploration_rows(),
         }
+    }
+
+    fn exploration_rows(&self) -> Option<ExplorationRows> {
+        let exploration = self.exploration()?;
+        let failures = exploration.failures.iter().map(|failure| FailureRow {
+            plans: failure.plans,
+            confirmation: failure.confirmation,
+            paste: failure.paste.clone(),
+            scenario: failure.scenario.clone(),
+            run: failure.report.to_file(Artifacts::default()),
+        });
+        Some(ExplorationRows {
+            coverage: exploration.coverage,
+            grid: exploration.grid.clone(),
+            failures: failures.collect(),
+            notes: exploration.notes.iter().map(ToString::to_string).collect(),
+        })
     }
 
     fn rule_row(&self, index: usize) -> RuleRow {
@@ -119,24 +130,15 @@ impl Report {
                 completed,
             },
             (ScheduleKind::Probability { probability, window, .. }, _) => {
-                let span = window.clone().unwrap_or(1..=u64::MAX);
+                let (first, last) = window.clone().unwrap_or(1..=u64::MAX).into_inner();
+                let bounds = Window { start_occurrence: first, end_occurrence: last };
                 Trigger::SeededProbability {
                     probability: *probability,
                     seed: schedule.seed_in(self.plan.seed, index),
-                    window: window.as_ref().map(|_| Window {
-                        start_occurrence: *span.start(),
-                        end_occurrence: *span.end(),
-                    }),
-                    evaluated_occurrences: record
-                        .matches
-                        .min(*span.end())
-                        .saturating_sub(span.start() - 1),
+                    window: window.is_some().then_some(bounds),
+                    evaluated_occurrences: record.matches.min(last).saturating_sub(first - 1),
                     selected_occurrences: fired,
-                    completed: if window.is_some() {
-                        record.matches >= *span.end()
-                    } else {
-                        completed
-                    },
+                    completed: if window.is_some() { record.matches >= last } else { completed },
                 }
             }
             _ => Trigger::Schedule {
@@ -179,23 +181,19 @@ impl Report {
             status_code: attempt.status,
             fault: self.log.main_fault(attempt).map(|fault| fault.name().to_owned()),
             failure_kind: failure_kind(&self.log, attempt),
-            retry_after_ms: attempt
-                .failure()
-                .and_then(|failure| failure.hint)
-                .map(|hint| whole_millis(hint.wait)),
+            retry_after_ms: retry_after_ms(attempt),
             retry_of_operation_id: self.judgement.pairing.retry_of(id).map(operation_id),
             result: result_label(self, id, true),
         }
     }
 
     fn containment(&self) -> Option<Containment> {
-        let bans: Vec<_> = (self.plan.expect.checks.iter().enumerate())
-            .filter_map(|(index, check)| match check {
-                Check::NeverCalls(target) => Some((index, target)),
-                _ => None,
-            })
-            .collect();
-        bans.first()?;
+        let checks = self.plan.expect.checks.iter().enumerate();
+        let bans = checks.filter(|(_, check)| matches!(check, Check::NeverCalls(_)));
+        let bans: Vec<_> = bans.filter_map(|(index, ban)| Some((index, ban.target()?))).collect();
+        if bans.is_empty() {
+            return None;
+        }
         let answers = |attempt: &AttemptRecord, answer| {
             bans.iter().any(|(check, _)| attempt.watched_by(*check) == answer)
         };

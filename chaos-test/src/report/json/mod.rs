@@ -5,7 +5,7 @@ mod build;
 use serde::{Deserialize, Serialize};
 
 use super::events::Parameters;
-use super::exploration::rows::ExplorationRows;
+use super::exploration::rows::{Confirmation, Coverage, Grid};
 use crate::plan::{Clock, Reason, Verdict};
 
 pub(crate) const SCHEMA_VERSION: u32 = 4;
@@ -212,6 +212,29 @@ pub(crate) struct Artifacts {
     pub(crate) dependency_stdout: Option<String>,
     pub(crate) dependency_stderr: Option<String>,
     pub(crate) report: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ExplorationRows {
+    pub(crate) coverage: Coverage,
+    pub(crate) grid: Grid,
+    pub(crate) failures: Vec<FailureRow>,
+    pub(crate) notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FailureRow {
+    /// How many plans failed in this way.
+    pub(crate) plans: u64,
+    pub(crate) confirmation: Confirmation,
+    /// The attribute, or the scenario's keys, that reproduce it.
+    pub(crate) paste: String,
+    /// The saved scenario, from the run's folder.
+    pub(crate) scenario: Option<String>,
+    /// The run of its smallest plan.
+    pub(crate) run: ReportFile,
 }
 
 impl ReportFile {

@@ -1,37 +1,8 @@
+//! What became of an attempt, in words.
+
 use crate::log::{AttemptId, AttemptRecord, FailureKind, Firing, Log, Origin};
-use crate::plan::{Dialect, Fault, FaultKind, Plan};
+use crate::plan::{Dialect, Fault, FaultKind};
 use crate::report::{Report, printable};
-
-const LONGEST_PATH: usize = 60;
-
-/// `GET /customer/7`, with the dependency's name where there are several.
-pub(crate) fn request_label(plan: &Plan, attempt: &AttemptRecord) -> String {
-    let request = &attempt.request;
-    let path = match request.path.char_indices().nth(LONGEST_PATH) {
-        Some((end, _)) => format!("{}...", &request.path[..end]),
-        None => request.path.to_string(),
-    };
-    let mut label = match request.dialect {
-        Dialect::Tcp => "connection".to_owned(),
-        Dialect::Future => format!("call {path}"),
-        _ => format!("{} {path}", request.method),
-    };
-    for detail in request
-        .content
-        .rpc_method
-        .as_deref()
-        .into_iter()
-        .chain(request.content.tools.iter().map(String::as_str))
-    {
-        label = format!("{label} {detail}");
-    }
-    let name = request.dependency_name(plan);
-    printable(&if plan.dependencies.len() > 1 && !name.is_empty() {
-        format!("{name}: {label}")
-    } else {
-        label
-    })
-}
 
 /// `429 injected`, `200 retry of #1`. With `exact` off, like rows get the same words.
 pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> String {
@@ -53,7 +24,7 @@ pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> Strin
             if attempt.request.dialect == Dialect::Tcp { "reconnection after" } else { "retry of" };
         parts.push(if exact { format!("{word} #{}", failed.number()) } else { word.to_owned() });
     }
-    // A bare status reads on into the next words.
+    // No comma follows a bare status, as in `200 retry of #1`.
     let joint = if parts[0].contains(' ') { ", " } else { " " };
     let rest = parts.split_off(1).join(", ");
     printable(&if rest.is_empty() { parts.remove(0) } else { format!("{}{joint}{rest}", parts[0]) })
@@ -73,12 +44,9 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
     let under = culprit.map(|name| format!(" under {name}")).unwrap_or_default();
     match (ending.failure.as_ref().map(|failure| &failure.kind), &status) {
         (Some(FailureKind::Injected), Some(status)) if attempt.origin == Origin::Injected => {
-            match log.culprit(attempt) {
-                Some(Fault {
-                    kind:
-                        FaultKind::Error { .. } | FaultKind::RateLimit { .. } | FaultKind::Storm { .. },
-                    ..
-                }) => {
+            use FaultKind::{Error, RateLimit, Storm};
+            match log.culprit(attempt).map(|fault| &fault.kind) {
+                Some(Error { .. } | RateLimit { .. } | Storm { .. }) => {
                     format!("{status} injected")
                 }
                 _ => format!("{status} injected by {}", culprit.unwrap_or_default()),
@@ -108,10 +76,13 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
 /// The `failure_kind` of an event. Agent Chaos's names are kept where it has one.
 pub(crate) fn failure_kind(log: &Log, attempt: &AttemptRecord) -> Option<String> {
     Some(match &attempt.failure()?.kind {
-        FailureKind::Injected => match log.culprit(attempt).map_or("fault", Fault::name) {
-            "http_error" => "injected_http_error".to_owned(),
-            "rate_limit_storm" => "injected_rate_limit".to_owned(),
-            name => format!("injected_{}", name.strip_prefix("http_").unwrap_or(name)),
+        FailureKind::Injected => match log.culprit(attempt) {
+            Some(Fault { kind: FaultKind::Error { .. }, .. }) => "injected_http_error".to_owned(),
+            Some(Fault { kind: FaultKind::Storm { .. }, .. }) => "injected_rate_limit".to_owned(),
+            fault => {
+                let name = fault.map_or("fault", Fault::name);
+                format!("injected_{}", name.strip_prefix("http_").unwrap_or(name))
+            }
         },
         FailureKind::ClientDisconnected => "client_disconnected".to_owned(),
         FailureKind::Unanswered => "unanswered".to_owned(),

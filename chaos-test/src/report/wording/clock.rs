@@ -1,4 +1,5 @@
-use crate::judge::Problem;
+//! Notes on the limits of the virtual clock.
+
 use crate::log::WorkloadEnd;
 use crate::plan::{Brief, Clock, millis};
 use crate::report::Report;
@@ -9,45 +10,17 @@ pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
     if report.plan.clock != Clock::Virtual || judgement.offences.is_empty() {
         return Vec::new();
     }
-    let mut hints = Vec::new();
-    let found =
-        |is: fn(&Problem) -> bool| judgement.offences.iter().any(|offence| is(&offence.problem));
-    if found(|problem| {
-        matches!(problem, Problem::Runaway { .. } | Problem::RequestBudget | Problem::TimedOut)
-    }) {
-        hints.push(
-            "std::time::Instant and SystemTime stay real on the virtual clock, so a time budget built on them \
-             hardly runs down: use tokio::time::Instant, or limit the attempts"
-                .to_owned(),
-        );
-    }
-    let took_no_time = |problem: &Problem| match problem {
-        Problem::HintIgnored { waited, .. } | Problem::WithinCooldown { waited, .. } => {
-            waited.is_zero()
-        }
-        Problem::NoBackoff { wait, .. } | Problem::NoJitter { wait, .. } => wait.is_zero(),
-        _ => false,
-    };
-    if found(took_no_time) {
-        hints.push(
-            "if the client does wait: std::thread::sleep takes no time on the virtual clock, so use tokio::time::sleep"
-                .to_owned(),
-        );
-    }
+    let suspected = judgement.offences.iter().filter_map(|violation| violation.clock_hint);
+    let mut hints: Vec<_> = suspected.map(str::to_owned).collect();
+    hints.dedup();
     let unexplained_failure = matches!(
         log.workload_end(),
         Some(WorkloadEnd::Failed { .. } | WorkloadEnd::Panicked { .. })
     ) && judgement.pairing.open_chains().next().is_none();
-    let last_traffic = log
-        .attempts
-        .iter()
-        .filter_map(|attempt| attempt.ended())
-        .max()
-        .unwrap_or(log.workload_started);
-    let jump = log
-        .workload
-        .as_ref()
-        .map_or_else(Default::default, |(ended, _)| ended.at.saturating_sub(last_traffic.at));
+    let ends = log.attempts.iter().filter_map(|attempt| attempt.ended());
+    let last_traffic = ends.max().unwrap_or(log.workload_started).at;
+    let jump = log.workload.as_ref().map(|(ended, _)| ended.at.saturating_sub(last_traffic));
+    let jump = jump.unwrap_or_default();
     if unexplained_failure && !jump.is_zero() {
         hints.push(format!(
             "the clock jumped {} with no request open. I/O that bypasses the proxy does not hold the virtual \

@@ -1,42 +1,30 @@
-//! The words for plans, attempts and findings.
+//! The words for attempts, rules and the workload, and the findings as a report lists them.
 
 mod attempt;
 mod clock;
-mod difference;
-mod lack;
-mod plan;
-mod problem;
-mod row_note;
-mod rule;
 
-use std::mem::discriminant;
-use std::sync::Arc;
-
-pub(crate) use attempt::{failure_kind, request_label, result_label};
+pub(crate) use attempt::{failure_kind, result_label};
 pub(super) use clock::virtual_clock_hints;
-pub(crate) use plan::{fault_label, rule_label, schedule_label, value_label};
-pub(super) use problem::ending_label;
-pub(super) use row_note::row_note;
-pub(super) use rule::{progress_label, replay_hint};
 
-use super::{Finding, Report, printable, redact};
-use crate::judge::{Offence, Problem};
-use crate::log::{Log, WorkloadEnd};
+use super::{Finding, Report};
+pub(crate) use crate::judge::request_label;
+use crate::judge::{self, Progress, Violation, printable};
+use crate::log::WorkloadEnd;
+use crate::plan::ScheduleKind;
+use crate::plan::label::listed;
 
-/// Words each offence, and merges those that differ only in which attempts they are about.
-pub(super) fn findings(report: &Report, baselines: &[Arc<Log>]) -> Vec<Finding> {
-    let alike = |a: &Offence, b: &Offence| {
-        discriminant(&a.problem) == discriminant(&b.problem)
-            && !a.attempts.is_empty()
-            && !matches!(a.problem, Problem::NotApplicable(_) | Problem::NotTriggered { .. })
+/// Merges the violations that differ only in which attempts they are about.
+pub(super) fn findings(report: &Report) -> Vec<Finding> {
+    let alike = |a: &Violation, b: &Violation| {
+        (a.reason(), &a.kind) == (b.reason(), &b.kind) && !a.attempts.is_empty()
     };
-    let finding = |group: &[Offence]| {
-        let (mut message, help) = problem::explain(report, &group[0], baselines);
+    let finding = |group: &[Violation]| {
+        let Violation { mut message, help, .. } = group[0].clone();
         if group.len() > 1 {
             message += &format!(", and {} more like it", group.len() - 1);
         }
         let mut attempts: Vec<_> =
-            group.iter().flat_map(|offence| &offence.attempts).copied().collect();
+            group.iter().flat_map(|violation| &violation.attempts).copied().collect();
         attempts.sort_unstable();
         attempts.dedup();
         let help = help.iter().map(|line| printable(line)).collect();
@@ -47,7 +35,7 @@ pub(super) fn findings(report: &Report, baselines: &[Arc<Log>]) -> Vec<Finding> 
 
 /// How the workload ended, in its own words where it left any.
 pub(super) fn workload_label(report: &Report) -> Option<String> {
-    let quote = |text: &str| redact::quote(text, &report.log.secrets);
+    let quote = |text: &str| judge::quote(text, &report.log.secrets);
     Some(match report.log.workload_end()? {
         WorkloadEnd::Returned { .. } => "returned Ok".to_owned(),
         WorkloadEnd::Failed { error } => format!("returned Err: {}", quote(error)),
@@ -60,19 +48,26 @@ pub(super) fn workload_label(report: &Report) -> Option<String> {
     })
 }
 
-/// `1 match`, `2 matches`.
-pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{count} {}", if count == 1 { one } else { many })
+/// `fired`, `fired on 2, 4`, `not fired`.
+pub(super) fn progress_label(progress: &Progress) -> String {
+    match (progress.fired.len(), progress.rehearsed.as_slice()) {
+        (0, []) => "not fired".to_owned(),
+        (0, rehearsed) => format!("dry run: would fire on {}", listed(rehearsed)),
+        (1, _) if progress.completed => "fired".to_owned(),
+        (count, _) if progress.completed => format!("fired {count} times"),
+        _ => format!("fired only on {}", listed(&progress.fired)),
+    }
 }
 
-/// `1, 2, 5`, cut short when it is long.
-fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 8;
-    let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+/// For a random schedule: its seed, and the plain schedule that repeats this run.
+pub(super) fn replay_hint(report: &Report, rule: usize) -> Option<String> {
+    let schedule = &report.log.rules[rule].rule.schedule;
+    let ScheduleKind::Probability { .. } = schedule.kind else { return None };
+    let seed = schedule.seed_in(report.plan.seed, rule);
+    let picked: Vec<_> =
+        report.log.applied_by_rule(rule).map(|applied| applied.occurrence).collect();
+    Some(match picked.is_empty() {
+        true => format!("seed {seed} picked no match"),
+        false => format!("seed {seed} picked these; to pin them, use schedule = {picked:?}"),
+    })
 }

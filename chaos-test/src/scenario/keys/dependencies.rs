@@ -1,14 +1,33 @@
-use super::rules::REQUEST;
+//! The keys of each kind of dependency.
+
+use std::sync::LazyLock;
+
+use super::target::REQUEST;
 use super::{COMMAND, CWD, ENV, SECRET_PAIRS, TYPE};
 use crate::scenario::shape::Shape::{
     self, Duration, Either, Integer, Items, Json, List, Map, Name, Named, Number, Object, Secret,
     Text, Typed,
 };
 use crate::scenario::shape::{Key, Kind, key, kind};
+use crate::{Reply, llm};
 
-pub(super) const DEPENDENCY: Shape = Named("dependency", || Typed(KINDS, &[TYPE]));
+pub(super) const DEPENDENCY: Shape = Named("dependency", || Typed(&KINDS, &[TYPE]));
 
-const KINDS: &[Kind] = &[
+static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
+    let models = MODELS.iter().map(|(name, meaning, _)| kind(name, meaning, MODEL));
+    SERVICES.iter().copied().chain(models).chain([MCP]).collect()
+});
+
+type Script = fn(Vec<Reply>) -> llm::Model;
+
+/// The scripted models: each one's `type`, meaning and constructor.
+pub(in crate::scenario) const MODELS: &[(&str, &str, Script)] = &[
+    ("openai", "A scripted model that speaks OpenAI's APIs.", llm::openai),
+    ("anthropic", "A scripted model that speaks Anthropic's API.", llm::anthropic),
+    ("gemini", "A scripted model that speaks Gemini's API.", llm::gemini),
+];
+
+const SERVICES: &[Kind] = &[
     kind(
         "mock",
         "Fixed responses.",
@@ -35,15 +54,13 @@ const KINDS: &[Kind] = &[
             key("start", TCP_START, START).nullable(),
         ],
     ),
-    kind("openai", "A scripted model that speaks OpenAI's APIs.", MODEL),
-    kind("anthropic", "A scripted model that speaks Anthropic's API.", MODEL),
-    kind("gemini", "A scripted model that speaks Gemini's API.", MODEL),
-    kind(
-        "mcp",
-        "An MCP server at `/mcp`.",
-        &[key("tools", Map(&TOOL), "Its tools, by name.").required()],
-    ),
 ];
+
+const MCP: Kind = kind(
+    "mcp",
+    "An MCP server at `/mcp`.",
+    &[key("tools", Map(&TOOL), "Its tools, by name.").required()],
+);
 
 const ROUTE: Shape = Object(&[
     key("request", REQUEST, "The requests that it answers.").required(),

@@ -1,21 +1,21 @@
 //! Every key of the scenario file.
 
+mod declared;
 mod dependencies;
-mod expect;
-mod faults;
 mod rules;
+mod target;
 
-pub(super) use expect::OUTCOMES;
-pub(super) use faults::KINDS as FAULT_KINDS;
-pub(super) use faults::{DIRECTIONS, GRPC_CODES, HINTS, STREAM_POINTS};
+use std::sync::LazyLock;
+
+pub(super) use declared::{FAULT_KINDS, GRPC_CODES};
+pub(super) use dependencies::MODELS;
+use target::TARGET;
 
 use super::limits;
 use super::shape::Shape::{
-    self, Choice, Duration, Either, Flag, Integer, Items, Json, List, Map, Matrix, Name, Number,
-    Object, Secret, Text,
+    self, Either, Integer, Items, Json, List, Map, Matrix, Name, Object, Secret, Text,
 };
 use super::shape::{Key, key};
-use crate::plan::Clock;
 
 const COUNT: Shape = Integer(0, u64::MAX as i128);
 const POSITIVE: Shape = Integer(1, u64::MAX as i128);
@@ -25,38 +25,35 @@ const SECRET_PAIRS: Shape = Secret(&Map(&Text));
 /// The `type` of a [`Shape::Typed`], whose kinds are its values.
 const TYPE: Key = key("type", Name, "Which kind it is.").required();
 
-pub(super) const CLOCKS: [(&str, Clock); 2] = [("real", Clock::Real), ("virtual", Clock::Virtual)];
-
-fn names<T>(choices: impl IntoIterator<Item = (&'static str, T)>) -> Vec<&'static str> {
-    choices.into_iter().map(|(name, _)| name).collect()
-}
-
-pub(super) const SCENARIO: Shape = Object(&[
-    key("workload", WORKLOAD, "The name of a registered Rust function, or a command.").required(),
-    key("schema_version", Integer(1, 1), "The version of this format."),
-    key("name", Name, "The name in reports. By default, the file's stem."),
-    key("description", Text, "For readers of the file."),
-    key("ignore", Name, "Skips the scenario, and says why.").nullable(),
-    key("dependency", dependencies::DEPENDENCY, "The one service that the workload calls.")
-        .group("dependency"),
-    key("dependencies", Map(&dependencies::DEPENDENCY), "Several services, by name.")
-        .group("dependency"),
-    key("fault", rules::RULE, "One fault, with its target and schedule.").group("fault").nullable(),
-    key("faults", List(&rules::RULE), "Several faults, each with its target and schedule.")
-        .group("fault"),
-    key("expect", expect::EXPECT, "The outcome, and any checks."),
-    key("same_call", SAME_CALL, "What makes two requests the same call."),
-    key("params", Json, "Given to a Rust workload by `Chaos::params`."),
-    key("clock", Choice(|| names(CLOCKS)), "Which clock the workload and the faults wait on."),
-    key("seed", COUNT, "Seeds every random choice. 0 by default."),
-    key("timeout", Duration, "The workload's real-time deadline. 60s by default.").group("timeout"),
-    key("timeout_seconds", Number, "`timeout`, in seconds.").group("timeout"),
-    key("max_requests", POSITIVE, "The run stops past it. 100,000 by default."),
-    key("dry_run", Flag, "Logs what would be injected, and injects nothing."),
-    key("success", SUCCESS, "How a command succeeds."),
-    key("explore", EXPLORE, "Tries every fault at every call."),
-    key("matrix", Matrix, "From a dotted key to its values. Each combination is one test."),
-]);
+pub(super) static SCENARIO: LazyLock<Shape> = LazyLock::new(|| {
+    let mut keys = vec![
+        key("workload", WORKLOAD, "The name of a registered Rust function, or a command.")
+            .required(),
+        key("schema_version", Integer(1, 1), "The version of this format."),
+        key("name", Name, "The name in reports. By default, the file's stem."),
+        key("description", Text, "For readers of the file."),
+        key("ignore", Name, "Skips the scenario, and says why.").nullable(),
+        key("dependency", dependencies::DEPENDENCY, "The one service that the workload calls.")
+            .group("dependency"),
+        key("dependencies", Map(&dependencies::DEPENDENCY), "Several services, by name.")
+            .group("dependency"),
+        key("fault", rules::RULE, "One fault, with its target and schedule.")
+            .group("fault")
+            .nullable(),
+        key("faults", List(&rules::RULE), "Several faults, each with its target and schedule.")
+            .group("fault"),
+        key("expect", declared::expect(), "The outcome, and any checks."),
+        key("same_call", SAME_CALL, "What makes two requests the same call."),
+        key("params", Json, "Given to a Rust workload by `Chaos::params`."),
+    ];
+    keys.extend(declared::settings());
+    keys.extend([
+        key("success", SUCCESS, "How a command succeeds."),
+        key("explore", EXPLORE, "Tries every fault at every call."),
+        key("matrix", Matrix, "From a dotted key to its values. Each combination is one test."),
+    ]);
+    Object(keys.leak())
+});
 
 const COMMAND: Key =
     key("command", Secret(&Items(&Text)), "The program and its arguments. No shell is involved.")
@@ -91,8 +88,8 @@ const SAME_CALL: Shape = Object(&[
 const EXPLORE: Shape = Object(&[
     key("depth", Integer(1, 2), "How many faults one run may hold. 1 by default."),
     key("max_runs", POSITIVE, "With more plans than this, a fixed sample runs. 500 by default."),
-    key("faults", Items(&faults::FAULT), "Replaces the standard set of faults."),
+    key("faults", Items(&declared::FAULT), "Replaces the standard set of faults."),
     key("jobs", Integer(1, 256), "How many runs go at once. 1 by default."),
     key("shards", Integer(1, limits::SHARDS as i128), "Splits the runs over this many tests."),
-    key("target", rules::TARGET, "Limits the calls that get faults."),
+    key("target", TARGET, "Limits the calls that get faults."),
 ]);

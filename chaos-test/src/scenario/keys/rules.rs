@@ -1,11 +1,12 @@
-use super::faults::KINDS;
-use super::{COUNT, POSITIVE, SECRET_PAIRS, TYPE};
+//! The keys of a rule and of its schedule.
+
+use super::{COUNT, FAULT_KINDS, POSITIVE, TARGET, TYPE};
 use crate::scenario::shape::Shape::{
-    self, Choice, Duration, Either, Items, Json, Map, Name, Named, Number, Object, Secret, Typed,
+    self, Choice, Duration, Either, Items, Named, Number, Object, Typed,
 };
 use crate::scenario::shape::{Key, key};
 
-pub(super) const RULE: Shape = Named("rule", || Typed(KINDS, RULE_KEYS));
+pub(super) const RULE: Shape = Named("rule", || Typed(&FAULT_KINDS, RULE_KEYS));
 
 const RULE_KEYS: &[Key] = &[
     TYPE,
@@ -15,37 +16,10 @@ const RULE_KEYS: &[Key] = &[
     key("trigger", SCHEDULE, "Another name for `schedule`.").group("schedule"),
 ];
 
-const METHOD: Key = key("method", Name, "An HTTP method, in any case.").nullable();
-const PATH: Key = key("path", Name, "A path, where `*` matches any run of characters.");
-const HEADERS: Key =
-    key("headers", SECRET_PAIRS, "Headers that the request has, with their exact values.");
-const JSON: Key =
-    key("json", Secret(&Map(&Json)), "From a JSON pointer to the value that the body has there.");
-const TOOL: Key = key("tool", Name, "The name in an MCP `tools/call`.");
-const TARGET_FORMS: &str = "`[METHOD] /path`, or a map such as `{ method: GET, path: /a }`";
-
-pub(super) const TARGET: Shape =
-    Named("target", || Either(&[Name, Object(TARGET_KEYS)], TARGET_FORMS));
-
-const TARGET_KEYS: &[Key] = &[
-    METHOD,
-    PATH,
-    key("dependency", Name, "The name of a dependency."),
-    HEADERS,
-    JSON,
-    TOOL,
-    key("call", Name, "The name given to `Chaos::call`. It takes no other condition."),
-    key("fingerprint", Name, "The first hex digits of a call's fingerprint, as reports print it."),
-];
-
-/// The target of a mock's route.
-pub(super) const REQUEST: Shape =
-    Either(&[Name, Object(&[METHOD, PATH, HEADERS, JSON, TOOL])], TARGET_FORMS);
-
 const SCHEDULE: Shape = Named("schedule", || SCHEDULE_FORMS);
 
 const SCHEDULE_FORMS: Shape = Either(
-    &[Choice(|| vec!["always"]), POSITIVE, Items(&POSITIVE), Object(SCHEDULE_KEYS)],
+    &[Choice(&["always"]), POSITIVE, Items(&POSITIVE), Object(SCHEDULE_KEYS)],
     "a number, a list of numbers, `always`, or a map such as `{ from: 1, to: 3 }`",
 );
 

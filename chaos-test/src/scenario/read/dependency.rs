@@ -1,9 +1,12 @@
+//! Reads the dependencies.
+
 use std::path::PathBuf;
 
 use super::{Files, program, route, valid};
 use crate::plan::error::require;
 use crate::plan::{Error, ManagedProcess, PlannedDependency, Scheme, Transport, Upstream};
-use crate::scenario::invalid::Problem;
+use crate::scenario::keys::MODELS;
+use crate::scenario::problem::Problem;
 use crate::scenario::route::Route;
 use crate::scenario::tree::Node;
 use crate::{MockTool, Reply, llm, mcp};
@@ -59,16 +62,14 @@ pub(super) fn all(root: &Node, files: &Files) -> Result<Vec<ScenarioDependency>,
 }
 
 fn backend(node: &Node, files: &Files) -> Result<Backend, Problem> {
-    let model = |build: fn(Vec<Reply>) -> llm::Model| {
-        let model = build(node.items_of("replies").iter().map(reply).collect::<Result<_, _>>()?);
-        valid(model.validate(), node).map(|()| Backend::Model(model))
-    };
-    match node.required("type", Node::text)? {
+    let kind = node.required("type", Node::text)?;
+    if let Some((.., script)) = MODELS.iter().find(|(name, ..)| *name == kind) {
+        let model = script(node.items_of("replies").iter().map(reply).collect::<Result<_, _>>()?);
+        return valid(model.validate(), node).map(|()| Backend::Model(model));
+    }
+    match kind {
         "http" => service(node, Transport::Http, files),
         "tcp" => service(node, Transport::Tcp, files),
-        "openai" => model(llm::openai),
-        "anthropic" => model(llm::anthropic),
-        "gemini" => model(llm::gemini),
         "mcp" => mcp_server(node),
         _ => {
             let routes = node.items_of("routes").iter().map(|node| route::route(node, files));
@@ -99,7 +100,7 @@ fn service(node: &Node, transport: Transport, files: &Files) -> Result<Backend, 
         let cause = whole.split_once(": ").map_or(expected, |(_, cause)| cause);
         Error::invalid(key, if cause.contains("tcp://") { expected } else { cause })
     });
-    let scheme = upstream.map_err(|error| Problem::of_plan(&error, node))?.scheme;
+    let scheme = upstream.map_err(|error| node.plan_problem(&error))?.scheme;
     valid(require((scheme == Scheme::Tcp) == (transport == Transport::Tcp), key, expected), node)?;
     let ca_file = node.optional("ca_file", |_| {
         valid(
@@ -122,7 +123,10 @@ fn reply(node: &Node) -> Result<Reply, Problem> {
         Some(text) => Reply::text(text),
         None => Reply::tool_calls(calls.collect::<Result<Vec<_>, Problem>>()?),
     };
-    Ok(node.optional("when", Node::text)?.into_iter().fold(reply, Reply::when))
+    Ok(match node.optional("when", Node::text)? {
+        Some(text) => reply.when(text),
+        None => reply,
+    })
 }
 
 fn mcp_server(node: &Node) -> Result<Backend, Problem> {

@@ -1,11 +1,13 @@
+//! Reads the files that a scenario names.
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use crate::scenario::invalid::Problem;
 use crate::scenario::limits;
+use crate::scenario::problem::Problem;
 use crate::scenario::source::read_at_most;
 use crate::scenario::tree::Node;
 

@@ -1,23 +1,22 @@
 //! From a checked tree to plan data. Each part is validated where it is read, so that an error
 //! points at its own key.
 
+mod declared;
 mod dependency;
-mod expect;
-mod fault;
 mod files;
 mod program;
 mod route;
 mod rule;
+mod target;
 
 use std::time::Duration;
 
 pub(super) use dependency::{Backend, ScenarioDependency};
 pub(super) use files::Files;
-pub(super) use rule::target;
+pub(super) use target::target;
 
-use super::invalid::Problem;
-use super::keys::CLOCKS;
-use super::tree::Node;
+use super::problem::Problem;
+use super::tree::{MapEntry, Node};
 use crate::plan::{Clock, CommandWorkload, Error, Explore, Plan, SameCall, Target};
 
 /// What one cell asks for.
@@ -29,7 +28,7 @@ pub(super) struct Settings {
     pub(super) dependencies: Vec<ScenarioDependency>,
     pub(super) plan: Plan,
     pub(super) params: Option<serde_json::Value>,
-    pub(super) exploration: Option<Exploration>,
+    pub(super) exploration: Option<ExploreKeys>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -47,7 +46,7 @@ impl CellWorkload {
 
 /// The `explore` key.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Exploration {
+pub(crate) struct ExploreKeys {
     pub(crate) explore: Explore,
     /// How many tests a suite splits the runs over.
     pub(crate) shards: u64,
@@ -60,15 +59,14 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     let mut plan = plan(root, &dependencies)?;
     let nodes = root.items_of("fault").iter().chain(root.items_of("faults"));
     plan.rules = nodes.map(|node| rule::rule(node, &plan)).collect::<Result<_, _>>()?;
-    plan.expect = root.optional("expect", |node| expect::expect(node, &plan))?.unwrap_or_default();
+    plan.expect =
+        root.optional("expect", |node| declared::expect(node, &plan))?.unwrap_or_default();
     valid(plan.validate(), root)?;
     if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload"))
         && let Err(error) = command.validate(&plan)
     {
-        return Err(Problem::of_plan(
-            &error,
-            if error.key() == Some("dependencies") { root } else { node },
-        ));
+        let scope = if error.key() == Some("dependencies") { root } else { node };
+        return Err(scope.plan_problem(&error));
     }
     if let (CellWorkload::Command(_), Clock::Virtual) = (&workload, plan.clock) {
         let problem =
@@ -87,7 +85,7 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
 }
 
 fn valid(result: Result<(), Error>, scope: &Node) -> Result<(), Problem> {
-    result.map_err(|error| Problem::of_plan(&error, scope))
+    result.map_err(|error| scope.plan_problem(&error))
 }
 
 /// `ignore: false` would otherwise skip the test, with "false" for a reason.
@@ -113,26 +111,21 @@ fn texts(node: &Node, key: &str) -> Result<Vec<String>, Problem> {
     node.items_of(key).iter().map(Node::owned_text).collect()
 }
 
-fn text_pairs(node: &Node, key: &str) -> Result<Vec<(String, String)>, Problem> {
-    let entries = node.entries_of(key).iter();
-    entries.map(|entry| Ok((entry.key.to_string(), entry.value.owned_text()?))).collect()
+fn text_pairs(entries: &[MapEntry]) -> Result<Vec<(String, String)>, Problem> {
+    entries.iter().map(|entry| Ok((entry.key.to_string(), entry.value.owned_text()?))).collect()
 }
 
 /// All but the rules and the expectation.
 fn plan(root: &Node, dependencies: &[ScenarioDependency]) -> Result<Plan, Problem> {
-    let default = Plan::default();
     let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
-    Ok(Plan {
+    let mut plan = Plan {
         dependencies: dependencies.iter().map(ScenarioDependency::planned).collect(),
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
-        clock: root.optional("clock", |node| node.choice(CLOCKS))?.unwrap_or(default.clock),
-        timeout: duration_or_seconds(root, "timeout")?.unwrap_or(default.timeout),
-        seed: root.optional("seed", Node::count)?.unwrap_or(default.seed),
-        max_requests: root.optional("max_requests", Node::count)?.unwrap_or(default.max_requests),
-        dry_run: root.optional("dry_run", Node::flag)?.unwrap_or(default.dry_run),
-        success_exit_code: exit_code.flatten().unwrap_or(default.success_exit_code),
-        ..default
-    })
+        success_exit_code: exit_code.flatten().unwrap_or(0),
+        ..Plan::default()
+    };
+    declared::settings(root, &mut plan)?;
+    Ok(plan)
 }
 
 fn same_call(node: &Node) -> Result<SameCall, Problem> {
@@ -143,16 +136,16 @@ fn same_call(node: &Node) -> Result<SameCall, Problem> {
     Ok(rule)
 }
 
-fn exploration(node: &Node, plan: &Plan) -> Result<Exploration, Problem> {
+fn exploration(node: &Node, plan: &Plan) -> Result<ExploreKeys, Problem> {
     let mut explore = Explore::standard();
     explore.depth = node.optional("depth", Node::count)?.unwrap_or(explore.depth);
     explore.max_runs = node.optional("max_runs", Node::count)?.unwrap_or(explore.max_runs);
     explore.jobs = node.optional("jobs", Node::count)?.unwrap_or(explore.jobs);
-    explore.faults = node.optional("faults", fault::list)?;
+    explore.faults = node.optional("faults", |node| declared::faults(node, plan))?;
     valid(explore.validate(), node)?;
-    Ok(Exploration {
+    Ok(ExploreKeys {
         explore,
         shards: node.optional("shards", Node::count)?.unwrap_or(1),
-        target: node.optional("target", |node| rule::reachable_target(node, plan))?,
+        target: node.optional("target", |node| target::reachable_target(node, plan))?,
     })
 }

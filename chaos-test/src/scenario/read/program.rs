@@ -1,7 +1,9 @@
+//! Reads the workload, and the `start` of a dependency.
+
 use super::{CellWorkload, Files, duration_or_seconds, text_pairs, texts, valid};
 use crate::plan::error::{positive_duration, require};
 use crate::plan::{CommandWorkload, ManagedProcess, Program, secs};
-use crate::scenario::invalid::Problem;
+use crate::scenario::problem::Problem;
 use crate::scenario::tree::Node;
 
 pub(super) fn workload(node: &Node, files: &Files) -> Result<CellWorkload, Problem> {
@@ -39,7 +41,7 @@ pub(super) fn managed(node: &Node, files: &Files) -> Result<ManagedProcess, Prob
 }
 
 fn program(node: &Node, files: &Files) -> Result<Program, Problem> {
-    let (command, env) = (texts(node, "command")?, text_pairs(node, "env")?);
+    let (command, env) = (texts(node, "command")?, text_pairs(node.entries_of("env"))?);
     let named = command.first().is_some_and(|program| !program.is_empty());
     let bad_name = env.iter().any(|(name, _)| name.is_empty() || name.contains(['=', '\0']));
     let rules = [

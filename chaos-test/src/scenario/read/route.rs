@@ -1,11 +1,13 @@
+//! Reads a route of a `mock` dependency.
+
 use std::path::Path;
 
 use bytes::Bytes;
 
-use super::{Files, rule, text_pairs, valid};
+use super::{Files, target, text_pairs, valid};
 use crate::plan::error::require;
 use crate::plan::response_header;
-use crate::scenario::invalid::Problem;
+use crate::scenario::problem::Problem;
 use crate::scenario::route::Route;
 use crate::scenario::tree::Node;
 
@@ -14,9 +16,9 @@ const TEXT: &str = "text/plain; charset=utf-8";
 const EVENT_STREAM: &str = "text/event-stream";
 
 pub(super) fn route(node: &Node, files: &Files) -> Result<Route, Problem> {
-    let target = node.required("request", rule::target)?;
+    let target = node.required("request", target)?;
     let status = node.optional("status", Node::integer)?.unwrap_or(200);
-    let mut headers = text_pairs(node, "headers")?;
+    let mut headers = text_pairs(node.entries_of("headers"))?;
     valid(headers.iter().try_for_each(|(name, value)| response_header(name, value)), node)?;
     let body = body(node, files)?;
     let fits = body.is_none() || !matches!(status, 204 | 304);

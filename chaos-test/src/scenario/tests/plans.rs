@@ -129,6 +129,20 @@ fn the_table_offers_each_fault_the_options_that_it_takes() {
 }
 
 #[test]
+fn a_fault_is_retryable_exactly_if_it_fails_the_call_itself() {
+    for (_, fault) in faults() {
+        let fails = fault.class() != Class::Degrading && fault.name() != "cascade";
+        assert_eq!(fault.clone().retryable(true).validate().is_ok(), fails, "{}", fault.name());
+    }
+}
+
+#[test]
+fn cascades_nested_deeply_are_refused_at_once() {
+    let nested = (0..100).fold(Fault::http_reset(), |inner, _| Fault::cascade([inner]));
+    assert!(nested.validate().unwrap_err().to_string().contains("cannot hold another"));
+}
+
+#[test]
 fn every_target_reads_as_its_builder() {
     let all = Target::new("POST /a").dependency("api").header("X-Try", "1").tool("refund");
     for (text, target) in [

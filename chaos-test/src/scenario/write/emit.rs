@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use crate::scenario::invalid::printable;
 use crate::scenario::parse::is_null;
+use crate::scenario::problem::printable;
 use crate::scenario::scalar::json_literal;
 use crate::scenario::tree::{Node, Value};
 

@@ -6,8 +6,12 @@ use crate::scenario::tree::Node;
 
 pub(super) fn relocate(root: &mut Node, from: &Path, to: &Path) {
     let mover = Mover { from, to: resolved(to) };
-    root.get_mut("workload").into_iter().for_each(|workload| mover.program(workload));
-    root.get_mut("dependency").into_iter().for_each(|node| mover.dependency(node));
+    if let Some(workload) = root.get_mut("workload") {
+        mover.program(workload);
+    }
+    if let Some(node) = root.get_mut("dependency") {
+        mover.dependency(node);
+    }
     for named in root.get_mut("dependencies").and_then(Node::entries_mut).into_iter().flatten() {
         mover.dependency(&mut named.value);
     }
@@ -21,9 +25,12 @@ struct Mover<'a> {
 impl Mover<'_> {
     fn dependency(&self, node: &mut Node) {
         self.path(node, "ca_file");
-        node.get_mut("start").into_iter().for_each(|start| self.program(start));
-        let routes = node.get_mut("routes").map_or(&mut [][..], Node::items_mut);
-        routes.iter_mut().for_each(|route| self.path(route, "file"));
+        if let Some(start) = node.get_mut("start") {
+            self.program(start);
+        }
+        for route in node.get_mut("routes").map_or(&mut [][..], Node::items_mut) {
+            self.path(route, "file");
+        }
     }
 
     fn program(&self, node: &mut Node) {

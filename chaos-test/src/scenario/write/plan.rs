@@ -5,15 +5,15 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::plan::{
-    Argument, ArgumentValue, Check, Expect, Fault, Outcome, Rule, Schedule, ScheduleKind, StreamAt,
-    Target,
+    self, Argument, Check, Expect, Form, Invocation, Outcome, Rule, Schedule, ScheduleKind,
+    StreamAt, Target,
 };
-use crate::scenario::keys::{DIRECTIONS, GRPC_CODES, HINTS, STREAM_POINTS};
+use crate::scenario::keys::GRPC_CODES;
 use crate::scenario::read;
 use crate::scenario::tree::{Node, Value};
 
 pub(super) fn rule(rule: &Rule) -> Node {
-    let mut node = fault(&rule.fault);
+    let mut node = fault(&rule.fault.invocation());
     if rule.target != Target::any() {
         node.set("target", None, target(&rule.target));
     }
@@ -21,39 +21,32 @@ pub(super) fn rule(rule: &Rule) -> Node {
     node
 }
 
-fn fault(fault: &Fault) -> Node {
-    Node::map(
-        [("type", Node::string(fault.name()))]
-            .into_iter()
-            .chain(fault.arguments().into_iter().map(argument)),
-    )
+fn fault(fault: &Invocation) -> Node {
+    let name = ("type", Node::string(fault.name));
+    Node::map([name].into_iter().chain(fault.arguments.iter().map(argument)))
 }
 
-fn argument(Argument { key, value, .. }: Argument<'_>) -> (&'static str, Node) {
+fn argument(Argument { parameter, value }: &Argument) -> (&'static str, Node) {
+    use plan::Value;
     let node = match value {
-        ArgumentValue::At(StreamAt::AfterEvents(count)) => {
+        Value::StreamAt(StreamAt::AfterEvents(count)) => {
             return ("after_events", Node::plain(count));
         }
-        ArgumentValue::At(point) => name_of(point, &STREAM_POINTS),
-        ArgumentValue::Duration(wait) => duration(wait),
-        ArgumentValue::Count(count) => Node::plain(count),
-        // JSON-RPC's codes are negative.
-        ArgumentValue::Code(code @ 1..=16) => Node::string(GRPC_CODES[code as usize - 1]),
-        ArgumentValue::Code(code) => Node::plain(code),
-        ArgumentValue::Flag(flag) => Node::plain(flag),
-        ArgumentValue::Text(text) | ArgumentValue::Body(text) => Node::string(text),
-        ArgumentValue::Headers(pairs) => headers(pairs),
-        ArgumentValue::Stages(stages) => Node::list(stages.iter().map(fault)),
-        ArgumentValue::Hint(hint) => name_of(hint, &HINTS),
-        ArgumentValue::Poison(strategy) => Node::string(strategy.name()),
-        ArgumentValue::Provider(provider) => Node::string(provider.name()),
-        ArgumentValue::Direction(direction) => name_of(direction, &DIRECTIONS),
+        Value::StreamAt(point) => Node::string(point.name()),
+        Value::Duration(wait) => duration(*wait),
+        Value::Integer(code @ 1..=16) if parameter.form == Form::GrpcCode => {
+            Node::string(GRPC_CODES[*code as usize - 1])
+        }
+        Value::Integer(number) => Node::plain(number),
+        Value::Number(number) => Node::plain(number),
+        Value::Flag(flag) => Node::plain(flag),
+        Value::Text(text) => Node::string(text),
+        Value::Headers(pairs) => headers(pairs),
+        Value::Choice { name, .. } => Node::string(name),
+        Value::Faults(faults) => Node::list(faults.iter().map(fault)),
+        Value::Target(watched) => target(watched),
     };
-    (key, node)
-}
-
-fn name_of<T: PartialEq>(value: T, names: &[(&str, T)]) -> Node {
-    Node::string(names.iter().find(|(_, named)| *named == value).map_or("", |(name, _)| name))
+    (parameter.key, node)
 }
 
 /// Exact, in the largest unit that makes it whole.
@@ -138,53 +131,22 @@ pub(super) fn expect(expect: &Expect) -> Node {
     };
     let mut node = Node::map([outcome]);
     if !expect.allowed.is_empty() {
-        node.set(
-            "allow",
-            None,
-            Node::list(expect.allowed.iter().map(|reason| Node::string(reason.code()))),
-        );
+        let codes = expect.allowed.iter().map(|reason| Node::string(reason.code()));
+        node.set("allow", None, Node::list(codes));
     }
     if expect.pair_each_failure {
         node.set("pair_each_failure", None, Node::plain(true));
     }
-    for check in &expect.checks {
-        let key = check.key();
-        let value = match check {
-            Check::AtMostOnce(_) | Check::NeverCalls(_) if node.entry(key).is_some() => continue,
-            Check::AtMostOnce(_) | Check::NeverCalls(_) => {
-                let alike = expect.checks.iter().filter(|other| other.key() == key);
-                let mut targets: Vec<_> = alike.filter_map(check_argument).collect();
-                if targets.len() == 1 { targets.pop() } else { Some(Node::list(targets)) }
+    for Invocation { name, arguments } in expect.checks.iter().filter_map(Check::invocation) {
+        let value = match (arguments.as_slice(), node.get(name)) {
+            ([], _) => Node::plain(true),
+            ([only], Some(earlier)) if only.parameter.form == Form::Targets => {
+                Node::list(earlier.one_or_many().iter().cloned().chain([argument(only).1]))
             }
-            _ => check_argument(check),
+            ([only], _) => argument(only).1,
+            (several, _) => Node::map(several.iter().map(argument)),
         };
-        value.into_iter().for_each(|value| node.set(key, None, value));
+        node.set(name, None, value);
     }
     node
-}
-
-/// `None` for a closure, which no scenario can hold.
-fn check_argument(check: &Check) -> Option<Node> {
-    Some(match check {
-        Check::MaxAttempts(count)
-        | Check::MinAttempts(count)
-        | Check::MaxInFlight(count)
-        | Check::MaxTokens(count) => Node::plain(count),
-        Check::ErrorContains(text) => Node::string(text),
-        Check::FallsBackTo(watched) | Check::AtMostOnce(watched) | Check::NeverCalls(watched) => {
-            target(watched)
-        }
-        Check::Backoff | Check::Jitter | Check::MatchesBaseline => Node::plain(true),
-        Check::MaxRetryRate { count, per } => {
-            Node::map([("count", Node::plain(count)), ("per", duration(*per))])
-        }
-        Check::CircuitBreaker { failures, cooldown } => {
-            Node::map([("failures", Node::plain(failures)), ("cooldown", duration(*cooldown))])
-        }
-        Check::HangsUpWithin(limit) | Check::FinishesWithin(limit) => duration(*limit),
-        Check::MaxCostUsd { limit, per_call } => {
-            Node::map([("limit", Node::plain(limit)), ("per_call", Node::plain(per_call))])
-        }
-        Check::Custom(_) => return None,
-    })
 }

@@ -2,30 +2,37 @@
 
 use crate::inject::{Fit, fit};
 use crate::log::AttemptRecord;
+use crate::plan::label::fault_label;
 use crate::plan::{Clock, Dialect, Explore, Fault, FaultKind, Plan, StreamAt, millis, secs};
-use crate::report::wording::fault_label;
 
-/// A row of the grid.
-pub(super) struct Entry {
+pub(super) use Candidate as Entry;
+
+/// A fault to try, which is one row of the grid.
+pub(super) struct Candidate {
     pub(super) fault: Fault,
     /// It hits every later attempt of the call too.
     pub(super) outage: bool,
-    audience: Audience,
+    tried_at: CallFilter,
 }
 
-type Audience = fn(&AttemptRecord) -> bool;
+type CallFilter = fn(&AttemptRecord) -> bool;
 
-pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Vec<Entry> {
-    let once = |fault, audience| Entry { fault, outage: false, audience };
+fn once(fault: Fault, tried_at: CallFilter) -> Candidate {
+    Candidate { fault, outage: false, tried_at }
+}
+
+fn outage(fault: Fault, tried_at: CallFilter) -> Candidate {
+    Candidate { fault, outage: true, tried_at }
+}
+
+pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Vec<Candidate> {
     let Some(faults) = &explore.faults else { return standard(plan) };
     let firsts = faults.iter().enumerate().filter(|(at, fault)| !faults[..*at].contains(fault));
     firsts.map(|(_, fault)| once(fault.clone(), |_| true)).collect()
 }
 
 /// No fault here changes what a reply says, so the workload's answer has no cause to change.
-fn standard(plan: &Plan) -> Vec<Entry> {
-    let once = |fault, audience| Entry { fault, outage: false, audience };
-    let outage = |fault, audience| Entry { fault, outage: true, audience };
+fn standard(plan: &Plan) -> Vec<Candidate> {
     // A hint must outlast a client's own first wait, or ignoring it would go unseen.
     let (hint, latency) = match plan.clock {
         Clock::Virtual => (secs(30), secs(2)),
@@ -34,8 +41,8 @@ fn standard(plan: &Plan) -> Vec<Entry> {
     const INVALID_ARGUMENT: i32 = 3;
     const UNAVAILABLE: i32 = 14;
     const INTERNAL_ERROR: i64 = -32603;
-    let mut entries = vec![
-        once(Fault::http_error(503), has_status as Audience),
+    let mut candidates = vec![
+        once(Fault::http_error(503), has_status),
         once(Fault::http_error(400), has_status),
         once(Fault::http_rate_limit(hint), has_status),
         once(Fault::http_error_page(504), is_http),
@@ -67,24 +74,24 @@ fn standard(plan: &Plan) -> Vec<Entry> {
         once(Fault::tcp_slicer(8), is_tcp),
     ];
     if plan.hang_cap().is_some() {
-        entries.extend([
+        candidates.extend([
             once(Fault::http_hang(), is_request),
             once(Fault::stream_hang(1), is_long_stream),
             once(Fault::stream_drip(1), is_long_stream),
             once(Fault::tcp_timeout(secs(0)), is_tcp),
         ]);
     }
-    entries.extend([
-        outage(Fault::http_error(503), has_status as Audience),
+    candidates.extend([
+        outage(Fault::http_error(503), has_status),
         outage(Fault::http_error_page(504), is_http),
         outage(Fault::http_reset(), is_request),
         outage(Fault::grpc_status(UNAVAILABLE), is_request),
         outage(Fault::tcp_reset(), is_tcp),
     ]);
-    entries
+    candidates
 }
 
-impl Entry {
+impl Candidate {
     pub(super) fn label(&self) -> String {
         fault_label(&self.fault) + if self.outage { ", every attempt" } else { "" }
     }
@@ -97,7 +104,7 @@ impl Entry {
             (FaultKind::Stream(_), _) => call.streamed,
             _ => fit(fault, &call.request) == Fit::Applies,
         };
-        possible && (self.audience)(call)
+        possible && (self.tried_at)(call)
     }
 
     /// Whether a rule with this fault counts the attempt among its matches.

@@ -1,4 +1,4 @@
-//! Makes other people's text safe to print.
+//! Makes text from a workload or a request safe to print.
 
 const LONGEST_QUOTE: usize = 600;
 /// Shorter values would blank out ordinary words.
@@ -20,7 +20,7 @@ pub(crate) fn printable(text: &str) -> String {
 }
 
 /// A workload's own words on one line, without known credentials or the secret parts of URLs.
-pub(super) fn quote(text: &str, secrets: &[String]) -> String {
+pub(crate) fn quote(text: &str, secrets: &[String]) -> String {
     let mut text = text.to_owned();
     let mut secrets: Vec<_> =
         secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET).collect();

@@ -1,125 +1,65 @@
+//! Every check that a test can ask for, declared once, and its method.
+//!
+//! A row gives the variant, the method with its parameters, and the meaning. In YAML a check with
+//! no parameter is a flag, one with one takes that value, and one with more takes a map of them.
+
+use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::check::CustomCheck;
-use super::error::{Error, require};
-use super::{Call, Check, Reason, Target};
+use super::Expect;
+use super::row::checks;
+use crate::plan::error::{Error, require};
+use crate::plan::parameter::{Form, Parameter, at_least, positive_duration};
+use crate::plan::typed::Typed;
+use crate::plan::{Argument, Call, Declaration, Invocation, Target};
 
-/// What a test expects: an outcome, and any checks chained onto it.
-///
-/// ```
-/// use chaos_test::prelude::*;
-///
-/// let polite = Expect::recovers().max_attempts(4).backoff().at_most_once("POST /charge");
-/// let control = Expect::fails_with(Reason::RetryAfterIgnored);
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct Expect {
-    pub(crate) outcome: Outcome,
-    pub(crate) checks: Vec<Check>,
-    pub(crate) allowed: Vec<Reason>,
-    pub(crate) pair_each_failure: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Outcome {
-    #[default]
-    Survives,
-    Recovers,
-    Tolerates,
-    GivesUp,
-    CarriesOn,
-    EndsSafely,
-    FailsWith(Reason),
-}
-
-impl Outcome {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Survives => "survives",
-            Self::Recovers => "recovers",
-            Self::Tolerates => "tolerates",
-            Self::GivesUp => "gives_up",
-            Self::CarriesOn => "carries_on",
-            Self::EndsSafely => "ends_safely",
-            Self::FailsWith(_) => "fails_with",
-        }
-    }
-}
-
-/// Outcomes.
-impl Expect {
-    pub(crate) fn of(outcome: Outcome) -> Self {
-        Self { outcome, ..Self::default() }
-    }
-
-    /// The workload succeeds, and every call that a fault broke succeeds later. The default.
-    pub fn survives() -> Self {
-        Self::of(Outcome::Survives)
-    }
-
-    /// It [survives](Self::survives), and a call did fail.
-    pub fn recovers() -> Self {
-        Self::of(Outcome::Recovers)
-    }
-
-    /// It [survives](Self::survives), and no call failed.
-    pub fn tolerates() -> Self {
-        Self::of(Outcome::Tolerates)
-    }
-
-    /// The workload reports failure, after a fault broke a call for good or changed a reply.
-    ///
-    /// A panic or a hang is not giving up.
-    pub fn gives_up() -> Self {
-        Self::of(Outcome::GivesUp)
-    }
-
-    /// A call never succeeds, and the workload succeeds all the same: a cache, another model, or
-    /// an error that the test's body asserts on.
-    pub fn carries_on() -> Self {
-        Self::of(Outcome::CarriesOn)
-    }
-
-    /// It [survives](Self::survives) or [gives up](Self::gives_up).
-    pub fn ends_safely() -> Self {
-        Self::of(Outcome::EndsSafely)
-    }
-
-    /// A negative control: judged as [`survives`](Self::survives), the run gets this finding.
-    ///
-    /// It is not met if set-up failed or a fault did not fire.
-    ///
-    /// ```
-    /// # use chaos_test::prelude::*;
-    /// let control = Expect::fails_with(Reason::RecoveryNotObserved);
-    /// let experiment = Experiment::new().fault(Fault::http_reset()).expect(control);
-    /// let report = experiment.run_blocking(|chaos| _ = reqwest::blocking::get(chaos.url()))?;
-    /// assert!(report.expectation_met() && report.verdict() == Verdict::Failed);
-    /// # anyhow::Ok(())
-    /// ```
-    pub fn fails_with(reason: Reason) -> Self {
-        Self::of(Outcome::FailsWith(reason))
-    }
+checks! {
+    MaxAttempts max_attempts(count: u64 = at_least(1, ""))
+        "No call takes more attempts.";
+    MinAttempts min_attempts(count: u64 = at_least(1, ""))
+        "No call is given up after fewer attempts.";
+    ErrorContains error_contains(text: String = Parameter::new(Form::Text, ""))
+        "The workload's error, or a command's stderr, holds this text.";
+    FallsBackTo falls_back_to(target: Target = Parameter::new(Form::Target, ""))
+        "A matching request succeeds after the failure.";
+    Backoff backoff()
+        "The waits between attempts are neither immediate nor constant.";
+    Jitter jitter()
+        "Calls that failed together do not retry in step.";
+    MaxRetryRate max_retry_rate(
+        count: u64 = at_least(0, "The most retries in one window."),
+        per: Duration = positive_duration("The window's length.")
+    ) "No window holds more retries, over all calls.";
+    MaxInFlight max_in_flight(count: u64 = at_least(1, ""))
+        "No more requests are open at once.";
+    CircuitBreaker circuit_breaker(
+        failures: u64 = at_least(1, "How many failures in a row open it."),
+        cooldown: Duration = positive_duration("How long it stays open.")
+    ) "Failures in a row stop the requests for a while.";
+    HangsUpWithin hangs_up_within(limit: Duration = positive_duration(""))
+        "The client gives up on a held request within this time.";
+    FinishesWithin finishes_within(limit: Duration = positive_duration(""))
+        "The workload ends within this time on the test's clock.";
+    AtMostOnce at_most_once(target: Target = Parameter::new(Form::Targets, ""))
+        "The upstream accepts no matching call twice.";
+    NeverCalls never_calls(target: Target = Parameter::new(Form::Targets, ""))
+        "No matching request is sent.";
+    MaxTokens max_tokens(count: u64 = at_least(1, ""))
+        "Model requests use at most this many tokens.";
+    MaxCostUsd max_cost_usd(
+        limit: f64 = Parameter::new(Form::Number, "The budget, in dollars."),
+        per_call: f64 = Parameter::new(Form::Number, "The cost of one model request, in dollars.")
+    ) "Model requests cost at most this much.";
+    MatchesBaseline matches_baseline()
+        "The output is the same as with no faults.";
 }
 
 /// Checks.
 impl Expect {
-    pub(crate) fn with(mut self, check: Check) -> Self {
+    fn with(mut self, check: Check) -> Self {
         self.checks.push(check);
-        self
-    }
-
-    /// Turns off a check that is on by default.
-    pub fn allow(mut self, reason: Reason) -> Self {
-        self.allowed.push(reason);
-        self
-    }
-
-    /// Asks for one success for each failure, so that 503, 503, 200 is not a recovery.
-    pub fn pair_each_failure(mut self) -> Self {
-        self.pair_each_failure = true;
         self
     }
 
@@ -161,17 +101,17 @@ impl Expect {
     /// # anyhow::Ok(())
     /// ```
     pub fn backoff(self) -> Self {
-        self.with(Check::Backoff)
+        self.with(Check::Backoff())
     }
 
     /// Calls that failed together do not retry in step. It needs ten such calls.
     pub fn jitter(self) -> Self {
-        self.with(Check::Jitter)
+        self.with(Check::Jitter())
     }
 
     /// No window of length `per` holds more than `count` retries, over all calls.
     pub fn max_retry_rate(self, count: u64, per: Duration) -> Self {
-        self.with(Check::MaxRetryRate { count, per })
+        self.with(Check::MaxRetryRate(count, per))
     }
 
     /// No more than `count` requests are open at once.
@@ -182,7 +122,7 @@ impl Expect {
     /// After that many failures in a row a dependency gets no request for `cooldown`, and then
     /// one probe at a time.
     pub fn circuit_breaker(self, failures: u64, cooldown: Duration) -> Self {
-        self.with(Check::CircuitBreaker { failures, cooldown })
+        self.with(Check::CircuitBreaker(failures, cooldown))
     }
 
     /// The client gives up on a request that a fault holds within this time.
@@ -236,7 +176,7 @@ impl Expect {
 
     /// Model requests, at `per_call` dollars each, cost at most `limit`, retries included.
     pub fn max_cost_usd(self, limit: f64, per_call: f64) -> Self {
-        self.with(Check::MaxCostUsd { limit, per_call })
+        self.with(Check::MaxCostUsd(limit, per_call))
     }
 
     /// The workload also runs with no faults. If it succeeds under faults, it gives the same
@@ -244,7 +184,7 @@ impl Expect {
     ///
     /// A real `upstream` sees the extra runs.
     pub fn matches_baseline(self) -> Self {
-        self.with(Check::MatchesBaseline)
+        self.with(Check::MatchesBaseline())
     }
 
     /// Your own check of the calls. It fails by returning `Err` with what is wrong.
@@ -266,41 +206,30 @@ impl Expect {
     }
 }
 
-impl Expect {
-    pub(crate) fn allows(&self, reason: Reason) -> bool {
-        self.allowed.contains(&reason)
-    }
+type CheckFunction = dyn Fn(&[Call]) -> Result<(), String> + Send + Sync;
 
-    pub(crate) fn needs_baseline(&self) -> bool {
-        self.checks.iter().any(|check| matches!(check, Check::MatchesBaseline))
-    }
+#[derive(Clone)]
+pub(crate) struct CustomCheck {
+    pub(crate) name: String,
+    pub(crate) run: Arc<CheckFunction>,
+}
 
-    pub(crate) fn attempt_limit(&self) -> Option<u64> {
-        let limit = |check: &Check| match check {
-            Check::MaxAttempts(count) => Some(*count),
-            _ => None,
-        };
-        self.checks.iter().filter_map(limit).min()
+impl fmt::Debug for CustomCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name.fmt(f)
     }
+}
 
-    pub(crate) fn hang_limit(&self) -> Option<Duration> {
-        let limit = |check: &Check| match check {
-            Check::HangsUpWithin(limit) => Some(*limit),
-            _ => None,
-        };
-        self.checks.iter().filter_map(limit).min()
-    }
-
+impl Check {
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        if let Outcome::FailsWith(reason) = self.outcome {
-            let problem = format!("{reason} is how a run passes; name a finding");
-            require(reason.is_finding(), "fails_with", &problem)?;
+        if let Self::MaxCostUsd(limit, per_call) = self {
+            require(
+                limit.is_finite() && *limit >= 0.0 && per_call.is_finite() && *per_call > 0.0,
+                self.key(),
+                "`limit` must be 0 or more, `per_call` above 0, and both finite",
+            )?;
         }
-        if let Some(reason) = self.allowed.iter().find(|r| !Reason::ON_BY_DEFAULT.contains(r)) {
-            let valid = Reason::ON_BY_DEFAULT.map(Reason::code).join(", ");
-            let problem = format!("{reason} is not on by default; these are: {valid}");
-            return Err(Error::invalid("allow", problem));
-        }
-        self.checks.iter().try_for_each(Check::validate)
+        let mut arguments = self.invocation().into_iter().flat_map(|check| check.arguments);
+        arguments.try_for_each(|argument| argument.validate(self.key()))
     }
 }

@@ -1,67 +1,8 @@
+//! The constructors and options of the faults on a connection, or on an HTTP/2 stream.
+
 use std::time::Duration;
 
-use super::{Class, Fault, FaultKind};
-
-/// Which bytes a connection fault acts on. See [`Fault::stream`].
-///
-/// ```
-/// use chaos_test::prelude::*;
-///
-/// // The connection breaks inside the request, so the dependency never sees it.
-/// let cut = Fault::tcp_limit_data(3).stream(Direction::Upstream);
-/// let session = Experiment::new().fault(cut).expect(Expect::gives_up()).start()?;
-/// let outcome = reqwest::blocking::get(session.url());
-/// session.finish(outcome).assert();
-/// # anyhow::Ok(())
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Direction {
-    /// From the dependency to the client.
-    #[default]
-    Downstream,
-    /// From the client to the dependency.
-    Upstream,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ConnectionFault {
-    Latency { latency: Duration, jitter: Duration },
-    Bandwidth { kilobytes_per_second: u64 },
-    Slicer { average_size: u64, size_variation: u64, delay: Duration },
-    SlowClose { delay: Duration },
-    Timeout { timeout: Duration },
-    Reset { timeout: Duration },
-    LimitData { bytes: u64 },
-    Down,
-}
-
-impl ConnectionFault {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Latency { .. } => "tcp_latency",
-            Self::Bandwidth { .. } => "tcp_bandwidth",
-            Self::Slicer { .. } => "tcp_slicer",
-            Self::SlowClose { .. } => "tcp_slow_close",
-            Self::Timeout { .. } => "tcp_timeout",
-            Self::Reset { .. } => "tcp_reset",
-            Self::LimitData { .. } => "tcp_limit_data",
-            Self::Down => "tcp_down",
-        }
-    }
-
-    pub(crate) fn class(self) -> Class {
-        match self {
-            Self::Latency { .. }
-            | Self::Bandwidth { .. }
-            | Self::Slicer { .. }
-            | Self::SlowClose { .. } => Class::Degrading,
-            Self::Timeout { .. } | Self::Reset { .. } | Self::LimitData { .. } | Self::Down => {
-                Class::Transient
-            }
-        }
-    }
-}
+use super::{ConnectionFault, Direction, Fault, FaultKind};
 
 /// Faults on a connection to a TCP or HTTP dependency. Their schedules count connections, and
 /// [`stream`](Self::stream) picks their direction.
@@ -114,6 +55,26 @@ impl Fault {
     /// time, and open ones drop.
     pub fn tcp_down() -> Self {
         Self::on_connection(ConnectionFault::Down)
+    }
+
+    /// Varies the writes of `tcp_slicer` by up to this many bytes either way.
+    pub fn size_variation(self, bytes: u64) -> Self {
+        self.with_option("size_variation", bytes)
+    }
+
+    /// Sets the pause between the writes of `tcp_slicer`.
+    pub fn delay(self, value: Duration) -> Self {
+        self.with_option("delay", value)
+    }
+
+    /// Has `tcp_reset` wait this long after the first data.
+    pub fn timeout(self, value: Duration) -> Self {
+        self.with_option("timeout", value)
+    }
+
+    /// Picks the direction of a `tcp_*` fault: downstream by default.
+    pub fn stream(self, value: Direction) -> Self {
+        self.with_option_of("the tcp_* faults", "stream", value)
     }
 }
 

@@ -1,32 +1,10 @@
+//! The constructors and options of the faults on an HTTP request.
+
 use std::time::Duration;
 
-use super::{Fault, FaultKind};
+use super::{Fault, FaultKind, RetryHint};
 
-pub(super) const DEFAULT_PAGE_SIZE: u64 = 14_000;
-
-/// How [`Fault::http_rate_limit`] tells the client when to come back.
-///
-/// ```
-/// use chaos_test::prelude::*;
-///
-/// let throttled = Fault::http_rate_limit(millis(1500)).hint(RetryHint::Millis);
-/// let session = Experiment::new().fault(throttled).expect(Expect::gives_up()).start()?;
-/// let response = reqwest::blocking::get(session.url())?;
-/// assert_eq!(response.headers()["retry-after-ms"], "1500");
-/// session.finish(response.error_for_status()).assert();
-/// # anyhow::Ok(())
-/// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RetryHint {
-    /// `Retry-After: 30`. A fraction of a second is rounded up.
-    #[default]
-    Seconds,
-    /// `Retry-After` as an HTTP date.
-    Date,
-    /// `retry-after-ms: 30000`.
-    Millis,
-}
+const DEFAULT_PAGE_SIZE: u64 = 14_000;
 
 /// Faults on an HTTP request. The upstream is reached only where the docs say "forwards".
 impl Fault {
@@ -117,5 +95,51 @@ impl Fault {
     pub fn cascade(stages: impl IntoIterator<Item = Fault>) -> Self {
         let stages = stages.into_iter().collect();
         Self::of(FaultKind::Cascade { stages, delay_between: Duration::ZERO })
+    }
+
+    /// Replaces the body of `http_error`. It takes text or a `json!` value.
+    pub fn body(self, value: impl ToString) -> Self {
+        self.with_option("body", value.to_string())
+    }
+
+    /// Adds headers to `http_error`. They replace those of the same name that it would send.
+    pub fn headers(
+        self,
+        values: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let mut all = match &self.kind {
+            FaultKind::Error { headers, .. } => headers.clone(),
+            _ => Vec::new(),
+        };
+        all.extend(values.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self.with_option("headers", all)
+    }
+
+    /// Has `http_error` or `rate_limit_storm` say how long to wait, rounded up to seconds.
+    pub fn retry_after(mut self, value: Duration) -> Self {
+        if let FaultKind::RateLimit { retry_after, .. } = &mut self.kind {
+            *retry_after = value;
+            return self;
+        }
+        self.with_option_of(
+            "http_error, http_rate_limit and rate_limit_storm",
+            "retry_after",
+            value,
+        )
+    }
+
+    /// Picks the form in which `http_rate_limit` says how long to wait.
+    pub fn hint(self, value: RetryHint) -> Self {
+        self.with_option("hint", value)
+    }
+
+    /// Sets the length of `http_error_page` in bytes: 14,000 by default.
+    pub fn size(self, bytes: u64) -> Self {
+        self.with_option("size", bytes)
+    }
+
+    /// Sets the least time from the end of one stage of a `cascade` to the next injection.
+    pub fn delay_between(self, value: Duration) -> Self {
+        self.with_option("delay_between", value)
     }
 }

@@ -1,0 +1,81 @@
+//! What a row of the table of faults says about how its fault acts.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Behaviour {
+    pub(super) class: Class,
+    /// `None` for a fault that only delays a request, or acts on a connection.
+    pub(crate) action: Option<Action>,
+    pub(crate) needs: Option<Requirement>,
+    /// The client gets a well-formed reply that says something else.
+    pub(super) changes_content: bool,
+}
+
+/// What a fault asks of the client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Class {
+    Transient,
+    Permanent,
+    Degrading,
+}
+
+impl Class {
+    pub(super) fn by(self, action: impl Into<Option<Action>>) -> Behaviour {
+        Behaviour { class: self, action: action.into(), needs: None, changes_content: false }
+    }
+
+    pub(super) fn transient_if(transient: bool) -> Self {
+        if transient { Self::Transient } else { Self::Permanent }
+    }
+
+    pub(crate) fn of_status(status: u16) -> Self {
+        Self::transient_if(matches!(status, 408 | 409 | 423 | 425 | 429 | 499..))
+    }
+
+    /// DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE are transient.
+    pub(crate) fn of_grpc_code(code: i32) -> Self {
+        Self::transient_if(matches!(code, 4 | 8 | 10 | 14))
+    }
+}
+
+/// The few things that the proxy can do, to which every request fault comes down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    /// Make up a response.
+    Answer,
+    /// Say nothing for that long, then close.
+    Close {
+        after: Duration,
+    },
+    Reset,
+    Hang,
+    /// Forward, read the whole response, then close.
+    LoseResponse,
+    /// Forward, and act on the response's body.
+    Transform,
+    RefuseStream,
+    GoAway,
+}
+
+/// What a request must be for a fault to act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Requirement {
+    ReusedConnection,
+    Model,
+    McpSession,
+    McpToolCall,
+    JsonRpcCall,
+    Grpc,
+    Http2,
+}
+
+impl Behaviour {
+    pub(super) fn needs(self, requirement: Requirement) -> Self {
+        Self { needs: Some(requirement), ..self }
+    }
+
+    pub(super) fn changing_content(self) -> Self {
+        Self { changes_content: true, ..self }
+    }
+}

@@ -1,0 +1,315 @@
+//! Every fault, declared once. The rows are in the order of `chaos-test faults` and the schema.
+//!
+//! A row gives the constructor and its arguments, the options, and the meaning. Its last line
+//! binds each of those to a field of the variant, and says how the fault acts. The files
+//! below this one hold the constructors and the option methods.
+
+mod connection;
+mod http;
+mod model;
+mod options;
+mod row;
+mod stream;
+
+use std::time::Duration;
+
+use row::faults;
+
+use super::behaviour::Action::{
+    Answer, Close, GoAway, Hang, LoseResponse, RefuseStream, Reset, Transform,
+};
+use super::behaviour::Class::{self, Degrading, Permanent, Transient};
+use super::behaviour::{Behaviour, Requirement};
+use super::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
+use crate::plan::parameter::{Form, Parameter, Unit, at_least, duration, flag, positive_duration};
+use crate::plan::typed::choice;
+
+type Headers = Vec<(String, String)>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum FaultKind {
+    Latency { latency: Duration, jitter: Duration },
+    Error { status: u16, body: Option<String>, headers: Headers, retry_after: Option<Duration> },
+    RateLimit { retry_after: Duration, hint: RetryHint },
+    MalformedJson,
+    Disconnect,
+    Reset,
+    Hang,
+    LostResponse,
+    TruncatedBody { bytes: u64 },
+    ErrorPage { status: u16, size: u64 },
+    StaleConnection,
+    AuthExpired,
+    Storm { burst_count: u64, retry_after: Option<Duration> },
+    TokenTimeout { hang: Duration },
+    Cascade { stages: Vec<Fault>, delay_between: Duration },
+    Stream(StreamFault),
+    LlmOverloaded,
+    LlmQuotaExhausted,
+    LlmAuthError,
+    LlmContextOverflow,
+    Edit(ReplyEdit),
+    McpToolError,
+    McpRpcError { code: i64 },
+    McpSessionExpired,
+    Connection { fault: ConnectionFault, direction: Direction },
+    GrpcStatus { code: i32 },
+    Http2RefusedStream,
+    Http2Goaway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StreamFault {
+    Cut { at: StreamAt },
+    EndEarly { at: StreamAt, mid_event: bool },
+    Hang { at: StreamAt },
+    Drip { at: StreamAt, interval: Duration },
+    Error { at: StreamAt },
+    MalformedEvent { at: StreamAt },
+    Slow { first: Duration, between: Duration },
+    Split,
+}
+
+impl StreamFault {
+    pub(crate) fn at(self) -> Option<StreamAt> {
+        match self {
+            Self::Cut { at }
+            | Self::EndEarly { at, .. }
+            | Self::Hang { at }
+            | Self::Drip { at, .. }
+            | Self::Error { at }
+            | Self::MalformedEvent { at } => Some(at),
+            Self::Slow { .. } | Self::Split => None,
+        }
+    }
+}
+
+/// A change to what a forwarded reply says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ReplyEdit {
+    LengthCutoff,
+    Refusal,
+    MalformedToolCall,
+    Poison { strategy: Poison, payload: String, pointer: Option<String> },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ConnectionFault {
+    Latency { latency: Duration, jitter: Duration },
+    Bandwidth { kilobytes_per_second: u64 },
+    Slicer { average_size: u64, size_variation: u64, delay: Duration },
+    SlowClose { delay: Duration },
+    Timeout { timeout: Duration },
+    Reset { timeout: Duration },
+    LimitData { bytes: u64 },
+    Down,
+}
+
+const STATUS: Parameter<u16> =
+    Parameter::new(Form::Integer(400, 599), "The status to answer with.");
+const BODY: Parameter<String> =
+    Parameter::new(Form::Body, "Replaces the body: text as it is, anything else as JSON.");
+const HEADERS: Parameter<Headers> = Parameter::new(Form::Headers, "Added to the response.");
+const RETRY_AFTER: Parameter<Duration> =
+    Parameter::new(Form::Duration(Some(Unit::Seconds)), "How long the client is told to wait.");
+const LATENCY: Parameter<Duration> =
+    Parameter::new(Form::Duration(Some(Unit::Millis)), "The wait.");
+const JITTER: Parameter<Duration> = duration("Varies the wait by up to this much either way.");
+const BYTES: Parameter<u64> = at_least(0, "How many bytes get through.");
+/// The smallest page that holds its frame and a marker, and the largest worth building in memory.
+const PAGE_SIZE: Parameter<u64> =
+    Parameter::new(Form::Size(256, 64 << 20), "The page's length in bytes. 14,000 by default.");
+const STAGES: Parameter<Vec<Fault>> = Parameter::new(Form::Faults, "The faults, in order.");
+const AT: Parameter<StreamAt> = Parameter::new(Form::StreamAt, "Where in the stream it strikes.");
+const RPC_CODE: Parameter<i64> =
+    Parameter::new(Form::Integer(-32768, -32000), "The JSON-RPC error code.");
+const GRPC_CODE: Parameter<i32> = Parameter::new(Form::GrpcCode, "The status, by name or number.");
+const PAYLOAD: Parameter<String> = Parameter::new(Form::SecretText, "Replaces the planted text.");
+const POINTER: Parameter<String> =
+    Parameter::new(Form::JsonPointer, "A JSON pointer to the string to change.");
+const STREAM: Parameter<Direction> = choice("Which bytes it acts on. Downstream by default.");
+
+/// `+ provider` in a row.
+const fn provider() -> Parameter<Provider> {
+    choice("The model API, where the path does not give it away.")
+}
+
+/// `+ retryable` in a row. Every transient or permanent fault has it.
+const fn retryable() -> Parameter<bool> {
+    flag("Makes a permanent fault transient, or the reverse.")
+}
+
+faults! {
+    http_error(status_code: STATUS).body(BODY).headers(HEADERS).retry_after(RETRY_AFTER)
+        + provider + retryable
+        "Answers with an error status."
+        FaultKind::Error { status: status_code, body, headers, retry_after }
+            => Class::of_status(*status_code).by(Answer);
+    http_latency(latency: LATENCY).jitter(JITTER)
+        "Waits, then forwards."
+        FaultKind::Latency { latency, jitter } => Degrading.by(None);
+    http_rate_limit(retry_after: RETRY_AFTER)
+        .hint(choice::<RetryHint>("The form of the hint. Seconds by default."))
+        + provider + retryable
+        "Answers 429 and says how long to wait."
+        FaultKind::RateLimit { retry_after, hint } => Transient.by(Answer);
+    http_malformed_json() + retryable
+        "Answers 200 with JSON that does not parse."
+        FaultKind::MalformedJson => Transient.by(Answer);
+    http_disconnect() + retryable
+        "Closes the connection with no response."
+        FaultKind::Disconnect => Transient.by(Close { after: Duration::ZERO });
+    http_reset() + retryable
+        "Resets the TCP connection."
+        FaultKind::Reset => Transient.by(Reset);
+    http_hang() + retryable
+        "Sends nothing, until the client hangs up."
+        FaultKind::Hang => Transient.by(Hang);
+    http_lost_response() + retryable
+        "Forwards, then closes with no response."
+        FaultKind::LostResponse => Transient.by(LoseResponse);
+    http_truncated_body(bytes: BYTES) + retryable
+        "Forwards, and closes inside the body."
+        FaultKind::TruncatedBody { bytes } => Transient.by(Transform);
+    http_error_page(status_code: STATUS).size(PAGE_SIZE) + retryable
+        "Answers with a gateway's HTML page."
+        FaultKind::ErrorPage { status: status_code, size }
+            => Class::of_status(*status_code).by(Answer);
+    http_stale_connection() + retryable
+        "Closes a reused connection."
+        FaultKind::StaleConnection
+            => Transient.by(Close { after: Duration::ZERO }).needs(Requirement::ReusedConnection);
+    http_auth_expired() + retryable
+        "Answers 401 to these credentials from now on."
+        FaultKind::AuthExpired => Permanent.by(Answer);
+    rate_limit_storm(burst_count: at_least(1, "How many requests.")).retry_after(RETRY_AFTER)
+        + provider + retryable
+        "Answers several requests in a row with 429."
+        FaultKind::Storm { burst_count, retry_after } => Transient.by(Answer);
+    token_timeout(hang: duration("The silence.")) + retryable
+        "Stays silent, then closes."
+        FaultKind::TokenTimeout { hang } => Transient.by(Close { after: *hang });
+    cascade(stages: STAGES).delay_between(duration("The least time from one stage to the next."))
+        "Fires one stage after another, across requests."
+        FaultKind::Cascade { stages, delay_between } => Transient.by(None);
+
+    stream_cut(at: AT) + provider + retryable
+        "Breaks the connection inside a stream."
+        FaultKind::Stream(StreamFault::Cut { at }) => Transient.by(Transform);
+    stream_end_early(at: AT).mid_event(flag("Stops inside an event.")) + provider + retryable
+        "Ends a stream cleanly, without the rest."
+        FaultKind::Stream(StreamFault::EndEarly { at, mid_event }) => Transient.by(Transform);
+    stream_hang(at: AT) + provider + retryable
+        "Falls silent inside a stream."
+        FaultKind::Stream(StreamFault::Hang { at }) => Transient.by(Transform);
+    stream_drip(at: AT).interval(positive_duration("The time between comments. 1s by default."))
+        + provider + retryable
+        "Sends keep-alive comments for ever."
+        FaultKind::Stream(StreamFault::Drip { at, interval }) => Transient.by(Transform);
+    stream_error(at: AT) + provider + retryable
+        "Sends the provider's in-stream error event."
+        FaultKind::Stream(StreamFault::Error { at }) => Transient.by(Transform);
+    stream_malformed_event(at: AT) + provider + retryable
+        "Breaks the JSON of one event."
+        FaultKind::Stream(StreamFault::MalformedEvent { at }) => Transient.by(Transform);
+    stream_slow(
+        first: duration("The wait before the first event."),
+        between: duration("The wait before each later one.")
+    ) + provider
+        "Makes each event late."
+        FaultKind::Stream(StreamFault::Slow { first, between }) => Degrading.by(Transform);
+    stream_split() + provider
+        "Splits characters, line ends and field names across reads."
+        FaultKind::Stream(StreamFault::Split) => Degrading.by(Transform);
+
+    llm_overloaded() + provider + retryable
+        "The provider's overload error."
+        FaultKind::LlmOverloaded => Transient.by(Answer).needs(Requirement::Model);
+    llm_quota_exhausted() + provider + retryable
+        "The provider's out-of-credit 429."
+        FaultKind::LlmQuotaExhausted => Permanent.by(Answer).needs(Requirement::Model);
+    llm_auth_error() + provider + retryable
+        "The provider's 401."
+        FaultKind::LlmAuthError => Permanent.by(Answer).needs(Requirement::Model);
+    llm_context_overflow() + provider + retryable
+        "The provider's prompt-too-long 400."
+        FaultKind::LlmContextOverflow => Permanent.by(Answer).needs(Requirement::Model);
+    llm_length_cutoff() + provider
+        "Cuts the reply at the token limit."
+        FaultKind::Edit(ReplyEdit::LengthCutoff) => edits_reply().needs(Requirement::Model);
+    llm_refusal() + provider
+        "Turns the reply into a refusal."
+        FaultKind::Edit(ReplyEdit::Refusal) => edits_reply().needs(Requirement::Model);
+    llm_malformed_tool_call() + provider
+        "Breaks the arguments of a tool call."
+        FaultKind::Edit(ReplyEdit::MalformedToolCall) => edits_reply().needs(Requirement::Model);
+    mcp_tool_error()
+        "Answers a tool call with `isError: true`."
+        FaultKind::McpToolError
+            => Degrading.by(Answer).changing_content().needs(Requirement::McpToolCall);
+    mcp_rpc_error(code: RPC_CODE) + retryable
+        "Answers with a JSON-RPC error."
+        FaultKind::McpRpcError { code }
+            => Class::transient_if(*code == -32603).by(Answer).needs(Requirement::JsonRpcCall);
+    mcp_session_expired() + retryable
+        "Answers 404 to this session from now on."
+        FaultKind::McpSessionExpired => Transient.by(Answer).needs(Requirement::McpSession);
+    poisoned_response(strategy: choice::<Poison>("How the text is changed."))
+        .payload(PAYLOAD).pointer(POINTER) + provider
+        "Changes the reply's text."
+        FaultKind::Edit(ReplyEdit::Poison { strategy, payload, pointer }) => edits_reply();
+
+    tcp_latency(latency: LATENCY).jitter(JITTER).stream(STREAM)
+        "Makes each byte late."
+        FaultKind::Connection {
+            fault: ConnectionFault::Latency { latency, jitter }, direction: stream
+        } => Degrading.by(None);
+    tcp_bandwidth(rate: at_least(0, "In KB/s.")).stream(STREAM)
+        "Limits the connection's rate."
+        FaultKind::Connection {
+            fault: ConnectionFault::Bandwidth { kilobytes_per_second: rate }, direction: stream
+        } => Degrading.by(None);
+    tcp_slicer(average_size: at_least(1, "The bytes in a write."))
+        .size_variation(at_least(0, "Varies that by up to this much either way."))
+        .delay(duration("The pause between writes.")).stream(STREAM)
+        "Sends the data in small writes."
+        FaultKind::Connection {
+            fault: ConnectionFault::Slicer { average_size, size_variation, delay }, direction: stream
+        } => Degrading.by(None);
+    tcp_slow_close(delay: duration("How late.")).stream(STREAM)
+        "Makes the close late."
+        FaultKind::Connection { fault: ConnectionFault::SlowClose { delay }, direction: stream }
+            => Degrading.by(None);
+    tcp_timeout(timeout: duration("When it closes. With 0s it never does.")).stream(STREAM)
+        + retryable
+        "Drops the data, then closes."
+        FaultKind::Connection { fault: ConnectionFault::Timeout { timeout }, direction: stream }
+            => Transient.by(None);
+    tcp_reset().timeout(duration("How long after the first data.")).stream(STREAM) + retryable
+        "Resets the connection."
+        FaultKind::Connection { fault: ConnectionFault::Reset { timeout }, direction: stream }
+            => Transient.by(None);
+    tcp_limit_data(bytes: BYTES).stream(STREAM) + retryable
+        "Closes after some bytes."
+        FaultKind::Connection { fault: ConnectionFault::LimitData { bytes }, direction: stream }
+            => Transient.by(None);
+    tcp_down().stream(STREAM) + retryable
+        "Drops or refuses connections."
+        FaultKind::Connection { fault: ConnectionFault::Down, direction: stream }
+            => Transient.by(None);
+
+    grpc_status(code: GRPC_CODE) + retryable
+        "Answers a gRPC call with an error status."
+        FaultKind::GrpcStatus { code }
+            => Class::of_grpc_code(*code).by(Answer).needs(Requirement::Grpc);
+    http2_refused_stream() + retryable
+        "Resets the stream with REFUSED_STREAM."
+        FaultKind::Http2RefusedStream => Transient.by(RefuseStream).needs(Requirement::Http2);
+    http2_goaway() + retryable
+        "Sends GOAWAY and leaves the request unanswered."
+        FaultKind::Http2Goaway => Transient.by(GoAway).needs(Requirement::Http2);
+}
+
+fn edits_reply() -> Behaviour {
+    Degrading.by(Transform).changing_content()
+}
