@@ -60,6 +60,7 @@ mod search;
 #[cfg(feature = "scenarios")]
 mod suite;
 mod tls;
+mod tolerances;
 #[cfg(feature = "cli")]
 mod toxiproxy;
 mod workload;
@@ -90,7 +91,7 @@ pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,
     RequestView, RetryHint, Rule, SameCall, Schedule, StreamAt, Target, Verdict, millis, secs,
 };
-pub use proxy::future::CallError;
+pub use proxy::CallError;
 pub use report::exploration::{Exploration, ExploredFailure};
 pub use report::{Finding, Report};
 pub use run::{Chaos, Dependency, Injection, Session};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
-use chacha20::rand_core::Rng;
+use rand_chacha::rand_core::Rng;
 
 use super::{Injector, random};
 use crate::log::{AppliedFault, AppliedFaultId, AttemptId, Firing, Log};
@@ -27,8 +27,6 @@ pub(crate) enum Order {
         from: ConnectionId,
         applied: AppliedFaultId,
     },
-    /// Log a selection of a dry run.
-    Rehearse(AppliedFaultId),
     /// Call `begin` for that rule at the start of the span, and `release` at its end.
     Time {
         rule: usize,
@@ -172,10 +170,9 @@ impl Open {
             firing,
         }));
         let seed = random(context.plan.seed, rule, occurrence).next_u64();
-        context.orders.push(match context.plan.dry_run {
-            true => Order::Rehearse(applied),
-            false => Order::Attach { to: self.id, applied, fault, direction, seed },
-        });
+        if !context.plan.dry_run {
+            context.orders.push(Order::Attach { to: self.id, applied, fault, direction, seed });
+        }
         true
     }
 

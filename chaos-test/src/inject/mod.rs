@@ -134,17 +134,18 @@ impl Injector {
     /// Records that a fault could not act on the response that came. A cascade's stage then waits
     /// for another request.
     pub(crate) fn could_not_apply(&mut self, log: &mut Log, id: AppliedFaultId, cause: String) {
-        let applied = &mut log.applied_faults[id.0];
+        let applied = log.applied_fault(id);
         if applied.firing == Firing::Deferred {
             return;
         }
-        applied.firing =
-            if matches!(log.rules[applied.rule].rule.fault.kind, FaultKind::Cascade { .. }) {
-                self.rules[applied.rule].sequence.give_back(applied.stage);
-                Firing::Deferred
-            } else {
-                Firing::NotApplicable(cause)
-            };
+        let firing = if matches!(log.rules[applied.rule].rule.fault.kind, FaultKind::Cascade { .. })
+        {
+            self.rules[applied.rule].sequence.give_back(applied.stage);
+            Firing::Deferred
+        } else {
+            Firing::NotApplicable(cause)
+        };
+        log.set_firing(id, firing);
     }
 
     /// Counts a connection against one rule. Gives its occurrence, and whether that is selected.

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use chacha20::ChaCha8Rng;
-use chacha20::rand_core::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
 
 /// The randomness of one selection. It depends on nothing else, so arrival order cannot shift it.
 pub(crate) fn random(seed: u64, rule: usize, occurrence: u64) -> ChaCha8Rng {

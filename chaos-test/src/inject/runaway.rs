@@ -1,64 +1,61 @@
-use std::cmp::Reverse;
-use std::collections::hash_map::Entry;
-use std::collections::{BinaryHeap, HashMap};
+//! Finds an endless chain of retries while the run goes on, so that it can be stopped.
 
-use crate::log::{AttemptId, AttemptRecord, Digest};
-use crate::plan::Dialect;
+use std::collections::{BTreeSet, HashMap};
 
-/// Follows the length of each chain while the run goes on, so that an endless one can be stopped.
-///
-/// It errs towards shorter chains. The judge counts exactly, afterwards.
+use crate::log::{AttemptId, Digest, Log, Pairing};
+
+/// Pairing after each attempt would take quadratic time, so a call is paired only once it has failed
+/// often enough to be over the cap.
 #[derive(Default)]
-pub(crate) struct Runaway {
-    calls: HashMap<Digest, OpenLengths>,
-    /// The place in its chain of each retry that is under way.
-    retries: HashMap<AttemptId, u64>,
-}
+pub(crate) struct Runaway(HashMap<Digest, FailingCall>);
 
+/// A call that a fault has failed.
 #[derive(Default)]
-struct OpenLengths {
-    lengths: BinaryHeap<Reverse<u64>>,
-    last_end: u64,
-    /// Above zero once identical calls have overlapped: how many callers may share the chain.
-    callers: u64,
+struct FailingCall {
+    /// Those that are under way, and those that may lie in an open chain.
+    attempts: BTreeSet<AttemptId>,
+    /// How many of them failed.
+    failures: u64,
+    callers: usize,
 }
 
 impl Runaway {
-    /// Whether this attempt takes a chain past `cap`, however its attempts are shared out.
-    pub(crate) fn began(&mut self, id: AttemptId, attempt: &AttemptRecord, cap: u64) -> bool {
-        let Some(call) = self.calls.get_mut(&attempt.request.identity.fingerprint) else {
-            return false;
-        };
-        if attempt.arrival.first_sign() < call.last_end {
-            call.callers = call.callers.max(attempt.arrival.peers as u64);
+    pub(crate) fn ended(&mut self, log: &Log, id: AttemptId) {
+        let attempt = log.attempt(id);
+        let fingerprint = attempt.request.identity.fingerprint;
+        if attempt.failed_by_fault() || self.0.contains_key(&fingerprint) {
+            let call = self.0.entry(fingerprint).or_default();
+            call.attempts.insert(id);
+            call.failures += u64::from(!attempt.succeeded());
         }
-        let Some(Reverse(length)) = call.lengths.pop() else { return false };
-        self.retries.insert(id, length + 1);
-        length >= cap.saturating_mul(call.callers.max(1))
     }
 
-    pub(crate) fn ended(&mut self, id: AttemptId, attempt: &AttemptRecord) {
-        let fingerprint = attempt.request.identity.fingerprint;
-        let place = self.retries.remove(&id).or(attempt.failed_by_fault().then_some(1));
-        if let (Some(ending), Some(length)) = (&attempt.ending, place)
-            && ending.failure.is_some()
-        {
-            let call = self.calls.entry(fingerprint).or_default();
-            call.lengths.push(Reverse(length));
-            if !ending.client_left {
-                call.last_end = ending.moment.tick;
-            }
-        } else if attempt.succeeded()
-            && let Entry::Occupied(call) = self.calls.entry(fingerprint)
-            && (attempt.request.dialect == Dialect::Tcp || call.get().is_settled())
-        {
-            call.remove();
+    /// Whether this new attempt takes a chain past `cap`, however the callers share the failures.
+    pub(crate) fn is_past(&mut self, cap: u64, log: &Log, id: AttemptId) -> bool {
+        let Some(call) = self.0.get_mut(&log.attempt(id).request.identity.fingerprint) else {
+            return false;
+        };
+        if call.is_at(cap) {
+            call.keep_open_chains(log);
         }
+        call.attempts.insert(id);
+        call.is_at(cap)
     }
 }
 
-impl OpenLengths {
-    fn is_settled(&self) -> bool {
-        self.lengths.is_empty() && self.callers == 0
+impl FailingCall {
+    fn is_at(&self, cap: u64) -> bool {
+        self.failures >= cap.saturating_mul(self.callers.max(1) as u64)
+    }
+
+    fn keep_open_chains(&mut self, log: &Log) {
+        let mut attempts = Vec::from_iter(self.attempts.iter().copied());
+        attempts.sort_by_key(|id| log.attempt(*id).began().tick);
+        let (chains, callers) = Pairing::open_so_far(log, &attempts, self.callers);
+        self.callers = callers.max(chains.len());
+        self.attempts.retain(|id| log.attempt(*id).ending().is_none());
+        self.attempts.extend(chains.into_iter().flat_map(|chain| chain.attempts));
+        let failed = self.attempts.iter().filter_map(|id| log.attempt(*id).failure());
+        self.failures = failed.count() as u64;
     }
 }

@@ -1,5 +1,6 @@
 //! What happened in a run, as plain data. Nothing here touches a socket, a clock or a file.
 
+mod applied_fault;
 mod attempt;
 mod calls;
 mod entry;
@@ -9,27 +10,34 @@ mod request;
 mod sparse;
 #[cfg(test)]
 pub(crate) mod tests;
-mod transit;
 mod workload;
 
 use std::time::Duration;
 
+pub(crate) use applied_fault::{AppliedFault, AppliedFaultId, Firing};
 pub(crate) use attempt::{
-    AppliedFault, AppliedFaultId, Arrival, AttemptId, AttemptRecord, Ending, Failure, FailureKind,
-    Firing, Hint, Origin, Reach,
+    Arrival, AttemptEvent, AttemptRecord, Attempts, Failure, FailureKind, Hint, Hold, HoldKind,
+    Layer, Origin, Reach, ReplyFacts,
 };
 pub(crate) use entry::{Event, LogEntry, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
-pub(crate) use request::{KeptBody, LoggedRequest, Orphan, RequestContent, RequestFacts};
+pub(crate) use request::{KeptBody, LoggedRequest, Method, Orphan, RequestContent, RequestFacts};
 use sparse::{Blank, Sparse};
-pub(crate) use transit::Transit;
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
 use crate::plan::{Fault, Reason, Rule};
 
-/// How long after the fact a busy machine may let the proxy see that a client has gone.
-pub(crate) const HANG_UP_LAG: Duration = Duration::from_millis(50);
+/// An index into `Log::attempts`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct AttemptId(pub(crate) usize);
+
+impl AttemptId {
+    /// Its row in a timeline, counted from 1.
+    pub(crate) fn number(self) -> usize {
+        self.0 + 1
+    }
+}
 
 /// A point in a run. Many things can happen at one time, so `tick` alone gives the order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +49,7 @@ pub(crate) struct Moment {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Log {
-    pub(crate) attempts: Vec<AttemptRecord>,
+    pub(crate) attempts: Attempts,
     pub(crate) applied_faults: Vec<AppliedFault>,
     /// The plan's rules, then those switched on during the run.
     pub(crate) rules: Vec<RuleRecord>,
@@ -80,8 +88,14 @@ impl Log {
         &self.attempts[id.0]
     }
 
-    pub(crate) fn attempt_mut(&mut self, id: AttemptId) -> &mut AttemptRecord {
-        &mut self.attempts[id.0]
+    /// Tells an attempt what has happened. Returns whether it changed state.
+    pub(crate) fn apply(
+        &mut self,
+        id: AttemptId,
+        event: AttemptEvent,
+        now: &dyn Fn() -> Moment,
+    ) -> bool {
+        self.attempts.apply(id, event, &self.applied_faults, now)
     }
 
     pub(crate) fn each_attempt(
@@ -97,10 +111,22 @@ impl Log {
     pub(crate) fn add_applied_fault(&mut self, applied: AppliedFault) -> AppliedFaultId {
         let id = AppliedFaultId(self.applied_faults.len());
         if let Some(attempt) = applied.attempt {
-            self.attempt_mut(attempt).applied_faults.push(id);
+            self.apply(attempt, AttemptEvent::FaultApplied(id), &Moment::default);
         }
+        self.trace(&applied, "fault selected");
         self.applied_faults.push(applied);
         id
+    }
+
+    pub(crate) fn set_firing(&mut self, id: AppliedFaultId, firing: Firing) {
+        self.applied_faults[id.0].firing = firing;
+        self.trace(self.applied_fault(id), "fault decided");
+    }
+
+    fn trace(&self, applied: &AppliedFault, message: &str) {
+        let AppliedFault { rule, occurrence, attempt, firing, .. } = applied;
+        let (attempt, fault) = (attempt.map(AttemptId::number), self.fault_of(applied).name());
+        tracing::debug!(attempt, fault, rule = rule + 1, occurrence, ?firing, "{message}");
     }
 
     pub(crate) fn applied_by_rule(

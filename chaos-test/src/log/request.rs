@@ -1,4 +1,6 @@
-use http::{HeaderMap, Method};
+use std::fmt;
+
+use http::HeaderMap;
 
 use super::{Blank, Identity, Sparse, Token};
 use crate::plan::{Dialect, JsonBody, Match, Plan, Subject};
@@ -14,7 +16,6 @@ pub(crate) struct RequestFacts {
     /// An index into `Plan::dependencies`. None for a wrapped future.
     pub(crate) dependency: Option<usize>,
     pub(crate) dialect: Dialect,
-    /// `CALL` for a wrapped future, and `TCP` for a connection.
     pub(crate) method: Method,
     /// Percent-decoded, without the query. For a wrapped future, its name.
     pub(crate) path: Box<str>,
@@ -30,6 +31,33 @@ pub(crate) struct RequestFacts {
     pub(crate) content: Sparse<RequestContent>,
 }
 
+/// What stands in the method column of a timeline.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Method {
+    Http(http::Method),
+    /// A connection to a TCP dependency.
+    Tcp,
+    /// A future given to `Chaos::call`.
+    #[default]
+    Call,
+}
+
+impl Method {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Http(method) => method.as_str(),
+            Self::Tcp => "TCP",
+            Self::Call => "CALL",
+        }
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
 /// A body, kept in memory only so that `Chaos::calls_to` can match a JSON target.
 #[derive(Clone, Default)]
 pub(crate) enum KeptBody {
@@ -39,8 +67,8 @@ pub(crate) enum KeptBody {
     Unread,
 }
 
-impl std::fmt::Debug for KeptBody {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for KeptBody {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("KeptBody")
     }
 }

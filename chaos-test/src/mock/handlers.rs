@@ -50,7 +50,6 @@ impl Handlers {
 
     /// A responder that answers every request, as a wiremock server with these handlers would.
     /// None if one of them is a wiremock `Mock`, which only such a server can call.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn in_process(&self) -> Option<Arc<dyn Responder>> {
         let responders = self.declared.iter().map(|handler| match handler {
             Handler::Responder(responder) => Some(Arc::clone(responder)),

@@ -1,143 +1,139 @@
-//! The socket of a client, which hyper, a link and `Chaos::inject` all need to reach.
+//! A client's socket, which its connection's task uses and `Chaos::inject` looks at.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::clock::RealTimer;
+use super::RunClock;
+use super::clock::ClockGuard;
 use super::link::Endpoint;
-use super::socket::Wire;
-use super::{Recorder, RunClock, lock};
+use super::lock::lock;
+use crate::tolerances::TIME_TO_READ;
 
-/// How long a client that has stopped reading may hold the virtual clock, in real time.
-const READER_PATIENCE: Duration = Duration::from_millis(100);
-/// How long a probe waits for the proxy to read up to a close that unread bytes may hide.
-const PROBE_PATIENCE: Duration = Duration::from_millis(100);
+/// Told of all that the client sends, as it comes.
+type OnRead = Box<dyn Fn(&[u8]) + Send + Sync>;
 
 /// Clones share the socket.
 #[derive(Clone)]
-pub(super) struct Client {
-    shared: Arc<Mutex<Shared>>,
-    recorder: Arc<Recorder>,
-    /// Hears all that the client sends, as it comes.
-    wire: Option<Arc<Wire>>,
-}
+pub(super) struct ClientSocket(Arc<Shared>);
 
 struct Shared {
+    socket: Mutex<Socket>,
+    was_read: Condvar,
+    clock: RunClock,
+    on_read: OnRead,
+}
+
+struct Socket {
     stream: TcpStream,
     /// While the socket is full, the kernel is at work and the runtime only seems idle.
-    backlog: Option<RealTimer>,
+    backlog: Option<ClockGuard>,
+    /// Whether a probe waits for the next read.
+    is_probed: bool,
 }
 
 /// Looks at a client's socket from any thread.
 #[derive(Clone)]
-pub(super) struct Probe(Weak<Mutex<Shared>>);
+pub(super) struct Probe(Weak<Shared>);
 
 impl Probe {
-    /// On the virtual clock the proxy shares the caller's thread, so waiting would not help.
-    pub(super) fn deadline(clock: &RunClock) -> Instant {
-        Instant::now() + if clock.is_virtual() { Duration::ZERO } else { PROBE_PATIENCE }
-    }
-
-    /// Whether the client has closed, though the proxy may not have noticed yet.
+    /// Whether the client has closed, though the proxy may not have noticed yet. Unread bytes can
+    /// hide a close, so it waits until `deadline` for the proxy to read them.
     pub(super) fn has_left(&self, deadline: Instant) -> bool {
-        while let Some(shared) = self.0.upgrade() {
-            let peeked = SockRef::from(&lock(&shared).stream).peek(&mut [MaybeUninit::uninit()]);
-            match peeked {
-                Ok(0) => break,
-                Ok(_) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(1)),
-                Ok(_) => return false,
+        let Some(shared) = self.0.upgrade() else { return true };
+        let mut socket = lock(&shared.socket);
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match SockRef::from(&socket.stream).peek(&mut [MaybeUninit::uninit()]) {
+                Ok(0) => return true,
+                Ok(_) if left.is_zero() => return false,
+                Ok(_) => socket.is_probed = true,
                 Err(error) => return error.kind() != io::ErrorKind::WouldBlock,
             }
+            let woken = shared.was_read.wait_timeout(socket, left);
+            socket = woken.unwrap_or_else(PoisonError::into_inner).0;
         }
-        true
     }
 }
 
-impl Client {
-    pub(super) fn new(
-        stream: TcpStream,
-        recorder: &Arc<Recorder>,
-        wire: Option<Arc<Wire>>,
-    ) -> Self {
-        let shared = Arc::new(Mutex::new(Shared { stream, backlog: None }));
-        Self { shared, recorder: Arc::clone(recorder), wire }
+impl ClientSocket {
+    pub(super) fn new(stream: TcpStream, clock: RunClock, on_read: OnRead) -> Self {
+        let socket = Mutex::new(Socket { stream, backlog: None, is_probed: false });
+        Self(Arc::new(Shared { socket, was_read: Condvar::new(), clock, on_read }))
     }
 
     pub(super) fn probe(&self) -> Probe {
-        Probe(Arc::downgrade(&self.shared))
+        Probe(Arc::downgrade(&self.0))
     }
 
     fn write<T>(&self, write: impl FnOnce(Pin<&mut TcpStream>) -> Poll<T>) -> Poll<T> {
-        let mut shared = lock(&self.shared);
-        let written = write(Pin::new(&mut shared.stream));
+        let mut socket = lock(&self.0.socket);
+        let written = write(Pin::new(&mut socket.stream));
         if written.is_ready() {
-            shared.backlog = None;
-        } else if shared.backlog.is_none() {
-            shared.backlog = self.recorder.clock.hold_at_most(READER_PATIENCE);
+            socket.backlog = None;
+        } else if socket.backlog.is_none() {
+            socket.backlog = Some(self.0.clock.hold_at_most(TIME_TO_READ));
         }
         written
     }
 }
 
-impl Endpoint for Client {
+impl Endpoint for ClientSocket {
     fn reset_on_drop(&mut self) {
-        lock(&self.shared).stream.reset_on_drop();
+        lock(&self.0.socket).stream.reset_on_drop();
     }
 
     fn was_refused(&mut self) -> bool {
-        lock(&self.shared).stream.was_refused()
+        lock(&self.0.socket).stream.was_refused()
     }
 }
 
-impl AsyncRead for Client {
+impl AsyncRead for ClientSocket {
     fn poll_read(
         self: Pin<&mut Self>,
-        context: &mut Context<'_>,
+        cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let known = buffer.filled().len();
-        ready!(Pin::new(&mut lock(&self.shared).stream).poll_read(context, buffer))?;
-        if let Some(wire) = &self.wire {
-            wire.hear(&buffer.filled()[known..]);
+        let (known, mut socket) = (buffer.filled().len(), lock(&self.0.socket));
+        let read = ready!(Pin::new(&mut socket.stream).poll_read(cx, buffer));
+        if std::mem::take(&mut socket.is_probed) {
+            self.0.was_read.notify_all();
         }
-        Poll::Ready(Ok(()))
+        drop(socket);
+        (self.0.on_read)(&buffer.filled()[known..]);
+        Poll::Ready(read)
     }
 }
 
-impl AsyncWrite for Client {
+impl AsyncWrite for ClientSocket {
     fn poll_write(
         self: Pin<&mut Self>,
-        context: &mut Context<'_>,
+        cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        self.write(|stream| stream.poll_write(context, bytes))
+        self.write(|stream| stream.poll_write(cx, bytes))
     }
 
     fn poll_write_vectored(
         self: Pin<&mut Self>,
-        context: &mut Context<'_>,
+        cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        self.write(|stream| stream.poll_write_vectored(context, slices))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
+        self.write(|stream| stream.poll_write_vectored(cx, slices))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.write(|stream| stream.poll_shutdown(context))
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.write(|stream| stream.poll_shutdown(cx))
     }
 }

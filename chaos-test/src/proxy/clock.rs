@@ -1,116 +1,156 @@
-//! The run's clock, and what keeps a virtual one from jumping while real work is under way.
+//! The run's clock. Every reading of the time and every wait of the proxy goes through it.
 //!
 //! Tokio jumps a paused clock whenever its runtime is idle, also while another thread's bytes are
 //! on their way, and a client's timeout would then fire wrongly. It does not jump while a blocking
 //! task lives, so a hold is a blocking task that waits to be dropped.
 
 use std::pin::Pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
+use tokio::time::{Instant, Sleep};
 
-pub(crate) enum RunClock {
-    /// Not tokio's `Instant`, which would follow a paused runtime of the user's own.
-    Real {
-        origin: std::time::Instant,
-    },
-    Virtual {
-        origin: tokio::time::Instant,
-        runtime: Handle,
-        shared_hold: Mutex<Weak<Sender<()>>>,
-    },
+use super::lock::lock;
+use crate::log::Moment;
+use crate::tolerances::{HANG_UP_LAG, VIRTUAL_HANG_UP_LAG};
+
+/// Times count from the start of the run. Clones share the clock.
+#[derive(Clone)]
+pub(crate) struct RunClock(Arc<Shared>);
+
+struct Shared {
+    origin: Instant,
+    ticks: AtomicU64,
+    /// The paused runtime, on the virtual clock.
+    paused: Option<Handle>,
+    /// All holds without a limit share one blocking task.
+    hold: Mutex<Weak<Sender<()>>>,
 }
 
 /// Virtual time stands still until this is dropped. On the real clock it does nothing.
 #[must_use]
-pub(crate) struct Hold(
-    #[expect(dead_code, reason = "dropping it ends the hold")] Option<Arc<Sender<()>>>,
-);
-
-/// Ends after some real time, during which virtual time stands still.
-#[must_use]
-pub(crate) struct RealTimer(Timer);
-
-enum Timer {
-    Real(Pin<Box<tokio::time::Sleep>>),
-    Virtual { parked: JoinHandle<()>, _release: Sender<()> },
-    Over,
+#[derive(Default)]
+pub(super) struct ClockGuard {
+    _release: Option<Arc<Sender<()>>>,
 }
+
+/// Ends after some real time, during which virtual time stands still. Poll it no more after that.
+pub(super) type RealTimer = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 impl RunClock {
     pub(crate) fn real() -> Self {
-        Self::Real { origin: std::time::Instant::now() }
+        Self::new(std::time::Instant::now().into(), None)
     }
 
     /// The clock of `runtime`, which must be paused.
     pub(crate) fn of_paused(runtime: &Handle) -> Self {
         let _entered = runtime.enter();
-        Self::Virtual {
-            origin: tokio::time::Instant::now(),
-            runtime: runtime.clone(),
-            shared_hold: Mutex::default(),
-        }
+        Self::new(Instant::now(), Some(runtime.clone()))
+    }
+
+    fn new(origin: Instant, paused: Option<Handle>) -> Self {
+        Self(Arc::new(Shared { origin, ticks: 1.into(), paused, hold: Mutex::default() }))
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
-        matches!(self, Self::Virtual { .. })
+        self.0.paused.is_some()
     }
 
     /// May be asked from any thread.
-    pub(crate) fn elapsed(&self) -> Duration {
-        match self {
-            Self::Real { origin } => origin.elapsed(),
-            Self::Virtual { origin, runtime, .. } => {
-                let _entered = runtime.enter();
-                origin.elapsed()
-            }
-        }
+    pub(super) fn elapsed(&self) -> Duration {
+        // Tokio's own reading would follow a paused runtime of the user's.
+        let Some(runtime) = &self.0.paused else { return self.0.origin.into_std().elapsed() };
+        let _entered = runtime.enter();
+        self.0.origin.elapsed()
     }
 
-    pub(crate) fn hold(&self) -> Hold {
-        let Self::Virtual { runtime, shared_hold, .. } = self else { return Hold(None) };
-        let mut shared = shared_hold.lock().unwrap_or_else(PoisonError::into_inner);
-        Hold(Some(shared.upgrade().unwrap_or_else(|| {
+    /// A moment later than all that were given out before.
+    pub(super) fn now(&self) -> Moment {
+        Moment { tick: self.0.ticks.fetch_add(1, Ordering::SeqCst), at: self.elapsed() }
+    }
+
+    /// Stays the same for as long as nothing happens.
+    pub(super) fn ticks(&self) -> u64 {
+        self.0.ticks.load(Ordering::SeqCst)
+    }
+
+    /// The date as a client reads it, for hints.
+    pub(super) fn date(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    /// How long after its limit a client may be seen to leave, and still have kept to it.
+    pub(super) fn hang_up_lag(&self) -> Duration {
+        if self.is_virtual() { VIRTUAL_HANG_UP_LAG } else { HANG_UP_LAG }
+    }
+
+    pub(super) fn sleep(&self, time: Duration) -> Sleep {
+        tokio::time::sleep(time)
+    }
+
+    pub(super) fn sleep_until(&self, at: Duration) -> Sleep {
+        tokio::time::sleep_until(self.0.origin + at)
+    }
+
+    pub(super) fn hold(&self) -> ClockGuard {
+        let Some(runtime) = &self.0.paused else { return ClockGuard::default() };
+        let mut shared = lock(&self.0.hold);
+        let release = shared.upgrade().unwrap_or_else(|| {
             let (release, released) = channel();
             runtime.spawn_blocking(move || released.recv());
-            let release = Arc::new(release);
-            *shared = Arc::downgrade(&release);
-            release
-        })))
-    }
-
-    /// It holds the clock from now, whether or not it is polled.
-    pub(crate) fn real_timer(&self, duration: Duration) -> RealTimer {
-        RealTimer(match self {
-            Self::Real { .. } => Timer::Real(Box::pin(tokio::time::sleep(duration))),
-            Self::Virtual { runtime, .. } => {
-                let (release, released) = channel();
-                let parked = runtime.spawn_blocking(move || _ = released.recv_timeout(duration));
-                Timer::Virtual { parked, _release: release }
-            }
-        })
+            Arc::new(release)
+        });
+        *shared = Arc::downgrade(&release);
+        ClockGuard { _release: Some(release) }
     }
 
     /// A hold for something that may well stay silent for ever, such as an open stream.
-    pub(crate) fn hold_at_most(&self, duration: Duration) -> Option<RealTimer> {
-        self.is_virtual().then(|| self.real_timer(duration))
+    pub(super) fn hold_at_most(&self, real_time: Duration) -> ClockGuard {
+        let Some(runtime) = &self.0.paused else { return ClockGuard::default() };
+        let (release, released) = channel();
+        runtime.spawn_blocking(move || released.recv_timeout(real_time));
+        ClockGuard { _release: Some(Arc::new(release)) }
+    }
+
+    /// It holds the clock from now, whether or not it is polled.
+    pub(super) fn real_timer(&self, real_time: Duration) -> RealTimer {
+        let Some(runtime) = &self.0.paused else { return Box::pin(self.sleep(real_time)) };
+        let (release, released) = channel::<()>();
+        let parked = runtime.spawn_blocking(move || released.recv_timeout(real_time));
+        Box::pin(async move {
+            let _release = release;
+            _ = parked.await;
+        })
     }
 }
 
-impl Future for RealTimer {
-    type Output = ();
+/// A timer whose time may change at each poll. It is absent while it has none, or a paused clock
+/// would jump to it.
+#[derive(Default)]
+pub(super) struct Alarm(Option<(Duration, Pin<Box<Sleep>>)>);
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
-        match &mut self.0 {
-            Timer::Real(sleep) => std::task::ready!(sleep.as_mut().poll(context)),
-            Timer::Virtual { parked, .. } => _ = std::task::ready!(Pin::new(parked).poll(context)),
-            Timer::Over => {}
+impl Alarm {
+    /// Wakes the task at that time, and no longer at the one before.
+    pub(super) fn set(&mut self, cx: &mut Context<'_>, clock: &RunClock, at: Option<Duration>) {
+        if self.poll(cx, clock, at).is_ready() {
+            cx.waker().wake_by_ref();
         }
-        self.0 = Timer::Over;
-        Poll::Ready(())
+    }
+
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        clock: &RunClock,
+        at: Option<Duration>,
+    ) -> Poll<()> {
+        if self.0.as_ref().map(|(set_for, _)| *set_for) != at {
+            self.0 = at.map(|at| (at, Box::pin(clock.sleep_until(at))));
+        }
+        let rang = self.0.take_if(|(_, sleep)| sleep.as_mut().poll(cx).is_ready());
+        rang.map_or(Poll::Pending, |_| Poll::Ready(()))
     }
 }

@@ -1,33 +1,33 @@
-//! The injecting proxy. It runs on any tokio runtime, and takes all its waits from tokio.
+//! The injecting proxy.
+//!
+//! A front end (`http`, `tcp`, `call`) turns its transport into attempts. The `recorder` logs each
+//! and decides its fault, the `executor` carries that out, and a `backend` answers. Connection faults
+//! act below all that, in the `link`.
+//!
+//! The recorder knows none of the other parts, so its lock is always the last to be taken.
 
+mod backend;
+mod call;
 mod client;
 mod clock;
-mod connection;
-mod content;
-mod detour;
-mod door;
-mod exchange;
-mod frames;
-pub(crate) mod future;
-mod gauge;
-mod headers;
+mod clock_hold;
+mod connections;
+mod context;
+mod counters;
+mod executor;
+mod http;
 pub(crate) mod link;
 mod listener;
-mod network;
+mod lock;
+mod peers;
 mod recorder;
-mod socket;
+mod server;
+mod stall;
+mod tasks;
 mod tcp;
-mod tunnel;
-mod upload;
-mod upstream;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
+pub(crate) use backend::Route;
+pub use call::CallError;
 pub(crate) use clock::RunClock;
-pub(crate) use listener::{Route, listen};
 pub(crate) use recorder::{Hooks, Recorder};
-
-/// A panic fails the run by itself, and the rest must still wind down.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub(crate) use server::Proxy;

@@ -11,8 +11,7 @@ use wiremock::MockServer;
 use crate::log::{Pairing, Reading};
 use crate::mock::MockHost;
 use crate::plan::{Call, Error, Rule, Target};
-use crate::proxy::Recorder;
-use crate::proxy::future::{self, CallError};
+use crate::proxy::{CallError, Proxy};
 use crate::workload::process::ProxyAddress;
 
 /// A workload's handle on its run: where the proxies are, and what has passed through them.
@@ -34,7 +33,7 @@ use crate::workload::process::ProxyAddress;
 pub struct Chaos(pub(super) Arc<RunState>);
 
 pub(super) struct RunState {
-    pub(super) recorder: Arc<Recorder>,
+    pub(super) proxy: Arc<Proxy>,
     /// In the order of the plan's dependencies, as is `mock_hosts`.
     pub(super) addresses: Vec<ProxyAddress>,
     pub(super) mock_hosts: Vec<Option<MockHost>>,
@@ -108,14 +107,14 @@ impl Chaos {
     /// ```
     #[track_caller]
     pub fn inject(&self, rule: impl Into<Rule>) -> Injection {
-        let (rule, recorder) = (rule.into(), &self.0.recorder);
-        self.or_panic(recorder.plan.validate_rule(&rule));
-        Injection { rule: recorder.switch_on(rule), recorder: Arc::clone(recorder) }
+        let (rule, proxy) = (rule.into(), &self.0.proxy);
+        self.or_panic(proxy.recorder.plan.validate_rule(&rule));
+        Injection { rule: proxy.switch_on(rule), proxy: Arc::clone(proxy) }
     }
 
     /// The calls so far, in the order of their first attempts.
     pub fn calls(&self) -> Vec<Call> {
-        let recorder = &self.0.recorder;
+        let recorder = &self.0.proxy.recorder;
         recorder.read(|log| log.calls(&recorder.plan, &Pairing::new(log, Reading::Literal)))
     }
 
@@ -124,7 +123,7 @@ impl Chaos {
     /// A target that looks into JSON needs the bodies, of which a run keeps the first 16 MiB.
     #[track_caller]
     pub fn calls_to(&self, target: impl Into<Target>) -> Vec<Call> {
-        let (target, recorder) = (target.into(), &self.0.recorder);
+        let (target, recorder) = (target.into(), &self.0.proxy.recorder);
         self.or_panic(target.validate().and_then(|()| recorder.plan.validate_reach(&target)));
         let calls = recorder.read(|log| {
             log.calls_to(&recorder.plan, &Pairing::new(log, Reading::Literal), &target)
@@ -185,13 +184,13 @@ impl Chaos {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let (recorder, name) = (Arc::clone(&self.0.recorder), name.to_owned());
-        async move { future::call(&recorder, &name, future).await }
+        let (proxy, name) = (Arc::clone(&self.0.proxy), name.to_owned());
+        async move { proxy.call(&name, future).await }
     }
 
     #[track_caller]
     fn index_of(&self, name: &str) -> usize {
-        let plan = &self.0.recorder.plan;
+        let plan = &self.0.proxy.recorder.plan;
         let unknown = || Error::invalid("dependency", plan.no_such_dependency(name));
         self.or_panic(plan.dependency_named(name).ok_or_else(unknown))
     }
@@ -209,7 +208,7 @@ impl Chaos {
         match result {
             Ok(value) => value,
             Err(error) => {
-                self.0.recorder.refuse(error.clone());
+                self.0.proxy.recorder.lock().refuse(error.clone());
                 panic!("{error}")
             }
         }
@@ -225,14 +224,14 @@ impl fmt::Debug for Chaos {
 /// Keeps a rule switched on. See [`Chaos::inject`].
 #[must_use = "the rule is switched off when this is dropped; bind it, as in `let _outage = ..`"]
 pub struct Injection {
-    recorder: Arc<Recorder>,
+    proxy: Arc<Proxy>,
     rule: Option<usize>,
 }
 
 impl Drop for Injection {
     fn drop(&mut self) {
         if let Some(rule) = self.rule {
-            self.recorder.switch_off(rule);
+            self.proxy.switch_off(rule);
         }
     }
 }

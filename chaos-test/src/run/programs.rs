@@ -81,7 +81,7 @@ impl Programs {
             .map_err(|error| failed(error.to_string()))?;
         let (base_url, pid) = (upstream.to_string(), process.pid);
         let started = Milestone::DependencyStarted { dependency, base_url: base_url.clone(), pid };
-        self.recorder.milestone(started);
+        self.recorder.lock().milestone(started);
         let ready =
             service::wait_until_ready(&process, managed, upstream, tls, &interrupt::is_raised);
         needed.store(ready == Ok(true), Ordering::SeqCst);
@@ -94,7 +94,7 @@ impl Programs {
         let path = managed.readiness_path.as_ref().and_then(|path| path.split('?').next());
         let readiness_path = path.map(str::to_owned);
         let ready = Milestone::DependencyReady { dependency, base_url, readiness_path };
-        self.recorder.milestone(ready);
+        self.recorder.lock().milestone(ready);
         Ok(())
     }
 
@@ -115,11 +115,13 @@ impl Programs {
             match exit {
                 Exit::Code(code) => {
                     let (stdout, stderr) = Default::default();
-                    recorder.workload_ended(WorkloadEnd::Exited { code, stdout, stderr });
+                    recorder.lock().workload_ended(WorkloadEnd::Exited { code, stdout, stderr });
                 }
-                Exit::Signal(signal) => recorder.workload_ended(WorkloadEnd::Signalled { signal }),
+                Exit::Signal(signal) => {
+                    recorder.lock().workload_ended(WorkloadEnd::Signalled { signal })
+                }
                 Exit::Unknown => {
-                    recorder.fail(Reason::InternalError, format!("the workload {exit}"))
+                    recorder.lock().fail(Reason::InternalError, format!("the workload {exit}"))
                 }
             }
             on_end();
@@ -127,7 +129,7 @@ impl Programs {
         let sinks = self.sinks(&Owner::Workload);
         let process = Process::spawn(&command.program, &variables, sinks, on_exit)?;
         let name = heading.workload_name.clone();
-        self.recorder.milestone(Milestone::WorkloadStarted { name, pid: process.pid });
+        self.recorder.lock().milestone(Milestone::WorkloadStarted { name, pid: process.pid });
         drop(logging_start);
         self.workload = Some(process);
         Ok(())
@@ -161,7 +163,7 @@ impl Programs {
         }
         while let Some(StartedService { process, dependency, owner, .. }) = self.services.pop() {
             let exit_code = self.stop(process, &owner).exit.code();
-            self.recorder.milestone(Milestone::DependencyStopped { dependency, exit_code });
+            self.recorder.lock().milestone(Milestone::DependencyStopped { dependency, exit_code });
         }
     }
 
@@ -199,6 +201,6 @@ fn report_early_exit(recorder: &Recorder, owner: &Owner, exit: Exit, was_unreach
     if (was_unreachable || exit != Exit::Code(0)) && !interrupt::is_raised() {
         let [_, stderr] = owner.streams();
         let message = format!("{owner} {exit} during the run (see {})", stderr.file_name());
-        recorder.fail(Reason::DependencyStartFailed, printable(&message));
+        recorder.lock().fail(Reason::DependencyStartFailed, printable(&message));
     }
 }

@@ -17,15 +17,16 @@ use super::setup_error::SetupError;
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{Handlers, MockHost};
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport, Upstream};
-use crate::proxy::{self, Hooks, Recorder, Route, RunClock};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport};
+use crate::proxy::{Hooks, Proxy, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
+use crate::tolerances::THREAD_GRACE;
 use crate::workload::process::ProxyAddress;
 use crate::workload::worker::{OwnedRuntime, Worker};
 
-/// How long teardown waits for a thread that has been told to end.
-const THREAD_GRACE: Duration = Duration::from_secs(2);
+/// Stands in the events for a mock that has no server.
+const IN_PROCESS_URL: &str = "http://in-process";
 /// How often the watchdog looks for an interrupt.
 const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
 
@@ -39,7 +40,6 @@ pub(super) struct Runner {
     pub(super) recorder: Arc<Recorder>,
     pub(super) heading: Heading,
     /// A command cannot reach `mock_server()`, so its mocks need no wiremock server.
-    #[expect(dead_code)]
     is_command: bool,
     programs: Programs,
     /// None if set-up failed.
@@ -67,7 +67,7 @@ impl Runner {
             let (watcher, heading, waker) = (Arc::clone(&watcher), heading.clone(), waker.clone());
             let on_entry = move |plan: &_, log: &_, at| watcher.entry(&heading, plan, log, at);
             let on_stop = move || _ = waker.send(Wakeup::Stop);
-            Hooks { on_entry: Some(Box::new(on_entry)), on_stop: Box::new(on_stop) }
+            Hooks { on_entry: Box::new(on_entry), on_stop: Box::new(on_stop) }
         };
         let is_virtual = plan.clock == Clock::Virtual;
         let runtime = OwnedRuntime::build(Builder::new_current_thread().start_paused(is_virtual));
@@ -76,7 +76,7 @@ impl Runner {
             _ => RunClock::real(),
         };
         let recorder = Recorder::new(Arc::clone(plan), clock, hooks);
-        recorder.milestone(Milestone::RunStarted);
+        recorder.lock().milestone(Milestone::RunStarted);
         let programs = Programs::new(Arc::clone(&recorder), watcher);
         let (chaos, paused, threads) = Default::default();
         let mut runner = Self {
@@ -93,9 +93,11 @@ impl Runner {
         let runtime = runtime.map_err(proxy_failed);
         match runtime.and_then(|runtime| runner.start_proxies(runtime, dependencies, params)) {
             Ok(()) => {}
-            Err(SetupError::Failed(reason, message)) => runner.recorder.fail(reason, message),
+            Err(SetupError::Failed(reason, message)) => {
+                runner.recorder.lock().fail(reason, message)
+            }
             Err(SetupError::Interrupted) => {
-                runner.recorder.workload_ended(WorkloadEnd::Interrupted)
+                runner.recorder.lock().workload_ended(WorkloadEnd::Interrupted)
             }
             Err(SetupError::Invalid(error)) => return Err(error),
         }
@@ -109,17 +111,17 @@ impl Runner {
         params: Value,
     ) -> Result<(), SetupError> {
         self.programs.lock_fixed_ports(&dependencies)?;
+        let proxy = Arc::new(Proxy::new(Arc::clone(&self.recorder)));
         let (mut addresses, mut mock_hosts) = (Vec::new(), Vec::new());
         for (index, dependency) in dependencies.into_iter().enumerate() {
             let (route, mock_host) = self.start_upstream(index, dependency)?;
-            addresses.push(self.listen(&runtime, route).map_err(proxy_failed)?);
+            addresses.push(self.listen(&proxy, &runtime, route).map_err(proxy_failed)?);
             mock_hosts.push(mock_host);
         }
-        let recorder = Arc::clone(&self.recorder);
-        if recorder.clock.is_virtual() {
+        if self.recorder.clock.is_virtual() {
             self.paused = Some(runtime);
         } else {
-            let recorder = Arc::clone(&recorder);
+            let recorder = Arc::clone(&self.recorder);
             let serve = move || {
                 runtime.get().block_on(async {
                     recorder.workload_is_over().await;
@@ -128,7 +130,7 @@ impl Runner {
             };
             self.threads.push(Worker::spawn("chaos-test proxy", serve).map_err(proxy_failed)?);
         }
-        self.chaos = Some(Chaos(Arc::new(RunState { recorder, addresses, mock_hosts, params })));
+        self.chaos = Some(Chaos(Arc::new(RunState { proxy, addresses, mock_hosts, params })));
         Ok(())
     }
 
@@ -140,32 +142,41 @@ impl Runner {
     ) -> Result<(Route, Option<MockHost>), SetupError> {
         let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
             let handlers = Handlers::new(dependency.mocks)?;
+            if let Some(responder) = self.is_command.then(|| handlers.in_process()).flatten() {
+                return Ok((Route::in_process(index, responder), None));
+            }
             let host = MockHost::start(handlers).map_err(mock_failed)?;
-            let upstream = Upstream::plain_http(*host.server().address());
-            return Ok((
-                Route { dependency: index, upstream, tls: None, mocked: true },
-                Some(host),
-            ));
+            return Ok((Route::mock_server(index, *host.server().address()), Some(host)));
         };
         let is_https = upstream.scheme == Scheme::Https;
         let tls = is_https.then(|| Tls::new(dependency.ca_file.as_deref())).transpose()?;
         if let Some(managed) = &dependency.managed {
             self.programs.start_dependency(index, managed, &upstream, tls.as_ref())?;
         }
-        Ok((Route { dependency: index, upstream, tls, mocked: false }, None))
+        Ok((Route::upstream(index, upstream, tls), None))
     }
 
-    fn listen(&self, runtime: &OwnedRuntime, route: Route) -> io::Result<ProxyAddress> {
-        let (dependency, upstream_url) = (route.dependency, route.upstream.to_string());
+    fn listen(
+        &self,
+        proxy: &Proxy,
+        runtime: &OwnedRuntime,
+        route: Route,
+    ) -> io::Result<ProxyAddress> {
+        let dependency = route.dependency;
+        let upstream_url = route.address().map_or(IN_PROCESS_URL.to_owned(), ToString::to_string);
         let _entered = runtime.get().enter();
-        let addr = proxy::listen(&self.recorder, route)?;
+        let addr = proxy.listen(route)?;
         let planned = &self.recorder.plan.dependencies[dependency];
         let url = match planned.transport {
             Transport::Http => format!("http://{addr}"),
             Transport::Tcp => format!("tcp://{addr}"),
         };
         let proxy_url = url.clone();
-        self.recorder.milestone(Milestone::InjectorStarted { dependency, proxy_url, upstream_url });
+        self.recorder.lock().milestone(Milestone::InjectorStarted {
+            dependency,
+            proxy_url,
+            upstream_url,
+        });
         Ok(ProxyAddress { name: planned.name.clone(), url, addr })
     }
 
@@ -173,11 +184,11 @@ impl Runner {
     pub(super) fn run(&mut self, workload: &Workload) {
         let Some(chaos) = self.chaos.clone() else { return };
         if interrupt::is_raised() {
-            return self.recorder.workload_ended(WorkloadEnd::Interrupted);
+            return self.recorder.lock().workload_ended(WorkloadEnd::Interrupted);
         }
         let (recorder, waker) = (Arc::clone(&self.recorder), self.waker.clone());
         let report = move |end| {
-            recorder.workload_ended(end);
+            recorder.lock().workload_ended(end);
             _ = waker.send(Wakeup::WorkloadEnded);
         };
         let started = match workload.clone() {
@@ -200,7 +211,7 @@ impl Runner {
         };
         if let Err(cause) = started {
             let message = format!("the workload did not start: {}", printable(&cause.to_string()));
-            self.recorder.fail(Reason::WorkloadSpawnFailed, message);
+            self.recorder.lock().fail(Reason::WorkloadSpawnFailed, message);
         }
     }
 
@@ -227,7 +238,9 @@ impl Runner {
 
     pub(super) fn log_function_start(&self) {
         let name = self.heading.workload_name.clone();
-        self.recorder.milestone(Milestone::WorkloadStarted { name, pid: std::process::id() });
+        self.recorder
+            .lock()
+            .milestone(Milestone::WorkloadStarted { name, pid: std::process::id() });
     }
 
     fn run_function(&mut self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -254,7 +267,7 @@ impl Runner {
                 Err(_) => {}
             }
         };
-        self.recorder.workload_ended(end);
+        self.recorder.lock().workload_ended(end);
         false
     }
 
@@ -263,10 +276,11 @@ impl Runner {
         for worker in self.threads.drain(..) {
             worker.wait(THREAD_GRACE);
         }
-        self.recorder.freeze();
+        self.recorder.lock().freeze();
         self.programs.stop_dependencies();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
-        let log = self.recorder.finish(hosts.flat_map(MockHost::unmet_expectations).collect())?;
+        let log =
+            self.recorder.lock().finish(hosts.flat_map(MockHost::unmet_expectations).collect())?;
         Ok(self.programs.with_output(log))
     }
 }
@@ -274,7 +288,7 @@ impl Runner {
 /// Whatever went wrong, the proxy's thread must not wait for ever.
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.recorder.freeze();
+        self.recorder.lock().freeze();
     }
 }
 

@@ -72,7 +72,7 @@ impl Session {
     #[track_caller]
     pub fn finish(mut self, outcome: impl WorkloadOutput) -> Report {
         let running = self.running.take().expect("only `finish` and `drop` take it");
-        let overran = running.started.elapsed() > self.chaos.0.recorder.plan.timeout;
+        let overran = running.started.elapsed() > self.chaos.0.proxy.recorder.plan.timeout;
         match running.finish(if overran { WorkloadEnd::TimedOut } else { end_of(outcome) }) {
             Ok(report) => report,
             Err(error) => panic!("{error}"),
@@ -83,7 +83,7 @@ impl Session {
 impl ActiveRun {
     fn finish(self, end: WorkloadEnd) -> Result<Report, Error> {
         let runner = self.runner.into_inner().unwrap_or_else(PoisonError::into_inner);
-        runner.recorder.workload_ended(end);
+        runner.recorder.lock().workload_ended(end);
         let (heading, plan) = (runner.heading.clone(), Arc::clone(&runner.recorder.plan));
         let mut report = Report::new(heading, plan, runner.finish()?, &[]);
         self.context.save(&mut report)?;

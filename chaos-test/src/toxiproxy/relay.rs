@@ -10,6 +10,7 @@ use tokio::task::{JoinHandle, JoinSet};
 
 use super::toxics::{Registration, Toxics};
 use super::{address, runtime_pool};
+use crate::proxy::RunClock;
 use crate::proxy::link::{self, Changes, Endpoint, Link};
 
 pub(super) struct Relay {
@@ -52,7 +53,7 @@ async fn relay(client: TcpStream, upstream: Arc<str>, registered: (Registration,
     // Moves the socket from the runtime that accepted it to the one that runs this task.
     let Ok(mut client) = client.into_std().and_then(TcpStream::from_std) else { return };
     let Ok(server) = dial(&upstream, &client).await else { return client.reset_on_drop() };
-    let mut link = Link::new(client, server, changes);
+    let mut link = Link::new(client, server, changes, RunClock::real());
     let ending = link.run(|_| {}).await;
     link.close(ending).await;
 }

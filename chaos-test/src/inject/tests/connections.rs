@@ -9,12 +9,11 @@ use crate::inject::{ConnectionId, Connections, InjectorContext, Order};
 const API: usize = 0;
 const DB: usize = 2;
 
-/// An order, with a connection as its number from 1 and a touch as its rule.
+/// An order, with a connection as its number from 1 and an applied fault as its rule.
 #[derive(Debug, PartialEq)]
 enum Told {
     Attach { to: usize, rule: usize },
     Detach { from: usize, rule: usize },
-    Rehearse { rule: usize },
     Time { rule: usize, span: Range<Duration> },
 }
 
@@ -45,7 +44,6 @@ impl Port {
             Order::Detach { from, applied } => {
                 Told::Detach { from: number(from), rule: rule(applied) }
             }
-            Order::Rehearse(applied) => Told::Rehearse { rule: rule(applied) },
             Order::Time { rule, span } => Told::Time { rule, span },
         };
         context.orders.into_iter().map(told).collect()
@@ -192,6 +190,6 @@ fn a_dry_run_attaches_nothing_and_shuts_no_port() {
     let mut port = Port::with([outage(Fault::tcp_down(), 0)]);
     port.bench = port.bench.dry();
     let timed = Told::Time { rule: 0, span: secs(0)..secs(40) };
-    assert_eq!((port.open(DB), port.refusing()), (vec![timed, Told::Rehearse { rule: 0 }], vec![]));
+    assert_eq!((port.open(DB), port.refusing()), (vec![timed], vec![]));
     assert_eq!(port.bench.selections(0), [(1, Firing::DryRun)]);
 }

@@ -20,14 +20,14 @@ impl Watch {
 
     fn begin(&mut self, request: impl Into<Request>) -> AttemptId {
         let id = self.script.begin(request);
-        if self.runaway.began(id, self.script.log.attempt(id), CAP) {
+        if self.runaway.is_past(CAP, &self.script.log, id) {
             self.stopped_at.get_or_insert(id.number());
         }
         id
     }
 
     fn end(&mut self, id: AttemptId, how: impl FnOnce(&mut Script) -> &mut Script) -> &mut Self {
-        self.runaway.ended(id, how(&mut self.script).log.attempt(id));
+        self.runaway.ended(&how(&mut self.script).log, id);
         self
     }
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Checked;
 use crate::judge::{Case, counted, violation};
-use crate::log::HANG_UP_LAG;
 use crate::plan::{Brief, Clock, Reason};
+use crate::tolerances::HANG_UP_LAG;
 
 pub(super) fn max_retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Checked {
     let mut retries: Vec<_> =
@@ -34,7 +34,7 @@ pub(super) fn max_in_flight(case: &Case<'_>, limit: u64) -> Checked {
     for (id, attempt) in case.log.each_attempt() {
         let began = (attempt.began().at, attempt.began().tick);
         changes.push((began, false, id));
-        if let Some(ending) = &attempt.ending {
+        if let Some(ending) = attempt.ending() {
             let moment = ending.moment;
             // The client may send its next request before the proxy sees it leave this one.
             let ended = if ending.client_left {

@@ -159,8 +159,8 @@ fn shared_wait(waits: &[Duration], clock: Clock, least_width: Duration) -> Optio
 
 #[cfg(test)]
 mod tests {
-    use chacha20::ChaCha8Rng;
-    use chacha20::rand_core::{Rng, SeedableRng};
+    use rand_chacha::ChaCha8Rng;
+    use rand_chacha::rand_core::{Rng, SeedableRng};
 
     use super::*;
 

@@ -4,11 +4,12 @@ mod grouping;
 mod open;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use std::time::Duration;
 
-use super::{AttemptId, AttemptRecord, HANG_UP_LAG, Log, Token};
+use super::{AttemptId, AttemptRecord, Log, Token};
 use crate::plan::Dialect;
+use crate::tolerances::{HANG_UP_LAG, STARTED_TOGETHER};
 use open::OpenChains;
 
 /// How to read an attempt that could be a retry, or another caller's first try at the same call.
@@ -51,19 +52,19 @@ pub(crate) struct Pairing {
     pub(crate) calls: Vec<Vec<AttemptId>>,
     /// In the order of their first attempts.
     pub(crate) chains: Vec<Chain>,
-    /// For each attempt, the failure that it retried and its place in the chain, from 2.
-    retries: Vec<Option<(AttemptId, usize)>>,
+    /// For each retry, the failure that it answered and its place in the chain, from 2.
+    retries: BTreeMap<AttemptId, (AttemptId, usize)>,
     /// Identical calls overlapped around a failure, so other pairings are possible.
     pub(crate) doubtful: bool,
 }
 
 impl Pairing {
     pub(crate) fn new(log: &Log, reading: Reading) -> Self {
-        let mut pairing = Self { retries: vec![None; log.attempts.len()], ..Self::default() };
+        let mut pairing = Self::default();
         let calls = grouping::group(log);
         for call in &calls {
             if call.iter().any(|id| log.attempt(*id).failed_by_fault()) {
-                pairing.pair(log, call, reading);
+                pairing.pair(log, call, known_callers(log, call), reading);
             }
         }
         pairing.calls = calls;
@@ -71,25 +72,34 @@ impl Pairing {
         pairing
     }
 
+    /// The chains that one call has open, and how many callers share them, for a run that is still
+    /// going on. `call` is in the order of beginning, and `callers` is the last count.
+    pub(crate) fn open_so_far(
+        log: &Log,
+        call: &[AttemptId],
+        callers: usize,
+    ) -> (Vec<Chain>, usize) {
+        let (mut pairing, callers) = (Self::default(), callers.max(known_callers(log, call)));
+        pairing.pair(log, call, callers, Reading::Crowded);
+        pairing.chains.retain(|chain| !chain.closed);
+        (pairing.chains, callers)
+    }
+
     pub(crate) fn retry_of(&self, id: AttemptId) -> Option<AttemptId> {
-        self.retries[id.0].map(|(failure, _)| failure)
+        self.retries.get(&id).map(|&(failure, _)| failure)
     }
 
     /// Each retry, the failure that it answered, and its place in the chain.
     pub(crate) fn retries(&self) -> impl Iterator<Item = (AttemptId, AttemptId, usize)> {
-        let links = self.retries.iter().enumerate();
-        links.filter_map(|(index, link)| {
-            link.map(|(failure, place)| (AttemptId(index), failure, place))
-        })
+        self.retries.iter().map(|(&retry, &(failure, place))| (retry, failure, place))
     }
 
     pub(crate) fn open_chains(&self) -> impl Iterator<Item = &Chain> {
         self.chains.iter().filter(|chain| !chain.closed)
     }
 
-    fn pair(&mut self, log: &Log, call: &[AttemptId], reading: Reading) {
+    fn pair(&mut self, log: &Log, call: &[AttemptId], callers: usize, reading: Reading) {
         let connections = log.attempt(call[0]).request.dialect == Dialect::Tcp;
-        let callers = known_callers(log, call);
         self.doubtful |= callers > 1 && !connections;
         let last_use_of_key: HashMap<Token, u64> = (call.iter().map(|id| log.attempt(*id)))
             .filter_map(|attempt| Some((attempt.request.idempotency_key?, attempt.began().tick)))
@@ -101,7 +111,7 @@ impl Pairing {
         for &id in call {
             let attempt = log.attempt(id);
             // A pool's spare connection, never used, retries nothing.
-            if connections && attempt.ending.is_none() {
+            if connections && attempt.ending().is_none() {
                 continue;
             }
             for queue in [&mut undelivered, &mut held] {
@@ -127,7 +137,7 @@ impl Pairing {
             let mut continued = open.take(log, &self.chains, attempt, only_if_fair);
             if let Some(index) = continued {
                 let chain = &self.chains[index];
-                self.retries[id.0] = Some((chain.last(), chain.attempts.len() + 1));
+                self.retries.insert(id, (chain.last(), chain.attempts.len() + 1));
                 self.extend(log, index, id);
             } else if attempt.failed_by_fault() {
                 continued = Some(self.chains.len());
@@ -156,8 +166,7 @@ impl Pairing {
 /// Whether `next` set off together with an attempt that the client went on waiting for, and so
 /// cannot be what it did on giving that one up.
 fn are_twins(held: &AttemptRecord, next: &AttemptRecord) -> bool {
-    const TOGETHER: Duration = Duration::from_millis(10);
-    let together = next.began().at < held.began().at + TOGETHER
+    let together = next.began().at < held.began().at + STARTED_TOGETHER
         || next.arrival.first_sign() < held.began().tick;
     let outlasted = held.ended().is_some_and(|ended| ended.at > next.began().at + HANG_UP_LAG);
     held.was_abandoned() && together && outlasted

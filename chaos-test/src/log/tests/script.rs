@@ -6,9 +6,9 @@ use http::HeaderMap;
 use serde_json::Value;
 
 use crate::log::{
-    AppliedFault, AppliedFaultId, Arrival, AttemptId, AttemptRecord, BodyDigest, Ending, Failure,
-    FailureKind, Firing, Hint, Identity, KeptBody, Log, Moment, Orphan, Reach, RequestFacts,
-    RuleRecord, Token, WorkloadEnd,
+    AppliedFault, AppliedFaultId, Arrival, AttemptEvent, AttemptId, BodyDigest, Failure, Firing,
+    Hint, Hold, HoldKind, Identity, KeptBody, Layer, Log, Method, Moment, Origin, Orphan, Reach,
+    ReplyFacts, RequestFacts, RuleRecord, Token, WorkloadEnd,
 };
 use crate::plan::{
     Clock, Dialect, Fault, FaultKind, Match, Plan, PlannedDependency, Provider, RequestView,
@@ -35,7 +35,16 @@ pub(crate) struct Request {
     body: String,
     broke_off: bool,
     same_call: SameCall,
-    record: AttemptRecord,
+    record: Record,
+}
+
+#[derive(Clone, Default)]
+struct Record {
+    request: RequestFacts,
+    arrival: Arrival,
+    watched: Vec<(usize, Match)>,
+    reply: Option<ReplyFacts>,
+    two_way: bool,
 }
 
 impl From<&str> for Request {
@@ -51,7 +60,7 @@ impl From<&Request> for Request {
 }
 
 impl Request {
-    fn with(mut self, change: impl FnOnce(&mut AttemptRecord)) -> Self {
+    fn with(mut self, change: impl FnOnce(&mut Record)) -> Self {
         change(&mut self.record);
         self
     }
@@ -150,17 +159,19 @@ impl Request {
 
     /// Its reply reports this usage.
     pub(crate) fn reported_tokens(self, count: u64) -> Self {
-        self.with(|record| record.tokens = Some(count))
+        self.with(|record| record.reply.get_or_insert_default().tokens = Some(count))
     }
 
     /// Its reply gets as far as this event.
     pub(crate) fn last_event(self, event: &str) -> Self {
-        self.with(|record| record.last_event_id = Some(Token::of(event)))
+        self.with(|record| {
+            record.reply.get_or_insert_default().last_event_id = Some(Token::of(event))
+        })
     }
 
     /// Its connection or stream carries something both ways.
     pub(crate) fn two_way(self) -> Self {
-        self.with(|record| record.transit.two_way = true)
+        self.with(|record| record.two_way = true)
     }
 
     pub(crate) fn facts(&self) -> RequestFacts {
@@ -177,7 +188,7 @@ impl Request {
         let dependency = format!("{:?}", facts.dependency);
         facts.identity =
             Identity::of_request(&self.same_call, &dependency, facts.dialect, &view, &digest);
-        (facts.method, facts.path) = (method.parse().unwrap(), path.into());
+        (facts.method, facts.path) = (Method::Http(http::Method::POST), path.into());
         facts.body = match json {
             Some(_) => KeptBody::Json(self.body.as_bytes().into()),
             None if self.broke_off => KeptBody::Unread,
@@ -242,16 +253,28 @@ impl Script {
     pub(crate) fn begin(&mut self, request: impl Into<Request>) -> AttemptId {
         let request = request.into();
         let arrival = Arrival { began: self.tick(), ..request.record.arrival };
-        let facts = request.facts();
-        self.log.attempts.push(AttemptRecord { request: facts, arrival, ..request.record });
-        AttemptId(self.log.attempts.len() - 1)
+        let estimated_tokens = request.record.request.content.estimated_tokens;
+        let id = self.log.attempts.begin(request.facts(), arrival, request.record.watched);
+        if let Some(reply) = request.record.reply {
+            self.report(id, AttemptEvent::ReplyRead(ReplyFacts { estimated_tokens, ..reply }));
+        }
+        self.report(id, AttemptEvent::TwoWay(request.record.two_way));
+        id
+    }
+
+    pub(crate) fn report(&mut self, id: AttemptId, event: AttemptEvent) -> &mut Self {
+        let next = Moment { tick: self.now.tick + 1, ..self.now };
+        if self.log.apply(id, event, &|| next) && self.log.attempt(id).ended().is_some() {
+            self.now = next;
+        }
+        self
     }
 
     pub(crate) fn end(&mut self, id: AttemptId, answer: impl Into<Answer>) -> &mut Self {
         let (status, reach, failure) = match answer.into() {
             Answer::Upstream(status @ ..400) => (Some(status), Reach::Accepted, None),
             Answer::Upstream(status) => {
-                let failure = Failure::of_upstream(FailureKind::UpstreamError, None);
+                let failure = Failure::upstream_error(None);
                 (Some(status), Reach::Refused, Some(failure))
             }
             Answer::Injected(fault) => {
@@ -259,9 +282,12 @@ impl Script {
                 (status, reach, Some(Failure::injected(self.fire(id, fault), hint)))
             }
         };
-        let attempt = self.log.attempt_mut(id);
-        (attempt.status, attempt.reach) = (attempt.status.or(status), reach);
-        self.close(id, false, failure)
+        if let Some(status) = status {
+            self.send_head(id, status);
+        }
+        self.report(id, AttemptEvent::Reached(reach));
+        self.report(id, AttemptEvent::Finished { failure, client_left: false });
+        self.report(id, AttemptEvent::Delivered)
     }
 
     pub(crate) fn send(
@@ -275,24 +301,27 @@ impl Script {
 
     /// The request goes upstream, and has no answer yet.
     pub(crate) fn forward(&mut self, id: AttemptId) {
-        self.log.attempt_mut(id).reach = Reach::Sent;
+        self.report(id, AttemptEvent::Reached(Reach::Sent));
     }
 
     /// The client is sent a head, and no more yet.
     pub(crate) fn send_head(&mut self, id: AttemptId, status: u16) {
-        self.log.attempt_mut(id).status = Some(status);
+        self.report(id, AttemptEvent::Head { status, origin: Origin::Upstream, body_fault: None });
     }
 
     /// A fault starts to keep the client waiting.
     pub(crate) fn hold(&mut self, id: AttemptId, fault: Fault) {
-        let (applied, tick) = (self.fire(id, fault), self.tick().tick);
-        let attempt = self.log.attempt_mut(id);
-        (attempt.holding, attempt.was_held) = (Some(applied), true);
-        attempt.transit.stalled_at = (attempt.request.dialect == Dialect::Tcp).then_some(tick);
+        let (by, since) = (self.fire(id, fault), self.tick().tick);
+        let kind = match self.log.attempt(id).request.dialect {
+            Dialect::Tcp => HoldKind::Bytes { since, head_withheld: false },
+            _ => HoldKind::Delay,
+        };
+        self.report(id, AttemptEvent::Held(Hold { by, kind }));
     }
 
     pub(crate) fn release(&mut self, id: AttemptId) {
-        self.log.attempt_mut(id).holding = None;
+        self.report(id, AttemptEvent::Released(Layer::Request));
+        self.report(id, AttemptEvent::Released(Layer::Connection));
     }
 
     /// A request that meets `http_hang`.
@@ -304,18 +333,14 @@ impl Script {
 
     /// The proxy sees that the client has gone.
     pub(crate) fn leave(&mut self, id: AttemptId) -> &mut Self {
-        let failure = self.log.attempt(id).departure(FailureKind::ClientDisconnected);
-        self.close(id, true, failure)
+        self.report(id, AttemptEvent::Dropped)
     }
 
     /// Ends the workload, and with it each attempt that is still open.
     pub(crate) fn finish(&mut self, end: WorkloadEnd) -> &mut Self {
         self.log.workload = Some((self.tick(), end));
         for id in (0..self.log.attempts.len()).map(AttemptId) {
-            if self.log.attempt(id).ended().is_none() {
-                let failure = self.log.attempt(id).departure(FailureKind::Unanswered);
-                self.close(id, true, failure);
-            }
+            self.report(id, AttemptEvent::WorkloadEnded);
         }
         self
     }
@@ -349,12 +374,6 @@ impl Script {
         let known = self.log.rules.iter().position(|record| record.rule.fault == fault);
         let rule = known.unwrap_or_else(|| self.add_rule(Rule::new(fault).schedule(1..)));
         self.select(rule, 0, id, Firing::Fired)
-    }
-
-    fn close(&mut self, id: AttemptId, client_left: bool, failure: Option<Failure>) -> &mut Self {
-        let moment = self.tick();
-        self.log.attempt_mut(id).ending = Some(Ending { moment, client_left, failure });
-        self
     }
 }
 

@@ -1,12 +1,9 @@
-use std::time::Duration;
-
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpStream;
 
-use super::Manner;
-
-/// How long a peer may go on sending to a closed connection before it is reset.
-const LINGER: Duration = Duration::from_secs(1);
+use super::event::CloseKind;
+use crate::proxy::RunClock;
+use crate::tolerances::LINGER;
 
 /// One end of a link.
 pub(crate) trait Endpoint: AsyncRead + AsyncWrite + Unpin {
@@ -34,12 +31,13 @@ impl Endpoint for TcpStream {
 impl Endpoint for DuplexStream {}
 
 /// Lets the peer see that the connection is over.
-pub(crate) async fn end(mut endpoint: impl Endpoint, manner: Manner) {
-    if manner == Manner::Reset {
+pub(crate) async fn end(mut endpoint: impl Endpoint, kind: CloseKind, clock: &RunClock) {
+    if kind == CloseKind::Reset {
         return endpoint.reset_on_drop();
     }
     // Input that meets a dropped socket turns the close into a reset, which loses unsent output.
     if endpoint.shutdown().await.is_ok() && endpoint.read_u8().await.is_ok() {
-        _ = tokio::time::timeout(LINGER, io::copy(&mut endpoint, &mut io::sink())).await;
+        let mut sink = io::sink();
+        tokio::select! { _ = io::copy(&mut endpoint, &mut sink) => {} () = clock.sleep(LINGER) => {} }
     }
 }

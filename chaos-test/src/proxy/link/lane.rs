@@ -11,11 +11,12 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use tokio::io::ReadBuf;
-use tokio::time::Instant;
 
+use super::endpoint::Endpoint;
+use super::event::{Attachment, CloseKind, LinkEnd, LinkEvent, Side};
 use super::stage::{Allowance, Stage};
-use super::{Attachment, Ending, Endpoint, Event, Manner, Side};
 use crate::plan::Direction;
+use crate::proxy::RunClock;
 
 /// The most that one read takes. Reading stops while this much waits.
 const READ_SIZE: usize = 64 * 1024;
@@ -32,23 +33,24 @@ thread_local! {
 /// One pass over both lanes.
 pub(super) struct Turn<'a, 'cx> {
     cx: &'a mut Context<'cx>,
-    now: Instant,
-    observe: &'a mut dyn FnMut(Event),
+    clock: &'a RunClock,
+    now: Duration,
+    observe: &'a mut dyn FnMut(LinkEvent),
     pub(super) progressed: bool,
-    pub(super) wake_at: Option<Instant>,
+    pub(super) wake_at: Option<Duration>,
 }
 
 impl<'a, 'cx> Turn<'a, 'cx> {
     pub(super) fn new(
         cx: &'a mut Context<'cx>,
-        now: Instant,
-        observe: &'a mut dyn FnMut(Event),
+        clock: &'a RunClock,
+        observe: &'a mut dyn FnMut(LinkEvent),
     ) -> Self {
-        Self { cx, now, observe, progressed: false, wake_at: None }
+        Self { cx, clock, now: clock.elapsed(), observe, progressed: false, wake_at: None }
     }
 
     /// Whether that moment has come. If not, the link wakes for it.
-    fn has_reached(&mut self, moment: Instant) -> bool {
+    fn has_reached(&mut self, moment: Duration) -> bool {
         if moment > self.now {
             self.wake_at = Some(self.wake_at.map_or(moment, |earlier| earlier.min(moment)));
         }
@@ -58,7 +60,9 @@ impl<'a, 'cx> Turn<'a, 'cx> {
 
 struct Chunk {
     bytes: Bytes,
-    arrived: Instant,
+    arrived: Duration,
+    /// It was reported as on its way before any fault came, so none may touch it.
+    released: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,17 +71,17 @@ enum Sink {
     /// It has no room for now.
     Full,
     /// The source's end has been passed on.
-    Ended(Manner),
+    Ended(CloseKind),
     Broken,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     Plain,
-    /// Becomes `Overheard` where it would drop bytes.
-    OverhearsDrops,
-    /// Bytes pass whatever the faults say, and a close does not.
-    Overheard,
+    /// Becomes `LogOnly` where it would drop bytes.
+    LogsDrops,
+    /// Bytes pass whatever the faults say, so that their requests can be logged. A close does not.
+    LogOnly,
     /// Nothing passes.
     Muted,
 }
@@ -88,11 +92,11 @@ pub(super) struct Lane {
     stages: Vec<Stage>,
     queue: VecDeque<Chunk>,
     queued: usize,
-    source_end: Option<(Instant, Manner)>,
+    source_end: Option<(Duration, CloseKind)>,
     sink: Sink,
     unflushed: bool,
     /// Since when there have been bytes to send without a break.
-    busy_since: Option<Instant>,
+    busy_since: Option<Duration>,
 }
 
 impl Lane {
@@ -110,7 +114,7 @@ impl Lane {
         }
     }
 
-    pub(super) fn attach(&mut self, attachment: Attachment, now: Instant) {
+    pub(super) fn attach(&mut self, attachment: Attachment, now: Duration) {
         match self.stages.iter_mut().find(|stage| stage.id == attachment.id) {
             Some(stage) => stage.alter(attachment.fault, now),
             None => self.stages.push(Stage::new(attachment, now)),
@@ -121,8 +125,33 @@ impl Lane {
         self.stages.retain_mut(|stage| stage.id != id || stage.detach());
     }
 
-    pub(super) fn has_faults(&self) -> bool {
-        !self.stages.is_empty()
+    /// Whether bytes may go round it.
+    pub(super) fn is_idle(&self) -> bool {
+        self.stages.is_empty()
+            && self.queue.is_empty()
+            && !self.source_has_ended()
+            && !self.sink_is_broken()
+    }
+
+    pub(super) fn has_room(&self) -> bool {
+        self.queued < self.window()
+    }
+
+    pub(super) fn has_released_bytes(&self) -> bool {
+        self.queue.front().is_some_and(|chunk| chunk.released)
+    }
+
+    pub(super) fn enqueue(&mut self, mut all: Bytes, arrived: Duration, released: bool) {
+        while !all.is_empty() && !self.sink_is_broken() {
+            let bytes = all.split_to(all.len().min(READ_SIZE));
+            self.queued += bytes.len() + CHUNK_OVERHEAD;
+            self.queue.push_back(Chunk { bytes, arrived, released });
+        }
+    }
+
+    /// The first end stands.
+    pub(super) fn end_source(&mut self, now: Duration, kind: CloseKind) {
+        self.source_end.get_or_insert((now, kind));
     }
 
     pub(super) fn source_has_ended(&self) -> bool {
@@ -134,7 +163,7 @@ impl Lane {
     }
 
     pub(super) fn passed_a_reset(&self) -> bool {
-        self.sink == Sink::Ended(Manner::Reset)
+        self.sink == Sink::Ended(CloseKind::Reset)
     }
 
     pub(super) fn is_over(&self, opposite: &Self) -> bool {
@@ -150,16 +179,16 @@ impl Lane {
     }
 
     /// The ending, if a fault ends the connection now. That fault is then gone.
-    pub(super) fn cut(&mut self, turn: &mut Turn<'_, '_>) -> Option<Ending> {
-        let (index, manner) = self.stages.iter().enumerate().find_map(|(index, stage)| {
-            let (at, manner) = stage.cut()?;
-            turn.has_reached(at).then_some((index, manner))
+    pub(super) fn cut(&mut self, turn: &mut Turn<'_, '_>) -> Option<LinkEnd> {
+        let (index, kind) = self.stages.iter().enumerate().find_map(|(index, stage)| {
+            let (at, kind) = stage.cut()?;
+            turn.has_reached(at).then_some((index, kind))
         })?;
         let mut stage = self.stages.remove(index);
-        stage.bite(turn.now, turn.observe);
-        // An owner that goes on to overhear must get another turn.
+        stage.fire(turn.now, turn.observe);
+        // An owner that goes on to log requests must get another turn.
         turn.cx.waker().wake_by_ref();
-        Some(Ending::Cut(stage.id, manner))
+        Some(LinkEnd::Cut(stage.id, kind))
     }
 
     /// Reads once. With no fault in the way, the bytes go straight on to `sink`.
@@ -171,7 +200,7 @@ impl Lane {
         faults_unchanged: impl Fn() -> bool,
         turn: &mut Turn<'_, '_>,
     ) {
-        if self.source_has_ended() || self.queued >= self.window() {
+        if self.source_has_ended() || !self.has_room() {
             return;
         }
         SCRATCH.with_borrow_mut(|scratch| {
@@ -187,17 +216,20 @@ impl Lane {
             if bytes.is_empty() {
                 // A failed write takes the socket's error, and the read then sees a clean end.
                 let clean = result.is_ok() && !opposite.sink_is_broken();
-                return self.end_source(if clean { Manner::Close } else { Manner::Reset }, turn);
+                let kind = if clean { CloseKind::Close } else { CloseKind::Reset };
+                self.end_source(turn.clock.elapsed(), kind);
+                return (turn.observe)(LinkEvent::Closed(match self.direction {
+                    Direction::Upstream => Side::Client,
+                    Direction::Downstream => Side::Server,
+                }));
             }
-            (turn.observe)(Event::Received(self.direction, bytes.len()));
+            (turn.observe)(LinkEvent::Received(self.direction, bytes.len()));
             let direct = self.stages.is_empty() && self.queue.is_empty() && faults_unchanged();
             if direct && self.mode != Mode::Muted && !self.sink_is_broken() {
                 bytes = &bytes[self.write(sink, bytes, opposite.source_has_ended(), turn)..];
             }
-            if !bytes.is_empty() && !self.sink_is_broken() {
-                self.queued += bytes.len() + CHUNK_OVERHEAD;
-                let (bytes, arrived) = (Bytes::copy_from_slice(bytes), Instant::now());
-                self.queue.push_back(Chunk { bytes, arrived });
+            if !bytes.is_empty() {
+                self.enqueue(Bytes::copy_from_slice(bytes), turn.clock.elapsed(), false);
             }
         });
     }
@@ -205,14 +237,6 @@ impl Lane {
     fn window(&self) -> usize {
         let overlapping = self.sink == Sink::Open && self.stages.iter().any(Stage::is_latency);
         if overlapping { LATENCY_WINDOW } else { READ_SIZE }
-    }
-
-    fn end_source(&mut self, manner: Manner, turn: &mut Turn<'_, '_>) {
-        self.source_end = Some((Instant::now(), manner));
-        (turn.observe)(Event::Closed(match self.direction {
-            Direction::Upstream => Side::Client,
-            Direction::Downstream => Side::Server,
-        }));
     }
 
     /// Passes on whatever is next, if the faults let it go now.
@@ -224,11 +248,11 @@ impl Lane {
     ) {
         // An error shows again at the next read or write.
         self.unflushed = self.unflushed && Pin::new(&mut *sink).poll_flush(turn.cx).is_pending();
-        let Some(Chunk { bytes, arrived }) = self.queue.front() else {
+        let Some(&Chunk { ref bytes, arrived, released }) = self.queue.front() else {
             return self.send_end(sink, turn);
         };
-        let (bytes, arrived) = (bytes.clone(), *arrived);
-        if self.mode == Mode::Overheard {
+        let bytes = bytes.clone();
+        if released || self.mode == Mode::LogOnly {
             let written = self.write(sink, &bytes, false, turn);
             return self.consume(written);
         }
@@ -236,39 +260,41 @@ impl Lane {
             turn.progressed = true;
             return self.consume(bytes.len());
         }
-        self.bite(Stage::is_latency, turn);
+        self.fire(Stage::is_latency, turn);
         let due = arrived + self.stages.iter_mut().map(Stage::delay).sum::<Duration>();
         if !turn.has_reached(due) {
             self.busy_since = None;
             return;
         }
         if self.stages.iter().any(Stage::drops_data) {
-            self.bite(Stage::drops_data, turn);
+            self.fire(Stage::drops_data, turn);
             turn.progressed = true;
             return match self.mode {
-                Mode::OverhearsDrops => self.mode = Mode::Overheard,
+                Mode::LogsDrops => self.mode = Mode::LogOnly,
                 _ => self.consume(bytes.len()),
             };
         }
-        self.bite(Stage::paces, turn);
+        self.fire(Stage::paces, turn);
         let Some(allowed) = self.allowance(bytes.len(), due, turn) else { return };
         let written = self.write(sink, &bytes[..allowed], sink_may_be_gone, turn);
         if written > 0 {
-            self.stages.iter_mut().for_each(|stage| stage.sent(written as u64));
+            for stage in &mut self.stages {
+                stage.sent(written as u64);
+            }
             self.consume(written);
         }
     }
 
-    fn bite(&mut self, acts: impl Fn(&Stage) -> bool, turn: &mut Turn<'_, '_>) {
+    fn fire(&mut self, acts: impl Fn(&Stage) -> bool, turn: &mut Turn<'_, '_>) {
         for stage in self.stages.iter_mut().filter(|stage| acts(stage)) {
-            stage.bite(turn.now, turn.observe);
+            stage.fire(turn.now, turn.observe);
         }
     }
 
     fn allowance(
         &mut self,
         waiting: usize,
-        due: Instant,
+        due: Duration,
         turn: &mut Turn<'_, '_>,
     ) -> Option<usize> {
         let busy_since = *self.busy_since.get_or_insert(due);
@@ -301,7 +327,7 @@ impl Lane {
         sink_may_be_gone: bool,
         turn: &mut Turn<'_, '_>,
     ) -> usize {
-        (turn.observe)(Event::Releasing(self.direction, bytes.len()));
+        (turn.observe)(LinkEvent::Releasing(self.direction, bytes.len()));
         let Poll::Ready(result) = Pin::new(&mut *sink).poll_write(turn.cx, bytes) else {
             self.sink = Sink::Full;
             return 0;
@@ -310,7 +336,7 @@ impl Lane {
         match result {
             Ok(count @ 1..) if !(sink_may_be_gone && sink.was_refused()) => {
                 (self.sink, self.unflushed) = (Sink::Open, true);
-                (turn.observe)(Event::Delivered(self.direction, count));
+                (turn.observe)(LinkEvent::Delivered(self.direction, count));
                 count
             }
             _ => {
@@ -321,9 +347,9 @@ impl Lane {
     }
 
     fn send_end(&mut self, sink: &mut impl Endpoint, turn: &mut Turn<'_, '_>) {
-        let Some((arrived, manner)) = self.source_end else { return };
+        let Some((arrived, kind)) = self.source_end else { return };
         if matches!(self.sink, Sink::Ended(_) | Sink::Broken)
-            || matches!(self.mode, Mode::Overheard | Mode::Muted)
+            || matches!(self.mode, Mode::LogOnly | Mode::Muted)
             || self.stages.iter().any(Stage::drops_the_close)
         {
             return;
@@ -332,19 +358,19 @@ impl Lane {
         if !turn.has_reached(due) {
             return;
         }
-        self.bite(|stage| stage.close_delay().is_some(), turn);
-        if !turn.has_reached(due + self.stages.iter().filter_map(Stage::close_delay).sum()) {
+        self.fire(|stage| stage.close_delay().is_some(), turn);
+        if !turn.has_reached(due + self.stages.iter().filter_map(Stage::close_delay).sum::<Duration>()) {
             return;
         }
-        self.sink = match manner {
-            Manner::Reset => Sink::Ended(manner),
-            Manner::Close => match Pin::new(sink).poll_shutdown(turn.cx) {
-                Poll::Ready(Ok(())) => Sink::Ended(manner),
+        self.sink = match kind {
+            CloseKind::Reset => Sink::Ended(kind),
+            CloseKind::Close => match Pin::new(sink).poll_shutdown(turn.cx) {
+                Poll::Ready(Ok(())) => Sink::Ended(kind),
                 Poll::Ready(Err(_)) => Sink::Broken,
                 Poll::Pending => return,
             },
         };
-        (turn.observe)(Event::Passed(self.direction));
+        (turn.observe)(LinkEvent::Passed(self.direction));
         turn.progressed = true;
     }
 }

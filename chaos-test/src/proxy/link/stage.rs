@@ -1,12 +1,11 @@
-//! What one fault does to the bytes at the head of a lane.
+//! What one fault does to the bytes at the head of a lane. Times are on the run's clock.
 
 use std::time::Duration;
 
-use chacha20::ChaCha8Rng;
-use chacha20::rand_core::{Rng, SeedableRng};
-use tokio::time::Instant;
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
 
-use super::{Attachment, Event, Manner};
+use super::event::{Attachment, CloseKind, LinkEvent};
 use crate::plan::ConnectionFault;
 
 /// A limited bandwidth is spent in writes that are worth this much time.
@@ -24,7 +23,7 @@ impl ConnectionFault {
 
 pub(super) enum Allowance {
     Bytes(usize),
-    NotBefore(Instant),
+    NotBefore(Duration),
     Nothing,
 }
 
@@ -34,27 +33,27 @@ pub(super) struct Stage {
     attachment: Attachment,
     random: ChaCha8Rng,
     /// When the fault got its present settings.
-    since: Instant,
-    first_bite: Option<Instant>,
+    since: Duration,
+    fired_at: Option<Duration>,
     /// The connection must end now.
     spent: bool,
     passed: u64,
     /// When the bytes that have passed are paid for.
-    free_at: Instant,
+    free_at: Duration,
     /// The latency of the chunk at the head.
     drawn_delay: Option<Duration>,
     left_in_slice: u64,
 }
 
 impl Stage {
-    pub(super) fn new(attachment: Attachment, now: Instant) -> Self {
+    pub(super) fn new(attachment: Attachment, now: Duration) -> Self {
         Self {
             id: attachment.id,
             fault: attachment.fault,
             attachment,
             random: ChaCha8Rng::seed_from_u64(attachment.seed),
             since: now,
-            first_bite: None,
+            fired_at: None,
             spent: false,
             passed: 0,
             free_at: now,
@@ -63,7 +62,7 @@ impl Stage {
         }
     }
 
-    pub(super) fn alter(&mut self, fault: ConnectionFault, now: Instant) {
+    pub(super) fn alter(&mut self, fault: ConnectionFault, now: Duration) {
         if fault != self.fault {
             (self.fault, self.since, self.free_at) = (fault, now, now);
             (self.drawn_delay, self.left_in_slice) = (None, 0);
@@ -74,28 +73,30 @@ impl Stage {
     pub(super) fn detach(&mut self) -> bool {
         self.spent |= match self.fault {
             ConnectionFault::Timeout { .. } | ConnectionFault::Down => true,
-            ConnectionFault::Reset { .. } => self.first_bite.is_some(),
+            ConnectionFault::Reset { .. } => self.fired_at.is_some(),
             _ => false,
         };
         self.spent
     }
 
-    pub(super) fn bite(&mut self, now: Instant, observe: &mut dyn FnMut(Event)) {
-        if self.first_bite.is_none() {
-            self.first_bite = Some(now);
-            observe(Event::Bit(Attachment { fault: self.fault, ..self.attachment }));
+    pub(super) fn fire(&mut self, now: Duration, observe: &mut dyn FnMut(LinkEvent)) {
+        if self.fired_at.is_none() {
+            self.fired_at = Some(now);
+            observe(LinkEvent::Fired(Attachment { fault: self.fault, ..self.attachment }));
         }
     }
 
     /// When and how it ends the connection, if that is known.
-    pub(super) fn cut(&self) -> Option<(Instant, Manner)> {
+    pub(super) fn cut(&self) -> Option<(Duration, CloseKind)> {
         match self.fault {
-            ConnectionFault::Reset { .. } if self.spent => Some((self.since, Manner::Reset)),
-            ConnectionFault::Reset { timeout } => Some((self.first_bite? + timeout, Manner::Reset)),
-            ConnectionFault::Down => Some((self.since, Manner::Close)),
-            _ if self.spent => Some((self.since, Manner::Close)),
+            ConnectionFault::Reset { .. } if self.spent => Some((self.since, CloseKind::Reset)),
+            ConnectionFault::Reset { timeout } => {
+                Some((self.fired_at? + timeout, CloseKind::Reset))
+            }
+            ConnectionFault::Down => Some((self.since, CloseKind::Close)),
+            _ if self.spent => Some((self.since, CloseKind::Close)),
             ConnectionFault::Timeout { timeout } if !timeout.is_zero() => {
-                Some((self.since + timeout, Manner::Close))
+                Some((self.since + timeout, CloseKind::Close))
             }
             _ => None,
         }
@@ -108,7 +109,7 @@ impl Stage {
     pub(super) fn drops_the_close(&self) -> bool {
         match self.fault {
             ConnectionFault::Timeout { .. } => true,
-            ConnectionFault::Reset { .. } => self.first_bite.is_some(),
+            ConnectionFault::Reset { .. } => self.fired_at.is_some(),
             _ => false,
         }
     }
@@ -144,11 +145,15 @@ impl Stage {
     }
 
     /// How many of `waiting` bytes may go now. No credit is earned before `busy_since`.
-    pub(super) fn allow(&mut self, waiting: usize, busy_since: Instant, now: Instant) -> Allowance {
+    pub(super) fn allow(
+        &mut self,
+        waiting: usize,
+        busy_since: Duration,
+        now: Duration,
+    ) -> Allowance {
         let at_most = |bytes: u64| Allowance::Bytes(bytes.min(waiting as u64) as usize);
         let mut forget_before = |catch_up| {
-            let oldest = now.checked_sub(catch_up).unwrap_or(now);
-            self.free_at = self.free_at.max(busy_since).max(oldest);
+            self.free_at = self.free_at.max(busy_since).max(now.saturating_sub(catch_up));
             self.free_at
         };
         match self.fault {

@@ -6,20 +6,21 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::*;
 use crate::plan::ConnectionFault::*;
 use crate::plan::Direction::{Downstream, Upstream};
-use crate::plan::{millis, secs};
+use crate::plan::{ConnectionFault, millis, secs};
 
-struct Rig {
+struct Harness {
     client: DuplexStream,
     server: DuplexStream,
     controls: Controls,
-    events: Arc<Mutex<Vec<Event>>>,
-    ending: JoinHandle<Ending>,
+    events: Arc<Mutex<Vec<LinkEvent>>>,
+    end: JoinHandle<LinkEnd>,
     started: Instant,
 }
 
@@ -31,20 +32,20 @@ fn latency(latency: Duration) -> ConnectionFault {
     Latency { latency, jitter: Duration::ZERO }
 }
 
-impl Rig {
+impl Harness {
     fn new(faults: &[ConnectionFault]) -> Self {
         let ((client, near), (far, server)) = (duplex(1 << 16), duplex(1 << 16));
         let (controls, changes) = controls();
         faults.iter().enumerate().for_each(|(id, fault)| controls.attach(downstream(id, *fault)));
         let events = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&events);
-        let ending = tokio::spawn(async move {
-            let mut link = Link::new(near, far, changes);
-            let ending = link.run(|event| seen.lock().unwrap().push(event)).await;
-            tokio::spawn(link.close(ending));
-            ending
+        let end = tokio::spawn(async move {
+            let mut link = Link::new(near, far, changes, RunClock::of_paused(&Handle::current()));
+            let end = link.run(|event| seen.lock().unwrap().push(event)).await;
+            tokio::spawn(link.close(end));
+            end
         });
-        Self { client, server, controls, events, ending, started: Instant::now() }
+        Self { client, server, controls, events, end, started: Instant::now() }
     }
 
     /// Sends that many bytes down and closes. Gives the size and time of each read, the end too.
@@ -66,23 +67,23 @@ impl Rig {
 
 #[tokio::test(start_paused = true)]
 async fn delays_overlap_and_add_up_across_faults() {
-    let reads = Rig::new(&[latency(millis(70)), latency(millis(30))]).download(2_000_000).await;
+    let reads = Harness::new(&[latency(millis(70)), latency(millis(30))]).download(2_000_000).await;
     assert_eq!(reads.iter().map(|(size, _)| size).sum::<usize>(), 2_000_000);
     assert!(reads.iter().all(|(_, at)| *at == millis(100)), "{reads:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn jitter_and_slices_are_pinned_to_the_seed() {
-    let mut rig = Rig::new(&[Latency { latency: millis(100), jitter: millis(50) }]);
+    let mut link = Harness::new(&[Latency { latency: millis(100), jitter: millis(50) }]);
     let mut delays = Vec::new();
     for _ in 0..5 {
         let sent = Instant::now();
-        rig.server.write_u8(1).await.unwrap();
-        rig.client.read_u8().await.unwrap();
+        link.server.write_u8(1).await.unwrap();
+        link.client.read_u8().await.unwrap();
         delays.push(sent.elapsed().as_millis());
     }
     let slicer = Slicer { average_size: 10, size_variation: 5, delay: millis(10) };
-    let reads = Rig::new(&[slicer]).download(50).await;
+    let reads = Harness::new(&[slicer]).download(50).await;
     let slices: Vec<_> = reads.iter().map(|(size, at)| (*size, at.as_millis())).collect();
     assert_eq!(delays, [63, 115, 100, 73, 107]);
     assert_eq!(slices, [(14, 0), (10, 10), (6, 20), (8, 30), (12, 40), (0, 40)]);
@@ -91,9 +92,9 @@ async fn jitter_and_slices_are_pinned_to_the_seed() {
 #[tokio::test(start_paused = true)]
 async fn bandwidth_is_exact_and_idle_time_earns_nothing() {
     for rate in [1, 10, 333, 10_000] {
-        let mut rig = Rig::new(&[Bandwidth { kilobytes_per_second: rate }]);
+        let mut link = Harness::new(&[Bandwidth { kilobytes_per_second: rate }]);
         sleep(secs(10)).await;
-        let reads = rig.download(rate as usize * 1000).await;
+        let reads = link.download(rate as usize * 1000).await;
         let took = reads.last().unwrap().1 - secs(10);
         assert!((secs(1)..=millis(1001)).contains(&took), "{rate} KB/s took {took:?}");
     }
@@ -102,71 +103,72 @@ async fn bandwidth_is_exact_and_idle_time_earns_nothing() {
 #[tokio::test(start_paused = true)]
 async fn pauses_shorter_than_a_timer_tick_hold_on_average() {
     let slicer = Slicer { average_size: 1, size_variation: 0, delay: Duration::from_micros(50) };
-    let reads = Rig::new(&[slicer]).download(2001).await;
+    let reads = Harness::new(&[slicer]).download(2001).await;
     assert_eq!(reads.last().unwrap().1, millis(100));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_close_delays_only_the_close() {
-    let reads = Rig::new(&[SlowClose { delay: secs(3) }]).download(5).await;
+    let reads = Harness::new(&[SlowClose { delay: secs(3) }]).download(5).await;
     assert_eq!(reads, [(5, secs(0)), (0, secs(3))]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_data_limit_is_exact() {
     for bytes in [0, 1, 65_536, 100_000] {
-        let mut rig = Rig::new(&[LimitData { bytes }]);
-        let reads = rig.download(200_000).await;
+        let mut link = Harness::new(&[LimitData { bytes }]);
+        let reads = link.download(200_000).await;
         assert_eq!(reads.iter().map(|(size, _)| *size as u64).sum::<u64>(), bytes);
-        assert_eq!(rig.ending.await.unwrap(), Ending::Cut(0, Manner::Close));
+        assert_eq!(link.end.await.unwrap(), LinkEnd::Cut(0, CloseKind::Close));
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_timeout_drops_data_and_the_close_until_its_time() {
-    assert_eq!(Rig::new(&[Timeout { timeout: secs(2) }]).download(5).await, [(0, secs(2))]);
+    assert_eq!(Harness::new(&[Timeout { timeout: secs(2) }]).download(5).await, [(0, secs(2))]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_black_hole_closes_when_it_is_removed() {
-    let mut rig = Rig::new(&[Timeout { timeout: Duration::ZERO }]);
-    assert!(timeout(secs(3600), rig.download(5)).await.is_err());
-    rig.controls.detach(0);
-    assert_eq!(rig.client.read(&mut [0]).await.unwrap(), 0);
+    let mut link = Harness::new(&[Timeout { timeout: Duration::ZERO }]);
+    assert!(timeout(secs(3600), link.download(5)).await.is_err());
+    link.controls.detach(0);
+    assert_eq!(link.client.read(&mut [0]).await.unwrap(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_black_hole_lets_go_of_peers_that_have_both_left() {
-    let Rig { mut server, ending, .. } = Rig::new(&[Timeout { timeout: Duration::ZERO }]);
+    let Harness { mut server, end, .. } = Harness::new(&[Timeout { timeout: Duration::ZERO }]);
     server.write_u8(1).await.unwrap();
     drop(server);
-    assert_eq!(timeout(secs(1), ending).await.unwrap().unwrap(), Ending::Closed);
+    assert_eq!(timeout(secs(1), end).await.unwrap().unwrap(), LinkEnd::Closed);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_reset_counts_from_the_first_data() {
-    let mut rig = Rig::new(&[Reset { timeout: secs(2) }]);
+    let mut link = Harness::new(&[Reset { timeout: secs(2) }]);
     sleep(secs(10)).await;
-    assert_eq!(rig.download(5).await, [(0, secs(12))]);
-    assert_eq!(rig.ending.await.unwrap(), Ending::Cut(0, Manner::Reset));
+    assert_eq!(link.download(5).await, [(0, secs(12))]);
+    assert_eq!(link.end.await.unwrap(), LinkEnd::Cut(0, CloseKind::Reset));
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_bite_is_told_once_and_before_the_delivery() {
+async fn a_firing_is_told_once_and_before_the_delivery() {
     let slicer = Slicer { average_size: 3, size_variation: 0, delay: secs(1) };
-    let mut rig = Rig::new(&[slicer]);
-    rig.download(5).await;
+    let mut link = Harness::new(&[slicer]);
+    link.download(5).await;
     let expected = [
-        Event::Received(Downstream, 5),
-        Event::Bit(downstream(0, slicer)),
-        Event::Releasing(Downstream, 3),
-        Event::Delivered(Downstream, 3),
-        Event::Closed(Side::Server),
-        Event::Releasing(Downstream, 2),
-        Event::Delivered(Downstream, 2),
-        Event::Passed(Downstream),
+        LinkEvent::Attached,
+        LinkEvent::Received(Downstream, 5),
+        LinkEvent::Fired(downstream(0, slicer)),
+        LinkEvent::Releasing(Downstream, 3),
+        LinkEvent::Delivered(Downstream, 3),
+        LinkEvent::Closed(Side::Server),
+        LinkEvent::Releasing(Downstream, 2),
+        LinkEvent::Delivered(Downstream, 2),
+        LinkEvent::Passed(Downstream),
     ];
-    assert_eq!(*rig.events.lock().unwrap(), expected);
+    assert_eq!(*link.events.lock().unwrap(), expected);
 }
 
 #[tokio::test(start_paused = true)]
@@ -175,9 +177,9 @@ async fn a_reader_that_stops_holds_the_writer_back() {
     for (faults, most) in
         [(&[][..], 1 << 18), (&[stalled], 1 << 18), (&[latency(secs(1))], 5 << 20)]
     {
-        let mut rig = Rig::new(faults);
+        let mut link = Harness::new(faults);
         let mut written = 0;
-        while let Ok(count) = timeout(secs(60), rig.server.write(&[0; 1 << 14])).await {
+        while let Ok(count) = timeout(secs(60), link.server.write(&[0; 1 << 14])).await {
             written += count.unwrap();
             assert!(written <= most, "{faults:?} took {written} bytes");
         }
@@ -236,8 +238,8 @@ proptest! {
             .enable_time()
             .start_paused(true)
             .build()?;
-        let (at_client, at_server, ending) = runtime.block_on(async {
-            let Rig { client, server, controls, ending, .. } = Rig::new(&[]);
+        let (at_client, at_server, end) = runtime.block_on(async {
+            let Harness { client, server, controls, end, .. } = Harness::new(&[]);
             let meddle = async {
                 for (wait, id, fault) in steps {
                     sleep(millis(wait)).await;
@@ -254,9 +256,9 @@ proptest! {
                 tokio::join!(exchange(client, &request, burst), exchange(server, &reply, burst), meddle)
             };
             let (at_client, at_server, ()) = timeout(secs(3600), both).await.expect("it stalled");
-            (at_client, at_server, ending.await.unwrap())
+            (at_client, at_server, end.await.unwrap())
         });
         prop_assert!(at_client == reply && at_server == request);
-        prop_assert_eq!(ending, Ending::Closed);
+        prop_assert_eq!(end, LinkEnd::Closed);
     }
 }

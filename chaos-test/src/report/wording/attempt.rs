@@ -39,7 +39,7 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
     let after_status = |words: &str| {
         status.as_ref().map_or(words.to_owned(), |status| format!("{status} then {words}"))
     };
-    let Some(ending) = &attempt.ending else { return after_status("open at the end") };
+    let Some(ending) = attempt.ending() else { return after_status("open at the end") };
     let culprit = log.culprit(attempt).map(Fault::name);
     let under = culprit.map(|name| format!(" under {name}")).unwrap_or_default();
     match (ending.failure.as_ref().map(|failure| &failure.kind), &status) {

@@ -1,7 +1,7 @@
 //! Which faults are tried, and at which calls.
 
 use crate::inject::{Fit, fit};
-use crate::log::AttemptRecord;
+use crate::log::{AttemptRecord, Method};
 use crate::plan::label::fault_label;
 use crate::plan::{Clock, Dialect, Explore, Fault, FaultKind, Plan, StreamAt, millis, secs};
 
@@ -148,6 +148,7 @@ fn is_long_stream(call: &AttemptRecord) -> bool {
 }
 
 fn has_plain_body(call: &AttemptRecord) -> bool {
-    let bodiless = call.request.method == "HEAD" || matches!(call.status, Some(204 | 304));
+    let bodiless = call.request.method == Method::Http(http::Method::HEAD)
+        || matches!(call.status, Some(204 | 304));
     is_http(call) && !call.streamed && !bodiless
 }

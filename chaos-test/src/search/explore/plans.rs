@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use chacha20::rand_core::Rng;
+use rand_chacha::rand_core::Rng;
 
 use super::step::Step;
 use crate::inject::random;

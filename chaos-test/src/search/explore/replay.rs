@@ -126,7 +126,7 @@ fn one_at_a_time(log: &Log, attempts: &[AttemptId]) -> bool {
     attempts.windows(2).all(|pair| {
         let (earlier, later) = (log.attempt(pair[0]), log.attempt(pair[1]));
         let same_call = earlier.request.identity.fingerprint == later.request.identity.fingerprint;
-        let over = earlier.ending.as_ref().is_some_and(|ending| {
+        let over = earlier.ending().is_some_and(|ending| {
             ending.client_left || ending.moment.tick < later.arrival.first_sign()
         });
         same_call || over

@@ -1,0 +1,127 @@
+//! Who answers a dependency's requests: a server on the network, or a responder in this process.
+
+mod headers;
+mod network;
+#[cfg(all(test, feature = "tls"))]
+mod tests;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+
+pub(super) use headers::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
+use network::Server;
+pub(super) use network::UpstreamPool;
+
+use super::Recorder;
+use super::peers::Peers;
+use crate::log::Origin;
+use crate::plan::Upstream;
+use crate::protocol::http::{MockMark, take_mock_mark};
+use crate::protocol::responder::Responder;
+use crate::tls::Tls;
+
+pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
+/// Its error says how the back end broke off.
+pub(super) type BackendBody = UnsyncBoxBody<Bytes, String>;
+
+/// Where one dependency's traffic goes.
+pub(crate) struct Route {
+    /// An index into the plan's dependencies.
+    pub(crate) dependency: usize,
+    /// Its open connections and streams.
+    pub(super) peers: Peers,
+    backend: Backend,
+}
+
+enum Backend {
+    Upstream(Server),
+    /// Our own wiremock server.
+    MockServer(Server),
+    InProcess(Arc<dyn Responder>),
+}
+
+/// Why there is no response.
+pub(super) struct NoResponse {
+    /// It holds nothing of the request.
+    pub(super) cause: String,
+    /// The code with which the upstream reset this stream alone.
+    pub(super) reset: Option<u32>,
+}
+
+impl Route {
+    pub(crate) fn upstream(dependency: usize, upstream: Upstream, tls: Option<Tls>) -> Self {
+        Self::new(dependency, Backend::Upstream(Server::new(upstream, tls)))
+    }
+
+    pub(crate) fn mock_server(dependency: usize, address: SocketAddr) -> Self {
+        Self::new(dependency, Backend::MockServer(Server::new(Upstream::plain_http(address), None)))
+    }
+
+    /// `responder` must answer every request.
+    pub(crate) fn in_process(dependency: usize, responder: Arc<dyn Responder>) -> Self {
+        Self::new(dependency, Backend::InProcess(responder))
+    }
+
+    fn new(dependency: usize, backend: Backend) -> Self {
+        Self { dependency, peers: Peers::default(), backend }
+    }
+
+    /// None if it is answered in this process.
+    pub(crate) fn address(&self) -> Option<&Upstream> {
+        match &self.backend {
+            Backend::Upstream(server) | Backend::MockServer(server) => Some(&server.upstream),
+            Backend::InProcess(_) => None,
+        }
+    }
+
+    /// Opens a connection for a TCP dependency.
+    pub(super) async fn connect(&self) -> Result<tokio::net::TcpStream, NoResponse> {
+        let upstream = self.address().expect("a TCP dependency has an upstream");
+        network::dial(upstream).await.map_err(network::unreachable)
+    }
+
+    /// `on_sent` is called once the request may take effect.
+    pub(super) async fn send(
+        &self,
+        recorder: &Arc<Recorder>,
+        pool: &UpstreamPool,
+        request: Box<Request<RequestBody>>,
+        on_sent: impl Fn(),
+    ) -> Result<(Response<BackendBody>, Origin), NoResponse> {
+        let mut response = match &self.backend {
+            Backend::Upstream(server) | Backend::MockServer(server) => {
+                server.send(recorder, pool, request, on_sent).await?
+            }
+            Backend::InProcess(responder) => {
+                on_sent();
+                Box::pin(call_in_process(&**responder, *request)).await?
+            }
+        };
+        let is_ours = !matches!(self.backend, Backend::Upstream(_));
+        let origin = match is_ours.then(|| take_mock_mark(response.headers_mut())).flatten() {
+            Some(MockMark::DefaultAnswer) => Origin::DefaultAnswer,
+            Some(MockMark::Unmatched) => Origin::Unmatched,
+            None => Origin::Upstream,
+        };
+        Ok((response, origin))
+    }
+}
+
+async fn call_in_process(
+    responder: &dyn Responder,
+    request: Request<RequestBody>,
+) -> Result<Response<BackendBody>, NoResponse> {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await.map_err(|error| network::no_response(&error))?.to_bytes();
+    // Requests that were sent together must overlap in the log, as they would with a server.
+    tokio::task::yield_now().await;
+    let response = responder.respond(&Request::from_parts(head, body));
+    let mut response = response.expect("a route's responder answers every request");
+    headers::strip_hop_by_hop(response.headers_mut());
+    Ok(response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()))
+}

@@ -1,0 +1,20 @@
+use std::sync::Arc;
+
+use super::Recorder;
+use super::backend::Route;
+use super::connections::OpenConnections;
+
+/// What the connections to one port share.
+pub(super) struct ProxyContext {
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) connections: Arc<OpenConnections>,
+    /// The dependency whose port this is. Connection faults go by it.
+    pub(super) route: Arc<Route>,
+}
+
+impl ProxyContext {
+    /// The dependency that a request belongs to. Nothing else may assume that it is the port's.
+    pub(super) fn route_of(&self, _request: &http::request::Parts) -> Arc<Route> {
+        Arc::clone(&self.route)
+    }
+}

@@ -1,0 +1,264 @@
+//! Carries out what was decided for one request: waits, then a fault or the back end's answer.
+//!
+//! It reports each step to the log before the client can see it, and knows neither the client's
+//! transport nor who answers.
+
+mod relay;
+mod reply_reader;
+
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use http::{HeaderMap, Response, StatusCode};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
+
+use super::backend::{BackendBody, NoResponse};
+use super::recorder::AttemptGuard;
+use crate::inject::{Action, Decision, Strike};
+use crate::log::{AppliedFaultId, AttemptEvent, Failure, Hint, Origin, Reach};
+use crate::plan::{Class, Fault, RetryHint};
+use crate::protocol::facts::RequestInfo;
+use crate::protocol::grpc;
+use crate::protocol::http::retry_hint;
+use crate::protocol::observer::body_hint;
+use reply_reader::ReplyReader;
+
+/// An error breaks the reply off, after all that came before it has been sent.
+pub(super) type ReplyBody = UnsyncBoxBody<Bytes, std::io::Error>;
+
+/// One admitted request, as its front end hands it over.
+pub(super) trait Exchange {
+    fn info(&self) -> &RequestInfo;
+
+    /// Requests that were sent along with this one must be logged before its failure is, or they
+    /// would look like retries of it.
+    async fn let_siblings_arrive(&self, attempt: &AttemptGuard);
+
+    /// Takes in the rest of a request that is not forwarded.
+    async fn discard(&mut self) {}
+
+    /// The response of a fault that answers in the back end's place, and the wait that it asks for.
+    fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>);
+
+    /// Passes the request to its back end. `fault` is the one that will act on the response, and
+    /// `on_sent` is to be called once the request may take effect.
+    async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded;
+}
+
+pub(super) enum Forwarded {
+    Response(Response<BackendBody>, Origin),
+    NoResponse(NoResponse),
+    /// A wrapped future has given its result, which its front end keeps.
+    Returned {
+        is_ok: bool,
+    },
+}
+
+/// What the front end must give its client.
+pub(super) enum Outcome {
+    Reply(Response<ReplyBody>),
+    /// The attempt stays open for as long as the connection does.
+    Upgrade(Response<BackendBody>, AttemptGuard),
+    /// The result that the front end has kept.
+    Returned,
+    Abort(Abort),
+}
+
+pub(super) enum Abort {
+    /// Break this request off, and spare the others on its connection if the transport can.
+    Request,
+    /// The same, with word that the request was not acted on.
+    Refuse,
+    /// The same, with the code that the upstream reset its stream with.
+    Reset(u32),
+    /// End the connection. The other requests on it fail by the fault that is named.
+    Connection(HangUp, Option<AppliedFaultId>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum HangUp {
+    Close,
+    Reset,
+    GoAway,
+}
+
+/// The rarer steps are boxed, or every request's future would be large enough for its moves to show
+/// in a profile.
+pub(super) async fn execute(
+    mut attempt: AttemptGuard,
+    decision: Decision,
+    exchange: &mut impl Exchange,
+) -> Outcome {
+    if !(decision.pauses.is_empty() && decision.delayed_by.is_empty()) {
+        Box::pin(delay(&mut attempt, &decision)).await;
+    }
+    match decision.strike {
+        Some(strike) => Box::pin(inject(attempt, strike, exchange)).await,
+        None if decision.session_is_gone => {
+            Box::pin(exchange.discard()).await;
+            let gone = Fault::mcp_session_expired();
+            answer(attempt, exchange, &gone, |_| Some(Failure::upstream_error(None)))
+        }
+        None => match forward(&mut attempt, exchange, None).await {
+            Ok((response, origin)) => pass_on(attempt, exchange.info(), response, origin, None),
+            Err(outcome) => outcome,
+        },
+    }
+}
+
+/// Carries out the waits that come before any answer.
+async fn delay(attempt: &mut AttemptGuard, decision: &Decision) {
+    let recorder = &attempt.recorder;
+    for &(earlier, pause) in &decision.pauses {
+        // The cascade's stage before this one is why the request waits.
+        if let Some(stage) =
+            recorder.read(|log| log.attempt(earlier).applied_faults.last().copied())
+        {
+            attempt.claim(stage);
+        }
+        recorder.clock.sleep_until(recorder.end_of(earlier).await.at + pause).await;
+    }
+    for latency in &decision.delayed_by {
+        attempt.fire(*latency);
+    }
+    if let Some(last) = decision.delayed_by.last() {
+        attempt.hold(*last, Some(decision.delay)).await;
+    }
+}
+
+async fn inject(
+    mut attempt: AttemptGuard,
+    strike: Strike,
+    exchange: &mut impl Exchange,
+) -> Outcome {
+    let by = strike.applied;
+    let abort = match strike.action {
+        Action::LoseResponse | Action::Transform => {
+            return inject_after_forwarding(attempt, strike, exchange).await;
+        }
+        Action::Answer => None,
+        Action::Reset => Some(Abort::Connection(HangUp::Reset, Some(by))),
+        Action::GoAway => Some(Abort::Connection(HangUp::GoAway, Some(by))),
+        Action::Close { after: Duration::ZERO } => Some(Abort::Connection(HangUp::Close, Some(by))),
+        Action::Close { .. } | Action::Hang => Some(Abort::Request),
+        Action::RefuseStream => Some(Abort::Refuse),
+    };
+    exchange.discard().await;
+    attempt.fire(by);
+    match strike.action {
+        Action::Hang => attempt.hold(by, None).await,
+        Action::Close { after } if !after.is_zero() => attempt.hold(by, Some(after)).await,
+        _ => attempt.claim(by),
+    }
+    exchange.let_siblings_arrive(&attempt).await;
+    let Some(abort) = abort else {
+        let fails = strike.fault.class() != Class::Degrading;
+        return answer(attempt, exchange, &strike.fault, |hint| {
+            fails.then(|| Failure::injected(by, hint))
+        });
+    };
+    attempt.finish(Some(Failure::injected(by, None)));
+    Outcome::Abort(abort)
+}
+
+async fn inject_after_forwarding(
+    mut attempt: AttemptGuard,
+    strike: Strike,
+    exchange: &mut impl Exchange,
+) -> Outcome {
+    let by = strike.applied;
+    exchange.let_siblings_arrive(&attempt).await;
+    let (response, origin) = match forward(&mut attempt, exchange, Some(&strike.fault)).await {
+        Ok(forwarded) => forwarded,
+        Err(outcome) => {
+            attempt.not_applicable(by, "the upstream gave no response");
+            return outcome;
+        }
+    };
+    if strike.action == Action::Transform {
+        return pass_on(attempt, exchange.info(), response, origin, Some(&strike));
+    }
+    attempt.fire(by);
+    attempt.claim(by);
+    ReplyReader::new(exchange.info(), &response, &attempt)
+        .read_all(response.into_body(), &attempt)
+        .await;
+    attempt.finish(Some(Failure::injected(by, None)));
+    Outcome::Abort(Abort::Request)
+}
+
+fn answer(
+    mut attempt: AttemptGuard,
+    exchange: &mut impl Exchange,
+    fault: &Fault,
+    failure: impl FnOnce(Option<Hint>) -> Option<Failure>,
+) -> Outcome {
+    let (response, hint) = exchange.answer(fault, attempt.recorder.clock.date());
+    let status = response.status().as_u16();
+    attempt.report(AttemptEvent::Head { status, origin: Origin::Injected, body_fault: None });
+    if let Some(code) = grpc::status(response.headers()) {
+        attempt.report(AttemptEvent::GrpcStatus(code));
+    }
+    attempt.finish(failure(hint));
+    Outcome::Reply(
+        response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()),
+    )
+}
+
+/// Gives the back end's response, or else the outcome of an attempt that is over without one.
+async fn forward(
+    attempt: &mut AttemptGuard,
+    exchange: &mut impl Exchange,
+    fault: Option<&Fault>,
+) -> Result<(Response<BackendBody>, Origin), Outcome> {
+    let reached = |reach| attempt.report(AttemptEvent::Reached(reach));
+    let answered = |is_ok| reached(if is_ok { Reach::Accepted } else { Reach::Refused });
+    match exchange.forward(fault, || reached(Reach::Sent)).await {
+        Forwarded::Response(response, origin) => {
+            answered(response.status().as_u16() < 400);
+            Ok((response, origin))
+        }
+        Forwarded::Returned { is_ok } => {
+            answered(is_ok);
+            attempt.finish((!is_ok).then(|| Failure::upstream_error(None)));
+            Err(Outcome::Returned)
+        }
+        // The client sees what it would without the proxy, since a 502 would pass for an answer.
+        Forwarded::NoResponse(NoResponse { cause, reset }) => {
+            attempt.finish(Some(Failure::upstream_broke(cause)));
+            Err(Outcome::Abort(reset.map_or(Abort::Connection(HangUp::Close, None), Abort::Reset)))
+        }
+    }
+}
+
+fn pass_on(
+    attempt: AttemptGuard,
+    info: &RequestInfo,
+    response: Response<BackendBody>,
+    origin: Origin,
+    strike: Option<&Strike>,
+) -> Outcome {
+    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Outcome::Reply(relay::start(attempt, info, response, origin, strike));
+    }
+    if let Some(strike) = strike {
+        attempt.not_applicable(
+            strike.applied,
+            "an upgraded connection has no body; use a tcp_* fault",
+        );
+    }
+    attempt.report(AttemptEvent::Head {
+        status: response.status().as_u16(),
+        origin,
+        body_fault: None,
+    });
+    Outcome::Upgrade(response, attempt)
+}
+
+/// How long an error tells the client to wait.
+pub(super) fn hint(headers: &HeaderMap, body: Option<&Bytes>, now: SystemTime) -> Option<Hint> {
+    let in_headers = retry_hint(headers, now)
+        .map(|(wait, form)| Hint { wait, as_date: form == RetryHint::Date });
+    in_headers.or_else(|| grpc::pushback(headers).or_else(|| body_hint(body?)).map(Hint::exact))
+}

@@ -1,0 +1,64 @@
+//! Logs what a reply's body tells as it passes, since the client may leave at any point.
+
+use bytes::Bytes;
+use http::Response;
+use http_body_util::BodyExt;
+
+use crate::log::{AttemptEvent, ReplyFacts, Token};
+use crate::protocol::facts::RequestInfo;
+use crate::protocol::observer::{Observations, ResponseObserver};
+use crate::protocol::sse;
+use crate::protocol::transform::media_type;
+use crate::proxy::backend::BackendBody;
+use crate::proxy::recorder::AttemptGuard;
+
+pub(super) struct ReplyReader {
+    /// With what was last logged. None if such a reply has nothing to tell.
+    observer: Option<Box<(ResponseObserver, Observations)>>,
+    prompt_tokens: u64,
+}
+
+impl ReplyReader {
+    pub(super) fn new<B>(
+        info: &RequestInfo,
+        response: &Response<B>,
+        attempt: &AttemptGuard,
+    ) -> Self {
+        if media_type(response.headers()) == sse::MEDIA_TYPE {
+            attempt.report(AttemptEvent::Streamed);
+        }
+        let observer =
+            ResponseObserver::new(info.dialect, response.status().as_u16(), response.headers());
+        let observer = observer.map(|observer| Box::new((observer, Observations::default())));
+        Self { observer, prompt_tokens: info.prompt_tokens }
+    }
+
+    /// Reads the body's next chunk, or else its end.
+    pub(super) fn read(&mut self, chunk: Option<&Bytes>, attempt: &AttemptGuard) {
+        let Some((observer, logged)) = self.observer.as_deref_mut() else { return };
+        match chunk {
+            Some(chunk) => observer.feed(chunk),
+            None => observer.end(),
+        }
+        if observer.observations != *logged {
+            *logged = observer.observations.clone();
+            attempt.report(AttemptEvent::ReplyRead(ReplyFacts {
+                tokens: logged.tokens.reported(),
+                estimated_tokens: logged.tokens.estimated(self.prompt_tokens),
+                last_event_id: logged.last_event_id.as_ref().map(|id| Token::of(id.as_bytes())),
+                hint: logged.hint,
+                flaw: logged.flaw,
+            }));
+        }
+    }
+
+    /// Lets the back end finish a reply that the client will never see.
+    pub(super) async fn read_all(mut self, mut body: BackendBody, attempt: &AttemptGuard) {
+        while let Some(Ok(frame)) = body.frame().await {
+            if let Some(chunk) = frame.data_ref() {
+                self.read(Some(chunk), attempt);
+            }
+        }
+        self.read(None, attempt);
+    }
+}

@@ -1,0 +1,39 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::state::SharedState;
+use super::tunnel::Tunnel;
+use crate::proxy::backend::UpstreamPool;
+use crate::proxy::context::ProxyContext;
+use crate::proxy::peers::Peer;
+
+/// What the requests on one client's connection share.
+pub(super) struct Connection {
+    pub(super) context: Arc<ProxyContext>,
+    pub(super) state: SharedState,
+    pub(super) pool: UpstreamPool,
+    /// What the connection becomes after an upgrade.
+    pub(super) tunnel: Mutex<Option<Tunnel>>,
+    accepted: u64,
+    used: AtomicBool,
+    _peer: Peer,
+}
+
+impl Connection {
+    pub(super) fn new(context: &Arc<ProxyContext>, state: SharedState) -> Arc<Self> {
+        Arc::new(Self {
+            context: Arc::clone(context),
+            state,
+            pool: UpstreamPool::default(),
+            tunnel: Mutex::default(),
+            accepted: context.recorder.clock.now().tick,
+            used: AtomicBool::new(false),
+            _peer: context.route.peers.join(),
+        })
+    }
+
+    /// The tick at which it was accepted, for the first request to ask.
+    pub(super) fn first_use(&self) -> Option<u64> {
+        (!self.used.swap(true, Ordering::Relaxed)).then_some(self.accepted)
+    }
+}

@@ -1,0 +1,146 @@
+//! Hands one request to the executor, and gives hyper what comes of it.
+
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
+
+use bytes::Bytes;
+use http::header::ACCEPT_ENCODING;
+use http::{HeaderValue, Request, Response, Version};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::upgrade::OnUpgrade;
+
+use super::connection::Connection;
+use super::reading::RequestReading;
+use super::reply::{Reply, RequestGuard};
+use super::tunnel::Tunnel;
+use super::upload::{Admitted, Upload};
+use crate::log::{Arrival, AttemptEvent, Hint, RequestFacts};
+use crate::plan::{Fault, FaultKind};
+use crate::protocol::facts::RequestInfo;
+use crate::proxy::executor::{self, Abort, Exchange, Forwarded, HangUp, Outcome};
+use crate::proxy::lock::lock;
+use crate::proxy::recorder::AttemptGuard;
+use crate::proxy::{Recorder, Route};
+use crate::tolerances::TIME_TO_ANSWER_AN_OPEN_UPLOAD;
+
+struct HttpExchange<'a> {
+    connection: &'a Connection,
+    route: &'a Route,
+    info: RequestInfo,
+    /// Until it is forwarded or discarded. Boxed, since it is moved many times on its way.
+    request: Option<Box<Request<Upload>>>,
+}
+
+/// The request is logged even if the future is never polled, as when its client leaves at once.
+pub(super) fn answer(
+    connection: Arc<Connection>,
+    request: Request<Incoming>,
+) -> impl Future<Output = Result<Response<Reply>, h2::Error>> {
+    let (mut head, incoming) = request.into_parts();
+    let (recorder, route) = (&connection.context.recorder, connection.context.route_of(&head));
+    let (http2, upgrade) = (head.version == Version::HTTP_2, head.extensions.remove::<OnUpgrade>());
+    let (guard, began) = RequestGuard::new(&connection.state, &route.peers, http2);
+    let arrival = Arrival { began, connected: connection.first_use(), peers: route.peers.count() };
+    for secret in RequestFacts::secrets(&head.headers, head.uri.query()) {
+        recorder.lock().note_secret(secret);
+    }
+    let busy = recorder.busy();
+    let reading = RequestReading::new(route.dependency, head, arrival.connected.is_none());
+    let mut upload = Upload::new(recorder, &connection.state, arrival, reading, incoming);
+    async move {
+        let admitted = upload.admit(&guard).await;
+        drop(busy);
+        let outcome = match admitted {
+            // A connection fault has kept it from the upstream, and decides how it ends.
+            Some(Admitted { attempt: _attempt, info, .. }) if guard.is_lost() => {
+                upload.discard(&info).await;
+                std::future::pending().await
+            }
+            Some(Admitted { head, attempt, decision, info }) => {
+                let request = Some(Box::new(Request::from_parts(head, upload)));
+                let mut exchange =
+                    HttpExchange { connection: &connection, route: &route, info, request };
+                executor::execute(attempt, decision, &mut exchange).await
+            }
+            None => Outcome::Abort(Abort::Request),
+        };
+        let (how, by) = match outcome {
+            Outcome::Reply(response) => return Ok(guard.follow(response)),
+            Outcome::Upgrade(mut head, attempt) => {
+                guard.replied(head.status(), head.body());
+                let server = hyper::upgrade::on(&mut head);
+                let tunnel =
+                    upgrade.map(|client| Tunnel { client, server, attempt, _guard: guard });
+                *lock(&connection.tunnel) = tunnel;
+                return Ok(head.map(|_| Reply::default()));
+            }
+            Outcome::Abort(Abort::Connection(how, by)) => (how, by),
+            // On HTTP/1 the connection is the stream.
+            _ if !http2 => (HangUp::Close, None),
+            Outcome::Abort(Abort::Refuse) => return Err(h2::Reason::REFUSED_STREAM.into()),
+            Outcome::Abort(Abort::Reset(code)) => return Err(h2::Reason::from(code).into()),
+            Outcome::Abort(Abort::Request) | Outcome::Returned => {
+                return Err(h2::Reason::INTERNAL_ERROR.into());
+            }
+        };
+        drop(guard);
+        connection.state.lock().hang_up(how, by);
+        std::future::pending().await
+    }
+}
+
+impl Exchange for HttpExchange<'_> {
+    fn info(&self) -> &RequestInfo {
+        &self.info
+    }
+
+    async fn let_siblings_arrive(&self, attempt: &AttemptGuard) {
+        self.route.peers.wait_until_quiet(&attempt.recorder).await;
+        attempt.report(AttemptEvent::Peers(self.route.peers.count()));
+    }
+
+    async fn discard(&mut self) {
+        if let Some(request) = self.request.take() {
+            request.into_body().discard(&self.info).await;
+        }
+    }
+
+    fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>) {
+        let response = crate::protocol::http::answer(fault, &self.info, now);
+        let hint = executor::hint(response.headers(), Some(response.body()), now);
+        (response, hint)
+    }
+
+    async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded {
+        let Connection { context, pool, .. } = self.connection;
+        let (recorder, clock) = (&context.recorder, &context.recorder.clock);
+        let mut request = self.request.take().expect("a request is forwarded once");
+        // A fault that reads the reply needs it uncompressed.
+        if fault
+            .is_some_and(|fault| matches!(fault.kind, FaultKind::Stream(_) | FaultKind::Edit(_)))
+        {
+            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        let _busy = recorder.busy();
+        let _hold = match request.body().is_duplex() {
+            true => clock.hold_at_most(TIME_TO_ANSWER_AN_OPEN_UPLOAD),
+            false => clock.hold(),
+        };
+        let _stopwatch = clock.is_virtual().then(|| UpstreamStopwatch(recorder, Instant::now()));
+        let request = Box::new(request.map(BodyExt::boxed_unsync));
+        match self.route.send(recorder, pool, request, on_sent).await {
+            Ok((response, origin)) => Forwarded::Response(response, origin),
+            Err(cause) => Forwarded::NoResponse(cause),
+        }
+    }
+}
+
+/// Notes how long an upstream took in real time, which the virtual clock hides.
+struct UpstreamStopwatch<'a>(&'a Recorder, Instant);
+
+impl Drop for UpstreamStopwatch<'_> {
+    fn drop(&mut self) {
+        self.0.lock().note_upstream_time(self.1.elapsed());
+    }
+}

@@ -1,0 +1,153 @@
+use bytes::Bytes;
+use http::header::CONTENT_ENCODING;
+use http::{Request, Version, request};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::log::{
+    BodyDigest, Identity, KeptBody, Method, Orphan, RequestContent, RequestFacts, Token,
+};
+use crate::plan::{Dialect, Plan, RequestView};
+use crate::protocol::facts::{Inspection, RequestInfo, inspect};
+use crate::protocol::json::may_open_a_document;
+use crate::protocol::marker::MarkerSearch;
+use crate::protocol::{grpc, model};
+
+/// Works out a request's facts as its body passes.
+pub(super) struct RequestReading {
+    dependency: usize,
+    head: request::Parts,
+    reused_connection: bool,
+    body: BodyDigest,
+    marker: MarkerSearch,
+    is_grpc: bool,
+    ended: bool,
+}
+
+impl RequestReading {
+    pub(super) fn new(
+        dependency: usize,
+        head: request::Parts,
+        reused_connection: bool,
+    ) -> Box<Self> {
+        Box::new(Self {
+            dependency,
+            reused_connection,
+            body: BodyDigest::new(&head.headers),
+            marker: MarkerSearch::new(&head.uri, &head.headers),
+            is_grpc: grpc::is_grpc(&head.headers),
+            ended: false,
+            head,
+        })
+    }
+
+    /// Gives up the head, after which there are no more [`facts`](Self::facts) to be had.
+    pub(super) fn take_head(&mut self) -> request::Parts {
+        std::mem::replace(&mut self.head, Request::new(()).into_parts().0)
+    }
+
+    pub(super) fn copy_head(&self) -> request::Parts {
+        self.head.clone()
+    }
+
+    pub(super) fn push(&mut self, chunk: &Bytes) {
+        self.marker.push(chunk);
+        if self.is_grpc { self.push_first_message(chunk) } else { self.body.push(chunk) }
+    }
+
+    /// A gRPC call is known by its first message, since later ones may depend on the replies.
+    fn push_first_message(&mut self, mut chunk: &[u8]) {
+        while !self.body.has_ended() {
+            let so_far = self.body.len() as usize;
+            let wanted = grpc::first_message_size(self.body.kept()).map_or(1, |size| size - so_far);
+            match chunk.split_off(..wanted.min(chunk.len())) {
+                _ if wanted == 0 => self.body.end(),
+                Some(part) if !part.is_empty() => self.body.push(part),
+                _ => return,
+            }
+        }
+    }
+
+    pub(super) fn end(&mut self) {
+        self.ended = true;
+        self.body.end();
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// Whether the request can be judged without waiting for more of it.
+    pub(super) fn has_enough(&self) -> bool {
+        self.body.has_ended() || self.body.has_overflowed()
+    }
+
+    pub(super) fn facts(&self, plan: &Plan) -> (RequestFacts, RequestInfo) {
+        let request::Parts { method, uri, headers, version, .. } = &self.head;
+        let (kept, http2) = (self.body.kept(), *version == Version::HTTP_2);
+        // A gRPC message's length may happen to be the code of a bracket.
+        let may_be_json = !self.is_grpc && may_open_a_document(kept);
+        let json: Option<Value> = self
+            .body
+            .whole()
+            .filter(|body| may_be_json && !body.is_empty())
+            .and_then(|body| serde_json::from_slice(body).ok());
+        let compressed = headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
+        let body = match &json {
+            Some(_) => KeptBody::Json(kept.into()),
+            // A laxer parser upstream may accept what ours does not, such as NaN.
+            None if compressed
+                || (may_be_json
+                    && !self.body.whole().is_some_and(|body| body.trim_ascii().is_empty())) =>
+            {
+                KeptBody::Unread
+            }
+            None => KeptBody::NotJson,
+        };
+        let view = RequestView {
+            method: method.as_str(),
+            path: uri.path(),
+            query: uri.query().unwrap_or_default(),
+            headers,
+            body: kept,
+            json: json.as_ref(),
+        };
+        let mut found = inspect(method, view.path, headers, view.json);
+        let dialect = found.dialect;
+        if json.is_none() && matches!(dialect, Dialect::Model(_)) {
+            found.prompt_tokens = model::tokens_in(self.body.len());
+        }
+        let prompt_tokens = found.prompt_tokens;
+        let name = &plan.dependencies[self.dependency].name;
+        let facts = RequestFacts {
+            dependency: Some(self.dependency),
+            dialect,
+            method: Method::Http(method.clone()),
+            path: percent_decode_str(view.path).decode_utf8_lossy().into(),
+            identity: Identity::of_request(&plan.same_call, name, dialect, &view, &self.body),
+            body,
+            reused_connection: self.reused_connection,
+            http2,
+            content: RequestContent { compressed, ..content(&found, self.marker.found()) }.into(),
+            ..RequestFacts::default()
+        };
+        (facts.with_headers(headers), RequestInfo { dialect, json, http2, prompt_tokens })
+    }
+}
+
+fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
+    RequestContent {
+        tools: found.tools.iter().map(|&tool| tool.to_owned()).collect(),
+        rpc_method: found.rpc_method.map(Box::from),
+        has_rpc_id: found.has_rpc_id,
+        mcp_session: found.session.map(Token::of),
+        resumes_from: found.last_event_id.map(Token::of),
+        estimated_tokens: found.prompt_tokens,
+        orphan: found.orphan.map(|orphan| match orphan {
+            model::Orphan::CallWithoutResult => Orphan::CallWithoutResult,
+            model::Orphan::ResultWithoutCall => Orphan::ResultWithoutCall,
+        }),
+        leaks_error_page,
+        compressed: false,
+    }
+}

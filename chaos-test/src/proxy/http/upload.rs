@@ -1,0 +1,239 @@
+//! A request's body: gathered while it is small, and hashed as it streams once it is not.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker, ready};
+
+use bytes::Bytes;
+use http::request;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+
+use super::reading::RequestReading;
+use super::reply::RequestGuard;
+use super::state::SharedState;
+use crate::inject::Decision;
+use crate::log::{Arrival, AttemptId};
+use crate::plan::Dialect;
+use crate::protocol::facts::RequestInfo;
+use crate::proxy::Recorder;
+use crate::proxy::clock::RealTimer;
+use crate::proxy::recorder::{AttemptGuard, NewAttempt};
+use crate::proxy::tasks::spawn;
+use crate::tolerances::{SIZED_UPLOAD_PAUSE, TIME_TO_ANSWER, UPLOAD_PAUSE};
+
+pub(super) struct Upload {
+    incoming: Incoming,
+    size: SizeHint,
+    /// Read from the client, and not yet sent on.
+    gathered: VecDeque<Frame<Bytes>>,
+    /// Boxed, since an upload is moved many times on its way.
+    reading: Box<RequestReading>,
+    recorder: Arc<Recorder>,
+    logged: Logged,
+    connection: SharedState,
+    paused: bool,
+    /// The rest may depend on the reply, or on the virtual clock.
+    duplex: bool,
+    /// Gives the upstream time to answer the last message that was sent on.
+    hold: Option<RealTimer>,
+}
+
+/// A request that is in the log.
+pub(super) struct Admitted {
+    pub(super) head: request::Parts,
+    pub(super) attempt: AttemptGuard,
+    pub(super) decision: Decision,
+    pub(super) info: RequestInfo,
+}
+
+enum Logged {
+    NotYet(Arrival),
+    /// Logged from its start, and to be amended at its end.
+    Provisional(AttemptId),
+    Final,
+}
+
+impl Upload {
+    pub(super) fn new(
+        recorder: &Arc<Recorder>,
+        connection: &SharedState,
+        arrival: Arrival,
+        reading: Box<RequestReading>,
+        incoming: Incoming,
+    ) -> Self {
+        let mut upload = Self {
+            size: incoming.size_hint(),
+            incoming,
+            gathered: VecDeque::new(),
+            reading,
+            recorder: Arc::clone(recorder),
+            logged: Logged::NotYet(arrival),
+            connection: connection.clone(),
+            paused: false,
+            duplex: false,
+            hold: None,
+        };
+        if upload.incoming.is_end_stream() {
+            upload.reading.end();
+        }
+        upload
+    }
+
+    /// Reads enough of the body to tell which call this is, and logs it. None if the client left
+    /// or the run is over.
+    pub(super) async fn admit(&mut self, guard: &RequestGuard) -> Option<Admitted> {
+        while !self.reading.has_enough()
+            && let Some(frame) = self.next_unless_paused().await
+        {
+            match frame {
+                Ok(frame) => self.gathered.push_back(frame),
+                Err(_) if guard.is_lost() => break,
+                Err(_) => return None,
+            }
+        }
+        // The end of a unary gRPC call is a frame of its own.
+        self.gather_one_at_hand();
+        let Logged::NotYet(arrival) = std::mem::replace(&mut self.logged, Logged::Final) else {
+            return None;
+        };
+        let (facts, info) = self.reading.facts(&self.recorder.plan);
+        let new = NewAttempt { arrival, facts, json: info.json.as_ref() };
+        let (attempt, decision) = match guard.is_lost() {
+            true => (self.recorder.admit_without_rules(new).ok()?, Decision::default()),
+            false => self.recorder.admit(new).ok()?,
+        };
+        guard.admitted(attempt.id);
+        let is_grpc = info.dialect == Dialect::Grpc;
+        self.duplex = !self.reading.has_ended()
+            && (self.paused || is_grpc || self.connection.lock().is_faulted());
+        // A call whose server speaks first is known by its path, since a failure gets no further.
+        let head = if self.reading.has_ended() || is_grpc && self.paused {
+            self.reading.take_head()
+        } else {
+            self.logged = Logged::Provisional(attempt.id);
+            self.reading.copy_head()
+        };
+        Some(Admitted { head, attempt, decision, info })
+    }
+
+    /// Returns whether there was a frame.
+    fn gather_one_at_hand(&mut self) -> bool {
+        let frame = self.poll_incoming(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(Some(Ok(frame))) = frame else { return false };
+        self.gathered.push_back(frame);
+        true
+    }
+
+    /// Reads the rest of a body that is going nowhere. Its hash identifies the call, a close with
+    /// unread bytes would turn into a reset, and a hang-up would go unseen behind them.
+    pub(super) async fn discard(mut self, info: &RequestInfo) {
+        self.gathered.clear();
+        let waits_for_a_reply = info.dialect == Dialect::Grpc && info.http2;
+        while !(self.paused || waits_for_a_reply)
+            && self.next_unless_paused().await.is_some_and(|frame| frame.is_ok())
+        {}
+    }
+
+    /// Whether the rest of the body may not come until the reply has, or the clock has moved.
+    pub(super) fn is_duplex(&self) -> bool {
+        self.duplex
+    }
+
+    async fn next_unless_paused(&mut self) -> Option<Result<Frame<Bytes>, hyper::Error>> {
+        let pause = if self.size.exact().is_some() { SIZED_UPLOAD_PAUSE } else { UPLOAD_PAUSE };
+        let mut timer = None;
+        poll_fn(|cx| match self.poll_incoming(cx) {
+            // The client has not paused: a fault has.
+            Poll::Pending if self.connection.lock().withholds_requests(Some(cx.waker())) => {
+                timer = None;
+                Poll::Pending
+            }
+            Poll::Pending => {
+                let timer = timer.get_or_insert_with(|| self.recorder.clock.real_timer(pause));
+                ready!(timer.as_mut().poll(cx));
+                self.paused = true;
+                Poll::Ready(None)
+            }
+            frame => frame,
+        })
+        .await
+    }
+
+    fn poll_incoming(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        if self.reading.has_ended() {
+            return Poll::Ready(None);
+        }
+        let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx)).transpose()?;
+        if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
+            self.reading.push(data);
+        }
+        if frame.is_none() || self.incoming.is_end_stream() {
+            self.reading.end();
+            if let Logged::Provisional(id) = self.logged {
+                let (facts, info) = self.reading.facts(&self.recorder.plan);
+                self.recorder.lock().amend(id, facts, info.json.as_ref());
+            }
+        }
+        Poll::Ready(frame.map(Ok))
+    }
+}
+
+impl Body for Upload {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        if let Some(frame) = self.gathered.pop_front() {
+            return Poll::Ready(Some(Ok(frame)));
+        }
+        // A fault has kept the rest from the upstream. It is read only to be logged.
+        if !self.reading.has_ended() && self.connection.lock().lost_to.is_some() {
+            return Poll::Pending;
+        }
+        let frame = ready!(self.poll_incoming(cx));
+        if self.duplex && self.recorder.clock.is_virtual() {
+            let is_all_here = !self.connection.lock().withholds_requests(None);
+            self.hold = is_all_here.then(|| self.recorder.clock.real_timer(TIME_TO_ANSWER));
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.gathered.is_empty() && self.reading.has_ended()
+    }
+
+    /// Only asked before the first frame.
+    fn size_hint(&self) -> SizeHint {
+        self.size
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            return;
+        }
+        if let Logged::NotYet(arrival) = self.logged {
+            // A client that sends a request and closes at once may leave before it is looked at.
+            while self.gather_one_at_hand() {}
+            let (facts, info) = self.reading.facts(&self.recorder.plan);
+            self.recorder.lock().admit_aborted(NewAttempt {
+                arrival,
+                facts,
+                json: info.json.as_ref(),
+            });
+        }
+        // The upstream may yet answer the last message.
+        if let Some(hold) = self.hold.take() {
+            spawn(&self.recorder, hold);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What the log keeps of a request.
+
+use serde_json::Value;
+
+use crate::log::{Arrival, KeptBody, LoggedRequest, RequestFacts};
+use crate::plan::{JsonBody, Match, Plan};
+
+/// JSON bodies are kept for `Chaos::calls_to` until they add up to this.
+const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
+
+/// A request, connection or wrapped future that is not in the log yet.
+pub(in crate::proxy) struct NewAttempt<'a> {
+    pub(in crate::proxy) arrival: Arrival,
+    pub(in crate::proxy) facts: RequestFacts,
+    pub(in crate::proxy) json: Option<&'a Value>,
+}
+
+pub(super) fn json_body<'a>(facts: &RequestFacts, json: Option<&'a Value>) -> JsonBody<'a> {
+    let unread = matches!(facts.body, KeptBody::Unread);
+    json.map_or(if unread { JsonBody::Unread } else { JsonBody::NotJson }, JsonBody::Parsed)
+}
+
+#[derive(Default)]
+pub(super) struct KeptBodies {
+    bytes: usize,
+}
+
+impl KeptBodies {
+    /// Matches a request against the checks' targets while its body is at hand, and then drops the
+    /// body if there is no room for it.
+    pub(super) fn keep(
+        &mut self,
+        plan: &Plan,
+        facts: &mut RequestFacts,
+        json: Option<&Value>,
+    ) -> Vec<(usize, Match)> {
+        let (dependency, json) = (facts.dependency_name(plan), json_body(facts, json));
+        let request = LoggedRequest { facts, dependency, json };
+        let checks = plan.expect.checks.iter().enumerate();
+        let answers =
+            checks.filter_map(|(index, check)| Some((index, check.target()?.matches(&request))));
+        let watched = answers.filter(|(_, answer)| *answer != Match::No).collect();
+        if let KeptBody::Json(bytes) = &facts.body {
+            self.bytes += bytes.len();
+            if self.bytes > KEPT_BODY_BUDGET {
+                facts.body = KeptBody::Unread;
+            }
+        }
+        watched
+    }
+}

@@ -1,0 +1,326 @@
+//! The one place that writes a run's log while it goes on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{Notify, watch};
+use tracing::debug;
+
+use super::request::{KeptBodies, NewAttempt, json_body};
+use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway};
+use crate::log::{
+    AppliedFaultId, AttemptEvent, AttemptId, Event, Firing, Layer, Log, LogEntry, Milestone,
+    RequestFacts, Stop, WorkloadEnd,
+};
+use crate::plan::{Error, Plan, Reason};
+use crate::proxy::RunClock;
+
+const MOST_SECRETS: usize = 64;
+
+/// How the owner of a run hears of it.
+pub(crate) struct Hooks {
+    /// Called, with the lock held, with the index of each new entry.
+    pub(crate) on_entry: Box<EntryHook>,
+    /// Called when the run must end before the workload has.
+    pub(crate) on_stop: Box<dyn Fn() + Send + Sync>,
+}
+
+type EntryHook = dyn Fn(&Plan, &Log, usize) + Send + Sync;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Running,
+    /// The workload is over. What it had already sent is still logged, but gets no fault.
+    Draining,
+    /// Traffic changes the log no more.
+    Frozen,
+}
+
+/// The run has ended or been stopped, and takes no more attempts.
+pub(in crate::proxy) struct RunOver;
+
+pub(crate) struct LogWriter {
+    plan: Arc<Plan>,
+    clock: RunClock,
+    hooks: Hooks,
+    log: Log,
+    injector: Injector,
+    runaway: Runaway,
+    bodies: KeptBodies,
+    phase: Phase,
+    phase_changed: watch::Sender<Phase>,
+    attempt_ended: Arc<Notify>,
+    /// A mistake in the test's own use of `Chaos`, which is an error and never a verdict.
+    misuse: Option<Error>,
+    /// The log, once the run has taken it.
+    finished: Option<Arc<Log>>,
+}
+
+impl LogWriter {
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        clock: RunClock,
+        hooks: Hooks,
+        phase_changed: watch::Sender<Phase>,
+        attempt_ended: Arc<Notify>,
+    ) -> Self {
+        let (mut log, mut injector) = (Log::default(), Injector::default());
+        for rule in &plan.rules {
+            injector.switch_on(&plan, &mut log, rule.clone());
+        }
+        Self {
+            plan,
+            clock,
+            hooks,
+            log,
+            injector,
+            runaway: Runaway::default(),
+            bodies: KeptBodies::default(),
+            phase: Phase::Running,
+            phase_changed,
+            attempt_ended,
+            misuse: None,
+            finished: None,
+        }
+    }
+
+    pub(super) fn log(&self) -> &Log {
+        self.finished.as_deref().unwrap_or(&self.log)
+    }
+
+    fn append(&mut self, event: Event) {
+        self.log.entries.push(LogEntry { at: self.clock.elapsed(), event });
+        (self.hooks.on_entry)(&self.plan, &self.log, self.log.entries.len() - 1);
+    }
+
+    // Attempts
+
+    pub(super) fn admit(&mut self, new: NewAttempt<'_>) -> Result<(AttemptId, Decision), RunOver> {
+        let (json, known) = (json_body(&new.facts, new.json), self.log.applied_faults.len());
+        let id = self.begin(new)?;
+        if self.phase == Phase::Draining {
+            return Ok((id, Decision::default()));
+        }
+        let decision = self.injector.decide(&self.plan, &mut self.log, id, json);
+        self.log_dry_runs(known);
+        Ok((id, decision))
+    }
+
+    /// Logs an attempt, and stops the run if its chain has no end.
+    pub(super) fn begin(&mut self, new: NewAttempt<'_>) -> Result<AttemptId, RunOver> {
+        let id = self.observe(new)?;
+        if self.phase == Phase::Draining {
+            self.report(id, AttemptEvent::WorkloadEnded);
+        } else if self
+            .plan
+            .attempt_cap()
+            .is_some_and(|cap| self.runaway.is_past(cap, &self.log, id))
+        {
+            self.stop(Stop::Attempts(id));
+            return Err(RunOver);
+        }
+        Ok(id)
+    }
+
+    /// Logs a request whose sender left before it was admitted. No rule counts it.
+    pub(in crate::proxy) fn admit_aborted(&mut self, new: NewAttempt<'_>) {
+        if let Ok(id) = self.observe(new) {
+            self.report(id, AttemptEvent::Dropped);
+        }
+    }
+
+    fn observe(&mut self, new: NewAttempt<'_>) -> Result<AttemptId, RunOver> {
+        if self.log.attempts.len() as u64 >= self.plan.max_requests {
+            self.stop(Stop::RequestBudget);
+        }
+        if self.phase == Phase::Frozen {
+            return Err(RunOver);
+        }
+        let NewAttempt { arrival, mut facts, json } = new;
+        let watched = self.bodies.keep(&self.plan, &mut facts, json);
+        // A path can hold a secret, so the call goes by its fingerprint.
+        debug!(
+            attempt = self.log.attempts.len() + 1,
+            dependency = facts.dependency_name(&self.plan),
+            method = facts.method.as_str(),
+            call = %facts.identity.fingerprint,
+            "attempt began"
+        );
+        let id = self.log.attempts.begin(facts, arrival, watched);
+        self.append(Event::Observed(id));
+        Ok(id)
+    }
+
+    pub(in crate::proxy) fn report(&mut self, id: AttemptId, event: AttemptEvent) {
+        if self.phase == Phase::Frozen || !self.log.apply(id, event, &|| self.clock.now()) {
+            return;
+        }
+        let attempt = self.log.attempt(id);
+        let has_ended = attempt.ending().is_some();
+        if attempt.was_abandoned() || !has_ended && !attempt.is_awaited() {
+            for applied in attempt.applied_faults.clone() {
+                self.injector.give_back_if_unfired(&mut self.log, applied);
+            }
+        }
+        if has_ended {
+            self.runaway.ended(&self.log, id);
+            self.append(Event::Ended(id));
+            self.attempt_ended.notify_waiters();
+        }
+    }
+
+    /// Replaces what was known of a request, now that its body has ended.
+    pub(in crate::proxy) fn amend(
+        &mut self,
+        id: AttemptId,
+        mut facts: RequestFacts,
+        json: Option<&Value>,
+    ) {
+        let watched = self.bodies.keep(&self.plan, &mut facts, json);
+        self.report(id, AttemptEvent::RequestRead(Box::new(facts), watched));
+    }
+
+    /// Remembers a credential or a query value, to keep it out of any message.
+    pub(in crate::proxy) fn note_secret(&mut self, secret: &str) {
+        let secrets = &mut self.log.secrets;
+        if !secrets.iter().any(|known| known == secret) {
+            // The newest are the likeliest to be in an error.
+            secrets.truncate(MOST_SECRETS - 1);
+            secrets.insert(0, secret.to_owned());
+        }
+    }
+
+    pub(in crate::proxy) fn note_upstream_time(&mut self, real_time: Duration) {
+        self.log.slowest_upstream = self.log.slowest_upstream.max(real_time);
+    }
+
+    // Faults
+
+    /// Logs that a fault has acted on that attempt, or else on a connection, if the workload could
+    /// still notice.
+    pub(in crate::proxy) fn fire(&mut self, fault: AppliedFaultId, on: Option<AttemptId>) {
+        let is_noticed = on.map_or(self.phase == Phase::Running, |id| self.is_awaited(id));
+        if is_noticed && self.log.applied_fault(fault).firing == Firing::Pending {
+            self.log.set_firing(fault, Firing::Fired);
+            self.append(Event::Injected(fault));
+        }
+    }
+
+    pub(super) fn not_applicable(&mut self, id: AttemptId, fault: AppliedFaultId, cause: String) {
+        if self.phase != Phase::Frozen {
+            self.injector.could_not_apply(&mut self.log, fault, cause);
+            self.report(id, AttemptEvent::Released(Layer::Request));
+        }
+    }
+
+    /// Makes a decision about connections. None once the workload is over.
+    pub(in crate::proxy) fn decide<T>(
+        &mut self,
+        decide: impl FnOnce(&mut InjectorContext<'_>) -> T,
+    ) -> Option<(T, Vec<Order>)> {
+        if self.phase != Phase::Running {
+            return None;
+        }
+        let (known, now) = (self.log.applied_faults.len(), self.clock.elapsed());
+        let Self { plan, log, injector, .. } = self;
+        let mut context = InjectorContext { plan, log, injector, now, orders: Vec::new() };
+        let decided = (decide(&mut context), context.orders);
+        self.log_dry_runs(known);
+        Some(decided)
+    }
+
+    /// A dry run's selections never fire, so those from that index on are logged as they are made.
+    fn log_dry_runs(&mut self, from: usize) {
+        for fault in (from..self.log.applied_faults.len()).map(AppliedFaultId) {
+            if self.log.applied_fault(fault).firing == Firing::DryRun {
+                self.append(Event::Injected(fault));
+            }
+        }
+    }
+
+    fn is_awaited(&self, id: AttemptId) -> bool {
+        self.phase != Phase::Frozen && self.log.attempt(id).is_awaited()
+    }
+
+    // The run
+
+    pub(crate) fn milestone(&mut self, milestone: Milestone) {
+        if matches!(milestone, Milestone::WorkloadStarted { .. }) {
+            self.log.workload_started = self.clock.now();
+        }
+        self.append(Event::Milestone(Box::new(milestone)));
+    }
+
+    /// Ends the run because it cannot be carried out. The first such error stands.
+    pub(crate) fn fail(&mut self, reason: Reason, message: String) {
+        if self.log.run_error.is_none() {
+            self.log.run_error = Some((reason, message));
+            self.append(Event::RunError);
+        }
+        self.halt();
+    }
+
+    /// Ends the run because the test itself is wrong.
+    pub(crate) fn refuse(&mut self, error: Error) {
+        self.misuse.get_or_insert(error);
+        self.halt();
+    }
+
+    /// Ends the run because the client has sat through a fault for longer than it may.
+    pub(in crate::proxy) fn stop_hang(&mut self, id: AttemptId) {
+        if self.is_awaited(id) {
+            self.stop(Stop::Hang(id));
+        }
+    }
+
+    fn stop(&mut self, stop: Stop) {
+        if self.phase == Phase::Running {
+            debug!(?stop, "run stopped");
+            self.log.stop = Some(stop);
+            self.halt();
+        }
+    }
+
+    fn halt(&mut self) {
+        self.freeze();
+        (self.hooks.on_stop)();
+    }
+
+    /// The first end to be told stands.
+    ///
+    /// Whatever the workload has not received by now, it never will, so open attempts end here
+    /// and not when their hang-ups happen to be seen.
+    pub(crate) fn workload_ended(&mut self, end: WorkloadEnd) {
+        if self.log.workload.is_none() && self.finished.is_none() {
+            self.enter(Phase::Draining, &AttemptEvent::WorkloadEnded);
+            self.log.workload = Some((self.clock.now(), end));
+            self.append(Event::WorkloadCompleted);
+        }
+    }
+
+    pub(crate) fn freeze(&mut self) {
+        self.enter(Phase::Frozen, &AttemptEvent::RunEnded);
+    }
+
+    /// Tells every attempt of a later phase, and enters it.
+    fn enter(&mut self, phase: Phase, event: &AttemptEvent) {
+        if phase > self.phase {
+            debug!(?phase, "phase changed");
+            for id in (0..self.log.attempts.len()).map(AttemptId) {
+                self.report(id, event.clone());
+            }
+            self.phase = phase;
+            self.phase_changed.send_replace(phase);
+        }
+    }
+
+    /// Hands over the finished log.
+    pub(crate) fn finish(&mut self, unmet_mocks: Vec<String>) -> Result<Arc<Log>, Error> {
+        self.freeze();
+        let duration = self.clock.elapsed();
+        let log = Arc::new(Log { unmet_mocks, duration, ..std::mem::take(&mut self.log) });
+        self.finished = Some(Arc::clone(&log));
+        self.misuse.take().map_or(Ok(log), Err)
+    }
+}

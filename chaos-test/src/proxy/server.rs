@@ -1,0 +1,64 @@
+//! One run's proxy, as the run sees it.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::connections::OpenConnections;
+use super::context::ProxyContext;
+use super::listener::PausableListener;
+use super::peers::Peers;
+use super::tasks::spawn;
+use super::{CallError, Recorder, Route, call, http, tcp};
+use crate::plan::{Rule, Transport};
+
+pub(crate) struct Proxy {
+    pub(crate) recorder: Arc<Recorder>,
+    connections: Arc<OpenConnections>,
+    running_calls: Peers,
+}
+
+impl Proxy {
+    pub(crate) fn new(recorder: Arc<Recorder>) -> Self {
+        let connections = OpenConnections::new(Arc::clone(&recorder));
+        Self { recorder, connections, running_calls: Peers::default() }
+    }
+
+    /// Listens on a free loopback port, and serves it for as long as the current runtime lives.
+    pub(crate) fn listen(&self, route: Route) -> io::Result<SocketAddr> {
+        let listener = Arc::new(PausableListener::open()?);
+        let (address, recorder) = (listener.address, Arc::clone(&self.recorder));
+        self.connections.add_listener(route.dependency, &listener);
+        let transport = recorder.plan.dependencies[route.dependency].transport;
+        let connections = Arc::clone(&self.connections);
+        let context = Arc::new(ProxyContext { recorder, connections, route: Arc::new(route) });
+        spawn(&self.recorder, async move {
+            loop {
+                let socket = listener.accept().await;
+                match transport {
+                    Transport::Tcp => spawn(&context.recorder, tcp::serve(&context, socket)),
+                    Transport::Http => spawn(&context.recorder, http::serve(&context, socket)),
+                }
+            }
+        });
+        Ok(address)
+    }
+
+    /// Gives the rule's index, unless the run is over. It applies to open connections too.
+    pub(crate) fn switch_on(&self, rule: Rule) -> Option<usize> {
+        self.connections.switch_on(rule)
+    }
+
+    pub(crate) fn switch_off(&self, rule: usize) {
+        self.connections.switch_off(rule);
+    }
+
+    pub(crate) async fn call<T, E>(
+        &self,
+        name: &str,
+        future: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, CallError<E>> {
+        let _running = self.running_calls.join();
+        call::run(&self.recorder, name, self.running_calls.count(), future).await
+    }
+}

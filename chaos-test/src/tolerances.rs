@@ -1,0 +1,97 @@
+//! Every length of time that the harness chose itself and on which a verdict can depend.
+//!
+//! Each says why it exists, and what goes wrong if it is shorter or longer. All are real time.
+
+use std::time::Duration;
+
+const fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}
+
+// Reading the log
+
+/// How late a busy machine may let the proxy see a hang-up. Shorter, and a client that left on time
+/// is blamed, or its retry is taken for a second caller. Longer, and a late hang-up passes.
+pub(crate) const HANG_UP_LAG: Duration = millis(50);
+
+/// The same on the virtual clock, where it only lets a client leave exactly at its limit.
+pub(crate) const VIRTUAL_HANG_UP_LAG: Duration = millis(1);
+
+/// Identical requests that begin this close together come from different callers. Shorter, and one
+/// is read as a retry of the other. Longer, and a retry after a very short timeout is missed.
+pub(crate) const STARTED_TOGETHER: Duration = millis(10);
+
+/// How early a retry may come and still obey a hint, since timers round. Shorter, and an obedient
+/// client is blamed. Longer, and a short hint can be ignored.
+pub(crate) const HINT_SLACK: Duration = millis(20);
+
+/// The same for a hint that is an HTTP date, which is only good to the second.
+pub(crate) const DATE_HINT_SLACK: Duration = millis(1000);
+
+/// A client that leaves a body of stated length after this much silence has met a stalled upstream.
+/// Shorter, and one that chose to stop reading has failed. Longer, and a stall counts as a success.
+pub(crate) const UPSTREAM_STALL: Duration = millis(100);
+
+// Ordering events
+
+/// How long the other connections must be quiet before an injected failure is sent. Shorter, and a
+/// concurrent call is read as a retry. Longer, and a failure arrives after a tight timeout.
+pub(crate) const SIBLING_LAG: Duration = millis(10);
+
+/// How often that wait starts anew while requests keep coming, with the same trade.
+pub(crate) const SIBLING_ROUNDS: usize = 5;
+
+/// The same on the virtual clock, where a round is one turn of the runtime and costs no time.
+pub(crate) const VIRTUAL_SIBLING_ROUNDS: usize = 100;
+
+/// Where requests cannot be seen, a client that leaves sooner than this was not waiting. Shorter,
+/// and a goodbye under latency is a failure. Longer, and a short timeout goes unnoticed.
+pub(crate) const SHORTEST_WAIT: Duration = millis(50);
+
+/// How long a connection that a fault cuts waits for a request that is on its way. Shorter, and the
+/// lost call is not logged, so nothing asks for its retry. Longer, and an idle one is cut late.
+pub(crate) const TIME_TO_ASK: Duration = millis(250);
+
+/// How long `Chaos::inject` waits for the proxy to read up to a close. Shorter, and a connection
+/// that is closed uses up an occurrence. Longer, and one that is busy delays the caller.
+pub(crate) const TIME_TO_READ_A_CLOSE: Duration = millis(100);
+
+/// How long a peer may go on sending to a closed connection. Shorter, and it sees a reset in place
+/// of the close. Longer only keeps the socket open.
+pub(crate) const LINGER: Duration = millis(1000);
+
+/// An upload that pauses for this long is sent on as it is. Shorter, and a slow client's call is
+/// known only by its start. Longer, and a client that needs the reply to go on waits for it.
+pub(crate) const UPLOAD_PAUSE: Duration = millis(500);
+
+/// The same for an upload of stated length, where a pause is more likely a busy machine.
+pub(crate) const SIZED_UPLOAD_PAUSE: Duration = millis(3000);
+
+// Holding the virtual clock. If one of these is shorter, the clock jumps while bytes are on their
+// way and a timeout fires wrongly. If it is longer, a connection that stays silent slows the test.
+
+/// How long a server may think about a message, or pause a body of unknown length.
+pub(crate) const TIME_TO_ANSWER: Duration = millis(250);
+
+/// How long a server whose protocol is unknown may pause within an answer, or before its greeting.
+pub(crate) const TIME_TO_GO_ON: Duration = millis(25);
+
+/// How long a server may take to answer a request whose upload has not ended.
+pub(crate) const TIME_TO_ANSWER_AN_OPEN_UPLOAD: Duration = millis(1000);
+
+/// How long a client may leave its socket full.
+pub(crate) const TIME_TO_READ: Duration = millis(100);
+
+// Ending a run
+
+/// How long teardown waits for work that is under way. Shorter, and a last request or a fault's
+/// effect is missing from the log. Longer, and an upstream that never answers delays the verdict.
+pub(crate) const LONGEST_DRAIN: Duration = millis(1500);
+
+/// The turns of the event loop that it takes to accept a connection and read its request. With
+/// fewer, a request sent just before the workload's end is missed. More cost next to nothing.
+pub(crate) const QUIET_TURNS: usize = 3;
+
+/// How long teardown waits for a thread that has been told to end. It must outlast the drain, or the
+/// log is frozen early. Longer, and a thread that is stuck delays the verdict.
+pub(crate) const THREAD_GRACE: Duration = millis(2000);
