@@ -32,6 +32,25 @@ pub(crate) const DATE_HINT_SLACK: Duration = millis(1000);
 /// Shorter, and one that chose to stop reading has failed. Longer, and a stall counts as a success.
 pub(crate) const UPSTREAM_STALL: Duration = millis(100);
 
+/// Calls whose first failures fall within this span failed together. Shorter, and a burst is too
+/// small to judge its jitter. Longer, and unrelated calls are blamed for waiting alike.
+pub(crate) const FAILED_TOGETHER: Duration = millis(1000);
+
+/// How far two equal waits may seem to differ. Shorter, and a constant wait passes for backoff or
+/// jitter. Longer, and an honest policy with short waits is blamed.
+pub(crate) const WAIT_NOISE: Duration = millis(4);
+
+/// The same on the virtual clock, whose timers round to the millisecond.
+pub(crate) const VIRTUAL_WAIT_NOISE: Duration = millis(1);
+
+/// A wait no longer than this is no wait. Shorter, and a rounded timer passes for backoff. Longer,
+/// and a client that did wait is told that it did not.
+pub(crate) const NO_WAIT: Duration = millis(2);
+
+/// What each request of a burst can add to the spread of its waits. Shorter, and queueing passes
+/// for jitter. Longer, and real jitter is inconclusive.
+pub(crate) const QUEUEING: Duration = millis(1);
+
 // Ordering events
 
 /// How long the other connections must be quiet before an injected failure is sent. Shorter, and a
@@ -95,3 +114,7 @@ pub(crate) const QUIET_TURNS: usize = 3;
 /// How long teardown waits for a thread that has been told to end. It must outlast the drain, or the
 /// log is frozen early. Longer, and a thread that is stuck delays the verdict.
 pub(crate) const THREAD_GRACE: Duration = millis(2000);
+
+/// How long a workload that was told to stop has to drop its future. Shorter, and its destructors
+/// run after the verdict. Longer, and a thread that is stuck delays the verdict.
+pub(crate) const TIME_TO_STOP: Duration = millis(100);

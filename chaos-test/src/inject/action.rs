@@ -14,13 +14,13 @@ pub(crate) struct Decision {
     /// The sum of the latencies.
     pub(crate) delay: Duration,
     pub(crate) delayed_by: Vec<AppliedFaultId>,
-    pub(crate) strike: Option<Strike>,
+    pub(crate) chosen: Option<ChosenFault>,
     /// A notification in an expired MCP session: answer 404, and expect no retry.
     pub(crate) session_is_gone: bool,
 }
 
 #[derive(Debug)]
-pub(crate) struct Strike {
+pub(crate) struct ChosenFault {
     pub(crate) applied: AppliedFaultId,
     pub(crate) fault: Fault,
     pub(crate) action: Action,
@@ -28,6 +28,6 @@ pub(crate) struct Strike {
 
 impl Action {
     pub(super) fn of(fault: &Fault) -> Self {
-        fault.behaviour().action.expect("latency, cascades and tcp_* faults never strike a request")
+        fault.behaviour().action.expect("latency, cascades and tcp_* faults have no action")
     }
 }

@@ -13,7 +13,7 @@ mod tests;
 use std::collections::HashSet;
 use std::time::Duration;
 
-pub(crate) use action::{Action, Decision, Strike};
+pub(crate) use action::{Action, ChosenFault, Decision};
 pub(crate) use connections::{ConnectionId, Connections, InjectorContext, Order};
 pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
@@ -115,7 +115,10 @@ impl Injector {
                     decision.delay += wait;
                     decision.delayed_by.push(applied);
                 }
-                _ => decision.strike = Some(Strike { applied, action: Action::of(&fault), fault }),
+                _ => {
+                    decision.chosen =
+                        Some(ChosenFault { applied, action: Action::of(&fault), fault })
+                }
             }
         }
         decision
@@ -215,7 +218,7 @@ impl RuleState {
     }
 }
 
-/// What this fault would end for good, if it struck this request.
+/// What this fault would end for good, if it were applied to this request.
 fn expires(fault: &Fault, log: &Log, id: AttemptId) -> Option<Token> {
     let request = &log.attempt(id).request;
     match fault.kind {

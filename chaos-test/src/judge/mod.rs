@@ -31,7 +31,7 @@ pub(crate) struct Judgement {
     pub(crate) reason: Reason,
     pub(crate) expectation_met: bool,
     /// In the order of their reasons.
-    pub(crate) offences: Vec<Violation>,
+    pub(crate) violations: Vec<Violation>,
     pub(crate) pairing: Pairing,
     /// One for each failure that a fault caused.
     pub(crate) recoveries: Vec<Recovery>,
@@ -59,28 +59,28 @@ impl Case<'_> {
 
 pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
     let literal = judge_as(plan, log, baselines, Reading::Literal);
-    if literal.offences.is_empty() || !literal.pairing.doubtful {
+    if literal.violations.is_empty() || !literal.pairing.doubtful {
         return literal;
     }
     let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
     let clears_the_client = |other: &Judgement| {
-        other.charges().all(|reason| literal.has(reason))
-            && literal.offences.iter().any(|violation| !other.has(violation.reason()))
+        other.client_reasons().all(|reason| literal.has(reason))
+            && literal.violations.iter().any(|violation| !other.has(violation.reason()))
     };
     let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
     let others = others.map(|reading| judge_as(plan, log, baselines, reading));
-    let weight = |other: &Judgement| (other.charges().count(), other.offences.len());
+    let weight = |other: &Judgement| (other.client_reasons().count(), other.violations.len());
     others.into_iter().filter(clears_the_client).min_by_key(weight).unwrap_or(literal)
 }
 
 impl Judgement {
     pub(crate) fn has(&self, reason: Reason) -> bool {
-        self.offences.iter().any(|violation| violation.reason() == reason)
+        self.violations.iter().any(|violation| violation.reason() == reason)
     }
 
     /// The findings against the client. A negative control's UNEXPECTED_OUTCOME is not one.
-    fn charges(&self) -> impl Iterator<Item = Reason> {
-        let reasons = self.offences.iter().map(Violation::reason);
+    fn client_reasons(&self) -> impl Iterator<Item = Reason> {
+        let reasons = self.violations.iter().map(Violation::reason);
         reasons.filter(|reason| *reason != Reason::UnexpectedOutcome)
     }
 }
@@ -93,22 +93,22 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
         Case { plan, log, baselines, pairing: &pairing, recoveries: &recoveries, conclusion };
     let progress = rules::progress(log);
     let ending = outcome::ending(&case);
-    let offences = violations(&case, &progress, ending);
-    let (verdict, reason) = match offences.first() {
+    let violations = violations(&case, &progress, ending);
+    let (verdict, reason) = match violations.first() {
         Some(first) => (Verdict::Failed, first.reason()),
         None if ending == Reason::RecoveryObserved => (Verdict::Recovered, ending),
         None => (Verdict::Passed, ending),
     };
     let expectation_met = match plan.expect.outcome {
         Outcome::FailsWith(wanted) => {
-            let reasons = || offences.iter().map(Violation::reason);
+            let reasons = || violations.iter().map(Violation::reason);
             reasons().any(|reason| reason == wanted)
                 && !reasons().any(|reason| reason != wanted && reason.voids_the_experiment())
                 && !reasons().any(|reason| reason == Reason::UnexpectedOutcome)
         }
-        _ => offences.is_empty(),
+        _ => violations.is_empty(),
     };
-    Judgement { verdict, reason, expectation_met, offences, pairing, recoveries, progress }
+    Judgement { verdict, reason, expectation_met, violations, pairing, recoveries, progress }
 }
 
 /// Collects the findings, leaving out those that only follow from a worse one.

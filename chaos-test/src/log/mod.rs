@@ -22,7 +22,7 @@ pub(crate) use attempt::{
 pub(crate) use entry::{Event, LogEntry, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
-pub(crate) use request::{KeptBody, LoggedRequest, Method, Orphan, RequestContent, RequestFacts};
+pub(crate) use request::{KeptBody, LoggedRequest, Method, RequestContent, RequestFacts};
 use sparse::{Blank, Sparse};
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 

@@ -3,7 +3,7 @@ use std::fmt;
 use http::HeaderMap;
 
 use super::{Blank, Identity, Sparse, Token};
-use crate::plan::{Dialect, JsonBody, Match, Plan, Subject};
+use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, Subject};
 
 const CREDENTIAL_HEADERS: [&str; 5] =
     ["authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key"];
@@ -105,13 +105,6 @@ impl Blank for RequestContent {
         leaks_error_page: false,
         compressed: false,
     };
-}
-
-/// A flaw in the history that a model request carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Orphan {
-    CallWithoutResult,
-    ResultWithoutCall,
 }
 
 impl RequestFacts {

@@ -1,4 +1,6 @@
-//! The protocols that a request can speak.
+//! The protocols that a request can speak, and what the log must know of each.
+
+use std::borrow::Cow;
 
 use super::Provider;
 
@@ -27,4 +29,32 @@ impl Dialect {
             Self::Future => "call",
         }
     }
+
+    /// The path without the request for a stream, which Gemini makes there and others in the body.
+    pub(crate) fn unstreamed_path(self, path: &str) -> Cow<'_, str> {
+        match (self, path.strip_suffix(":streamGenerateContent")) {
+            (Self::Model(Provider::Gemini), Some(model)) => {
+                format!("{model}:generateContent").into()
+            }
+            _ => path.into(),
+        }
+    }
+
+    /// Whether this query parameter only chooses how a stream is framed.
+    pub(crate) fn is_stream_parameter(self, name: &[u8]) -> bool {
+        self == Self::Model(Provider::Gemini) && name == b"alt"
+    }
+
+    /// Where the server says how long to wait, if that is not in `Retry-After`.
+    pub(crate) fn hint_location(self) -> Option<&'static str> {
+        (self == Self::Model(Provider::Gemini))
+            .then_some("which Gemini gives as RetryInfo in the error's body")
+    }
+}
+
+/// A flaw in the history that a model request carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Orphan {
+    CallWithoutResult,
+    ResultWithoutCall,
 }

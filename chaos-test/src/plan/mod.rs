@@ -25,7 +25,7 @@ pub(crate) use self::{
     error::LONGEST_DURATION, error::response_header, expect::CHECKS, fault::FAULTS,
 };
 pub use call::{Attempt, Call};
-pub(crate) use dialect::Dialect;
+pub(crate) use dialect::{Dialect, Orphan};
 pub use error::Error;
 use error::require;
 pub use expect::Expect;

@@ -3,9 +3,8 @@
 use http::{HeaderMap, Method};
 use serde_json::Value;
 
-use super::model::{self, Orphan};
-use super::{grpc, json, mcp};
-use crate::plan::{Dialect, Fault};
+use super::{grpc, json, mcp, model};
+use crate::plan::{Dialect, Fault, Orphan};
 
 /// What an answer to a request must know of it.
 #[derive(Clone, Debug, Default)]

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use serde_json::Value;
 
 use super::facts::RequestInfo;
-use super::model::{self, Trouble};
+use super::model::{self, ApiError};
 use super::{grpc, mcp};
 use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_millis};
 
@@ -50,16 +50,16 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
     let failing = |status, wait: Option<Duration>, form| {
         let wait = wait
             .map(|wait| if form == RetryHint::Seconds { secs(whole_seconds(wait)) } else { wait });
-        let trouble = Trouble::Status { status, message: reason(status), wait };
+        let cause = ApiError::Status { status, message: reason(status), wait };
         let mut response =
-            provider.map_or_else(|| error(status), |provider| model_error(provider, trouble));
+            provider.map_or_else(|| error(status), |provider| model_error(provider, cause));
         // Gemini gives its wait in the body alone.
         if provider != Some(Provider::Gemini) || form != RetryHint::Seconds {
             response.headers_mut().extend(wait.map(|wait| hint_header(wait, form, now)));
         }
         response
     };
-    let of_model = |trouble| model_error(provider.unwrap_or(Provider::OpenAi), trouble);
+    let of_model = |cause| model_error(provider.unwrap_or(Provider::OpenAi), cause);
     let call = request.rpc_request();
     let mut response = match &fault.kind {
         FaultKind::Error { status, body, headers, retry_after } => {
@@ -84,10 +84,10 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
             response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
             response
         }
-        FaultKind::LlmOverloaded => of_model(Trouble::Overloaded),
-        FaultKind::LlmQuotaExhausted => of_model(Trouble::QuotaExhausted),
-        FaultKind::LlmAuthError => of_model(Trouble::BadKey),
-        FaultKind::LlmContextOverflow => of_model(Trouble::ContextOverflow),
+        FaultKind::LlmOverloaded => of_model(ApiError::Overloaded),
+        FaultKind::LlmQuotaExhausted => of_model(ApiError::QuotaExhausted),
+        FaultKind::LlmAuthError => of_model(ApiError::BadKey),
+        FaultKind::LlmContextOverflow => of_model(ApiError::ContextOverflow),
         FaultKind::McpToolError => {
             with_json(200, mcp::result(call, mcp::tool_result("The tool failed.", true)))
         }
@@ -120,8 +120,8 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
     response
 }
 
-fn model_error(provider: Provider, trouble: Trouble<'_>) -> Response<Bytes> {
-    let error = model::api(provider).error(trouble);
+fn model_error(provider: Provider, cause: ApiError<'_>) -> Response<Bytes> {
+    let error = model::api(provider).error(cause);
     let mut response = with_json(error.status, error.body);
     response.headers_mut().extend(header_map(&error.headers));
     response

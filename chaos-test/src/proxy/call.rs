@@ -108,7 +108,7 @@ pub(super) async fn run<T, E>(
             return Err(over.into_error());
         }
     };
-    let fault = decision.strike.as_ref().map(|strike| strike.fault.name()).unwrap_or_default();
+    let fault = decision.chosen.as_ref().map(|chosen| chosen.fault.name()).unwrap_or_default();
     let info = RequestInfo { dialect, ..RequestInfo::default() };
     let mut call = WrappedFuture { info, future: Some(future), result: None, retry_after: None };
     let status = match execute(attempt, decision, &mut call).await {

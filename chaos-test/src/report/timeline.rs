@@ -24,7 +24,7 @@ pub(super) fn render(report: &Report) -> String {
         return "  no request arrived\n".to_owned();
     };
     let mut notes: HashMap<AttemptId, (Reason, String)> = HashMap::new();
-    for violation in &report.judgement.offences {
+    for violation in &report.judgement.violations {
         if let Some(id) = violation.attempts.last() {
             let note = &violation.note;
             let (_, all) = notes.entry(*id).or_insert_with(|| (violation.reason(), note.clone()));

@@ -21,7 +21,7 @@ use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport
 use crate::proxy::{Hooks, Proxy, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
-use crate::tolerances::THREAD_GRACE;
+use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
 use crate::workload::process::ProxyAddress;
 use crate::workload::worker::{OwnedRuntime, Worker};
 
@@ -249,7 +249,7 @@ impl Runner {
         match self.watch() {
             true => self.threads.push(worker),
             // An async workload is dropped at its next await. A stuck thread is left behind.
-            false => worker.wait(Duration::from_millis(100)),
+            false => worker.wait(TIME_TO_STOP),
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ fn notification(session: &str) -> Request {
 fn credentials_stay_expired_from_the_selected_request_on() {
     let mut bench = Bench::with([Rule::new(Fault::http_auth_expired()).schedule(2)]);
     let requests = ["old", "old", "old", "new", "old"].map(|token| bearer("/a", token));
-    assert_eq!(bench.strikes(requests), ["-", AUTH, AUTH, "-", AUTH]);
+    assert_eq!(bench.faults(requests), ["-", AUTH, AUTH, "-", AUTH]);
 }
 
 #[test]
@@ -29,13 +29,13 @@ fn credentials_expire_only_within_the_target_and_the_dependency() {
     let mut bench = Bench::with([Rule::new(Fault::http_auth_expired()).target("/a/*")]);
     let old = |path| bearer(path, "old");
     let requests = [old("/a/1"), old("/b"), old("/a/2").dependency(1), old("/a/2")];
-    assert_eq!(bench.strikes(requests), [AUTH, "-", "-", AUTH]);
+    assert_eq!(bench.faults(requests), [AUTH, "-", "-", AUTH]);
 }
 
 #[test]
 fn an_expiry_that_another_rule_hid_ends_nothing() {
     let mut bench = Bench::with([unavailable(), Fault::http_auth_expired()]);
-    assert_eq!(bench.strikes([&bearer("/a", "old"); 2]), ["http_error", "-"]);
+    assert_eq!(bench.faults([&bearer("/a", "old"); 2]), ["http_error", "-"]);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_session_is_gone_for_every_call_whatever_the_target() {
         call("new", "refund"),
         call("old", "search").dependency(1),
     ];
-    assert_eq!(bench.strikes(requests), ["-", SESSION, SESSION, "-", "-"]);
+    assert_eq!(bench.faults(requests), ["-", SESSION, SESSION, "-", "-"]);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_request_that_is_no_call_finds_the_session_gone_without_being_counted() {
     assert!(!bench.decide(notification("old")).session_is_gone);
     bench.decide(call("old", "refund"));
     let decision = bench.decide(notification("old"));
-    assert!(decision.session_is_gone && decision.strike.is_none());
+    assert!(decision.session_is_gone && decision.chosen.is_none());
     assert!(!bench.decide(notification("new")).session_is_gone);
     assert_eq!(bench.matches(0), 1);
 }
@@ -66,16 +66,16 @@ fn a_request_that_is_no_call_finds_the_session_gone_without_being_counted() {
 #[test]
 fn a_session_is_back_once_its_rule_is_switched_off() {
     let mut bench = Bench::with([Fault::mcp_session_expired()]);
-    assert_eq!(bench.strikes([call("old", "refund")]), [SESSION]);
+    assert_eq!(bench.faults([call("old", "refund")]), [SESSION]);
     bench.injector.switch_off(0);
-    assert_eq!(bench.strikes([call("old", "refund")]), ["-"]);
+    assert_eq!(bench.faults([call("old", "refund")]), ["-"]);
     assert!(!bench.decide(notification("old")).session_is_gone);
 }
 
 #[test]
 fn a_dry_run_rehearses_an_expiry_and_ends_no_session() {
     let mut bench = Bench::with([Fault::mcp_session_expired()]).dry();
-    assert_eq!(bench.strikes([&call("old", "refund"); 2]), ["-"; 2]);
+    assert_eq!(bench.faults([&call("old", "refund"); 2]), ["-"; 2]);
     assert!(!bench.decide(notification("old")).session_is_gone);
     assert_eq!(bench.selections(0), [(1, Firing::DryRun), (2, Firing::DryRun)]);
 }
@@ -85,11 +85,11 @@ fn a_repeat_of_expired_credentials_uses_up_no_stage_of_a_cascade() {
     let stages = [unavailable(), Fault::http_auth_expired(), Fault::http_reset()];
     let mut bench = Bench::with([Fault::cascade(stages)]);
     let requests = ["old", "old", "old", "new", "new", "old"].map(|token| bearer("/a", token));
-    assert_eq!(bench.strikes(requests), ["http_error", AUTH, AUTH, "http_reset", "-", AUTH]);
+    assert_eq!(bench.faults(requests), ["http_error", AUTH, AUTH, "http_reset", "-", AUTH]);
 }
 
 #[test]
 fn a_cascade_that_ended_a_session_strikes_only_its_calls() {
     let mut bench = Bench::with([Fault::cascade([Fault::mcp_session_expired()])]);
-    assert_eq!(bench.strikes([call("old", "refund"), notification("old")]), [SESSION, "-"]);
+    assert_eq!(bench.faults([call("old", "refund"), notification("old")]), [SESSION, "-"]);
 }

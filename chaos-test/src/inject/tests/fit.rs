@@ -45,7 +45,7 @@ fn a_request_fault_never_matches_a_tcp_connection() {
 fn a_stale_connection_counts_only_requests_on_reused_ones() {
     let mut bench = Bench::with([Fault::http_stale_connection()]);
     let requests = [request("/a"), request("/a").on_a_reused_connection()];
-    assert_eq!(bench.strikes(requests), ["-", "http_stale_connection"]);
+    assert_eq!(bench.faults(requests), ["-", "http_stale_connection"]);
 }
 
 #[test]

@@ -43,12 +43,12 @@ impl Bench {
         self.injector.decide(&self.script.plan, &mut self.script.log, id, json)
     }
 
-    /// The name of the fault that strikes each request, or "-".
-    fn strikes(
+    /// The name of the fault that each request gets, or "-".
+    fn faults(
         &mut self,
         requests: impl IntoIterator<Item = impl Into<Request>>,
     ) -> Vec<&'static str> {
-        let name = |request| self.decide(request).strike.map_or("-", |strike| strike.fault.name());
+        let name = |request| self.decide(request).chosen.map_or("-", |chosen| chosen.fault.name());
         requests.into_iter().map(name).collect()
     }
 

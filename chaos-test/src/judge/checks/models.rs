@@ -2,8 +2,8 @@
 
 use super::{Checked, unreadable_body};
 use crate::judge::{Case, MissingEvidence, Violation, counted, missing, violation};
-use crate::log::{AttemptId, AttemptRecord, Orphan};
-use crate::plan::{Dialect, FaultKind, Reason};
+use crate::log::{AttemptId, AttemptRecord};
+use crate::plan::{Dialect, FaultKind, Orphan, Reason};
 
 const OVER_BUDGET: &str = "over budget from here";
 

@@ -6,27 +6,23 @@ use std::time::Duration;
 use super::Checked;
 use crate::judge::{Case, missing, violation};
 use crate::log::{AttemptId, Chain};
-use crate::plan::{Brief, Clock, Reason, millis};
+use crate::plan::{Brief, Clock, Reason};
+use crate::tolerances::{FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE};
 
 const WAITS_NEEDED: usize = 5;
 const CALLS_NEEDED: usize = 10;
-/// Calls whose first failures fall within this span failed together.
-const TOGETHER: Duration = millis(1000);
-
-/// What each request of a burst can add to the spread of its waits, on the real clock.
-const QUEUEING: Duration = millis(1);
 
 /// How far two equal waits may seem to differ.
 fn noise(clock: Clock) -> Duration {
     match clock {
-        Clock::Virtual => millis(1),
-        Clock::Real => millis(4),
+        Clock::Virtual => VIRTUAL_WAIT_NOISE,
+        Clock::Real => WAIT_NOISE,
     }
 }
 
 /// A wait no longer than this counts as no wait.
 fn instant(clock: Clock) -> Duration {
-    noise(clock).max(millis(2))
+    noise(clock).max(NO_WAIT)
 }
 
 /// The waits that the client chose itself, each with the retry that ended it.
@@ -107,7 +103,7 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
     let mut in_doubt = false;
     let mut rest = first_waits.as_slice();
     while let Some((start, ..)) = rest.first() {
-        let size = rest.partition_point(|(failed_at, ..)| *failed_at <= *start + TOGETHER);
+        let size = rest.partition_point(|(failed_at, ..)| *failed_at <= *start + FAILED_TOGETHER);
         most = most.max(size);
         if size < CALLS_NEEDED {
             rest = &rest[1..];
@@ -163,6 +159,7 @@ mod tests {
     use rand_chacha::rand_core::{Rng, SeedableRng};
 
     use super::*;
+    use crate::plan::millis;
 
     const RUNS: usize = 40_000;
 

@@ -3,7 +3,7 @@
 use super::Checked;
 use crate::judge::{Case, Violation, counted, violation};
 use crate::log::{AttemptId, AttemptRecord};
-use crate::plan::{Brief, Dialect, Provider, Reason};
+use crate::plan::{Brief, Dialect, Reason};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
 fn each_retry<'a>(
@@ -17,15 +17,16 @@ pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Violation> {
     let early = each_retry(case).filter_map(|(ids, [failed, retry])| {
         let waited = failed.gap_to(retry);
         let hint = failed.failure()?.hint.filter(|hint| waited < hint.least_wait())?;
-        let (message, help) = match failed.request.dialect {
-            Dialect::Model(Provider::Gemini) => (
-                "retried before the server's hint had passed",
-                "wait for the longer of your backoff and the hint, which Gemini gives as RetryInfo in the error's body",
-            ),
-            _ => ("retried before Retry-After had passed", "wait for the longer of your backoff and Retry-After"),
+        let (name, source) = match failed.request.dialect.hint_location() {
+            Some(location) => ("the server's hint", format!("the hint, {location}")),
+            None => ("Retry-After", "Retry-After".to_owned()),
         };
+        let message = format!("retried before {name} had passed");
+        let help = format!("wait for the longer of your backoff and {source}");
         let note = format!("waited {}, was asked for {}", Brief(waited), Brief(hint.wait));
-        Some(violation(Reason::RetryAfterIgnored, message, help).after_waiting(waited).at(ids, note))
+        Some(
+            violation(Reason::RetryAfterIgnored, message, help).after_waiting(waited).at(ids, note),
+        )
     });
     early.collect()
 }

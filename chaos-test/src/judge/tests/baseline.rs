@@ -4,7 +4,7 @@ use super::*;
 use crate::plan::Dialect;
 
 fn against(script: &Script, baselines: &[&Script]) -> Vec<Violation> {
-    script.judge_against(Expect::ends_safely().matches_baseline(), baselines).offences
+    script.judge_against(Expect::ends_safely().matches_baseline(), baselines).violations
 }
 
 fn answering(output: &str) -> Script {

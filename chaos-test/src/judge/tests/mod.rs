@@ -55,24 +55,24 @@ impl Script {
     }
 
     fn findings(&self, expect: Expect) -> Vec<Violation> {
-        self.judge(expect).offences
+        self.judge(expect).violations
     }
 
     fn reasons(&self, expect: Expect) -> Vec<Reason> {
-        self.judge(expect).offences.iter().map(Violation::reason).collect()
+        self.judge(expect).violations.iter().map(Violation::reason).collect()
     }
 
     #[track_caller]
     fn passes(&self, expect: Expect) {
         let judgement = self.judge(expect);
-        assert!(judgement.expectation_met, "{:?}", judgement.offences);
+        assert!(judgement.expectation_met, "{:?}", judgement.violations);
     }
 
     /// The problem is the only finding, at these rows.
     #[track_caller]
     fn fails(&self, expect: Expect, problem: Problem, rows: impl IntoIterator<Item = usize>) {
         let judgement = self.judge(expect);
-        assert_eq!(judgement.offences, [(problem, rows.into_iter().collect())]);
+        assert_eq!(judgement.violations, [(problem, rows.into_iter().collect())]);
         assert_eq!((judgement.verdict, judgement.expectation_met), (Verdict::Failed, false));
     }
 

@@ -1,7 +1,7 @@
 //! The checks on requests to a model.
 
 use super::*;
-use crate::log::Orphan;
+use crate::plan::Orphan;
 
 const CHAT: &str = "api: POST /chat";
 const NO_MODEL: &str = "no request went to a known model API";

@@ -9,7 +9,7 @@ mod tests;
 pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
-use crate::plan::{Dialect, Provider, RequestView, SameCall};
+use crate::plan::{Dialect, RequestView, SameCall};
 use digest::Fields;
 
 #[derive(Clone, Debug, Default)]
@@ -46,14 +46,9 @@ impl Identity {
         request: &RequestView<'_>,
         body: &BodyDigest,
     ) -> Self {
-        // Gemini asks for a stream in the path and the query, where the others use the body.
-        let gemini = dialect == Dialect::Model(Provider::Gemini);
-        let path = match request.path.strip_suffix(":streamGenerateContent") {
-            Some(model) if gemini => &format!("{model}:generateContent"),
-            _ => request.path,
-        };
+        let path = &*dialect.unstreamed_path(request.path);
         let query_hash = sorted_pairs(request.query.as_bytes(), |name| {
-            (gemini && name == b"alt")
+            dialect.is_stream_parameter(name)
                 || same_call.ignored_query.iter().any(|own| own.as_bytes() == name)
         });
         let body_hash = match body.len() {

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use crate::log::{
     AppliedFault, AppliedFaultId, Arrival, AttemptEvent, AttemptId, BodyDigest, Failure, Firing,
-    Hint, Hold, HoldKind, Identity, KeptBody, Layer, Log, Method, Moment, Origin, Orphan, Reach,
+    Hint, Hold, HoldKind, Identity, KeptBody, Layer, Log, Method, Moment, Origin, Reach,
     ReplyFacts, RequestFacts, RuleRecord, Token, WorkloadEnd,
 };
 use crate::plan::{
-    Clock, Dialect, Fault, FaultKind, Match, Plan, PlannedDependency, Provider, RequestView,
-    RetryHint, Rule, SameCall, Transport,
+    Clock, Dialect, Fault, FaultKind, Match, Orphan, Plan, PlannedDependency, Provider,
+    RequestView, RetryHint, Rule, SameCall, Transport,
 };
 
 pub(crate) fn unavailable() -> Fault {

@@ -1,5 +1,7 @@
 //! A model request's conversation, in terms that hold for every provider.
 
+use crate::plan::Orphan;
+
 #[derive(Debug, Default)]
 pub(crate) struct History {
     pub(super) turns: Vec<Turn>,
@@ -22,12 +24,6 @@ pub(super) enum Speaker {
     User,
     Assistant,
     Tool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Orphan {
-    CallWithoutResult,
-    ResultWithoutCall,
 }
 
 impl Turn {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub(crate) use gemini::retry_delay;
-pub(crate) use history::{History, Orphan};
+pub(crate) use history::History;
 use history::{Speaker, Turn};
 use http::{HeaderMap, Response, Uri};
 use serde_json::Value;
@@ -100,8 +100,6 @@ pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -
         _ => None,
     }
 }
-
-pub(crate) use ApiError as Trouble;
 
 /// An error that each provider words in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use proptest::sample::{select, subsequence};
 use serde_json::json;
 
 use super::*;
-use crate::plan::Dialect;
+use crate::plan::{Dialect, Orphan};
 use crate::protocol::classify::classify;
 use crate::protocol::testing::{completion, confusing_json, seeded};
 

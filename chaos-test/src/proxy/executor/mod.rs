@@ -15,7 +15,7 @@ use http_body_util::{BodyExt, Full};
 
 use super::backend::{BackendBody, NoResponse};
 use super::recorder::AttemptGuard;
-use crate::inject::{Action, Decision, Strike};
+use crate::inject::{Action, ChosenFault, Decision};
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Hint, Origin, Reach};
 use crate::plan::{Class, Fault, RetryHint};
 use crate::protocol::facts::RequestInfo;
@@ -93,8 +93,8 @@ pub(super) async fn execute(
     if !(decision.pauses.is_empty() && decision.delayed_by.is_empty()) {
         Box::pin(delay(&mut attempt, &decision)).await;
     }
-    match decision.strike {
-        Some(strike) => Box::pin(inject(attempt, strike, exchange)).await,
+    match decision.chosen {
+        Some(chosen) => Box::pin(inject(attempt, chosen, exchange)).await,
         None if decision.session_is_gone => {
             Box::pin(exchange.discard()).await;
             let gone = Fault::mcp_session_expired();
@@ -129,13 +129,13 @@ async fn delay(attempt: &mut AttemptGuard, decision: &Decision) {
 
 async fn inject(
     mut attempt: AttemptGuard,
-    strike: Strike,
+    chosen: ChosenFault,
     exchange: &mut impl Exchange,
 ) -> Outcome {
-    let by = strike.applied;
-    let abort = match strike.action {
+    let by = chosen.applied;
+    let abort = match chosen.action {
         Action::LoseResponse | Action::Transform => {
-            return inject_after_forwarding(attempt, strike, exchange).await;
+            return inject_after_forwarding(attempt, chosen, exchange).await;
         }
         Action::Answer => None,
         Action::Reset => Some(Abort::Connection(HangUp::Reset, Some(by))),
@@ -146,15 +146,15 @@ async fn inject(
     };
     exchange.discard().await;
     attempt.fire(by);
-    match strike.action {
+    match chosen.action {
         Action::Hang => attempt.hold(by, None).await,
         Action::Close { after } if !after.is_zero() => attempt.hold(by, Some(after)).await,
         _ => attempt.claim(by),
     }
     exchange.let_siblings_arrive(&attempt).await;
     let Some(abort) = abort else {
-        let fails = strike.fault.class() != Class::Degrading;
-        return answer(attempt, exchange, &strike.fault, |hint| {
+        let fails = chosen.fault.class() != Class::Degrading;
+        return answer(attempt, exchange, &chosen.fault, |hint| {
             fails.then(|| Failure::injected(by, hint))
         });
     };
@@ -164,20 +164,20 @@ async fn inject(
 
 async fn inject_after_forwarding(
     mut attempt: AttemptGuard,
-    strike: Strike,
+    chosen: ChosenFault,
     exchange: &mut impl Exchange,
 ) -> Outcome {
-    let by = strike.applied;
+    let by = chosen.applied;
     exchange.let_siblings_arrive(&attempt).await;
-    let (response, origin) = match forward(&mut attempt, exchange, Some(&strike.fault)).await {
+    let (response, origin) = match forward(&mut attempt, exchange, Some(&chosen.fault)).await {
         Ok(forwarded) => forwarded,
         Err(outcome) => {
             attempt.not_applicable(by, "the upstream gave no response");
             return outcome;
         }
     };
-    if strike.action == Action::Transform {
-        return pass_on(attempt, exchange.info(), response, origin, Some(&strike));
+    if chosen.action == Action::Transform {
+        return pass_on(attempt, exchange.info(), response, origin, Some(&chosen));
     }
     attempt.fire(by);
     attempt.claim(by);
@@ -237,14 +237,14 @@ fn pass_on(
     info: &RequestInfo,
     response: Response<BackendBody>,
     origin: Origin,
-    strike: Option<&Strike>,
+    chosen: Option<&ChosenFault>,
 ) -> Outcome {
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-        return Outcome::Reply(relay::start(attempt, info, response, origin, strike));
+        return Outcome::Reply(relay::start(attempt, info, response, origin, chosen));
     }
-    if let Some(strike) = strike {
+    if let Some(chosen) = chosen {
         attempt.not_applicable(
-            strike.applied,
+            chosen.applied,
             "an upgraded connection has no body; use a tcp_* fault",
         );
     }

@@ -20,7 +20,7 @@ use tokio::time::Sleep;
 
 use super::reply_reader::ReplyReader;
 use super::{ReplyBody, hint};
-use crate::inject::Strike;
+use crate::inject::ChosenFault;
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Layer, Origin, Reach};
 use crate::plan::Dialect;
 use crate::protocol::facts::RequestInfo;
@@ -70,9 +70,9 @@ pub(super) fn start(
     info: &RequestInfo,
     mut response: Response<BackendBody>,
     origin: Origin,
-    strike: Option<&Strike>,
+    chosen: Option<&ChosenFault>,
 ) -> Response<ReplyBody> {
-    let fault = strike.and_then(|strike| BodyFault::new(strike, info, &mut response, &attempt));
+    let fault = chosen.and_then(|chosen| BodyFault::new(chosen, info, &mut response, &attempt));
     let (status, body_fault) = (response.status().as_u16(), fault.as_ref().map(|fault| fault.id));
     attempt.report(AttemptEvent::Head { status, origin, body_fault });
     let reader = ReplyReader::new(info, &response, &attempt);
@@ -102,19 +102,19 @@ pub(super) fn start(
 impl BodyFault {
     /// None if the head alone shows that the fault cannot apply.
     fn new(
-        strike: &Strike,
+        chosen: &ChosenFault,
         info: &RequestInfo,
         response: &mut Response<BackendBody>,
         attempt: &AttemptGuard,
     ) -> Option<Box<Self>> {
         let reply = ResponseHead {
-            dialect: info.dialect_for(&strike.fault),
+            dialect: info.dialect_for(&chosen.fault),
             rpc_id: &info.rpc_request()["id"],
             status: response.status(),
             headers: response.headers(),
             length: response.body().size_hint().exact(),
         };
-        let (id, transformer) = (strike.applied, Transformer::new(&strike.fault, reply));
+        let (id, transformer) = (chosen.applied, Transformer::new(&chosen.fault, reply));
         let transformer = transformer.map_err(|cause| attempt.not_applicable(id, cause)).ok()?;
         transformer.remove_stale_headers(response.headers_mut());
         Some(Box::new(Self { id, transformer, undecided: Some(attempt.recorder.busy()) }))

@@ -4,9 +4,7 @@ use http::{Request, Version, request};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::log::{
-    BodyDigest, Identity, KeptBody, Method, Orphan, RequestContent, RequestFacts, Token,
-};
+use crate::log::{BodyDigest, Identity, KeptBody, Method, RequestContent, RequestFacts, Token};
 use crate::plan::{Dialect, Plan, RequestView};
 use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
@@ -143,10 +141,7 @@ fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
         mcp_session: found.session.map(Token::of),
         resumes_from: found.last_event_id.map(Token::of),
         estimated_tokens: found.prompt_tokens,
-        orphan: found.orphan.map(|orphan| match orphan {
-            model::Orphan::CallWithoutResult => Orphan::CallWithoutResult,
-            model::Orphan::ResultWithoutCall => Orphan::ResultWithoutCall,
-        }),
+        orphan: found.orphan,
         leaks_error_page,
         compressed: false,
     }

@@ -359,7 +359,9 @@ impl Lane {
             return;
         }
         self.fire(|stage| stage.close_delay().is_some(), turn);
-        if !turn.has_reached(due + self.stages.iter().filter_map(Stage::close_delay).sum::<Duration>()) {
+        if !turn
+            .has_reached(due + self.stages.iter().filter_map(Stage::close_delay).sum::<Duration>())
+        {
             return;
         }
         self.sink = match kind {

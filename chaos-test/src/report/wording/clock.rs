@@ -7,10 +7,10 @@ use crate::report::Report;
 /// Says which limit of the virtual clock may be behind a failure.
 pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
     let (log, judgement) = (&report.log, &report.judgement);
-    if report.plan.clock != Clock::Virtual || judgement.offences.is_empty() {
+    if report.plan.clock != Clock::Virtual || judgement.violations.is_empty() {
         return Vec::new();
     }
-    let suspected = judgement.offences.iter().filter_map(|violation| violation.clock_hint);
+    let suspected = judgement.violations.iter().filter_map(|violation| violation.clock_hint);
     let mut hints: Vec<_> = suspected.map(str::to_owned).collect();
     hints.dedup();
     let unexplained_failure = matches!(

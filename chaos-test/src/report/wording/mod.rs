@@ -30,7 +30,7 @@ pub(super) fn findings(report: &Report) -> Vec<Finding> {
         let help = help.iter().map(|line| printable(line)).collect();
         Finding { reason: group[0].reason(), message: printable(&message), help, attempts }
     };
-    report.judgement.offences.chunk_by(alike).map(finding).collect()
+    report.judgement.violations.chunk_by(alike).map(finding).collect()
 }
 
 /// How the workload ended, in its own words where it left any.

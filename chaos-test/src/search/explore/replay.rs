@@ -82,9 +82,9 @@ impl Explorer<'_> {
             Check::HangsUpWithin(_) => (reason == Reason::NoTimeout).then(|| check.clone()),
             _ if found_anyway => None,
             _ => {
-                let offences = self.with_only(trial, &[index]).judgement.offences;
-                let offence = offences.iter().find(|offence| offence.reason() == reason)?;
-                Some(without_values(check, trial, offence.attempts.last()))
+                let violations = self.with_only(trial, &[index]).judgement.violations;
+                let violation = violations.iter().find(|violation| violation.reason() == reason)?;
+                Some(without_values(check, trial, violation.attempts.last()))
             }
         };
         let checks = trial.plan.expect.checks.iter().enumerate().filter_map(needed).collect();

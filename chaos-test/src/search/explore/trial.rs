@@ -74,7 +74,7 @@ impl Trial {
     }
 
     fn reasons(&self) -> impl Iterator<Item = Reason> {
-        self.judgement.offences.iter().map(|offence| offence.reason())
+        self.judgement.violations.iter().map(|violation| violation.reason())
     }
 }
 

@@ -9,9 +9,6 @@ use super::index::Index;
 use super::needs::{Needs, needs_of};
 use super::source::{SourceFile, library};
 
-/// Folders whose circles are printed, with `--nocapture`, and do not fail the test yet.
-const NOT_YET_HELD: [&str; 6] = ["log/", "protocol/", "proxy/", "report/", "run/", "scenario/"];
-
 /// The shortest circle through each need, as `a.rs -(B)-> b.rs -(A)-> a.rs`.
 fn circles(files: &[SourceFile]) -> BTreeSet<String> {
     let index = Index::of(files);
@@ -65,9 +62,7 @@ fn shortest_way(
 
 #[test]
 fn no_two_files_need_each_other() {
-    let is_let_off = |circle: &String| NOT_YET_HELD.iter().any(|folder| circle.starts_with(folder));
-    let (let_off, found): (Vec<_>, Vec<_>) = circles(&library()).into_iter().partition(is_let_off);
-    println!("{}", let_off.join("\n"));
+    let found: Vec<_> = circles(&library()).into_iter().collect();
     assert!(found.is_empty(), "these files need each other:\n{}", found.join("\n"));
 }
 
