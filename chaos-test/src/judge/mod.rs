@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use crate::log::{AttemptId, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
-use crate::plan::{Outcome, Plan, Reason, Verdict};
+use crate::plan::{Check, Outcome, Plan, Reason, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
@@ -71,6 +71,28 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
     let others = others.map(|reading| judge_as(plan, log, baselines, reading));
     let weight = |other: &Judgement| (other.client_reasons().count(), other.violations.len());
     others.into_iter().filter(clears_the_client).min_by_key(weight).unwrap_or(literal)
+}
+
+/// The pairing that [`judge`] would choose if the workload ended now, in the way that is expected.
+///
+/// The test's own checks have no say, since they were written for a finished run.
+pub(crate) fn pairing_so_far(plan: &Plan, log: &Log) -> Pairing {
+    let literal = Pairing::new(log, Reading::Literal);
+    if !literal.doubtful {
+        return literal;
+    }
+    let (mut plan, mut log) = (plan.clone(), log.clone());
+    for check in &mut plan.expect.checks {
+        if let Check::Custom(custom) = check {
+            custom.run = Arc::new(|_| Ok(()));
+        }
+    }
+    let end = match plan.expect.outcome {
+        Outcome::GivesUp => WorkloadEnd::Failed { error: String::new() },
+        _ => WorkloadEnd::Returned { output: String::new() },
+    };
+    log.workload.get_or_insert((log.workload_started, end));
+    judge(&plan, &log, &[]).pairing
 }
 
 impl Judgement {

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wiremock::MockServer;
 
-use crate::log::{Pairing, Reading};
+use crate::judge::pairing_so_far;
 use crate::mock::MockHost;
 use crate::plan::{Call, Error, Rule, Target};
 use crate::proxy::{CallError, Proxy};
@@ -115,7 +115,7 @@ impl Chaos {
     /// The calls so far, in the order of their first attempts.
     pub fn calls(&self) -> Vec<Call> {
         let recorder = &self.0.proxy.recorder;
-        recorder.read(|log| log.calls(&recorder.plan, &Pairing::new(log, Reading::Literal)))
+        recorder.read(|log| log.calls(&recorder.plan, &pairing_so_far(&recorder.plan, log)))
     }
 
     /// The calls so far that match `target`.
@@ -126,7 +126,7 @@ impl Chaos {
         let (target, recorder) = (target.into(), &self.0.proxy.recorder);
         self.or_panic(target.validate().and_then(|()| recorder.plan.validate_reach(&target)));
         let calls = recorder.read(|log| {
-            log.calls_to(&recorder.plan, &Pairing::new(log, Reading::Literal), &target)
+            log.calls_to(&recorder.plan, &pairing_so_far(&recorder.plan, log), &target)
         });
         let problem = "it looks into a body that was too large to keep; match the path or a header";
         self.or_panic(calls.ok_or_else(|| Error::invalid("target", problem)))

@@ -3,7 +3,7 @@
 use super::Checked;
 use crate::judge::{Case, Violation, counted, violation};
 use crate::log::{AttemptId, AttemptRecord};
-use crate::plan::{Brief, Dialect, Reason};
+use crate::plan::{Brief, Reason};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
 fn each_retry<'a>(
@@ -25,7 +25,9 @@ pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Violation> {
         let help = format!("wait for the longer of your backoff and {source}");
         let note = format!("waited {}, was asked for {}", Brief(waited), Brief(hint.wait));
         Some(
-            violation(Reason::RetryAfterIgnored, message, help).after_waiting(waited).at(ids, note),
+            violation(Reason::RetryAfterIgnored, message, &help)
+                .after_waiting(waited)
+                .at(ids, note),
         )
     });
     early.collect()
