@@ -6,7 +6,7 @@ use super::source::{SourceFile, imports, library, names_in};
 
 const GUIDE: &str = include_str!("../../../../docs/development.md");
 
-const PURE: [&str; 6] = ["plan", "protocol", "log", "inject", "judge", "report"];
+const PURE: [&str; 7] = ["tolerances", "plan", "protocol", "log", "inject", "judge", "report"];
 const IMPURE: [&str; 13] = [
     "tokio",
     "hyper_util",
