@@ -1,12 +1,15 @@
 //! Which requests are the same call, on the wire.
 
 use std::cell::Cell;
+use std::io;
 
 use chaos_test::prelude::*;
 use chaos_test_e2e::{Policy, assert_findings, customer_url, virtually};
 use futures_util::future::try_join_all;
 use reqwest::multipart::{Form, Part};
 use reqwest::{Client, RequestBuilder};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 type Vary = fn(RequestBuilder, u32) -> RequestBuilder;
 
@@ -104,6 +107,34 @@ fn identical_workers_do_not_add_up_to_one_long_chain() {
             Expect::recovers().max_attempts(2),
         );
         assert_findings(&report, &[Reason::TooManyAttempts]);
+    }
+}
+
+/// Both workers connect, and the second asks only after the first was throttled.
+#[test]
+fn the_workload_and_the_report_see_the_same_calls_when_workers_overlap() {
+    async fn ask(mut connection: TcpStream) -> io::Result<usize> {
+        connection.write_all(b"GET /a HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n").await?;
+        connection.read_to_end(&mut Vec::new()).await
+    }
+    let (send, seen) = std::sync::mpsc::channel();
+    let throttled = virtually().fault(Fault::http_rate_limit(secs(5))).schedule([1, 2]);
+    let report = throttled.run(async move |chaos: Chaos| {
+        let connect = || TcpStream::connect(chaos.addr());
+        for worker in [connect().await?, connect().await?] {
+            ask(worker).await?;
+        }
+        tokio::time::sleep(secs(5)).await;
+        for _ in 0..2 {
+            ask(connect().await?).await?;
+        }
+        send.send([chaos.calls(), chaos.calls_to("GET /a")]).unwrap();
+        io::Result::Ok(())
+    });
+    let report = report.unwrap();
+    report.assert();
+    for calls in seen.recv().unwrap().into_iter().chain([report.calls()]) {
+        assert_eq!(calls[0].gaps(), [secs(5), secs(5)]);
     }
 }
 

@@ -86,7 +86,8 @@ fn idle_connections_do_not_raise_the_cap() {
 #[test]
 fn one_callers_success_does_not_lower_the_cap_for_the_others() {
     let mut watch = Watch::new();
-    assert_eq!(watch.fail(twin(), 2).answer("/a", 200).fail("/a", 9).stopped_at, Some(10));
+    // One failure is left open, and five more use up the attempts of both callers.
+    assert_eq!(watch.fail(twin(), 2).answer("/a", 200).fail("/a", 9).stopped_at, Some(9));
 }
 
 #[test]
@@ -94,7 +95,8 @@ fn one_callers_success_does_not_end_anothers_chain() {
     let mut watch = Watch::new();
     let slow = watch.begin("/a");
     watch.fail("/a", 3).end(slow, |script| script.end(slow, 200));
-    assert_eq!(watch.fail("/a", 9).stopped_at, Some(5));
+    // The three failures stay open, and three more use up the attempts of both callers.
+    assert_eq!(watch.fail("/a", 9).stopped_at, Some(8));
 }
 
 #[test]

@@ -148,7 +148,10 @@ fn succeeding_on_a_broken_body_has_a_finding_of_its_own() {
 fn a_broken_connection_breaks_a_body_only_once_the_head_is_through() {
     let mut script = Script::new();
     script.send("/a", Fault::tcp_reset()).fails(Expect::survives(), unrecovered(), [1]);
-    script.send_head(AttemptId(0), 200);
+    let mut script = Script::new();
+    let id = script.begin("/a");
+    script.send_head(id, 200);
+    script.end(id, Fault::tcp_reset());
     script.fails(Expect::survives(), says(Reason::TruncatedStreamAccepted, "", ""), [1]);
 }
 

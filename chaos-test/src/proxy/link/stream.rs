@@ -194,3 +194,85 @@ impl AsyncWrite for Inbox {
         Poll::Ready(Ok(()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::poll_fn;
+    use std::time::Duration;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
+    use tokio::runtime::Handle;
+    use tokio::time::Instant;
+
+    use super::*;
+    use crate::plan::Direction::Upstream;
+    use crate::plan::{ConnectionFault, Direction, secs};
+    use crate::proxy::link::{Attachment, Controls, controls};
+
+    /// Gives the client's end of a server that echoes, over a pipe that holds that many bytes.
+    fn echo(capacity: usize) -> (DuplexStream, Controls) {
+        let ((client, near), (controls, changes)) = (duplex(capacity), controls());
+        let mut stream = FaultyStream::new(near, changes, RunClock::of_paused(&Handle::current()));
+        tokio::spawn(poll_fn(move |cx| {
+            while stream.poll(cx, &mut |_| {}).is_pending() {
+                let mut space = [0; 4096];
+                let mut buffer = ReadBuf::new(&mut space);
+                if !stream.has_room() || stream.poll_read(cx, &mut buffer).is_pending() {
+                    return Poll::Pending;
+                }
+                match buffer.filled() {
+                    [] => stream.end(cx, CloseKind::Close),
+                    bytes => _ = stream.write(cx, &[IoSlice::new(bytes)], &mut |_| {}),
+                }
+            }
+            Poll::Ready(())
+        }));
+        (client, controls)
+    }
+
+    fn latency(direction: Direction) -> Attachment {
+        let fault = ConnectionFault::Latency { latency: secs(3), jitter: Duration::ZERO };
+        Attachment { id: 0, fault, direction, seed: 1 }
+    }
+
+    async fn round_trip(client: &mut DuplexStream) -> Duration {
+        let started = Instant::now();
+        client.write_u32(7).await.unwrap();
+        assert_eq!(client.read_u32().await.unwrap(), 7);
+        started.elapsed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fault_acts_only_while_it_is_on() {
+        for direction in [Upstream, Downstream] {
+            let (mut client, controls) = echo(64);
+            assert_eq!(round_trip(&mut client).await, Duration::ZERO);
+            controls.attach(latency(direction));
+            assert_eq!(round_trip(&mut client).await, secs(3));
+            controls.detach(0);
+            assert_eq!(round_trip(&mut client).await, Duration::ZERO);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn bytes_keep_their_order_while_faults_come_and_go() {
+        let sent: Vec<u8> = (0..20_000_u32).flat_map(u32::to_be_bytes).collect();
+        for direction in [Upstream, Downstream] {
+            let (client, controls) = echo(100);
+            let (mut reader, mut writer) = tokio::io::split(client);
+            let send = async {
+                for (index, piece) in sent.chunks(777).enumerate() {
+                    match index % 5 {
+                        1 => controls.attach(latency(direction)),
+                        3 => controls.detach(0),
+                        _ => {}
+                    }
+                    writer.write_all(piece).await.unwrap();
+                }
+            };
+            let mut received = vec![0; sent.len()];
+            tokio::join!(send, reader.read_exact(&mut received)).1.unwrap();
+            assert!(received == sent, "the bytes differ under a fault {direction:?}");
+        }
+    }
+}
