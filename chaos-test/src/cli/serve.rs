@@ -9,7 +9,7 @@ use super::signals;
 use super::status::Status;
 use crate::proxy::link::listen;
 use crate::run::interrupt;
-use crate::toxiproxy::{ApiServer, ServerSettings};
+use crate::toxiproxy::{self, Registry, ServerSettings};
 
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
@@ -50,20 +50,20 @@ async fn serve(args: Args) -> Result<Status, Status> {
              machine and connect from it"
         ));
     }
-    let server =
-        ApiServer::new(ServerSettings { default_host: address.ip(), seed: args.seed, warn });
+    let mut registry =
+        Registry::new(ServerSettings { default_host: address.ip(), seed: args.seed, warn });
     if let Some(path) = &args.config {
         let name = path.display();
         let json = std::fs::read(path).map_err(|cause| {
             Status::Invalid.because(format_args!("cannot read {name}: {cause}"))
         })?;
-        server.populate(&json).await.map_err(|error| {
+        registry.populate(&json, &mut None).await.map_err(|error| {
             let invalid = error.status().is_client_error();
             let status = if invalid { Status::Invalid } else { Status::Broken };
             status.because(format_args!("{name}: {error}"))
         })?;
     }
-    tokio::spawn(server.serve(listener));
+    tokio::spawn(toxiproxy::serve(registry, listener));
     say(format_args!("serving the Toxiproxy API at http://{address}"));
     while !interrupt::is_raised() {
         tokio::time::sleep(SIGNAL_CHECK).await;

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderValue, USER_AGENT};
 use http::{Method, Request, StatusCode};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
 use serde::Serialize;
@@ -22,7 +21,7 @@ const VERSION: &str = "{\"version\": \"2.12.0\"}\n";
 const LARGEST_BODY: usize = 1024 * 1024;
 const TEXT: &str = "text/plain; charset=utf-8";
 
-type Response = http::Response<Full<Bytes>>;
+type Response = http::Response<String>;
 
 pub(super) async fn answer(registry: Arc<Mutex<Registry>>, request: Request<Incoming>) -> Response {
     let (head, body) = request.into_parts();
@@ -112,10 +111,7 @@ async fn populate(registry: &mut Registry, body: &[u8]) -> Response {
         proxies: Option<Vec<ProxyView>>,
     }
     let mut proxies = None;
-    let error = match ProxySpec::list(body) {
-        Ok(specs) => registry.populate(specs, proxies.insert(Vec::new())).await.err(),
-        Err(error) => Some(error),
-    };
+    let error = registry.populate(body, &mut proxies).await.err();
     let status = error.as_ref().map_or(StatusCode::CREATED, ApiError::status);
     json(status, &Populated { error, proxies })
 }
@@ -132,8 +128,8 @@ fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("every key is a string")
 }
 
-fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = empty(status).map(|_| Full::new(body.into()));
+fn reply(status: StatusCode, content_type: &'static str, body: impl Into<String>) -> Response {
+    let mut response = empty(status).map(|_| body.into());
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }

@@ -22,8 +22,8 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 use crate::proxy::link::accept_from;
-pub(crate) use error::ApiError;
-use registry::Registry;
+use error::ApiError;
+pub(crate) use registry::Registry;
 
 #[derive(Clone, Copy)]
 pub(crate) struct ServerSettings {
@@ -34,29 +34,16 @@ pub(crate) struct ServerSettings {
     pub(crate) warn: fn(&str),
 }
 
-pub(crate) struct ApiServer(Arc<Mutex<Registry>>);
-
-impl ApiServer {
-    pub(crate) fn new(settings: ServerSettings) -> Self {
-        Self(Arc::new(Mutex::new(Registry::new(settings))))
-    }
-
-    /// Creates the proxies of a `/populate` body.
-    pub(crate) async fn populate(&self, json: &[u8]) -> Result<(), ApiError> {
-        let specs = proxy::ProxySpec::list(json)?;
-        self.0.lock().await.populate(specs, &mut Vec::new()).await
-    }
-
-    pub(crate) async fn serve(self, listener: TcpListener) -> Infallible {
-        loop {
-            let (socket, registry) = (accept_from(|| listener.accept()).await, Arc::clone(&self.0));
-            let service = service_fn(move |request| {
-                // In a task of its own, so that a client that leaves cannot stop a change halfway.
-                tokio::spawn(api::answer(Arc::clone(&registry), request))
-            });
-            let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).half_close(true);
-            tokio::spawn(builder.serve_connection(TokioIo::new(socket), service));
-        }
+pub(crate) async fn serve(registry: Registry, listener: TcpListener) -> Infallible {
+    let registry = Arc::new(Mutex::new(registry));
+    loop {
+        let (socket, registry) = (accept_from(|| listener.accept()).await, Arc::clone(&registry));
+        let service = service_fn(move |request| {
+            // In a task of its own, so that a client that leaves cannot stop a change halfway.
+            tokio::spawn(api::answer(Arc::clone(&registry), request))
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).half_close(true);
+        tokio::spawn(builder.serve_connection(TokioIo::new(socket), service));
     }
 }

@@ -56,7 +56,7 @@ impl ProxySpec {
 
 /// A proxy as the API shows it.
 #[derive(Serialize)]
-pub(super) struct ProxyView {
+pub(crate) struct ProxyView {
     #[serde(flatten)]
     spec: ProxySpec,
     toxics: Vec<Toxic>,

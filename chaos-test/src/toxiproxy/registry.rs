@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use super::proxy::{Proxy, ProxySpec, ProxyView};
 use super::{ApiError, ServerSettings};
 
-pub(super) struct Registry {
+pub(crate) struct Registry {
     settings: ServerSettings,
     proxies: BTreeMap<String, Proxy>,
 }
 
 impl Registry {
-    pub(super) fn new(settings: ServerSettings) -> Self {
+    pub(crate) fn new(settings: ServerSettings) -> Self {
         Self { settings, proxies: BTreeMap::new() }
     }
 
@@ -38,28 +38,27 @@ impl Registry {
         Ok(())
     }
 
-    /// Adds a view of each proxy to `views`, and stops at the first error.
-    pub(super) async fn populate(
+    /// Sets up the proxies of a JSON list, and stops at the first error. Unless the list is
+    /// invalid, `views` gets those that were set up.
+    pub(crate) async fn populate(
         &mut self,
-        specs: Vec<ProxySpec>,
-        views: &mut Vec<ProxyView>,
+        json: &[u8],
+        views: &mut Option<Vec<ProxyView>>,
     ) -> Result<(), ApiError> {
+        let (specs, views) = (ProxySpec::list(json)?, views.insert(Vec::new()));
         for wanted in specs {
-            views.push(self.ensure(wanted).await?);
+            let Some(proxy) = self.proxies.get_mut(&wanted.name) else {
+                views.push(self.create(wanted).await?);
+                continue;
+            };
+            // A proxy with the same addresses is left alone, and any other starts afresh.
+            if !proxy.has_route(&wanted).await {
+                proxy.change_to(wanted).await?;
+                proxy.toxics.clear();
+            }
+            views.push(proxy.view());
         }
         Ok(())
-    }
-
-    /// A proxy with the same addresses is left alone, and any other starts afresh.
-    async fn ensure(&mut self, wanted: ProxySpec) -> Result<ProxyView, ApiError> {
-        let Some(proxy) = self.proxies.get_mut(&wanted.name) else {
-            return self.create(wanted).await;
-        };
-        if !proxy.has_route(&wanted).await {
-            proxy.change_to(wanted).await?;
-            proxy.toxics.clear();
-        }
-        Ok(proxy.view())
     }
 
     /// Removes every toxic and enables every proxy, even if one of them cannot be.

@@ -101,12 +101,12 @@ impl Toxic {
         for (key, value) in &mut self.attributes {
             *value = given.take(key, "a whole number, 0 or more")?.unwrap_or(*value);
         }
-        let fault = self.kind.fault(|key| self.attributes[key]);
-        fault.iter().try_for_each(Fault::validate).map_err(ApiError::bad_body)?;
-        self.fault = fault.and_then(|fault| match fault.kind {
-            FaultKind::Connection { fault, .. } => Some(fault),
-            _ => None,
-        });
+        if let Some(fault) = self.kind.fault(|key| self.attributes[key]) {
+            fault.validate().map_err(ApiError::bad_body)?;
+            if let FaultKind::Connection { fault, .. } = fault.kind {
+                self.fault = Some(fault);
+            }
+        }
         Ok(self)
     }
 }

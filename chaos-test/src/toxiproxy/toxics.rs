@@ -15,6 +15,7 @@ use crate::proxy::link::{self, Attachment, Changes, Controls};
 #[derive(Clone)]
 pub(super) struct Toxics(Arc<Mutex<ToxicsState>>);
 
+#[derive(Default)]
 struct ToxicsState {
     /// A hash that has been fed the server's seed and the proxy's name.
     seed: Sha256,
@@ -26,15 +27,8 @@ struct ToxicsState {
 
 impl Toxics {
     pub(super) fn new(seed: u64, proxy: &str) -> Self {
-        Self(Arc::new(Mutex::new(ToxicsState {
-            seed: Sha256::new()
-                .chain_update(seed.to_le_bytes())
-                .chain_update(Sha256::digest(proxy)),
-            toxics: BTreeMap::new(),
-            toxics_added: 0,
-            connections: BTreeMap::new(),
-            connections_accepted: 0,
-        })))
+        let seed = Sha256::new_with_prefix(seed.to_le_bytes()).chain_update(Sha256::digest(proxy));
+        Self(Arc::new(Mutex::new(ToxicsState { seed, ..ToxicsState::default() })))
     }
 
     fn lock(&self) -> MutexGuard<'_, ToxicsState> {
@@ -68,7 +62,9 @@ impl Toxics {
 
     pub(super) fn remove(&self, name: &str) -> Result<(), ApiError> {
         let mut state = self.lock();
-        state.id_of(name).map(|id| state.remove(id))
+        let id = state.id_of(name)?;
+        state.remove(id);
+        Ok(())
     }
 
     pub(super) fn clear(&self) {
