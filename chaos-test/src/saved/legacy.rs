@@ -42,7 +42,10 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
     let part = |key: &str| fields.get(key).ok_or(format!("missing field `{key}`"));
     let (fault, recovery) = (part("fault")?, part("recovery")?);
     let fault = match version {
-        1 => fault_v1(strictly(fault, "fault")?),
+        1 => {
+            let FaultV1 { configured, r#type, injected } = strictly(fault, "fault")?;
+            FaultRow { configured, kind: r#type, injected, trigger: None }
+        }
         2 => fault_v2(strictly(fault, "fault")?)?,
         _ => strictly(fault, "fault")?,
     };
@@ -73,10 +76,6 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
         require(was_absent, &format!("schema {version} has no field `{key}`"))?;
     }
     Ok(())
-}
-
-fn fault_v1(FaultV1 { configured, r#type, injected }: FaultV1) -> FaultRow {
-    FaultRow { configured, kind: r#type, injected, trigger: None }
 }
 
 fn fault_v2(fault: FaultV2) -> Result<FaultRow, String> {

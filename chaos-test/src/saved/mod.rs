@@ -30,11 +30,15 @@ pub(crate) struct Saved {
 impl Saved {
     /// The error completes a sentence that starts with the file's name.
     pub(crate) fn read(path: &Path) -> Result<Self, String> {
-        let bytes = contents(path).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => "does not exist".to_owned(),
-            _ => format!("cannot be read: {cause}"),
-        })?;
-        Self::parse(&bytes)
+        let mut bytes = Vec::new();
+        match File::open(path)
+            .and_then(|file| file.take(LARGEST_REPORT + 1).read_to_end(&mut bytes))
+        {
+            Ok(length) if length as u64 <= LARGEST_REPORT => Self::parse(&bytes),
+            Ok(_) => Err("cannot be read: it is larger than 1 GiB".to_owned()),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err("does not exist".into()),
+            Err(cause) => Err(format!("cannot be read: {cause}")),
+        }
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -64,15 +68,6 @@ impl Saved {
     }
 }
 
-fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST_REPORT + 1).read_to_end(&mut bytes)?;
-    match bytes.len() as u64 > LARGEST_REPORT {
-        true => Err(io::Error::other("it is larger than 1 GiB")),
-        false => Ok(bytes),
-    }
-}
-
 /// Deserialises strictly. Serde accepts a missing field as null, a list as a struct, and
 /// `{"NAME": null}` as a unit variant, so the result is serialised again and compared.
 fn strictly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<T, String> {
@@ -82,21 +77,22 @@ fn strictly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result
         if path.is_empty() { cause.to_owned() } else { format!("in `{path}`, {cause}") }
     })?;
     let written = serde_json::to_value(&typed).map_err(|cause| cause.to_string())?;
-    let Some((flaw, field)) = first_flaw(&written, json) else { return Ok(typed) };
-    Err(format!("{flaw} `{}`", (path.to_owned() + &field).trim_start_matches('.')))
+    let Some((problem, field)) = first_mismatch(&written, json) else { return Ok(typed) };
+    Err(format!("{problem} `{}`", (path.to_owned() + &field).trim_start_matches('.')))
 }
 
 /// What is wrong, and the path to it.
-fn first_flaw(full: &Value, given: &Value) -> Option<(&'static str, String)> {
+fn first_mismatch(full: &Value, given: &Value) -> Option<(&'static str, String)> {
     match full {
         Value::Object(fields) => fields.iter().find_map(|(key, value)| {
             let missing = Some(("missing field", String::new()));
-            let (flaw, below) = given.get(key).map_or(missing, |given| first_flaw(value, given))?;
-            Some((flaw, format!(".{key}{below}")))
+            let (problem, below) =
+                given.get(key).map_or(missing, |given| first_mismatch(value, given))?;
+            Some((problem, format!(".{key}{below}")))
         }),
         Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-            let (flaw, below) = first_flaw(item, given.get(index)?)?;
-            Some((flaw, format!("[{index}]{below}")))
+            let (problem, below) = first_mismatch(item, given.get(index)?)?;
+            Some((problem, format!("[{index}]{below}")))
         }),
         Value::String(_) if !given.is_string() => Some(("expected text in", String::new())),
         _ => None,

@@ -8,14 +8,8 @@ use crate::report::json::{RecoveryRows, ReportFile, Trigger};
 use crate::report::printable;
 
 pub(crate) struct Summary<'a> {
-    pub(super) file: &'a ReportFile,
-    pub(super) reason_code: &'a str,
-}
-
-impl<'a> Summary<'a> {
-    pub(crate) fn of(file: &'a ReportFile) -> Self {
-        Self { file, reason_code: file.reason_code.code() }
-    }
+    pub(crate) file: &'a ReportFile,
+    pub(crate) reason_code: &'a str,
 }
 
 impl fmt::Display for Summary<'_> {

@@ -11,7 +11,7 @@ use crate::cli::status::Status;
 use crate::plan::Brief;
 use crate::report::html::Page;
 use crate::report::json::ReportFile;
-use crate::report::junit::{Case, Ending, Problem};
+use crate::report::junit::{Case, CaseFailure, CaseStatus};
 use crate::report::printable;
 use crate::saved::Summary;
 
@@ -86,7 +86,9 @@ impl TestRun<'_> {
         match &self.outcome {
             TestOutcome::Judged(judged) => {
                 let report = shown(&judged.folder.join("report.json"));
-                channel.line(format_args!("\n{}\n\nReport: {report}", Summary::of(&judged.file)));
+                let summary =
+                    Summary { file: &judged.file, reason_code: judged.file.reason_code.code() };
+                channel.line(format_args!("\n{summary}\n\nReport: {report}"));
             }
             TestOutcome::Skipped(_) => self.print_row(channel),
             TestOutcome::Error(..) => {}
@@ -96,8 +98,8 @@ impl TestRun<'_> {
     pub(super) fn junit_case(&self) -> Case {
         let mut notes = String::new();
         let ending = match &self.outcome {
-            TestOutcome::Skipped(why) => Ending::Skipped(why.clone()),
-            TestOutcome::Error(_, message) => Ending::Error(Problem {
+            TestOutcome::Skipped(why) => CaseStatus::Skipped(why.clone()),
+            TestOutcome::Error(_, message) => CaseStatus::Error(CaseFailure {
                 code: self.outcome.word().to_uppercase(),
                 message: message.clone(),
             }),
@@ -105,11 +107,11 @@ impl TestRun<'_> {
                 let ReportFile { result, reason_code, .. } = judged.file;
                 notes = format!("{result} [{reason_code}]\n{}", judged.folder.display());
                 let message = judged.write_failure.as_ref().unwrap_or(&judged.message).clone();
-                let problem = Problem { code: reason_code.to_string(), message };
+                let problem = CaseFailure { code: reason_code.to_string(), message };
                 match self.outcome.status() {
-                    Status::Met => Ending::Met,
-                    Status::Unmet => Ending::Unmet(problem),
-                    _ => Ending::Error(problem),
+                    Status::Met => CaseStatus::Met,
+                    Status::Unmet => CaseStatus::Unmet(problem),
+                    _ => CaseStatus::Error(problem),
                 }
             }
         };
