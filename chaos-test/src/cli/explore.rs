@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use indicatif::ProgressBar;
+
 use super::files::{cannot_write, write_file};
-use super::output::say;
+use super::judged::JudgedRun;
+use super::output::{complain, say};
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
 use crate::plan::{Error, Explore, Shard};
-use crate::report::Report;
 use crate::report::html::Page;
-use crate::report::json::Artifacts;
+use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
 use crate::scenario::Cell;
-use crate::search::ProgressCallback;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -59,7 +60,14 @@ pub(super) fn run(args: Args) -> Status {
     let (mut page, mut status) = (Page::default(), Status::Met);
     for (cell, workload) in cells.iter().take_while(|_| !interrupt::is_raised()) {
         status = status.max(match args.explore(cell, workload) {
-            Ok(report) => show(&report, &mut page),
+            Ok(judged) => {
+                page.run(&judged.file);
+                say(&judged.message);
+                if let Some(failure) = &judged.write_failure {
+                    complain(failure);
+                }
+                judged.status()
+            }
             Err(error) => {
                 page.not_run(&cell.test_name(cell.name()), &error.to_string());
                 let (status, problem) = Status::of_error_in(cell, &error);
@@ -71,16 +79,6 @@ pub(super) fn run(args: Args) -> Status {
         status = status.max(write_file(path, page.finish()));
     }
     if interrupt::is_raised() { Status::Interrupted } else { status }
-}
-
-fn show(report: &Report, page: &mut Page) -> Status {
-    let file = report.to_file(Artifacts::default());
-    page.run(&file);
-    say(report);
-    match &report.heading.folder {
-        Some(Err(cause)) => Status::Broken.because(format_args!("cannot write {cause}")),
-        _ => Status::of_report(&file),
-    }
 }
 
 impl Args {
@@ -99,7 +97,7 @@ impl Args {
         Ok(ready)
     }
 
-    fn explore(&self, cell: &Cell, workload: &Workload) -> Result<Report, Error> {
+    fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
         let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
         let explore = Explore {
             depth: self.depth.unwrap_or(own.depth),
@@ -110,15 +108,7 @@ impl Args {
         };
         let experiment =
             scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
-        let bar = progress::bar(0);
-        let progress = |done, due, failed| {
-            bar.set_length(due);
-            bar.set_position(done);
-            bar.set_message(format!("{failed} failed"));
-        };
-        let report = explore_into(experiment, cell, workload, &self.output_dir, &progress);
-        bar.finish_and_clear();
-        report
+        explore_into(experiment, cell, workload, &self.output_dir, progress::bar(0))
     }
 
     /// The flags that decide which plans are run.
@@ -130,23 +120,30 @@ impl Args {
     }
 }
 
-/// Explores, and leaves a folder below `output_dir`. The report's heading says how that went.
+/// Explores, and leaves a folder below `output_dir`.
 pub(super) fn explore_into(
     experiment: Experiment,
     cell: &Cell,
     workload: &Workload,
     output_dir: &Path,
-    progress: ProgressCallback<'_>,
-) -> Result<Report, Error> {
+    bar: ProgressBar,
+) -> Result<JudgedRun, Error> {
     let cell = cell.clone();
     let experiment = experiment
         .saved_as(move |rules, expect, seed, to| cell.seeded(seed).standalone(rules, expect, to));
     let search = experiment.into_search()?;
     // Better to learn this now than after the runs.
     std::fs::create_dir_all(output_dir).map_err(|cause| cannot_write(output_dir, &cause))?;
-    let mut report = search.run(workload, progress)?;
+    let mut report = search.run(workload, &|done, due, failed| {
+        bar.set_length(due);
+        bar.set_position(done);
+        bar.set_message(format!("{failed} failed"));
+    })?;
     let folder = output_dir.join(&report.heading.run_id);
-    search.setup.context.save_in(&mut report, folder);
+    search.setup.context.save_in(&mut report, &Logs::new(), folder.clone());
     search.save(&mut report);
-    Ok(report)
+    let file = report_file(&report, |name| folder.join(name).is_file());
+    let cause = report.heading.folder.clone().and_then(Result::err);
+    let write_failure = cause.map(|cause| format!("cannot write {cause}"));
+    Ok(JudgedRun { file, message: report.to_string(), folder, write_failure })
 }

@@ -53,11 +53,8 @@ fn signature(kind: &Kind) -> String {
 }
 
 fn explain(kind: &Kind) {
-    Channel::Stdout.styled(
-        Style::new().bold(),
-        signature(kind),
-        format_args!("\n{}", kind.meaning),
-    );
+    Channel::Stdout.styled(Style::new().bold(), signature(kind), "");
+    say(kind.meaning);
     let width = kind.keys.iter().map(|key| key.name.len()).max().unwrap_or(0);
     for key in kind.keys {
         say(format_args!("  {:width$}  {}", key.name, key.meaning));

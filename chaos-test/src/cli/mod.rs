@@ -6,6 +6,7 @@ mod explore;
 mod faults;
 mod files;
 mod inspect;
+mod judged;
 mod output;
 mod printer;
 mod progress;

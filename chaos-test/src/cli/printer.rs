@@ -42,7 +42,9 @@ impl Printer {
 impl Drop for Printer {
     fn drop(&mut self) {
         _ = self.queue.sender.send(None);
-        _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            _ = thread.join();
+        }
     }
 }
 

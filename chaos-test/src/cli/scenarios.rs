@@ -1,6 +1,5 @@
 //! Turns the paths on a command line into things to run.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -9,7 +8,7 @@ use std::path::{Path, PathBuf, absolute};
 use crate::Experiment;
 use crate::report::printable;
 use crate::run::artifacts::{EVENTS, SCENARIO};
-use crate::run::{Context, Workload};
+use crate::run::{Context, Workload, shell_word};
 use crate::scenario::{self, Cell, CellWorkload, Found};
 
 /// A scenario file, and its cells if it is valid.
@@ -57,8 +56,8 @@ fn is_in_a_run_folder(file: &Path, root: &Path) -> bool {
 
 fn starts_a_run(events: &Path) -> bool {
     let first_line =
-        File::open(events).and_then(|file| BufReader::new(file).lines().next().transpose());
-    first_line.is_ok_and(|line| line.is_some_and(|line| line.contains("\"RUN_STARTED\"")))
+        File::open(events).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
+    first_line.is_some_and(|line| line.contains("\"RUN_STARTED\""))
 }
 
 pub(super) fn shown(path: &Path) -> String {
@@ -70,7 +69,7 @@ pub(super) fn experiment(cell: &Cell, seed: Option<u64>, command: &str, flags: &
     let file = cell.path().to_string_lossy();
     let experiment = cell.experiment().context(Context {
         name: cell.test_name(cell.name()),
-        rerun: Some(format!("chaos-test {command} {}{flags}", quoted(&file))),
+        rerun: Some(format!("chaos-test {command} {}{flags}", shell_word(&file))),
         location: Some(file.into_owned()),
         scenario: Some(cell.source().to_vec()),
     });
@@ -102,18 +101,18 @@ pub(super) fn command_of(cell: &Cell, found: &Found) -> Result<Workload, String>
 
 fn cargo_command(cell: &Cell, found: &Found) -> String {
     let Some((package, target, file_name)) = suite_of(&found.path) else {
-        return format!("cargo test -- {}", quoted(&cell.test_name(&found.name)));
+        return format!("cargo test -- {}", shell_word(&cell.test_name(&found.name)));
     };
     let here = Path::new(".").canonicalize().unwrap_or_default();
     let manifest = package.strip_prefix(&here).unwrap_or(&package).join("Cargo.toml");
     let manifest = match package == here {
         true => String::new(),
-        false => format!(" --manifest-path {}", quoted(&manifest.to_string_lossy())),
+        false => format!(" --manifest-path {}", shell_word(&manifest.to_string_lossy())),
     };
     // An exploration in shards is several tests, which share this as the start of their names.
     let exact = if cell.exploration().is_some() { "" } else { " --exact" };
     let test = cell.test_name(&file_name);
-    format!("cargo test{manifest} --test {} --{exact} {}", quoted(&target), quoted(&test))
+    format!("cargo test{manifest} --test {} --{exact} {}", shell_word(&target), shell_word(&test))
 }
 
 /// The package and test target whose `Suite::new("folder")` holds the file, and its name there.
@@ -135,12 +134,4 @@ fn suite_of(file: &Path) -> Option<(PathBuf, String, String)> {
         let target = entry.file_stem()?.to_string_lossy().into_owned();
         Some((package.to_owned(), target, parts.join("::")))
     })
-}
-
-/// As one word of a shell command.
-fn quoted(word: &str) -> Cow<'_, str> {
-    match word.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c)) {
-        true => word.into(),
-        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
-    }
 }

@@ -8,7 +8,7 @@ use super::status::Status;
 use crate::run::interrupt;
 
 /// Supervisors often signal twice in a row, so a second signal ends the process only after this.
-const TIME_TO_TIDY_UP: Duration = Duration::from_secs(10);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
 /// From now on a signal raises [`interrupt`], which ends the runs in progress and not the process.
 pub(super) fn watch() {
@@ -26,7 +26,7 @@ fn listen() -> io::Result<()> {
     let mut wait = async move || {
         next_signal().await;
         interrupt::raise();
-        tokio::time::sleep(TIME_TO_TIDY_UP).await;
+        tokio::time::sleep(SHUTDOWN_GRACE).await;
         next_signal().await;
         std::process::exit(Status::Interrupted as i32);
     };

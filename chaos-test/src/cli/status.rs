@@ -1,7 +1,6 @@
 //! The exit status, and what leads to each.
 
-use crate::plan::{Error, Reason};
-use crate::report::json::ReportFile;
+use crate::plan::Error;
 use crate::scenario::Cell;
 
 /// Of several, the greatest wins.
@@ -27,15 +26,6 @@ impl Status {
         match Self::of_error(error) {
             Self::Invalid => (Self::Invalid, cell.invalid(error).to_string()),
             status => (status, error.to_string()),
-        }
-    }
-
-    pub(crate) fn of_report(report: &ReportFile) -> Self {
-        match report.reason_code {
-            Reason::Interrupted => Self::Interrupted,
-            _ if report.expectation_met => Self::Met,
-            reason if reason.is_setup_failure() => Self::Broken,
-            _ => Self::Unmet,
         }
     }
 

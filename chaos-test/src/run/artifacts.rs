@@ -5,12 +5,13 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::{Context, environment};
 use crate::plan::Error;
 use crate::report::Report;
 use crate::report::json::{Artifacts, ReportFile};
+use crate::workload::worker::lock;
 
 pub(crate) const SCENARIO: &str = "scenario.yaml";
 pub(crate) const EVENTS: &str = "events.jsonl";
@@ -18,7 +19,7 @@ pub(crate) const REPORT: &str = "report.json";
 const LONGEST_FOLDER_NAME: usize = 120;
 
 /// Programs' output, by file name.
-pub(super) type Logs = BTreeMap<String, Vec<u8>>;
+pub(crate) type Logs = BTreeMap<String, Vec<u8>>;
 
 impl Context {
     /// Writes the run's files if its expectation was not met, or if that is asked for always.
@@ -31,7 +32,7 @@ impl Context {
     pub(super) fn save_with_logs(&self, report: &mut Report, logs: &Logs) -> Result<(), Error> {
         let folder = || environment::artifact_root().join(folder_name(&self.name));
         if environment::always_write_artifacts()? || !report.expectation_met() {
-            self.save_all_in(report, logs, folder());
+            self.save_in(report, logs, folder());
         } else if self.rerun.is_some() {
             // A test that runs once and has been mended must not leave its old failure behind.
             _ = fs::remove_dir_all(folder());
@@ -40,12 +41,7 @@ impl Context {
     }
 
     /// Writes the run's files there, whatever its verdict. The report's heading says how that went.
-    #[cfg(feature = "cli")]
-    pub(crate) fn save_in(&self, report: &mut Report, folder: PathBuf) {
-        self.save_all_in(report, &Logs::new(), folder);
-    }
-
-    fn save_all_in(&self, report: &mut Report, logs: &Logs, folder: PathBuf) {
+    pub(crate) fn save_in(&self, report: &mut Report, logs: &Logs, folder: PathBuf) {
         let failed = |cause| format!("{}: {cause}", folder.display());
         let written = self.write(report, logs, &folder).map_err(failed);
         report.heading.folder = Some(written.map(|()| folder));
@@ -56,7 +52,9 @@ impl Context {
         if let Some(scenario) = &self.scenario {
             fs::write(folder.join(SCENARIO), scenario)?;
         }
-        logs.iter().try_for_each(|(name, bytes)| fs::write(folder.join(name), bytes))?;
+        for (name, bytes) in logs {
+            fs::write(folder.join(name), bytes)?;
+        }
         write_events(File::create(folder.join(EVENTS))?, report, 0)?;
         // The folder may hold the files of an earlier run.
         let is_there =
@@ -90,26 +88,23 @@ pub(crate) fn report_file(report: &Report, is_there: impl Fn(&str) -> bool) -> R
 pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let temporary = path.with_file_name(format!(".{:016x}.tmp", RandomState::new().hash_one(path)));
     let written = fs::write(&temporary, bytes).and_then(|()| fs::rename(&temporary, path));
-    written.inspect_err(|_| _ = fs::remove_file(&temporary))
+    if written.is_err() {
+        _ = fs::remove_file(&temporary);
+    }
+    written
 }
 
 /// `survives.throttled`, and `survives.throttled-2` for the same test's second run.
 fn folder_name(test: &str) -> String {
     static USES: Mutex<BTreeMap<String, u64>> = Mutex::new(BTreeMap::new());
-    let mut name = String::new();
-    for letter in test.replace("::", ".").trim_start_matches('.').chars() {
-        if name.len() < LONGEST_FOLDER_NAME {
-            name.push(if letter.is_alphanumeric() || "._-".contains(letter) {
-                letter
-            } else {
-                '_'
-            });
-        }
-    }
+    let is_unsafe = |letter: char| !letter.is_alphanumeric() && !"._-".contains(letter);
+    let name = test.replace("::", ".").trim_start_matches('.').replace(is_unsafe, "_");
+    let start = name.char_indices().take_while(|(at, _)| *at < LONGEST_FOLDER_NAME);
+    let mut name: String = start.map(|(_, letter)| letter).collect();
     if name.is_empty() {
         name.push('_');
     }
-    let mut uses = USES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut uses = lock(&USES);
     let count = uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
     if *count == 1 { name } else { format!("{name}-{count}") }
 }

@@ -1,20 +1,15 @@
 //! Holds programs' output in memory, since a test's folder is written only once it has a verdict.
 
 use std::io::{self, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::Watcher;
 use super::artifacts::Logs;
-use crate::workload::process::{Captured, Owner, Sink, Stream};
+use crate::workload::process::{Captured, Sink, Stream};
+use crate::workload::worker::lock;
 
 #[derive(Default)]
-pub(super) struct OutputCollector(Mutex<Logs>);
-
-impl OutputCollector {
-    pub(super) fn take_logs(&self) -> Logs {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-}
+pub(super) struct OutputCollector(pub(super) Mutex<Logs>);
 
 impl Watcher for OutputCollector {
     /// A command's prints are shown on failure, as those of a Rust workload are.
@@ -23,12 +18,11 @@ impl Watcher for OutputCollector {
             true => |line| _ = writeln!(io::stderr(), "{line}"),
             false => |line| _ = writeln!(io::stdout(), "{line}"),
         };
-        Sink { file: None, echo: (stream.owner == Owner::Workload).then(|| Box::new(echo) as _) }
+        Sink { file: None, echo: stream.is_workload.then(|| Box::new(echo) as _) }
     }
 
     fn closed(&self, stream: &Stream, captured: &Captured) {
-        let mut logs = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        logs.insert(stream.file_name(), captured.bytes());
+        lock(&self.0).insert(stream.file_name.clone(), captured.bytes());
     }
 }
 

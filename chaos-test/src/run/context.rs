@@ -50,3 +50,10 @@ impl Context {
         }
     }
 }
+
+/// `text` as one word of a shell command, for a [`Context::rerun`].
+#[cfg(feature = "scenarios")]
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./:".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}

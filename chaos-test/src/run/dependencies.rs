@@ -1,9 +1,10 @@
 //! Gives each run of an experiment its own dependencies.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::Dependency;
 use crate::plan::Error;
+use crate::workload::worker::lock;
 
 pub(crate) struct Dependencies {
     first: Mutex<Option<Vec<Dependency>>>,
@@ -30,7 +31,7 @@ impl Dependencies {
     }
 
     pub(super) fn next(&self) -> Result<Vec<Dependency>, Error> {
-        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let first = lock(&self.first).take();
         first.or_else(|| self.remake.as_ref().map(|it| it())).ok_or_else(|| not_repeatable("this"))
     }
 }

@@ -62,6 +62,7 @@ impl Dependency {
         self
     }
 
+    #[cfg(feature = "scenarios")]
     pub(crate) fn managed(mut self, process: ManagedProcess) -> Self {
         self.managed = Some(process);
         self

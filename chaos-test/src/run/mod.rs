@@ -1,4 +1,4 @@
-//! One experiment's life. A [`Setup`] or a [`Session`] gives each run to a `Runner`, which starts
+//! Runs an experiment. A [`Setup`] or a [`Session`] gives each run to a `Runner`, which starts
 //! the dependencies and proxies, watches the workload's deadline and tears everything down.
 
 pub(crate) mod artifacts;
@@ -18,6 +18,8 @@ mod watcher;
 
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;
+#[cfg(feature = "scenarios")]
+pub(crate) use context::shell_word;
 pub(crate) use dependencies::{Dependencies, Remake};
 pub use dependency::Dependency;
 pub use session::Session;

@@ -5,38 +5,37 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::setup_error::SetupError;
 use super::{Dependency, Watcher, interrupt};
-use crate::log::{FailureKind, Log, Milestone, Reach, WorkloadEnd};
+use crate::log::{FailureKind, Milestone, Reach, WorkloadEnd};
 use crate::plan::{CommandWorkload, Error, ManagedProcess, Reason, Upstream};
 use crate::proxy::Recorder;
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::workload::process::{
-    Exit, Owner, PortLocks, Process, ProxyAddress, Sink, StoppedProcess, Variables, service,
+    Exit, PortLocks, Process, ProxyAddress, Sink, StoppedProcess, Stream, Variables, service,
 };
 
 /// Its fields are in the order in which they must be dropped.
 pub(super) struct Programs {
-    workload: Option<Process>,
-    services: Vec<StartedService>,
+    services: Vec<(Process, Arc<Service>)>,
     ports: PortLocks,
     recorder: Arc<Recorder>,
     watcher: Arc<dyn Watcher>,
-    /// The workload's stdout and stderr, which are whole only once all that it started has ended.
-    output: Option<(String, String)>,
 }
 
-struct StartedService {
-    process: Process,
+/// A managed dependency that has been started.
+struct Service {
     dependency: usize,
-    owner: Owner,
+    /// What a message calls it.
+    label: String,
+    streams: [Stream; 2],
     /// Set from when it is ready until teardown. Its crash in that time ends the run.
-    needed: Arc<AtomicBool>,
+    needed: AtomicBool,
 }
 
 impl Programs {
     pub(super) fn new(recorder: Arc<Recorder>, watcher: Arc<dyn Watcher>) -> Self {
         let (services, ports) = Default::default();
-        Self { workload: None, services, ports, recorder, watcher, output: None }
+        Self { services, ports, recorder, watcher }
     }
 
     /// Waits until no other run has a dependency on one of the fixed ports of these.
@@ -65,29 +64,29 @@ impl Programs {
         upstream: &Upstream,
         tls: Option<&Tls>,
     ) -> Result<(), SetupError> {
-        let name = self.recorder.plan.dependencies[dependency].name.clone();
-        let owner = Owner::Dependency { name, first: self.services.is_empty() };
-        let needed = Arc::new(AtomicBool::new(false));
-        let on_exit = {
-            let (recorder, owner, needed) = (self.recorder.clone(), owner.clone(), needed.clone());
-            move |exit| {
-                if needed.load(Ordering::SeqCst) {
-                    report_early_exit(&recorder, &owner, exit, false);
-                }
+        let name = &self.recorder.plan.dependencies[dependency].name;
+        let label = if name.is_empty() { "dependency" } else { &format!("dependency `{name}`") };
+        let label = format!("the {label}");
+        let streams = Stream::of_dependency(name, self.services.is_empty());
+        let service = Arc::new(Service { dependency, label, streams, needed: false.into() });
+        let (recorder, watched) = (Arc::clone(&self.recorder), Arc::clone(&service));
+        let on_exit = move |exit| {
+            if watched.needed.load(Ordering::SeqCst) {
+                watched.report_early_exit(&recorder, exit, false);
             }
         };
-        let failed = |problem| start_failed(format!("{owner} did not start: {problem}"));
-        let process = service::spawn(managed, upstream, self.sinks(&owner), on_exit)
+        let failed = |problem| start_failed(format!("{} did not start: {problem}", service.label));
+        let process = service::spawn(managed, upstream, self.sinks(&service.streams), on_exit)
             .map_err(|error| failed(error.to_string()))?;
         let (base_url, pid) = (upstream.to_string(), process.pid);
         let started = Milestone::DependencyStarted { dependency, base_url: base_url.clone(), pid };
         self.recorder.lock().milestone(started);
         let ready =
             service::wait_until_ready(&process, managed, upstream, tls, &interrupt::is_raised);
-        needed.store(ready == Ok(true), Ordering::SeqCst);
-        self.services.push(StartedService { process, dependency, owner: owner.clone(), needed });
-        let [_, stderr] = owner.streams();
-        if !ready.map_err(|error| failed(format!("{error} (see {})", stderr.file_name())))? {
+        service.needed.store(ready == Ok(true), Ordering::SeqCst);
+        self.services.push((process, Arc::clone(&service)));
+        let stderr = &service.streams[1].file_name;
+        if !ready.map_err(|error| failed(format!("{error} (see {stderr})")))? {
             return Err(SetupError::Interrupted);
         }
         // A query's values may be secrets.
@@ -98,71 +97,51 @@ impl Programs {
         Ok(())
     }
 
-    /// The command's end is logged at once. [`Self::with_output`] adds its output later.
+    /// The command's end is logged at once, but with no output, which is whole only later.
     pub(super) fn start_workload(
-        &mut self,
+        &self,
         command: &CommandWorkload,
         addresses: &[ProxyAddress],
         heading: &Heading,
         on_end: impl FnOnce() + Send + 'static,
-    ) -> Result<(), Error> {
+    ) -> Result<Process, Error> {
         let variables = Variables::for_workload(command, addresses, &heading.run_id);
         let recorder = Arc::clone(&self.recorder);
         let (logging_start, start_logged) = std::sync::mpsc::channel::<()>();
         let on_exit = move |exit| {
             // A quick program must not end in the log before it has started there.
             _ = start_logged.recv();
+            let mut log = recorder.lock();
+            let (stdout, stderr) = Default::default();
             match exit {
                 Exit::Code(code) => {
-                    let (stdout, stderr) = Default::default();
-                    recorder.lock().workload_ended(WorkloadEnd::Exited { code, stdout, stderr });
+                    log.workload_ended(WorkloadEnd::Exited { code, stdout, stderr })
                 }
-                Exit::Signal(signal) => {
-                    recorder.lock().workload_ended(WorkloadEnd::Signalled { signal })
-                }
-                Exit::Unknown => {
-                    recorder.lock().fail(Reason::InternalError, format!("the workload {exit}"))
-                }
+                Exit::Signal(signal) => log.workload_ended(WorkloadEnd::Signalled { signal }),
+                Exit::Unknown => log.fail(Reason::InternalError, format!("the workload {exit}")),
             }
             on_end();
         };
-        let sinks = self.sinks(&Owner::Workload);
+        let sinks = self.sinks(&Stream::of_workload());
         let process = Process::spawn(&command.program, &variables, sinks, on_exit)?;
         let name = heading.workload_name.clone();
         self.recorder.lock().milestone(Milestone::WorkloadStarted { name, pid: process.pid });
         drop(logging_start);
-        self.workload = Some(process);
-        Ok(())
-    }
-
-    /// Ends the command, if it still runs, and all that it started.
-    pub(super) fn stop_workload(&mut self) {
-        if let Some(process) = self.workload.take() {
-            let stopped = self.stop(process, &Owner::Workload);
-            self.output = Some((stopped.stdout.comparable(), stopped.stderr.text()));
-        }
-    }
-
-    pub(super) fn with_output(&mut self, mut log: Arc<Log>) -> Arc<Log> {
-        if let Some(output) = self.output.take()
-            && let Some((_, WorkloadEnd::Exited { stdout, stderr, .. })) =
-                &mut Arc::make_mut(&mut log).workload
-        {
-            (*stdout, *stderr) = output;
-        }
-        log
+        Ok(process)
     }
 
     pub(super) fn stop_dependencies(&mut self) {
-        for StartedService { process, owner, needed, dependency } in &self.services {
-            if needed.swap(false, Ordering::SeqCst)
+        for (process, service) in &self.services {
+            if service.needed.swap(false, Ordering::SeqCst)
                 && let Some(&exit) = process.exit.get()
             {
-                report_early_exit(&self.recorder, owner, exit, self.was_unreachable(*dependency));
+                let was_unreachable = self.was_unreachable(service.dependency);
+                service.report_early_exit(&self.recorder, exit, was_unreachable);
             }
         }
-        while let Some(StartedService { process, dependency, owner, .. }) = self.services.pop() {
-            let exit_code = self.stop(process, &owner).exit.code();
+        while let Some((process, service)) = self.services.pop() {
+            let exit_code = self.stop(process, &service.streams).exit.code();
+            let dependency = service.dependency;
             self.recorder.lock().milestone(Milestone::DependencyStopped { dependency, exit_code });
         }
     }
@@ -179,14 +158,15 @@ impl Programs {
         })
     }
 
-    fn sinks(&self, owner: &Owner) -> [Sink; 2] {
-        owner.streams().map(|stream| self.watcher.sink(&stream))
+    fn sinks(&self, streams: &[Stream; 2]) -> [Sink; 2] {
+        streams.each_ref().map(|stream| self.watcher.sink(stream))
     }
 
-    fn stop(&self, process: Process, owner: &Owner) -> StoppedProcess {
-        let (stopped, [stdout, stderr]) = (process.stop(), owner.streams());
-        self.watcher.closed(&stdout, &stopped.stdout);
-        self.watcher.closed(&stderr, &stopped.stderr);
+    /// Ends the program, if it still runs, and all that it started.
+    pub(super) fn stop(&self, process: Process, [stdout, stderr]: &[Stream; 2]) -> StoppedProcess {
+        let stopped = process.stop();
+        self.watcher.closed(stdout, &stopped.stdout);
+        self.watcher.closed(stderr, &stopped.stderr);
         stopped
     }
 }
@@ -195,12 +175,14 @@ fn start_failed(error: impl ToString) -> SetupError {
     SetupError::Failed(Reason::DependencyStartFailed, printable(&error.to_string()))
 }
 
-/// A dependency may finish its work and exit, but a crash fails the run. So does a clean exit that
-/// left a request unanswered, since a wrapper script may turn a crash into status 0.
-fn report_early_exit(recorder: &Recorder, owner: &Owner, exit: Exit, was_unreachable: bool) {
-    if (was_unreachable || exit != Exit::Code(0)) && !interrupt::is_raised() {
-        let [_, stderr] = owner.streams();
-        let message = format!("{owner} {exit} during the run (see {})", stderr.file_name());
-        recorder.lock().fail(Reason::DependencyStartFailed, printable(&message));
+impl Service {
+    /// A dependency may finish its work and exit, but a crash fails the run. So does a clean exit
+    /// that left a request unanswered, since a wrapper script may turn a crash into status 0.
+    fn report_early_exit(&self, recorder: &Recorder, exit: Exit, was_unreachable: bool) {
+        if (was_unreachable || exit != Exit::Code(0)) && !interrupt::is_raised() {
+            let Self { label, streams: [_, stderr], .. } = self;
+            let message = format!("{label} {exit} during the run (see {})", stderr.file_name);
+            recorder.lock().fail(Reason::DependencyStartFailed, printable(&message));
+        }
     }
 }

@@ -22,7 +22,7 @@ use crate::proxy::{Hooks, Proxy, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
-use crate::workload::process::ProxyAddress;
+use crate::workload::process::{ProxyAddress, Stream};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
 /// Stands in the events for a mock that has no server.
@@ -39,9 +39,9 @@ enum Wakeup {
 pub(super) struct Runner {
     pub(super) recorder: Arc<Recorder>,
     pub(super) heading: Heading,
-    /// A command cannot reach `mock_server()`, so its mocks need no wiremock server.
-    is_command: bool,
     programs: Programs,
+    /// A command's stdout and stderr, which are whole only once all that it started has ended.
+    output: Option<(String, String)>,
     /// None if set-up failed.
     pub(super) chaos: Option<Chaos>,
     /// The paused runtime that the proxy is on, until the workload takes it.
@@ -78,26 +78,18 @@ impl Runner {
         let recorder = Recorder::new(Arc::clone(plan), clock, hooks);
         recorder.lock().milestone(Milestone::RunStarted);
         let programs = Programs::new(Arc::clone(&recorder), watcher);
-        let (chaos, paused, threads) = Default::default();
-        let mut runner = Self {
-            recorder,
-            heading,
-            is_command,
-            programs,
-            chaos,
-            paused,
-            threads,
-            waker,
-            wakeups,
-        };
-        let runtime = runtime.map_err(proxy_failed);
-        match runtime.and_then(|runtime| runner.start_proxies(runtime, dependencies, params)) {
+        let (output, chaos, paused, threads) = Default::default();
+        let mut runner =
+            Self { recorder, heading, programs, output, chaos, paused, threads, waker, wakeups };
+        let started = runtime
+            .map_err(proxy_failed)
+            .and_then(|runtime| runner.start_proxies(runtime, dependencies, params, is_command));
+        let recorder = &runner.recorder;
+        match started {
             Ok(()) => {}
-            Err(SetupError::Failed(reason, message)) => {
-                runner.recorder.lock().fail(reason, message)
-            }
+            Err(SetupError::Failed(reason, message)) => recorder.lock().fail(reason, message),
             Err(SetupError::Interrupted) => {
-                runner.recorder.lock().workload_ended(WorkloadEnd::Interrupted)
+                recorder.lock().workload_ended(WorkloadEnd::Interrupted)
             }
             Err(SetupError::Invalid(error)) => return Err(error),
         }
@@ -109,25 +101,26 @@ impl Runner {
         runtime: OwnedRuntime,
         dependencies: Vec<Dependency>,
         params: Value,
+        is_command: bool,
     ) -> Result<(), SetupError> {
         self.programs.lock_fixed_ports(&dependencies)?;
         let proxy = Arc::new(Proxy::new(Arc::clone(&self.recorder)));
         let (mut addresses, mut mock_hosts) = (Vec::new(), Vec::new());
         for (index, dependency) in dependencies.into_iter().enumerate() {
-            let (route, mock_host) = self.start_upstream(index, dependency)?;
-            addresses.push(self.listen(&proxy, &runtime, route).map_err(proxy_failed)?);
+            let (route, mock_host) = self.start_upstream(index, dependency, is_command)?;
+            let _entered = runtime.get().enter();
+            addresses.push(self.listen(&proxy, route).map_err(proxy_failed)?);
             mock_hosts.push(mock_host);
         }
         if self.recorder.clock.is_virtual() {
             self.paused = Some(runtime);
         } else {
             let recorder = Arc::clone(&self.recorder);
-            let serve = move || {
-                runtime.get().block_on(async {
-                    recorder.workload_is_over().await;
-                    recorder.drain().await;
-                });
+            let until_drained = async move {
+                recorder.workload_is_over().await;
+                recorder.drain().await;
             };
+            let serve = move || runtime.get().block_on(until_drained);
             self.threads.push(Worker::spawn("chaos-test proxy", serve).map_err(proxy_failed)?);
         }
         self.chaos = Some(Chaos(Arc::new(RunState { proxy, addresses, mock_hosts, params })));
@@ -139,10 +132,12 @@ impl Runner {
         &mut self,
         index: usize,
         dependency: Dependency,
+        is_command: bool,
     ) -> Result<(Route, Option<MockHost>), SetupError> {
         let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
             let handlers = Handlers::new(dependency.mocks)?;
-            if let Some(responder) = self.is_command.then(|| handlers.in_process()).flatten() {
+            // A command cannot reach `mock_server()`, so its mocks need no wiremock server.
+            if is_command && let Some(responder) = handlers.in_process() {
                 return Ok((Route::in_process(index, responder), None));
             }
             let host = MockHost::start(handlers).map_err(mock_failed)?;
@@ -156,27 +151,16 @@ impl Runner {
         Ok((Route::upstream(index, upstream, tls), None))
     }
 
-    fn listen(
-        &self,
-        proxy: &Proxy,
-        runtime: &OwnedRuntime,
-        route: Route,
-    ) -> io::Result<ProxyAddress> {
+    fn listen(&self, proxy: &Proxy, route: Route) -> io::Result<ProxyAddress> {
         let dependency = route.dependency;
         let upstream_url = route.address().map_or(IN_PROCESS_URL.to_owned(), ToString::to_string);
-        let _entered = runtime.get().enter();
         let addr = proxy.listen(route)?;
         let planned = &self.recorder.plan.dependencies[dependency];
-        let url = match planned.transport {
-            Transport::Http => format!("http://{addr}"),
-            Transport::Tcp => format!("tcp://{addr}"),
-        };
-        let proxy_url = url.clone();
-        self.recorder.lock().milestone(Milestone::InjectorStarted {
-            dependency,
-            proxy_url,
-            upstream_url,
-        });
+        let scheme = if planned.transport == Transport::Tcp { "tcp" } else { "http" };
+        let url = format!("{scheme}://{addr}");
+        let started =
+            Milestone::InjectorStarted { dependency, proxy_url: url.clone(), upstream_url };
+        self.recorder.lock().milestone(started);
         Ok(ProxyAddress { name: planned.name.clone(), url, addr })
     }
 
@@ -220,9 +204,10 @@ impl Runner {
         let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
         let addresses = &chaos.0.addresses;
         let started = self.programs.start_workload(command, addresses, &self.heading, on_end);
-        started.map_err(io::Error::other)?;
+        let process = started.map_err(io::Error::other)?;
         self.watch();
-        self.programs.stop_workload();
+        let stopped = self.programs.stop(process, &Stream::of_workload());
+        self.output = Some((stopped.stdout.comparable(), stopped.stderr.text()));
         Ok(())
     }
 
@@ -237,10 +222,8 @@ impl Runner {
     }
 
     pub(super) fn log_function_start(&self) {
-        let name = self.heading.workload_name.clone();
-        self.recorder
-            .lock()
-            .milestone(Milestone::WorkloadStarted { name, pid: std::process::id() });
+        let (name, pid) = (self.heading.workload_name.clone(), std::process::id());
+        self.recorder.lock().milestone(Milestone::WorkloadStarted { name, pid });
     }
 
     fn run_function(&mut self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -279,9 +262,15 @@ impl Runner {
         self.recorder.lock().freeze();
         self.programs.stop_dependencies();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
-        let log =
-            self.recorder.lock().finish(hosts.flat_map(MockHost::unmet_expectations).collect())?;
-        Ok(self.programs.with_output(log))
+        let unmet = hosts.flat_map(MockHost::unmet_expectations);
+        let mut log = self.recorder.lock().finish(unmet.collect())?;
+        if let Some(output) = self.output.take()
+            && let Some((_, WorkloadEnd::Exited { stdout, stderr, .. })) =
+                &mut Arc::make_mut(&mut log).workload
+        {
+            (*stdout, *stderr) = output;
+        }
+        Ok(log)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::runner::Runner;
@@ -12,6 +12,7 @@ use crate::log::WorkloadEnd;
 use crate::plan::error::require;
 use crate::plan::{Clock, Error};
 use crate::report::Report;
+use crate::workload::worker::lock;
 use crate::workload::{WorkloadOutput, end_of};
 
 /// A run inside a test of your own, such as a `#[tokio::test]`. It derefs to [`Chaos`].
@@ -30,13 +31,8 @@ use crate::workload::{WorkloadOutput, end_of};
 #[must_use = "a session is judged by `finish`"]
 pub struct Session {
     chaos: Chaos,
-    /// Taken by `finish`.
-    running: Option<ActiveRun>,
-}
-
-struct ActiveRun {
-    // The mutex only makes a session `Sync`.
-    runner: Mutex<Runner>,
+    /// None once the run has ended. The mutex only makes a session `Sync`.
+    runner: Mutex<Option<Runner>>,
     context: Context,
     started: Instant,
 }
@@ -49,11 +45,8 @@ impl Session {
         require(plan.clock == Clock::Real, "clock", use_run)?;
         require(plan.worker_threads.is_none(), "worker_threads", use_run)?;
         require(!plan.expect.needs_baseline(), "matches_baseline", use_run)?;
-        require(
-            !tokio_is_paused(),
-            "clock",
-            "a session needs real time, and this runtime's is paused; use `run` with Clock::Virtual",
-        )?;
+        let problem = "a session needs real time, and this runtime's is paused; use `run` with Clock::Virtual";
+        require(!tokio_is_paused(), "clock", problem)?;
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
         let watcher = Arc::new(NoWatcher);
         let runner = Runner::start(&plan, dependencies.next()?, params, heading, watcher, false)?;
@@ -62,27 +55,23 @@ impl Session {
             return Err(Error::failed(cause.map(|(_, message)| message).unwrap_or_default()));
         };
         runner.log_function_start();
-        let running = ActiveRun { runner: runner.into(), context, started: Instant::now() };
-        Ok(Self { chaos, running: Some(running) })
+        Ok(Self { chaos, runner: Mutex::new(Some(runner)), context, started: Instant::now() })
     }
 
     /// Ends the run and judges it. `outcome` is what your code returned.
     ///
     /// Nothing can interrupt your own test, so one that overran `timeout` is told so here.
     #[track_caller]
-    pub fn finish(mut self, outcome: impl WorkloadOutput) -> Report {
-        let running = self.running.take().expect("only `finish` and `drop` take it");
-        let overran = running.started.elapsed() > self.chaos.0.proxy.recorder.plan.timeout;
-        match running.finish(if overran { WorkloadEnd::TimedOut } else { end_of(outcome) }) {
+    pub fn finish(self, outcome: impl WorkloadOutput) -> Report {
+        let runner = lock(&self.runner).take().expect("only `finish` and `drop` take it");
+        let overran = self.started.elapsed() > self.chaos.0.proxy.recorder.plan.timeout;
+        match self.judge(runner, if overran { WorkloadEnd::TimedOut } else { end_of(outcome) }) {
             Ok(report) => report,
             Err(error) => panic!("{error}"),
         }
     }
-}
 
-impl ActiveRun {
-    fn finish(self, end: WorkloadEnd) -> Result<Report, Error> {
-        let runner = self.runner.into_inner().unwrap_or_else(PoisonError::into_inner);
+    fn judge(&self, runner: Runner, end: WorkloadEnd) -> Result<Report, Error> {
         runner.recorder.lock().workload_ended(end);
         let (heading, plan) = (runner.heading.clone(), Arc::clone(&runner.recorder.plan));
         let mut report = Report::new(heading, plan, runner.finish()?, &[]);
@@ -93,13 +82,13 @@ impl ActiveRun {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        let Some(running) = self.running.take() else { return };
+        let Some(runner) = lock(&self.runner).take() else { return };
         let panicking = std::thread::panicking();
         let end = match panicking {
             true => WorkloadEnd::Panicked { message: "see above".to_owned() },
             false => WorkloadEnd::Failed { error: "(it left the test before `finish`)".to_owned() },
         };
-        if let Ok(report) = running.finish(end) {
+        if let Ok(report) = self.judge(runner, end) {
             eprintln!("\n{report}\n");
         }
         assert!(

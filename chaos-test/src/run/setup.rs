@@ -14,6 +14,7 @@ use crate::log::{Conclusion, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
 use crate::plan::{Clock, Error, Plan, Reason};
 use crate::report::{Heading, Report};
+use crate::workload::worker::lock;
 
 /// A validated experiment, ready to run.
 pub(crate) struct Setup {
@@ -70,7 +71,7 @@ impl Setup {
     pub(crate) fn run_and_save(&self, workload: &Workload) -> Result<Report, Error> {
         let collector = Arc::new(OutputCollector::default());
         let mut report = self.run_watched(workload, self.heading(workload), collector.clone())?;
-        self.context.save_with_logs(&mut report, &collector.take_logs())?;
+        self.context.save_with_logs(&mut report, &lock(&collector.0))?;
         Ok(report)
     }
 

@@ -10,11 +10,7 @@ pub(super) struct SuiteTest {
     pub(super) name: String,
     path: PathBuf,
     /// A bad file or cell is a test too, which fails.
-    pub(super) case: Result<ShardedCell, Invalid>,
-}
-
-pub(super) struct ShardedCell {
-    pub(super) cell: Cell,
+    pub(super) cell: Result<Cell, Invalid>,
     pub(super) shard: Option<Shard>,
 }
 
@@ -34,42 +30,34 @@ pub(super) fn named(folder: &Path, name: &str) -> Result<Option<SuiteTest>, Inva
     // A file that has gone bad no longer has cells, and asking for one of them must not pass.
     let exact = tests.iter().position(|test| test.name == name);
     let found = exact
-        .or_else(|| tests.iter().position(|test| test.case.is_err() && leads_to_it(&test.name)));
+        .or_else(|| tests.iter().position(|test| test.cell.is_err() && leads_to_it(&test.name)));
     Ok(found.map(|index| SuiteTest { name: name.to_owned(), ..tests.swap_remove(index) }))
 }
 
 fn tests_in(files: &[Found], wanted: impl Fn(&str) -> bool) -> Vec<SuiteTest> {
     let mut tests = Vec::new();
     for file in files.iter().filter(|file| wanted(&file.name)) {
-        let test = |name, case| SuiteTest { name, path: file.path.clone(), case };
+        let test = |name, cell, shard| SuiteTest { name, path: file.path.clone(), cell, shard };
         let scenario = match Scenario::open(&file.path) {
             Ok(scenario) => scenario,
             Err(invalid) => {
-                tests.push(test(file.name.clone(), Err(invalid)));
+                tests.push(test(file.name.clone(), Err(invalid), None));
                 continue;
             }
         };
         let names = scenario.labels().map(|labels| scenario::test_name(&file.name, &labels));
         for (index, name) in names.enumerate().filter(|(_, name)| wanted(name)) {
-            match scenario.cell(index) {
-                Ok(cell) => {
-                    tests.extend(shards(name, cell).map(|(name, case)| test(name, Ok(case))))
-                }
-                Err(invalid) => tests.push(test(name, Err(invalid))),
+            let cell = scenario.cell(index);
+            match cell.as_ref().ok().and_then(Cell::exploration).map(|explore| explore.shards) {
+                Some(count @ 2..) => tests.extend((1..=count).map(|index| {
+                    let name = format!("{name}::shard_{index}_of_{count}");
+                    test(name, cell.clone(), Some(Shard { index, count }))
+                })),
+                _ => tests.push(test(name, cell, None)),
             }
         }
     }
     without_duplicates(tests)
-}
-
-fn shards(name: String, cell: Cell) -> impl Iterator<Item = (String, ShardedCell)> {
-    let count = cell.exploration().map_or(1, |exploration| exploration.shards);
-    (1..=count).map(move |index| {
-        let shard = (count > 1).then_some(Shard { index, count });
-        let name =
-            shard.map_or_else(|| name.clone(), |_| format!("{name}::shard_{index}_of_{count}"));
-        (name, ShardedCell { cell: cell.clone(), shard })
-    })
 }
 
 /// Tests of one name become one test, which fails.
@@ -84,7 +72,7 @@ fn without_duplicates(tests: Vec<SuiteTest>) -> Vec<SuiteTest> {
         let (name, other) = (&test.name, test.path.display());
         let message =
             format!("two tests are named `{name}`, from this file and from {other}; rename one");
-        first.case = Err(Invalid::about(&first.path, message));
+        first.cell = Err(Invalid::about(&first.path, message));
     }
     unique
 }

@@ -10,13 +10,15 @@ use std::process::{self, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::capture::OutputCapture;
-use crate::plan::{Brief, millis};
+use crate::plan::{Brief, millis, secs};
+use crate::workload::process::{OutputReader, Sink};
 
 /// An argument, unlike a variable, does not reach the programs that the child starts.
 const CHILD_FLAG: &str = "--chaos-test-child";
-const PASSED: &str = "passed\n";
-const FAILED: &str = "failed\n";
+/// How much of the end of a test's output is shown.
+const SHOWN_OUTPUT: usize = 256 * 1024;
+/// How long a program that the workload left behind may hold the output open.
+const DRAIN_TIMEOUT: Duration = secs(2);
 
 /// A pass with its caveat, if it has one, or the failure message.
 pub(super) type TestResult = Result<Option<String>, String>;
@@ -25,7 +27,7 @@ pub(super) type TestResult = Result<Option<String>, String>;
 pub(super) struct ChildTask {
     pub(super) folder: PathBuf,
     pub(super) test: String,
-    /// The verdict goes here, since a workload can print anything and exit with any status.
+    /// The result goes here as JSON, since a workload can print anything and exit with any status.
     result_file: PathBuf,
 }
 
@@ -42,12 +44,9 @@ impl ChildTask {
         #[cfg(target_os = "linux")]
         let _ =
             rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-        let text = match test() {
-            Ok(caveat) => format!("{PASSED}{}", caveat.unwrap_or_default()),
-            Err(message) => format!("{FAILED}{message}"),
-        };
+        let json = serde_json::to_vec(&test()).expect("a result is plain data");
         let file = File::options().write(true).open(&self.result_file);
-        let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
+        let written = file.and_then(|mut file| file.write_all(&json));
         process::exit(i32::from(written.is_err()))
     }
 }
@@ -65,27 +64,41 @@ pub(super) fn run(
     // The binary's own arguments come first, in case its `main` reads them.
     command.args(std::env::args_os().skip(1));
     command.arg(CHILD_FLAG).arg(folder).arg(test).arg(&result_file.0).stdin(Stdio::null());
-    let capture = capture.then(|| OutputCapture::of(&mut command)).transpose()?;
+    let mut output = None;
+    if capture {
+        // One pipe keeps stdout and stderr in the order written.
+        let (reader, pipe) = OutputReader::start(Sink::default())?;
+        command.stdout(pipe.try_clone()?).stderr(pipe);
+        output = Some(reader);
+    }
     let mut child = command.spawn()?;
     // The command holds the pipe's writing end, which would keep the output from ever ending.
     drop(command);
     let status = wait(&mut child, time_limit)?;
-    let text = fs::read_to_string(&result_file.0)?;
-    let result = match (text.strip_prefix(FAILED), status) {
-        (Some(message), _) => Err(message.to_owned()),
-        (None, Some(status)) if status.success() && text.starts_with(PASSED) => {
-            Ok(Some(text[PASSED.len()..].to_owned()).filter(|caveat| !caveat.is_empty()))
-        }
-        (None, Some(status)) => Err(format!(
+    let written = serde_json::from_slice::<TestResult>(&fs::read(&result_file.0)?);
+    let result = match (written, status) {
+        (Ok(Err(message)), _) => Err(message),
+        (Ok(passed), Some(status)) if status.success() => passed,
+        (_, Some(status)) => Err(format!(
             "FAILED {test}: the test's process ended with no verdict ({status})\n  \
              help  a workload must return, and not exit or abort its process"
         )),
-        (None, None) => Err(format!(
+        (_, None) => Err(format!(
             "FAILED {test}: the test's process hung, and was killed after {}",
             Brief(time_limit.unwrap_or_default())
         )),
     };
-    Ok((result, capture.map(OutputCapture::finish).unwrap_or_default()))
+    Ok((result, output.map(tail).unwrap_or_default()))
+}
+
+fn tail(output: OutputReader) -> String {
+    let captured = output.finish(Instant::now() + DRAIN_TIMEOUT);
+    let bytes = captured.bytes();
+    let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(SHOWN_OUTPUT)..]);
+    match captured.length.saturating_sub(SHOWN_OUTPUT) {
+        0 => text.into_owned(),
+        dropped => format!("[the first {dropped} bytes are left out]\n{text}"),
+    }
 }
 
 /// `None` if it had to be killed.
@@ -127,7 +140,6 @@ impl Drop for ResultFile {
 #[cfg(all(test, unix))]
 mod tests {
     use super::*;
-    use crate::plan::secs;
 
     #[test]
     fn only_a_child_that_outlasts_the_limit_is_killed() {

@@ -1,6 +1,5 @@
 //! A folder of scenario files as tests: the only user of libtest-mimic.
 
-mod capture;
 mod catalogue;
 mod child;
 mod flags;
@@ -13,7 +12,6 @@ use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use catalogue::ShardedCell;
 use child::{ChildTask, TestResult};
 use flags::Flags;
 
@@ -100,9 +98,9 @@ impl Suite {
         let arguments: Vec<_> = std::env::args_os().collect();
         let folder = package::resolve(&self.folder);
         let result = match (ChildTask::from_arguments(&arguments), &self.registered_twice) {
-            (Some(task), _) if task.folder == folder => {
-                task.run_and_exit(|| self.run_test(&folder, &task.test))
-            }
+            (Some(task), _) if task.folder == folder => task.run_and_exit(|| {
+                self.run_test(&folder, &task.test).unwrap_or_else(|bad| Err(bad.to_string()))
+            }),
             // This child was started for another suite of the same `main`.
             (Some(_), _) => Ok(ExitCode::SUCCESS),
             (None, Some(name)) => Err(Invalid::about(
@@ -117,9 +115,17 @@ impl Suite {
         })
     }
 
-    fn run_test(&self, folder: &Path, name: &str) -> TestResult {
-        let (case, workload) = self.prepare(folder, name).map_err(|invalid| invalid.to_string())?;
-        let ShardedCell { cell, shard } = case;
+    fn run_test(&self, folder: &Path, name: &str) -> Result<TestResult, Invalid> {
+        let gone = || Invalid::about(folder, format!("the folder no longer holds `{name}`"));
+        let test = catalogue::named(folder, name)?.ok_or_else(gone)?;
+        let cell = test.cell?;
+        let workload = match cell.workload() {
+            CellWorkload::Command(command) => &Workload::Command(command.clone()),
+            CellWorkload::Registered(name) => {
+                let known: Vec<_> = self.workloads.keys().map(String::as_str).collect();
+                self.workloads.get(name).ok_or_else(|| cell.unknown_workload(&known))?
+            }
+        };
         let context = Context {
             name: name.to_owned(),
             location: Some(cell.path().display().to_string()),
@@ -127,28 +133,12 @@ impl Suite {
             scenario: Some(cell.source().to_vec()),
         };
         let mut experiment = cell.experiment().context(context);
-        if let Some((exploration, shard)) = cell.exploration().zip(shard) {
+        if let Some((exploration, shard)) = cell.exploration().zip(test.shard) {
             experiment =
                 experiment.explore(exploration.explore.clone().shard(shard.index, shard.count));
         }
-        match experiment.run_workload(&workload) {
-            Ok(report) if report.expectation_met() => Ok(report.caveat()),
-            Ok(report) => Err(report.to_string()),
-            Err(error) => Err(cell.invalid(&error).to_string()),
-        }
-    }
-
-    fn prepare(&self, folder: &Path, name: &str) -> Result<(ShardedCell, Workload), Invalid> {
-        let gone = || Invalid::about(folder, format!("the folder no longer holds `{name}`"));
-        let case = catalogue::named(folder, name)?.ok_or_else(gone)?.case?;
-        let workload = match case.cell.workload() {
-            CellWorkload::Command(command) => Workload::Command(command.clone()),
-            CellWorkload::Registered(name) => {
-                let known: Vec<_> = self.workloads.keys().map(String::as_str).collect();
-                self.workloads.get(name).ok_or_else(|| case.cell.unknown_workload(&known))?.clone()
-            }
-        };
-        Ok((case, workload))
+        let report = experiment.run_workload(workload).map_err(|error| cell.invalid(&error))?;
+        Ok(if report.expectation_met() { Ok(report.caveat()) } else { Err(report.to_string()) })
     }
 }
 

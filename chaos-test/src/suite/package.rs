@@ -4,7 +4,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::run::environment;
+use crate::run::{environment, shell_word};
 
 /// Relative to the working folder where it can be, as messages show it.
 pub(super) fn resolve(path: &Path) -> PathBuf {
@@ -25,11 +25,4 @@ pub(super) fn rerun(main_file: &Path, test: &str) -> String {
     let package = member.map(|name| format!("-p {name} ")).unwrap_or_default();
     let end_of_flags = if test.starts_with('-') { "-- " } else { "" };
     format!("cargo test {package}--test {target} -- --exact {end_of_flags}{}", shell_word(test))
-}
-
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || ":._-".contains(c)) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

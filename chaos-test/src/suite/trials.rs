@@ -51,8 +51,8 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
 }
 
 fn trial(test: SuiteTest, folder: &Path, flags: &Flags, notes: mpsc::Sender<PassNote>) -> Trial {
-    let cell = match test.case {
-        Ok(case) => case.cell,
+    let cell = match test.cell {
+        Ok(cell) => cell,
         Err(invalid) => return Trial::test(test.name, move || Err(invalid.into())),
     };
     let (name, folder, time_limit) = (test.name.clone(), folder.to_owned(), time_limit(&cell));

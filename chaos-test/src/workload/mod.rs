@@ -21,5 +21,6 @@ type WorkloadFuture = Pin<Box<dyn Future<Output = WorkloadEnd>>>;
 pub(crate) enum Workload<Handle> {
     Async(Arc<dyn Fn(Handle) -> WorkloadFuture + Send + Sync>),
     Blocking(Arc<dyn Fn(Handle) -> WorkloadEnd + Send + Sync>),
+    #[cfg_attr(not(feature = "scenarios"), expect(dead_code))]
     Command(CommandWorkload),
 }

@@ -5,6 +5,7 @@ mod live_view;
 mod results;
 mod test;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Instant;
@@ -91,7 +92,7 @@ fn run_alone<'a>(test: &'a CellTest, args: &Args, channel: Channel) -> TestRun<'
 fn run_together<'a>(tests: &'a [CellTest], args: &Args, channel: Channel) -> Vec<TestRun<'a>> {
     let started = Instant::now();
     let bar = progress::bar(tests.len() as u64);
-    let mut all = Vec::new();
+    let mut all = BTreeMap::new();
     std::thread::scope(|scope| {
         let ((sender, finished), bar) = (mpsc::channel(), &bar);
         // This thread only prints, so that a slow reader holds up no test.
@@ -108,12 +109,11 @@ fn run_together<'a>(tests: &'a [CellTest], args: &Args, channel: Channel) -> Vec
                 }
             });
             bar.inc(1);
-            all.push((index, run));
+            all.insert(index, run);
         }
     });
     bar.finish_and_clear();
-    all.sort_by_key(|(index, _)| *index);
-    let all: Vec<_> = all.into_iter().map(|(_, run)| run).collect();
+    let all: Vec<_> = all.into_values().collect();
     for run in &all {
         run.print_problem(channel);
     }

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use indicatif::ProgressBar;
+
 use super::Args;
 use super::folder::RunFolder;
 use super::live_view::LiveView;
 use crate::cli::explore::explore_into;
+use crate::cli::judged::JudgedRun;
 use crate::cli::scenarios::{self, LoadedFile};
 use crate::cli::status::Status;
 use crate::plan::Error;
-use crate::report::json::ReportFile;
-use crate::run::artifacts::report_file;
 use crate::run::{Workload, interrupt};
 use crate::scenario::Cell;
 
@@ -41,15 +42,6 @@ pub(super) enum TestOutcome {
     Skipped(String),
     /// There is no verdict.
     Error(Status, String),
-}
-
-pub(super) struct JudgedRun {
-    pub(super) file: ReportFile,
-    /// The report as a test would print it.
-    pub(super) message: String,
-    pub(super) folder: PathBuf,
-    /// Why the folder is incomplete.
-    pub(super) write_failure: Option<String>,
 }
 
 impl CellTest {
@@ -107,22 +99,18 @@ fn run_cell(
         experiment = experiment.dry_run(true);
     }
     if cell.exploration().is_some() {
-        let report = explore_into(experiment, cell, workload, &args.output_dir, &|_, _, _| {})?;
-        let folder = args.output_dir.join(&report.heading.run_id);
-        let file = report_file(&report, |name| folder.join(name).is_file());
-        let failure = report.heading.folder.clone().and_then(Result::err);
-        let write_failure = failure.map(|cause| format!("cannot write {cause}"));
-        return Ok(JudgedRun { file, message: report.to_string(), folder, write_failure });
+        return explore_into(experiment, cell, workload, &args.output_dir, ProgressBar::hidden());
     }
     let setup = experiment.into_setup()?;
     let heading = setup.heading(workload);
     let path = args.output_dir.join(&heading.run_id);
     let folder = Arc::new(RunFolder::create(path.clone(), cell.source(), view)?);
     let ran = setup.run_watched(workload, heading, folder.clone());
-    // A plan that is refused leaves no run behind.
-    let mut report = ran.inspect_err(|_| _ = std::fs::remove_dir_all(&path))?;
-    let (file, write_failure) = folder.finish(&mut report);
-    Ok(JudgedRun { file, message: report.to_string(), folder: path, write_failure })
+    if ran.is_err() {
+        // A plan that is refused leaves no run behind.
+        _ = std::fs::remove_dir_all(&path);
+    }
+    Ok(folder.finish(ran?))
 }
 
 impl TestOutcome {
@@ -130,10 +118,7 @@ impl TestOutcome {
         match self {
             Self::Skipped(_) => Status::Met,
             Self::Error(status, _) => *status,
-            Self::Judged(judged) if judged.write_failure.is_some() => {
-                Status::of_report(&judged.file).max(Status::Broken)
-            }
-            Self::Judged(judged) => Status::of_report(&judged.file),
+            Self::Judged(judged) => judged.status(),
         }
     }
 

@@ -12,18 +12,18 @@ mod tree;
 mod wait;
 
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Instant;
 use std::{fmt, io, thread};
 
 pub(crate) use environment::{ProxyAddress, Variables};
-use output::OutputReader;
-pub(crate) use output::{Captured, Sink};
+pub(crate) use output::{Captured, OutputReader, Sink};
 pub(crate) use port::PortLocks;
-pub(crate) use stream::{Owner, Stream};
+pub(crate) use stream::Stream;
 use tree::ProcessTree;
-use wait::{LAST_WAIT, wait_until};
+use wait::{EXIT_WAIT, wait_until};
 
+use super::worker::lock;
 use crate::plan::{Error, Program};
 
 /// How a process ended.
@@ -112,17 +112,16 @@ impl Process {
             Err(cause) => drop(sender.send(Err(cause))),
         };
         thread::Builder::new().name("chaos-test-child".into()).spawn(supervise).map_err(failed)?;
-        let spawned = spawned.recv().map_err(io::Error::other).and_then(|spawned| spawned);
-        let (pid, tree) = spawned.map_err(failed)?;
+        let (pid, tree) = spawned.recv().map_err(io::Error::other).flatten().map_err(failed)?;
         Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout, stderr })
     }
 
     /// Ends whatever still runs, and collects the output.
     pub(crate) fn stop(self) -> StoppedProcess {
         drop(self.tree);
-        wait_until(LAST_WAIT, || self.exit.get().is_some());
+        wait_until(EXIT_WAIT, || self.exit.get().is_some());
         // A pipe stays open if it was handed to a process that is out of our reach.
-        let deadline = Instant::now() + LAST_WAIT;
+        let deadline = Instant::now() + EXIT_WAIT;
         StoppedProcess {
             exit: self.exit.get().copied().unwrap_or(Exit::Unknown),
             stdout: self.stdout.finish(deadline),
@@ -137,10 +136,6 @@ impl Drop for EndOnDrop {
     fn drop(&mut self) {
         lock(&self.0).end();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Names the program as written, and never its arguments, which may hold secrets.

@@ -9,8 +9,7 @@ use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 
-use super::lock;
-use crate::workload::worker::Worker;
+use crate::workload::worker::{Worker, lock};
 
 /// Memory holds this much of the end of a stream. A log file gets all of it.
 const KEPT_BYTES: usize = 16 << 20;
@@ -31,6 +30,8 @@ pub(crate) struct Sink {
 #[derive(Default)]
 pub(crate) struct Captured {
     kept: VecDeque<u8>,
+    /// Of the whole stream.
+    pub(crate) length: usize,
     /// A digest of the earlier bytes, which are no longer kept.
     dropped: Option<Sha256>,
     /// Why the log file is incomplete.
@@ -40,6 +41,7 @@ pub(crate) struct Captured {
 impl Captured {
     fn push(&mut self, bytes: &[u8]) {
         self.kept.extend(bytes);
+        self.length += bytes.len();
         let excess = self.kept.len().saturating_sub(KEPT_BYTES);
         if excess > 0 {
             let dropped: Vec<u8> = self.kept.drain(..excess).collect();
@@ -68,13 +70,13 @@ impl Captured {
 }
 
 /// A thread that empties a pipe.
-pub(super) struct OutputReader {
+pub(crate) struct OutputReader {
     captured: Arc<Mutex<Captured>>,
     worker: Worker,
 }
 
 impl OutputReader {
-    pub(super) fn start(sink: Sink) -> io::Result<(Self, PipeWriter)> {
+    pub(crate) fn start(sink: Sink) -> io::Result<(Self, PipeWriter)> {
         let (reader, writer) = io::pipe()?;
         let captured = Arc::default();
         let shared = Arc::clone(&captured);
@@ -84,7 +86,7 @@ impl OutputReader {
     }
 
     /// What came before the end of the stream or the deadline.
-    pub(super) fn finish(self, deadline: Instant) -> Captured {
+    pub(crate) fn finish(self, deadline: Instant) -> Captured {
         self.worker.wait(deadline.saturating_duration_since(Instant::now()));
         mem::take(&mut lock(&self.captured))
     }

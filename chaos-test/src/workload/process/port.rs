@@ -1,12 +1,12 @@
-//! PortLocks for managed dependencies, shared out between threads and processes by lock files.
+//! Ports for managed dependencies, shared out between threads and processes by lock files.
 
 use std::collections::BTreeSet;
 use std::fs::{File, TryLockError};
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::ops::Range;
 
-use socket2::{Domain, Socket, Type};
+use tokio::net::TcpSocket;
 
 use super::wait::pauses;
 use crate::plan::Error;
@@ -15,7 +15,7 @@ use crate::plan::Error;
 /// our choice and the dependency's `bind`.
 const FREE_PORTS: Range<u16> = 24_100..29_900;
 
-/// PortLocks that no other run uses until this is dropped.
+/// Ports that no other run uses until this is dropped.
 #[derive(Default)]
 pub(crate) struct PortLocks(Vec<File>);
 
@@ -69,8 +69,5 @@ impl PortLocks {
 
 /// Whether even a server that does not set `SO_REUSEADDR` could listen there.
 fn is_unused(port: u16) -> bool {
-    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-    Socket::new(Domain::IPV4, Type::STREAM, None)
-        .and_then(|socket| socket.bind(&address.into()))
-        .is_ok()
+    TcpSocket::new_v4().and_then(|socket| socket.bind((Ipv4Addr::LOCALHOST, port).into())).is_ok()
 }

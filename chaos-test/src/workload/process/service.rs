@@ -5,9 +5,8 @@ use std::time::Duration;
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
-use super::readiness;
 use super::wait::pauses;
-use super::{Exit, Process, Sink, Variables};
+use super::{Exit, Process, Sink, Variables, readiness};
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
 use crate::tls::Tls;
 use crate::workload::worker::OwnedRuntime;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 /// The wait for what should be immediate: a killed process's end, or a closed pipe's.
-pub(super) const LAST_WAIT: Duration = Duration::from_secs(2);
+pub(super) const EXIT_WAIT: Duration = Duration::from_secs(2);
 
 /// Pauses that start short, so that a quick event costs next to nothing, and grow to 20 ms.
 pub(super) fn pauses() -> impl Iterator<Item = Duration> {

@@ -60,7 +60,7 @@ impl Tag {
     }
 
     /// Shell commands that kill every tagged process, and then any that were forked meanwhile.
-    pub(super) fn sweep_script(&self) -> String {
+    pub(super) fn kill_script(&self) -> String {
         let value = self.value;
         format!(
             "cd /proc && for _ in 1 2 3; do \

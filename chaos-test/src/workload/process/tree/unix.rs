@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
 use super::tag::Tag;
-use crate::workload::process::wait::{LAST_WAIT, wait_until};
+use crate::workload::process::wait::{EXIT_WAIT, wait_until};
 
 /// How long a process may take over SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -24,7 +24,7 @@ pub(crate) struct ProcessTree {
 impl ProcessTree {
     pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
         let tag = Tag::attach(&mut command);
-        let mut cleanup = CleanupShell::start(&tag.sweep_script());
+        let mut cleanup = CleanupShell::start(&tag.kill_script());
 
         let child = command.process_group(0).spawn()?;
         if let Some(pipe) = cleanup.as_mut().and_then(|shell| shell.0.stdin.as_mut()) {
@@ -44,7 +44,7 @@ impl ProcessTree {
             wait_until(GRACE, || self.is_gone());
         }
         // A process that forks and exits can slip past one scan of /proc, so SIGKILL is always sent.
-        wait_until(LAST_WAIT, || {
+        wait_until(EXIT_WAIT, || {
             self.signal(Signal::KILL);
             self.is_gone()
         });

@@ -1,0 +1,28 @@
+//! A run or an exploration that has a verdict and a folder.
+
+use std::path::PathBuf;
+
+use super::status::Status;
+use crate::plan::Reason;
+use crate::report::json::ReportFile;
+
+pub(super) struct JudgedRun {
+    pub(super) file: ReportFile,
+    /// The report as a test would print it.
+    pub(super) message: String,
+    pub(super) folder: PathBuf,
+    /// Why the folder is incomplete.
+    pub(super) write_failure: Option<String>,
+}
+
+impl JudgedRun {
+    pub(super) fn status(&self) -> Status {
+        match self.file.reason_code {
+            Reason::Interrupted => Status::Interrupted,
+            _ if self.write_failure.is_some() => Status::Broken,
+            _ if self.file.expectation_met => Status::Met,
+            reason if reason.is_setup_failure() => Status::Broken,
+            _ => Status::Unmet,
+        }
+    }
+}
