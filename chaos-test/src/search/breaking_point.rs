@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use crate::plan::Error;
+use crate::plan::Reason::{CheckInconclusive, FaultScheduleIncomplete, TriggerWindowIncomplete};
 use crate::plan::error::require;
-use crate::plan::{Error, Reason};
 use crate::report::Report;
 
 /// The least severity that a workload does not survive. See
@@ -39,39 +40,28 @@ pub(crate) fn bisect(
 ) -> Result<BreakingPoint, Error> {
     require(!severities.is_empty(), "range", "must not be empty; both of its ends are included")?;
     let mut found = BreakingPoint { severity: None, trials: Vec::new() };
-    let mut unknown = Some(severities);
-    while let Some((low, high)) =
-        unknown.filter(|range| !range.is_empty()).map(RangeInclusive::into_inner)
-    {
+    let (mut low, mut high) = severities.into_inner();
+    loop {
         let severity = low.midpoint(high);
         let passed = passed(&trial(severity)?)
             .map_err(|cause| Error::failed(format!("at severity {severity}, {cause}")))?;
         found.trials.push((severity, passed));
-        unknown = if passed {
-            severity.checked_add(1).map(|above| above..=high)
-        } else {
-            found.severity = Some(severity);
-            severity.checked_sub(1).map(|below| low..=below)
-        };
+        found.severity = if passed { found.severity } else { Some(severity) };
+        match passed {
+            true if severity < high => low = severity + 1,
+            false if severity > low => high = severity - 1,
+            _ => return Ok(found),
+        }
     }
-    Ok(found)
 }
 
 /// Whether a trial passed, if it says anything about the workload at all.
 fn passed(report: &Report) -> Result<bool, String> {
     let findings = report.findings();
-    let is_incomplete = |reason| {
-        matches!(
-            reason,
-            Reason::FaultScheduleIncomplete
-                | Reason::TriggerWindowIncomplete
-                | Reason::CheckInconclusive
-        )
-    };
+    let incomplete = [FaultScheduleIncomplete, TriggerWindowIncomplete, CheckInconclusive];
     let void = findings.iter().find(|finding| finding.reason().voids_the_experiment());
-    let partial =
-        findings.first().filter(|_| findings.iter().all(|finding| is_incomplete(finding.reason())));
-    match void.or(partial) {
+    let is_partial = findings.iter().all(|finding| incomplete.contains(&finding.reason()));
+    match void.or(findings.first().filter(|_| is_partial)) {
         Some(finding) => Err(finding.to_string()),
         None if report.log.faults_fired() == 0 => Err("no fault fired".to_owned()),
         None => Ok(report.expectation_met()),

@@ -6,6 +6,4 @@ pub(crate) mod parallel;
 
 pub use breaking_point::BreakingPoint;
 pub(crate) use breaking_point::bisect;
-#[cfg(feature = "cli")]
-pub(crate) use explore::ProgressCallback;
 pub(crate) use explore::Search;

@@ -13,7 +13,10 @@ pub(crate) fn for_each_index<E: Send>(
     let next = AtomicUsize::new(0);
     let worker = || {
         while let Some(index) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|i| *i < count) {
-            work(index).inspect_err(|_| next.store(count, Ordering::Relaxed))?;
+            if let Err(error) = work(index) {
+                next.store(count, Ordering::Relaxed);
+                return Err(error);
+            }
         }
         Ok(())
     };

@@ -5,8 +5,6 @@ use crate::log::{AttemptRecord, Method};
 use crate::plan::label::fault_label;
 use crate::plan::{Clock, Dialect, Explore, Fault, FaultKind, Plan, StreamAt, millis, secs};
 
-pub(super) use Candidate as Entry;
-
 /// A fault to try, which is one row of the grid.
 pub(super) struct Candidate {
     pub(super) fault: Fault,

@@ -5,10 +5,9 @@ use std::collections::HashMap;
 use super::Explorer;
 use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
-use super::step::Step;
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
-use crate::log::{AttemptId, Log};
+use crate::log::Log;
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, Grid, GridRow, Mark};
@@ -20,7 +19,6 @@ impl Explorer<'_> {
     pub(super) fn conclude(
         &self,
         baseline: &Trial,
-        singles: &[(AttemptId, Step)],
         mut tally: Tally,
         mut stop: Option<EarlyStop>,
     ) -> Result<Report, Error> {
@@ -33,15 +31,18 @@ impl Explorer<'_> {
         // The run whose verdict becomes the whole exploration's.
         let mut decisive = None;
         for mut group in groups {
-            let untried = (self.replay(&group, Addressing::Exact), Confirmation::NotTried);
-            let confirmed = stop.is_none().then(|| self.confirm(&mut group));
-            let confirmed = confirmed.and_then(|tried| tried.map_err(|why| stop = Some(why)).ok());
-            let (replay, confirmation) = confirmed.unwrap_or(untried);
-            failures.push(self.failure(failures.len() + 1, &group, replay, confirmation));
+            let mut replay = (self.replay(&group, Addressing::Exact), Confirmation::NotTried);
+            if stop.is_none() {
+                match self.confirm(&mut group) {
+                    Ok(confirmed) => replay = confirmed,
+                    Err(why) => stop = Some(why),
+                }
+            }
+            failures.push(self.failure(failures.len() + 1, &group, replay));
             decisive.get_or_insert(group.trial);
         }
-        let mut notes = self.notes(singles);
-        let mut untested = Vec::new();
+        let mut notes = self.notes();
+        let mut untested = Vec::<usize>::new();
         let decisive = match (stop, decisive, tally.best_safe_run.filter(|_| !is_conclusive)) {
             (Some(EarlyStop::Error(error)), None, _) => return Err(error),
             (Some(EarlyStop::Error(error)), Some(trial), _) => {
@@ -53,16 +54,11 @@ impl Explorer<'_> {
                 *trial
             }
             (None, Some(trial), _) => trial,
-            (None, None, Some(best_safe_run)) => {
-                let applied = best_safe_run.applied();
-                notes.push(if applied { Note::NeverJudged } else { Note::NeverApplied });
-                let is_untested =
-                    |index: &&usize| applied && self.passed_untested(&best_safe_run, **index);
-                let checks = &self.plan().expect.checks;
-                untested.extend(
-                    tally.undecided.iter().filter(is_untested).map(|index| &checks[*index]),
-                );
-                self.with_only(&best_safe_run, &tally.undecided)
+            (None, None, Some(safe)) => {
+                notes.push(if safe.applied() { Note::NeverJudged } else { Note::NeverApplied });
+                untested.extend(&tally.undecided);
+                untested.retain(|&index| safe.applied() && self.passed_untested(&safe, index));
+                self.with_only(&safe, &tally.undecided)
             }
             (None, None, None) => self.with_only(baseline, &[]),
         };
@@ -71,22 +67,21 @@ impl Explorer<'_> {
             Mark::FailedInPair(group) => Mark::FailedInPair(numbers[group]),
             mark => mark,
         });
-        let grid = self.grid(&baseline.log, singles, marks);
+        let grid = self.grid(&baseline.log, marks);
         let wanted = match self.plan().expect.outcome {
             Outcome::FailsWith(reason) => Some(reason),
             _ => None,
         };
         let exploration = Exploration { coverage: tally.coverage, grid, failures, notes, wanted };
-        let report = untested.into_iter().fold(self.report(&decisive), Report::never_tested);
-        Ok(report.explored(exploration))
+        let untested = untested.into_iter().map(|index| &self.plan().expect.checks[index]);
+        Ok(untested.fold(self.report(&decisive), Report::never_tested).explored(exploration))
     }
 
     fn failure(
         &self,
         number: usize,
         group: &Group,
-        Replay { rules, expect, .. }: Replay,
-        confirmation: Confirmation,
+        (Replay { rules, expect, .. }, confirmation): (Replay, Confirmation),
     ) -> ExploredFailure {
         let writer = self.search.writer.as_deref();
         let paste = match writer {
@@ -106,35 +101,32 @@ impl Explorer<'_> {
         }
     }
 
-    fn notes(&self, singles: &[(AttemptId, Step)]) -> Vec<Note> {
-        let (search, explore) = (self.search, &self.search.explore);
+    fn notes(&self) -> Vec<Note> {
+        let (search, explore, singles) = (self.search, &self.search.explore, &self.singles);
         let mut notes = Vec::new();
         if explore.faults.is_some() {
             let unused = (self.catalogue.iter().enumerate())
-                .filter(|(index, _)| singles.iter().all(|(_, step)| step.entry != *index));
-            notes.extend(unused.map(|(_, entry)| Note::SuitsNoCall(entry.label())));
+                .filter(|(index, _)| singles.iter().all(|step| step.candidate != *index));
+            notes.extend(unused.map(|(_, candidate)| Note::SuitsNoCall(candidate.label())));
         } else if self.plan().hang_cap().is_none() {
             notes.push(Note::NoHangs);
         }
         if explore.depth > 1 && singles.len() as u64 > explore.max_runs {
             notes.push(Note::NoPairs);
         }
-        notes.extend((search.jobs() < explore.jobs).then_some(Note::SharedUpstream));
+        if search.jobs() < explore.jobs {
+            notes.push(Note::SharedUpstream);
+        }
         notes
     }
 
-    fn grid(
-        &self,
-        log: &Log,
-        singles: &[(AttemptId, Step)],
-        marks: impl Iterator<Item = Mark>,
-    ) -> Grid {
+    fn grid(&self, log: &Log, marks: impl Iterator<Item = Mark>) -> Grid {
         let plan = self.plan();
         let calls: Vec<_> = self.in_scope(log).collect();
         let marks: HashMap<_, _> =
-            singles.iter().map(|(call, step)| (*call, step.entry)).zip(marks).collect();
-        let rows = self.catalogue.iter().enumerate().map(|(index, entry)| GridRow {
-            fault: entry.label(),
+            self.singles.iter().map(|step| (step.attempt, step.candidate)).zip(marks).collect();
+        let rows = self.catalogue.iter().enumerate().map(|(index, candidate)| GridRow {
+            fault: candidate.label(),
             marks: calls.iter().map(|call| marks.get(&(*call, index)).copied()).collect(),
         });
         Grid {

@@ -1,8 +1,8 @@
 //! Tries every fault at every call, and hands back the smallest plans that break the workload.
 //!
 //! A `Step` is one fault at one attempt. A plan is one step, which is called a single, or a pair.
-//! The baselines give the singles, the sweep runs a sample of plans into the tally, and each
-//! group of failures is then shrunk and confirmed.
+//! Runs with no fault give the singles. A sample of the plans is run and tallied, and each group of
+//! failures is then shrunk and confirmed.
 
 mod baseline;
 mod catalogue;
@@ -16,10 +16,10 @@ mod sweep;
 mod tally;
 mod trial;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use catalogue::{Entry, catalogue};
-use sweep::Sweep;
+use catalogue::{Candidate, catalogue};
+use step::Step;
 use tally::Tally;
 use trial::EarlyStop;
 
@@ -28,7 +28,6 @@ use crate::plan::error::require;
 use crate::plan::{Error, Explore, Plan, Target};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
-use crate::report::exploration::rows::Coverage;
 use crate::run::{Setup, Workload};
 
 /// A validated exploration, ready to run.
@@ -44,14 +43,17 @@ pub(crate) struct Search {
 }
 
 /// Told after each run how many are done, how many are known to be due, and how many have failed.
-pub(crate) type ProgressCallback<'a> = &'a (dyn Fn(u64, u64, u64) + Sync);
+type ProgressCallback<'a> = &'a (dyn Fn(u64, u64, u64) + Sync);
 
 /// One exploration in progress.
 struct Explorer<'a> {
     search: &'a Search,
     workload: &'a Workload,
-    catalogue: Vec<Entry>,
+    progress: ProgressCallback<'a>,
+    catalogue: Vec<Candidate>,
     baselines: Vec<Arc<Log>>,
+    /// Every step that can be taken in the first baseline.
+    singles: Vec<Step>,
 }
 
 impl Explorer<'_> {
@@ -71,26 +73,21 @@ impl Search {
         self.setup.validate_workload(workload)?;
         self.setup.dependencies.require_repeatable("exploration")?;
         let catalogue = catalogue(&self.explore, &self.setup.plan);
-        let mut explorer = Explorer { search: self, workload, catalogue, baselines: Vec::new() };
+        let (baselines, singles) = Default::default();
+        let mut explorer =
+            Explorer { search: self, workload, progress, catalogue, baselines, singles };
         let baseline = match explorer.take_baselines() {
             Ok(baseline) => baseline,
             Err(EarlyStop::Error(error)) => return Err(error),
             Err(EarlyStop::Run(trial)) => return Ok(explorer.report(&trial).unexplored()),
         };
-        let singles = explorer.steps(&baseline.log);
-        require(!singles.is_empty(), "faults", "none of them can act on any call that is made")?;
-        let coverage = Coverage {
-            depth: self.explore.depth,
-            shard: self.explore.shard.map(|shard| (shard.index, shard.count)),
-            ..Coverage::default()
-        };
-        let mut tally = Tally::new(coverage, singles.len(), self.setup.plan.expect.checks.len());
-        let steps: Vec<_> = singles.iter().map(|(_, step)| step.clone()).collect();
-        let stop = Sweep::new(&explorer, &steps, &mut tally, progress)
-            .run()
-            .and_then(|()| explorer.recheck_baseline())
-            .err();
-        explorer.conclude(&baseline, &singles, tally, stop)
+        explorer.singles = explorer.steps(&baseline.log);
+        let problem = "none of them can act on any call that is made";
+        require(!explorer.singles.is_empty(), "faults", problem)?;
+        let tally = Mutex::new(Tally::new(&explorer));
+        let stop = explorer.sweep(&tally).and_then(|()| explorer.recheck_baseline()).err();
+        let tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        explorer.conclude(&baseline, tally, stop)
     }
 
     fn jobs(&self) -> u64 {

@@ -6,7 +6,6 @@ use rand_chacha::rand_core::Rng;
 
 use super::step::Step;
 use crate::inject::random;
-use crate::log::AttemptId;
 use crate::plan::Shard;
 
 /// A plan to run.
@@ -29,56 +28,42 @@ impl SampledPlan {
     }
 }
 
-/// Keeps the plans with the lowest draws, and counts the rest.
-pub(super) struct Sample {
+/// The `size` plans with the lowest draws, and how many others there were. Each of `all` is the
+/// index of a single, and for a pair its second step.
+pub(super) fn sample<'a>(
+    all: impl Iterator<Item = (usize, Option<&'a Step>)>,
+    singles: &[Step],
     seed: u64,
     size: u64,
-    kept: BTreeMap<u64, SampledPlan>,
-    pub(super) left_out: u64,
+) -> (Vec<SampledPlan>, u64) {
+    let (mut kept, mut left_out) = (BTreeMap::new(), 0);
+    for (first, second) in all {
+        let (one, other) = (singles[first].key(), second.map_or(0, Step::key));
+        let draw = random(seed ^ one.max(other), 0, one.min(other)).next_u64();
+        kept.insert(draw, SampledPlan { first, second: second.cloned(), draw });
+        if kept.len() as u64 > size {
+            kept.pop_last();
+            left_out += 1;
+        }
+    }
+    let mut plans: Vec<_> = kept.into_values().collect();
+    plans.sort_by_key(|plan| plan.first);
+    (plans, left_out)
 }
 
-impl Sample {
-    pub(super) fn new(seed: u64, size: u64) -> Self {
-        Self { seed, size, kept: BTreeMap::new(), left_out: 0 }
-    }
-
-    pub(super) fn offer_singles(&mut self, singles: &[Step]) {
-        for first in 0..singles.len() {
-            self.offer(singles, first, None);
-        }
-    }
-
-    /// `follow_ups` has one entry for each single, and none for one that did not end safely: a
-    /// pair that holds it would only show the same again.
-    pub(super) fn offer_pairs(&mut self, singles: &[Step], follow_ups: &[Option<FollowUps>]) {
-        for (first, after) in follow_ups.iter().enumerate() {
-            let Some(after) = after else { continue };
-            // Whichever of two calls comes first, neither fault may keep the other's from being made.
-            let mutual = (first + 1..singles.len()).filter(|&other| {
-                let theirs = follow_ups[other].as_ref();
-                after.reached[other] && theirs.is_some_and(|theirs| theirs.reached[first])
-            });
-            for second in mutual.map(|other| &singles[other]).chain(&after.new_steps) {
-                self.offer(singles, first, Some(second));
-            }
-        }
-    }
-
-    fn offer(&mut self, singles: &[Step], first: usize, second: Option<&Step>) {
-        let (one, other) = (singles[first].key(), second.map_or(0, Step::key));
-        let draw = random(self.seed ^ one.max(other), 0, one.min(other)).next_u64();
-        self.kept.insert(draw, SampledPlan { first, second: second.cloned(), draw });
-        if self.kept.len() as u64 > self.size {
-            self.kept.pop_last();
-            self.left_out += 1;
-        }
-    }
-
-    pub(super) fn into_plans(self) -> Vec<SampledPlan> {
-        let mut plans: Vec<_> = self.kept.into_values().collect();
-        plans.sort_by_key(|plan| plan.first);
-        plans
-    }
+/// Every pair. `follow_ups` is keyed by the index of a single, and lacks those that did not end
+/// safely: a pair that holds one would only show the same again.
+pub(super) fn pairs<'a>(
+    singles: &'a [Step],
+    follow_ups: &'a BTreeMap<usize, FollowUps>,
+) -> impl Iterator<Item = (usize, Option<&'a Step>)> {
+    follow_ups.iter().flat_map(move |(&first, after)| {
+        // Whichever of two calls comes first, neither fault may keep the other's from being made.
+        let mutual = follow_ups.range(first + 1..).filter_map(move |(&other, theirs)| {
+            (after.reached[other] && theirs.reached[first]).then_some(&singles[other])
+        });
+        mutual.chain(&after.new_steps).map(move |second| (first, Some(second)))
+    })
 }
 
 /// Where a second fault can go, after a first one.
@@ -90,14 +75,10 @@ pub(super) struct FollowUps {
 }
 
 impl FollowUps {
-    /// `index` gives a single's place by its key. `is_free` says that no fault touched an attempt.
-    pub(super) fn new(
-        steps: Vec<(AttemptId, Step)>,
-        index: &HashMap<u64, usize>,
-        is_free: impl Fn(AttemptId) -> bool,
-    ) -> Self {
+    /// `steps` are at attempts that no fault touched. `index` gives a single's place by its key.
+    pub(super) fn new(steps: Vec<Step>, index: &HashMap<u64, usize>) -> Self {
         let mut after = Self { reached: vec![false; index.len()], new_steps: Vec::new() };
-        for (_, step) in steps.into_iter().filter(|(id, _)| is_free(*id)) {
+        for step in steps {
             match index.get(&step.key()) {
                 Some(single) => after.reached[*single] = true,
                 None => after.new_steps.push(step),

@@ -25,20 +25,17 @@ pub(super) enum Addressing {
 impl Explorer<'_> {
     pub(super) fn replay(&self, group: &Group, addressing: Addressing) -> Replay {
         let expect = self.least_expectation(&group.trial, group.reason);
-        let mut replay = Replay { rules: Vec::new(), expect, counts_other_calls: false };
-        for step in &group.steps {
-            let (rule, counts_others) = self.readable_rule(step, &group.trial, addressing);
-            replay.rules.push(rule);
-            replay.counts_other_calls |= counts_others;
-        }
-        replay
+        let readable = |step| self.readable_rule(step, &group.trial, addressing);
+        let (rules, counts_others): (_, Vec<_>) = group.steps.iter().map(readable).unzip();
+        Replay { rules, expect, counts_other_calls: counts_others.contains(&true) }
     }
 
     /// The step's rule, and whether its schedule counts other calls too.
     fn readable_rule(&self, step: &Step, trial: &Trial, addressing: Addressing) -> (Rule, bool) {
-        let (rule, entry, log) = (self.rule(step), &self.catalogue[step.entry], &*trial.log);
+        let (rule, candidate, log) =
+            (self.rule(step), &self.catalogue[step.candidate], &*trial.log);
         let matching = |log: &Log, target: &Target| -> Vec<AttemptId> {
-            let counted = log.each_attempt().filter(|(_, attempt)| entry.counts(attempt));
+            let counted = log.each_attempt().filter(|(_, attempt)| candidate.counts(attempt));
             let ids = counted.map(|(id, _)| id);
             ids.filter(|id| log.rematch(&trial.plan, *id, target) == Match::Yes).collect()
         };

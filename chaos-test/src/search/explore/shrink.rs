@@ -17,7 +17,7 @@ impl Explorer<'_> {
             let sooner = Step { from: second.from.saturating_sub(1).max(1), ..second.clone() };
             let was_a_retry = first.site.identity == second.site.identity;
             for alone in [first, if was_a_retry { &sooner } else { second }] {
-                if self.adopt_if_alike(group, vec![alone.clone()])? {
+                if self.keep_if_same_reason(group, vec![alone.clone()])? {
                     break;
                 }
             }
@@ -34,19 +34,19 @@ impl Explorer<'_> {
         while low < high {
             let mut steps = group.steps.clone();
             let count = *steps[index].count.insert(low.midpoint(high));
-            if self.adopt_if_alike(group, steps)? { high = count } else { low = count + 1 }
+            if self.keep_if_same_reason(group, steps)? { high = count } else { low = count + 1 }
         }
         Ok(())
     }
 
     /// Makes these steps the group's, if they fail for its reason.
-    fn adopt_if_alike(&self, group: &mut Group, steps: Vec<Step>) -> Result<bool, EarlyStop> {
+    fn keep_if_same_reason(&self, group: &mut Group, steps: Vec<Step>) -> Result<bool, EarlyStop> {
         let trial = self.run_steps(&steps)?;
-        let alike = trial.cause() == Some(group.reason);
-        if alike {
+        let is_same = trial.cause() == Some(group.reason);
+        if is_same {
             (group.steps, group.trial) = (steps, trial);
         }
-        Ok(alike)
+        Ok(is_same)
     }
 
     /// Reruns the plan that will be printed: the plain form if that fails again, else the exact one.

@@ -23,8 +23,10 @@ pub(super) struct CallSite {
 #[derive(Clone, Debug)]
 pub(super) struct Step {
     pub(super) site: Arc<CallSite>,
+    /// The attempt that it would hit, in the run in which it was found.
+    pub(super) attempt: AttemptId,
     /// An index into the catalogue.
-    pub(super) entry: usize,
+    pub(super) candidate: usize,
     /// The site's first match that gets the fault.
     pub(super) from: u64,
     /// How many matches get it. None for all the rest.
@@ -35,7 +37,7 @@ impl Step {
     /// The same in every process, so that shards agree.
     pub(super) fn key(&self) -> u64 {
         let site = self.site.identity.0[..8].iter().fold(0, |key, byte| key << 8 | *byte as u64);
-        site ^ ((self.entry as u64) << 32) ^ self.from
+        site ^ ((self.candidate as u64) << 32) ^ self.from
     }
 
     /// Its schedule in a rule whose `from`th match is this step's first.
@@ -50,7 +52,7 @@ impl Step {
 
 impl Explorer<'_> {
     pub(super) fn rule(&self, step: &Step) -> Rule {
-        let rule = Rule::new(self.catalogue[step.entry].fault.clone());
+        let rule = Rule::new(self.catalogue[step.candidate].fault.clone());
         rule.target(step.site.target.clone()).schedule(step.schedule_from(step.from))
     }
 
@@ -65,23 +67,23 @@ impl Explorer<'_> {
         log.each_attempt().filter(wanted).map(|(id, _)| id)
     }
 
-    /// Every step that could be taken in a run like this one, with the attempt that it would hit.
-    pub(super) fn steps(&self, log: &Log) -> Vec<(AttemptId, Step)> {
+    /// Every step that could be taken in a run like this one.
+    pub(super) fn steps(&self, log: &Log) -> Vec<Step> {
         let plan = self.plan();
         let mut in_scope = self.in_scope(log).peekable();
         let mut matches: HashMap<(Digest, usize), u64> = HashMap::new();
         let mut steps = Vec::new();
         for (id, attempt) in log.each_attempt() {
-            let open = in_scope.next_if_eq(&id).is_some();
-            let (call, link) =
-                (CallSite::of_call(plan, attempt), CallSite::of_connections(plan, attempt));
-            for (index, entry) in self.catalogue.iter().enumerate() {
-                let site = if entry.fault.acts_on_connections() { &link } else { &call };
+            let is_in_scope = in_scope.next_if_eq(&id).is_some();
+            let call = CallSite::of_call(plan, attempt);
+            let connections = CallSite::of_connections(plan, attempt);
+            for (index, candidate) in self.catalogue.iter().enumerate() {
+                let site = if candidate.fault.acts_on_connections() { &connections } else { &call };
                 let from = matches.entry((site.identity, index)).or_default();
-                *from += u64::from(entry.counts(attempt));
-                if open && entry.suits(attempt) {
-                    let count = (!entry.outage).then_some(1);
-                    steps.push((id, Step { site: site.clone(), entry: index, from: *from, count }));
+                *from += u64::from(candidate.counts(attempt));
+                if is_in_scope && candidate.suits(attempt) {
+                    let (site, count) = (site.clone(), (!candidate.outage).then_some(1));
+                    steps.push(Step { site, attempt: id, candidate: index, from: *from, count });
                 }
             }
         }

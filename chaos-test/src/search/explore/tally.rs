@@ -7,7 +7,11 @@ use super::trial::Trial;
 use crate::plan::Reason;
 use crate::report::exploration::rows::{Coverage, Mark};
 
+#[derive(Default)]
 pub(super) struct Tally {
+    /// These two include the runs of other shards' plans.
+    pub(super) runs_done: u64,
+    pub(super) runs_due: u64,
     pub(super) coverage: Coverage,
     /// One for each single. Until the end, a failure's number is an index into `groups`.
     pub(super) marks: Vec<Mark>,
@@ -36,7 +40,7 @@ impl Group {
 
     /// A total order, so that the order in which runs end plays no part.
     pub(super) fn size(&self) -> impl Ord + use<> {
-        let each = |step: &Step| (step.count.unwrap_or(u64::MAX), step.entry, step.from);
+        let each = |step: &Step| (step.count.unwrap_or(u64::MAX), step.candidate, step.from);
         let first_hit = self.trial.log.applied_faults.first().map(|applied| applied.attempt);
         let keys: Vec<_> = self.steps.iter().map(Step::key).collect();
         (self.steps.len(), self.steps.iter().map(each).collect::<Vec<_>>(), first_hit, keys)
@@ -44,14 +48,14 @@ impl Group {
 }
 
 impl Tally {
-    pub(super) fn new(coverage: Coverage, singles: usize, checks: usize) -> Self {
+    pub(super) fn new(explorer: &Explorer<'_>) -> Self {
+        let explore = &explorer.search.explore;
+        let shard = explore.shard.map(|shard| (shard.index, shard.count));
         Self {
-            coverage,
-            marks: vec![Mark::NotRun; singles],
-            groups: Vec::new(),
-            undecided: (0..checks).collect(),
-            has_failed: false,
-            best_safe_run: None,
+            coverage: Coverage { depth: explore.depth, shard, ..Coverage::default() },
+            marks: vec![Mark::NotRun; explorer.singles.len()],
+            undecided: (0..explorer.plan().expect.checks.len()).collect(),
+            ..Self::default()
         }
     }
 
@@ -76,8 +80,7 @@ impl Tally {
         }
         // It is kept to explain an inconclusive check, and the busiest run explains that best.
         let rank = |trial: &Trial| (trial.applied(), trial.log.attempts.len());
-        if self.best_safe_run.as_ref().is_none_or(|best_safe_run| rank(best_safe_run) < rank(trial))
-        {
+        if self.best_safe_run.as_ref().is_none_or(|best| rank(best) < rank(trial)) {
             self.best_safe_run = Some(trial.clone());
         }
     }

@@ -10,9 +10,6 @@ use crate::plan::{Check, Class, Error, Expect, Fault, Outcome, Plan, Reason, Rul
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
 
-/// Always holds. It stands in for a check that is set aside, since a log knows checks by index.
-const NO_CHECK: Check = Check::MinAttempts(1);
-
 #[derive(Clone)]
 pub(super) struct Trial {
     heading: Heading,
@@ -95,15 +92,13 @@ impl Explorer<'_> {
         let asked = &self.plan().expect;
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
         let mut expect = Expect { outcome: Outcome::EndsSafely, ..asked.clone() };
-        let mut stages = rules.iter().flat_map(|rule| rule.fault.stages());
-        if stages.any(|fault: &Fault| fault.class() == Class::Permanent) {
+        let is_permanent = |fault: &Fault| fault.class() == Class::Permanent;
+        if rules.iter().flat_map(|rule| rule.fault.stages()).any(is_permanent) {
             // It is right to give up on a permanent error at once.
             set_aside(&mut expect, |_, check| matches!(check, Check::MinAttempts(_)));
         }
-        let compared = match expect.needs_baseline() || steps.is_empty() {
-            true => expect.clone(),
-            false => expect.clone().matches_baseline(),
-        };
+        let compare = !expect.needs_baseline() && !steps.is_empty();
+        let compared = if compare { expect.clone().matches_baseline() } else { expect.clone() };
         let trial = self.run(rules, compared)?;
         let carried_on = asked.outcome == Outcome::CarriesOn
             && trial.output().is_some()
@@ -111,7 +106,7 @@ impl Explorer<'_> {
         if !carried_on {
             return Ok(trial);
         }
-        // A fallback may well give another answer, and it has no error to on_trial into.
+        // A fallback may well give another answer, and it has no error to look into.
         set_aside(&mut expect, |_, check| matches!(check, Check::ErrorContains(_)));
         Ok(self.rejudge(&trial, Expect { outcome: Outcome::CarriesOn, ..expect }))
     }
@@ -168,10 +163,11 @@ impl Explorer<'_> {
     }
 }
 
+/// Each check keeps its place, since a log refers to checks by index.
 fn set_aside(expect: &mut Expect, unwanted: impl Fn(usize, &Check) -> bool) {
     for (index, check) in expect.checks.iter_mut().enumerate() {
         if unwanted(index, check) {
-            *check = NO_CHECK;
+            *check = Check::SetAside;
         }
     }
 }
