@@ -102,6 +102,8 @@ impl<T> Parameter<T> {
     }
 
     pub(super) const fn named(self, key: &'static str, required: bool) -> Parameter {
+        let is_private = matches!(self.form, Form::Body | Form::Headers);
+        assert!(!(required && is_private), "a pasted failure leaves it out, so make it an option");
         Parameter { key, required, ..Parameter::new(self.form, self.meaning) }
     }
 }

@@ -43,7 +43,7 @@ impl Fault {
         Self { kind, retryable: None, provider: None, misuse: None }
     }
 
-    fn build(name: &str, arguments: &[Argument]) -> Self {
+    pub(crate) fn build(name: &str, arguments: &[Argument]) -> Self {
         let declared = FAULTS.iter().find(|declared| declared.name == name);
         (declared.expect("the name is from the table").build)(arguments)
     }

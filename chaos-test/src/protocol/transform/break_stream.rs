@@ -135,7 +135,8 @@ impl BreakStream {
                 (first_part(&event), BodyEnd::EndEarly)
             }
             StreamFault::MalformedEvent { .. } => return damage(event, steps),
-            _ => (Bytes::new(), BodyEnd::EndEarly),
+            StreamFault::EndEarly { .. } => (Bytes::new(), BodyEnd::EndEarly),
+            StreamFault::Slow { .. } | StreamFault::Split => unreachable!("it has no position"),
         };
         // A hang fails the call only once the client gives up on it.
         let holds = matches!(end, BodyEnd::Hang | BodyEnd::Drip(_));

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::plan::{
-    Argument, Check, Expect, Fault, FaultKind, Form, Invocation, Plan, Rule, Schedule,
-    ScheduleKind, StreamAt, Target, Value,
+    Argument, Check, Expect, Fault, Form, Invocation, Plan, Rule, Schedule, ScheduleKind, StreamAt,
+    Target, Value,
 };
 
 /// Gives a whole scenario with these rules and this expectation, to be saved in this folder.
@@ -62,7 +62,11 @@ struct Shareable {
 impl Shareable {
     fn of(rules: &[Rule], expect: &Expect) -> Self {
         let (mut rules, mut expect, mut withheld) = (rules.to_vec(), expect.clone(), Vec::new());
-        rules.iter_mut().for_each(|rule| strip(&mut rule.fault, &mut withheld));
+        for rule in &mut rules {
+            let mut fault = rule.fault.invocation();
+            strip(&mut fault, &mut withheld);
+            rule.fault = Fault::build(fault.name, &fault.arguments);
+        }
         expect.checks.retain(|check| {
             let has_values =
                 |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
@@ -79,18 +83,20 @@ impl Shareable {
     }
 }
 
-fn strip(fault: &mut Fault, withheld: &mut Vec<String>) {
-    match &mut fault.kind {
-        FaultKind::Error { status, body, headers, .. } => {
-            withheld.extend(body.take().map(|_| format!("your `body` to the {status}")));
-            withheld.extend(headers.first().map(|_| format!("your `headers` to the {status}")));
-            headers.clear();
+/// Removes each body and set of headers, which may hold secrets.
+fn strip(fault: &mut Invocation, withheld: &mut Vec<String>) {
+    let status = fault.arguments.iter().find(|argument| argument.parameter.key == "status_code");
+    let owner = status.map_or(fault.name.to_owned(), value);
+    fault.arguments.retain_mut(|Argument { parameter, value }| {
+        if let Value::Faults(stages) = value {
+            for stage in stages {
+                strip(stage, withheld);
+            }
         }
-        FaultKind::Cascade { stages, .. } => {
-            stages.iter_mut().for_each(|stage| strip(stage, withheld));
-        }
-        _ => {}
-    }
+        let is_private = matches!(parameter.form, Form::Body | Form::Headers);
+        withheld.extend(is_private.then(|| format!("your `{}` to the {owner}", parameter.key)));
+        !is_private
+    });
 }
 
 fn fault(fault: &Fault) -> String {

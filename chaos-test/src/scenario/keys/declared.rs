@@ -44,7 +44,9 @@ pub(super) fn settings() -> &'static [Key] {
     let mut all: Vec<_> = Plan::default().settings().iter().map(|slot| slot.parameter).collect();
     all.retain(|setting| !setting.meaning.is_empty());
     // Messages list `seed` before `timeout`, and a pasted attribute has them the other way round.
-    all.swap(1, 2);
+    let at = |key| all.iter().position(|setting| setting.key == key).expect("it is a setting");
+    let (seed, timeout) = (at("seed"), at("timeout"));
+    all.swap(seed, timeout);
     keys(&all)
 }
 
