@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::problem::unknown;
-use super::read::{Backend, CellWorkload, ExploreKeys, Settings};
+use super::read::{CellWorkload, ExploreKeys, Settings};
 use super::tree::Node;
 use super::{Invalid, Parsed};
 use crate::plan::{Error, Rule};
@@ -71,8 +71,7 @@ impl Cell {
     }
 
     pub(crate) fn starts_a_dependency(&self) -> bool {
-        let mut backends = self.settings.dependencies.iter().map(|dependency| &dependency.backend);
-        backends.any(|backend| matches!(backend, Backend::Service { start: Some(_), .. }))
+        self.settings.dependencies.iter().any(|dependency| dependency.managed.is_some())
     }
 
     /// An error from running the cell, at its key if the file has it.

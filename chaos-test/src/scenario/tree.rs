@@ -126,6 +126,20 @@ impl Node {
         self.optional(key, read)?.ok_or_else(|| self.problem(format!("`{key}` is missing")))
     }
 
+    /// Reads each item under `key`.
+    pub(super) fn each<T>(
+        &self,
+        key: &str,
+        read: impl FnMut(&Node) -> Result<T, Problem>,
+    ) -> Result<Vec<T>, Problem> {
+        self.items_of(key).iter().map(read).collect()
+    }
+
+    /// Refuses the value of `key` in this map, unless the rule holds.
+    pub(super) fn require(&self, holds: bool, key: &'static str, why: &str) -> Result<(), Problem> {
+        if holds { Ok(()) } else { Err(self.plan_problem(&Error::invalid(key, why))) }
+    }
+
     pub(super) fn problem(&self, message: impl Into<String>) -> Problem {
         Problem::at(self.span, message)
     }

@@ -38,7 +38,7 @@ pub(super) fn expect(node: &Node, plan: &Plan) -> Result<Expect, Problem> {
     let named = node.optional("outcome", |node| node.choice(outcomes))?;
     let control = node.optional("fails_with", reason)?.map(Outcome::FailsWith);
     let mut expect = Expect::of(named.or(control).unwrap_or_default());
-    expect.allowed = node.items_of("allow").iter().map(reason).collect::<Result<_, _>>()?;
+    expect.allowed = node.each("allow", reason)?;
     expect.pair_each_failure = node.optional("pair_each_failure", Node::flag)?.unwrap_or(false);
     for entry in node.entries() {
         let Some(check) = CHECKS.iter().find(|check| check.name == &*entry.key) else { continue };
@@ -73,9 +73,8 @@ fn lookup(
     plan: &Plan,
 ) -> Result<Option<Value>, Problem> {
     let key = parameter.key;
-    if let Some(entry) =
-        map.entry(key).or(map.entry("after_events").filter(|_| parameter.form == Form::StreamAt))
-    {
+    let after_events = map.entry("after_events").filter(|_| parameter.form == Form::StreamAt);
+    if let Some(entry) = map.entry(key).or(after_events) {
         return value(&entry.value, parameter, plan).map(Some);
     }
     let wait = match parameter.form.unit() {

@@ -9,14 +9,15 @@ mod route;
 mod rule;
 mod target;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use dependency::{Backend, ScenarioDependency};
 pub(super) use files::Files;
 pub(super) use target::target;
 
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
+use crate::Dependency;
 use crate::plan::{Clock, CommandWorkload, Error, Explore, Plan, SameCall, Target};
 
 /// What one cell asks for.
@@ -25,7 +26,7 @@ pub(super) struct Settings {
     pub(super) name: Option<String>,
     pub(super) ignore: Option<String>,
     pub(super) workload: CellWorkload,
-    pub(super) dependencies: Vec<ScenarioDependency>,
+    pub(super) dependencies: Arc<[Dependency]>,
     pub(super) plan: Plan,
     pub(super) params: Option<serde_json::Value>,
     pub(super) exploration: Option<ExploreKeys>,
@@ -62,16 +63,13 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     plan.expect =
         root.optional("expect", |node| declared::expect(node, &plan))?.unwrap_or_default();
     valid(plan.validate(), root)?;
-    if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload"))
-        && let Err(error) = command.validate(&plan)
-    {
-        let scope = if error.key() == Some("dependencies") { root } else { node };
-        return Err(scope.plan_problem(&error));
-    }
-    if let (CellWorkload::Command(_), Clock::Virtual) = (&workload, plan.clock) {
+    if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload")) {
+        command.validate(&plan).map_err(|error| {
+            (if error.key() == Some("dependencies") { root } else { node }).plan_problem(&error)
+        })?;
         let problem =
             "a command runs on the real clock; the virtual one needs an async Rust workload";
-        valid(Err(Error::invalid("clock", problem)), root)?;
+        root.require(plan.clock == Clock::Real, "clock", problem)?;
     }
     Ok(Settings {
         name: root.optional("name", Node::owned_text)?,
@@ -79,24 +77,22 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
         params: root.optional("params", Node::json)?,
         exploration: root.optional("explore", |node| exploration(node, &plan))?,
         workload,
-        dependencies,
+        dependencies: dependencies.into(),
         plan,
     })
 }
 
-fn valid(result: Result<(), Error>, scope: &Node) -> Result<(), Problem> {
+fn valid<T>(result: Result<T, Error>, scope: &Node) -> Result<T, Problem> {
     result.map_err(|error| scope.plan_problem(&error))
 }
 
 /// `ignore: false` would otherwise skip the test, with "false" for a reason.
 fn ignore_reason(node: &Node) -> Result<String, Problem> {
-    match node.flag() {
-        Ok(_) => Err(node
-            .problem("must be the reason for skipping the scenario")
-            .of_key("ignore")
-            .help("to run it, remove the key")),
-        Err(_) => node.owned_text(),
+    if node.flag().is_ok() {
+        let problem = node.problem("must be the reason for skipping the scenario");
+        return Err(problem.of_key("ignore").help("to run it, remove the key"));
     }
+    node.owned_text()
 }
 
 /// A duration under `key`, or a number of seconds under `<key>_seconds`.
@@ -107,19 +103,15 @@ fn duration_or_seconds(node: &Node, key: &str) -> Result<Option<Duration>, Probl
     Ok(node.optional(key, Node::duration)?.or(seconds))
 }
 
-fn texts(node: &Node, key: &str) -> Result<Vec<String>, Problem> {
-    node.items_of(key).iter().map(Node::owned_text).collect()
-}
-
 fn text_pairs(entries: &[MapEntry]) -> Result<Vec<(String, String)>, Problem> {
     entries.iter().map(|entry| Ok((entry.key.to_string(), entry.value.owned_text()?))).collect()
 }
 
 /// All but the rules and the expectation.
-fn plan(root: &Node, dependencies: &[ScenarioDependency]) -> Result<Plan, Problem> {
+fn plan(root: &Node, dependencies: &[Dependency]) -> Result<Plan, Problem> {
     let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
     let mut plan = Plan {
-        dependencies: dependencies.iter().map(ScenarioDependency::planned).collect(),
+        dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
         success_exit_code: exit_code.flatten().unwrap_or(0),
         ..Plan::default()
@@ -129,9 +121,10 @@ fn plan(root: &Node, dependencies: &[ScenarioDependency]) -> Result<Plan, Proble
 }
 
 fn same_call(node: &Node) -> Result<SameCall, Problem> {
-    let rule = texts(node, "ignore")?.into_iter().fold(SameCall::new(), SameCall::ignore);
-    let rule = texts(node, "ignore_query")?.into_iter().fold(rule, SameCall::ignore_query);
-    let rule = texts(node, "headers")?.into_iter().fold(rule, SameCall::header);
+    let texts = |key| node.each(key, Node::owned_text);
+    let rule = texts("ignore")?.into_iter().fold(SameCall::new(), SameCall::ignore);
+    let rule = texts("ignore_query")?.into_iter().fold(rule, SameCall::ignore_query);
+    let rule = texts("headers")?.into_iter().fold(rule, SameCall::header);
     valid(rule.validate(), node)?;
     Ok(rule)
 }

@@ -1,7 +1,7 @@
 //! Reads the workload, and the `start` of a dependency.
 
-use super::{CellWorkload, Files, duration_or_seconds, text_pairs, texts, valid};
-use crate::plan::error::{positive_duration, require};
+use super::{CellWorkload, Files, duration_or_seconds, text_pairs, valid};
+use crate::plan::error::positive_duration;
 use crate::plan::{CommandWorkload, ManagedProcess, Program, secs};
 use crate::scenario::problem::Problem;
 use crate::scenario::tree::Node;
@@ -12,16 +12,9 @@ pub(super) fn workload(node: &Node, files: &Files) -> Result<CellWorkload, Probl
     }
     let proxy_url_env = node.optional("proxy_url_env", Node::owned_text)?;
     let problem = "must be a variable's name: letters, digits and `_`, with no digit first";
-    valid(
-        require(proxy_url_env.as_deref().is_none_or(is_variable), "proxy_url_env", problem),
-        node,
-    )?;
-    let name = node.optional("name", Node::owned_text)?;
-    Ok(CellWorkload::Command(CommandWorkload {
-        program: program(node, files)?,
-        name,
-        proxy_url_env,
-    }))
+    node.require(proxy_url_env.as_deref().is_none_or(is_variable), "proxy_url_env", problem)?;
+    let (name, program) = (node.optional("name", Node::owned_text)?, program(node, files)?);
+    Ok(CellWorkload::Command(CommandWorkload { program, name, proxy_url_env }))
 }
 
 fn is_variable(name: &str) -> bool {
@@ -34,25 +27,20 @@ pub(super) fn managed(node: &Node, files: &Files) -> Result<ManagedProcess, Prob
     let readiness = node.get("readiness").unwrap_or(&none);
     let readiness_path = readiness.optional("path", Node::owned_text)?;
     let rooted = readiness_path.as_ref().is_none_or(|path| path.starts_with('/'));
-    valid(require(rooted, "path", "must start with `/`"), readiness)?;
+    readiness.require(rooted, "path", "must start with `/`")?;
     let readiness_timeout = duration_or_seconds(readiness, "timeout")?.unwrap_or(secs(5));
     valid(positive_duration("timeout", readiness_timeout), readiness)?;
     Ok(ManagedProcess { program: program(node, files)?, readiness_path, readiness_timeout })
 }
 
 fn program(node: &Node, files: &Files) -> Result<Program, Problem> {
-    let (command, env) = (texts(node, "command")?, text_pairs(node.entries_of("env"))?);
+    let command = node.each("command", Node::owned_text)?;
+    let env = text_pairs(node.entries_of("env"))?;
     let named = command.first().is_some_and(|program| !program.is_empty());
+    node.require(named, "command", "its first item must name a program")?;
+    node.require(!command.iter().any(|part| part.contains('\0')), "command", "may not hold a NUL")?;
     let bad_name = env.iter().any(|(name, _)| name.is_empty() || name.contains(['=', '\0']));
-    let rules = [
-        (named, "command", "its first item must name a program"),
-        (!command.iter().any(|part| part.contains('\0')), "command", "may not hold a NUL"),
-        (!bad_name, "env", "a name may not be empty or hold `=`; write `NAME: value`"),
-        (!env.iter().any(|(_, value)| value.contains('\0')), "env", "may not hold a NUL"),
-    ];
-    valid(
-        rules.into_iter().try_for_each(|(holds, key, problem)| require(holds, key, problem)),
-        node,
-    )?;
+    node.require(!bad_name, "env", "a name may not be empty or hold `=`; write `NAME: value`")?;
+    node.require(!env.iter().any(|(_, value)| value.contains('\0')), "env", "may not hold a NUL")?;
     Ok(Program { command, cwd: files.path(node, "cwd")?, env })
 }

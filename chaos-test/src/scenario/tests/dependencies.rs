@@ -1,13 +1,8 @@
 use std::path::Path;
 
-use super::{cell, program, with};
+use super::{cell, program, route_body, with};
 use crate::plan::{Transport, millis, secs};
-use crate::scenario::read::Backend;
-use crate::scenario::{Cell, CellWorkload};
-
-fn backend(cell: &Cell, index: usize) -> &Backend {
-    &cell.settings.dependencies[index].backend
-}
+use crate::scenario::CellWorkload;
 
 #[test]
 fn a_command_keeps_its_arguments_and_environment_as_typed() {
@@ -37,17 +32,19 @@ fn services_keep_their_order_and_their_free_port() {
     start: { command: [serve], readiness: { path: /health, timeout_seconds: 0.25 } }
   db: { type: tcp, address: '[::1]:5432', start: { command: [postgres] } }",
     );
-    let Backend::Service { url, start: Some(start), .. } = backend(&cell, 0) else { panic!() };
+    let service = |index: usize| {
+        let dependency = &cell.settings.dependencies[index];
+        (dependency.upstream.as_ref().unwrap(), dependency.managed.as_ref().unwrap())
+    };
+    let (url, start) = service(0);
     assert_eq!(url, "http://127.0.0.1:${CHAOS_TEST_PORT}/v1");
     assert_eq!(
         (start.readiness_path.as_deref(), start.readiness_timeout),
         (Some("/health"), millis(250))
     );
     assert_eq!(start.program.cwd, Path::new("/project/scenarios"));
-    let Backend::Service { url, transport, start: Some(start), .. } = backend(&cell, 1) else {
-        panic!()
-    };
-    assert_eq!((url.as_str(), *transport), ("tcp://[::1]:5432", Transport::Tcp));
+    let ((url, start), transport) = (service(1), cell.settings.plan.dependencies[1].transport);
+    assert_eq!((url.as_str(), transport), ("tcp://[::1]:5432", Transport::Tcp));
     assert_eq!((start.readiness_path.as_deref(), start.readiness_timeout), (None, secs(5)));
 }
 
@@ -57,7 +54,6 @@ fn a_json_body_is_sent_as_it_was_typed() {
         "dependency: { type: mock, routes: [{ request: /a, json: \
          { z: 1.10, big: 123456789012345678901234567890, no: no, 7: '7', zip: 010, none: ~ } }] }",
     );
-    let Backend::Routes(routes) = backend(&cell, 0) else { panic!() };
     let body = r#"{"z":1.10,"big":123456789012345678901234567890,"no":"no","7":"7","zip":"010","none":null}"#;
-    assert_eq!(routes[0].body, body);
+    assert_eq!(route_body(&cell, "/a"), body);
 }

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use super::source::Source;
 use super::{Cell, CellWorkload, Invalid, Scenario};
+use crate::mock::Handlers;
 use crate::plan::Program;
 
 fn open(bytes: impl AsRef<[u8]>) -> Result<Scenario, Invalid> {
@@ -49,6 +50,14 @@ fn assert_refused(bytes: impl AsRef<[u8]>, place: &str, words: &str) {
     let error = error(bytes);
     let located = error.contains(&format!("case.yaml:{place}\n"));
     assert!(located && error.contains(words), "wanted {words:?} at {place}, got:\n{error}");
+}
+
+/// The body with which the first dependency answers a GET.
+fn route_body(cell: &Cell, path: &str) -> bytes::Bytes {
+    let mocks = cell.settings.dependencies[0].try_clone().unwrap().mocks;
+    let responder = Handlers::new(mocks).unwrap().in_process().unwrap();
+    let request = http::Request::get(path).body(bytes::Bytes::new()).unwrap();
+    responder.respond(&request).unwrap().into_body()
 }
 
 fn program(cell: &Cell) -> &Program {

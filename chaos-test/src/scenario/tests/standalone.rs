@@ -6,7 +6,6 @@ use serde_json::json;
 use super::{assert_refused, cell, program, with};
 use crate::plan::{Expect, Fault, Rule};
 use crate::scenario::Scenario;
-use crate::scenario::read::Backend;
 
 #[test]
 fn a_saved_cell_runs_from_another_folder() {
@@ -58,8 +57,7 @@ expect: { outcome: ends_safely, matches_baseline: true }
     assert_eq!(saved.rules(), rules);
     assert_eq!(program(&saved).command, program(&cell).command);
     assert_eq!(program(&saved).cwd.canonicalize().unwrap(), program(&cell).cwd);
-    let Backend::Routes(routes) = &saved.settings.dependencies[0].backend else { panic!() };
-    assert_eq!(routes[0].body, "[7]");
+    assert_eq!(super::route_body(&saved, "/a"), "[7]");
 }
 
 #[test]
