@@ -61,7 +61,7 @@ fn search(
     bisect(severities, |severity| {
         let experiment = experiment(severity).context(context.clone());
         require(
-            experiment.exploration().is_none(),
+            experiment.explore.is_none(),
             "explore",
             "a breaking point is searched for one plan",
         )?;

@@ -66,10 +66,7 @@ impl Experiment {
     /// The fault of a test that has one rule. It comes before any added with [`rule`](Self::rule).
     pub fn fault(mut self, fault: Fault) -> Self {
         if self.fault.replace(fault).is_some() {
-            self.misuse.get_or_insert(Error::invalid(
-                "fault",
-                "it is given twice; add further faults with `rule`",
-            ));
+            self.refuse("fault", "it is given twice; add further faults with `rule`");
         }
         self
     }
@@ -119,12 +116,13 @@ impl Experiment {
     /// Makes the unnamed dependency a real service. See [`Dependency::upstream`].
     pub fn upstream(mut self, url: impl Into<String>) -> Self {
         if self.unnamed.as_ref().is_some_and(|dependency| dependency.upstream.is_some()) {
-            self.misuse.get_or_insert(Error::invalid(
-                "upstream",
-                "it is given twice; add further ones with `dependency`",
-            ));
+            self.refuse("upstream", "it is given twice; add further ones with `dependency`");
         }
         self.with_unnamed(|dependency| dependency.upstream(url))
+    }
+
+    fn refuse(&mut self, key: &'static str, problem: &str) {
+        self.misuse.get_or_insert(Error::invalid(key, problem));
     }
 
     fn with_unnamed(mut self, change: impl FnOnce(Dependency) -> Dependency) -> Self {
@@ -230,11 +228,8 @@ impl Experiment {
     /// Starts the mocks and proxies, for a workload that the caller runs itself.
     #[track_caller]
     pub fn start(self) -> Result<Session, Error> {
-        require(
-            self.explore.is_none(),
-            "explore",
-            "it runs the workload many times; use `run` instead of `start`",
-        )?;
+        let problem = "it runs the workload many times; use `run` instead of `start`";
+        require(self.explore.is_none(), "explore", problem)?;
         Session::start(self.into_setup()?)
     }
 }
@@ -242,7 +237,6 @@ impl Experiment {
 impl Experiment {
     /// A scenario's plan, but for its dependencies. The pattern has no `..`, so a new setting does
     /// not compile until it has its method, which the attribute and a pasted failure call.
-    #[cfg(feature = "scenarios")]
     #[deny(unused_variables)]
     #[rustfmt::skip]
     pub(crate) fn of_plan(plan: Plan) -> Self {
@@ -266,7 +260,6 @@ impl Experiment {
     }
 
     /// Has an exploration print and save its failures as scenarios.
-    #[cfg(feature = "scenarios")]
     pub(crate) fn saved_as(
         mut self,
         writer: impl Fn(&[Rule], &Expect, u64, &std::path::Path) -> String + Send + Sync + 'static,

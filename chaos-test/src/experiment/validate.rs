@@ -19,10 +19,8 @@ impl Experiment {
         plan.dependencies =
             dependencies.iter().copied().map(Dependency::validate).collect::<Result<_, _>>()?;
         if let Some(fault) = self.fault.clone() {
-            let (target, schedule) = (
-                self.target.clone().unwrap_or_default(),
-                self.schedule.clone().unwrap_or_default(),
-            );
+            let target = self.target.clone().unwrap_or_default();
+            let schedule = self.schedule.clone().unwrap_or_default();
             plan.rules.insert(0, Rule { fault, target, schedule });
         } else {
             let problem = "it belongs to `fault`, and there is none; a `rule` takes its own";
@@ -35,8 +33,8 @@ impl Experiment {
                 validate_forbidden_tool(target, &dependencies)?;
             }
         }
-        if let Some(explore) = &self.explore {
-            validate_exploration(explore, self.target.as_ref(), &plan)?;
+        if let Some((explore, target)) = self.exploration() {
+            validate_exploration(&explore, &target, &plan)?;
         }
         Ok(plan)
     }
@@ -66,22 +64,15 @@ fn validate_forbidden_tool(target: &Target, dependencies: &[&Dependency]) -> Res
     require(served.contains(tool) || requested.contains(tool), "expect", &problem)
 }
 
-fn validate_exploration(
-    explore: &Explore,
-    target: Option<&Target>,
-    plan: &Plan,
-) -> Result<(), Error> {
+fn validate_exploration(explore: &Explore, target: &Target, plan: &Plan) -> Result<(), Error> {
     explore.validate()?;
     require(
         explore.shard.is_none() || !matches!(plan.expect.outcome, Outcome::FailsWith(_)),
         "fails_with",
         "only one shard would hold the failing plan; run a negative control whole",
     )?;
-    require(
-        plan.rules.is_empty(),
-        "explore",
-        "it picks the faults itself, so it takes no `fault` or `rule`",
-    )?;
+    let problem = "it picks the faults itself, so it takes no `fault` or `rule`";
+    require(plan.rules.is_empty(), "explore", problem)?;
     require(!plan.dry_run, "explore", "a dry run injects nothing, so there is nothing to explore")?;
     require(
         !matches!(plan.expect.outcome, Outcome::Recovers | Outcome::Tolerates | Outcome::GivesUp),
@@ -89,5 +80,6 @@ fn validate_exploration(
         "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
          fails_with; to insist on retries, add min_attempts",
     )?;
-    target.map_or(Ok(()), |target| target.validate().and_then(|()| plan.validate_reach(target)))
+    target.validate()?;
+    plan.validate_reach(target)
 }

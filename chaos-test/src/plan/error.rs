@@ -94,18 +94,14 @@ pub(crate) fn positive_duration(key: &'static str, value: Duration) -> Result<()
 }
 
 pub(crate) fn json_pointer(key: &'static str, pointer: &str) -> Result<(), Error> {
-    if pointer.is_empty() || pointer.starts_with('/') {
-        return Ok(());
-    }
-    Err(Error::invalid(key, format!("{pointer:?} must be a JSON pointer, such as \"/a/0/b\"")))
+    let problem = format!("{pointer:?} must be a JSON pointer, such as \"/a/0/b\"");
+    require(pointer.is_empty() || pointer.starts_with('/'), key, &problem)
 }
 
 pub(crate) fn header_name(key: &'static str, name: &str) -> Result<(), Error> {
-    match http::HeaderName::try_from(name) {
-        Ok(_) => Ok(()),
-        // The text is not echoed: a whole `name: value` line is the usual mistake.
-        Err(_) => Err(Error::invalid(key, "a header name holds only letters, digits and `-_.`")),
-    }
+    // The text is not echoed: a whole `name: value` line is the usual mistake.
+    let valid = http::HeaderName::try_from(name).is_ok();
+    require(valid, key, "a header name holds only letters, digits and `-_.`")
 }
 
 /// Checks a header that the user wants sent, without echoing its value.
@@ -114,9 +110,6 @@ pub(crate) fn response_header(name: &str, value: &str) -> Result<(), Error> {
     let frames_the_body =
         ["content-length", "transfer-encoding"].iter().any(|own| name.eq_ignore_ascii_case(own));
     require(!frames_the_body, "headers", &format!("{name} follows from the body; leave it out"))?;
-    require(
-        http::HeaderValue::try_from(value).is_ok(),
-        "headers",
-        &format!("the value of {name} holds a line break or another control character"),
-    )
+    let problem = format!("the value of {name} holds a line break or another control character");
+    require(http::HeaderValue::try_from(value).is_ok(), "headers", &problem)
 }

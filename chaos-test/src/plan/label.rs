@@ -23,11 +23,8 @@ pub(crate) fn invocation_label(invocation: &Invocation) -> String {
     let mut label = invocation.name.to_owned();
     for argument in &invocation.arguments {
         let (key, value) = (argument.parameter.key, value_label(argument));
-        label += &if argument.parameter.required {
-            format!(" {value}")
-        } else {
-            format!(" {key}={value}")
-        };
+        let key = if argument.parameter.required { String::new() } else { format!("{key}=") };
+        label += &format!(" {key}{value}");
     }
     label
 }
@@ -71,15 +68,10 @@ pub(crate) fn schedule_label(schedule: &Schedule, unit: &str) -> String {
         ScheduleKind::FirstAttempts(1) => "on the first attempt of each call".to_owned(),
         ScheduleKind::FirstAttempts(count) => format!("on the first {count} attempts of each call"),
         ScheduleKind::During(span) => format!("from {} to {}", Brief(span.start), Brief(span.end)),
-        ScheduleKind::Probability { probability, window: None, .. } => {
-            format!("with probability {probability}")
-        }
-        ScheduleKind::Probability { probability, window: Some(window), .. } => {
-            format!(
-                "with probability {probability} on {units} {} to {}",
-                window.start(),
-                window.end()
-            )
+        ScheduleKind::Probability { probability, window, .. } => {
+            let window =
+                window.as_ref().map(|it| format!(" on {units} {} to {}", it.start(), it.end()));
+            format!("with probability {probability}{}", window.unwrap_or_default())
         }
     }
 }

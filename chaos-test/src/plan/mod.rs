@@ -20,20 +20,17 @@ mod upstream;
 
 use std::time::Duration;
 
-#[cfg(feature = "scenarios")]
-pub(crate) use self::{
-    error::LONGEST_DURATION, error::response_header, expect::CHECKS, fault::FAULTS,
-};
 pub use call::{Attempt, Call};
 pub(crate) use dialect::{Dialect, Orphan};
 pub use error::Error;
+pub(crate) use error::LONGEST_DURATION;
 use error::require;
 pub use expect::Expect;
-pub(crate) use expect::{Check, CustomCheck, Outcome, call_by_name};
+pub(crate) use expect::{CHECKS, Check, CustomCheck, Outcome, call_by_name};
 pub use explore::Explore;
 pub(crate) use explore::Shard;
 pub(crate) use fault::{
-    Action, Class, ConnectionFault, FaultKind, ReplyEdit, Requirement, StreamFault,
+    Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StreamFault,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};
@@ -190,9 +187,13 @@ impl Plan {
         self.dependencies.iter().position(|dependency| dependency.name == name)
     }
 
+    /// The unnamed one is left out.
+    pub(crate) fn dependency_names(&self) -> impl Iterator<Item = &str> {
+        self.dependencies.iter().map(|it| it.name.as_str()).filter(|name| !name.is_empty())
+    }
+
     pub(crate) fn no_such_dependency(&self, name: &str) -> String {
-        let named = self.dependencies.iter().filter(|dependency| !dependency.name.is_empty());
-        let names: Vec<_> = named.map(|dependency| format!("{:?}", dependency.name)).collect();
+        let names: Vec<_> = self.dependency_names().map(|name| format!("{name:?}")).collect();
         match names.is_empty() {
             true => format!("no dependency is named {name:?}; this test has only the unnamed one"),
             false => format!("no dependency is named {name:?}; this test has {}", names.join(", ")),

@@ -10,7 +10,6 @@ use super::error::{self, Error, in_range, json_pointer, require, response_header
 use super::{StreamAt, Target};
 
 /// One row of the table of faults, or of checks.
-#[cfg_attr(not(feature = "scenarios"), allow(dead_code))]
 pub(crate) struct Declaration<Build> {
     /// The Rust method, which is also the name in YAML and in reports.
     pub(crate) name: &'static str,
@@ -125,7 +124,6 @@ pub(super) const fn flag(meaning: &'static str) -> Parameter<bool> {
 }
 
 impl Form {
-    #[cfg(feature = "scenarios")]
     pub(crate) fn unit(self) -> Option<Unit> {
         if let Self::Duration(unit) | Self::PositiveDuration(unit) = self { unit } else { None }
     }

@@ -42,39 +42,28 @@ pub(crate) fn variable_suffix(dependency: &str) -> String {
 impl CommandWorkload {
     /// A variable that means no dependency, or two, would send traffic where no check looks.
     pub(crate) fn validate(&self, plan: &Plan) -> Result<(), Error> {
-        let named = plan.dependencies.iter().filter(|dependency| !dependency.name.is_empty());
         let mut suffixes = BTreeSet::new();
-        for suffix in named.map(|dependency| variable_suffix(&dependency.name)) {
+        for suffix in plan.dependency_names().map(variable_suffix) {
             let problem =
                 format!("two names give the one variable CHAOS_TEST_URL_{suffix}; rename one");
             require(suffixes.insert(suffix), "dependencies", &problem)?;
         }
         let Program { command, env, .. } = &self.program;
-        let texts = command
-            .iter()
-            .map(|word| ("command", word))
-            .chain(env.iter().map(|(_, value)| ("env", value)));
-        for (key, text) in texts {
-            for prefix in ["${CHAOS_TEST_URL_", "${CHAOS_TEST_ADDR_"] {
-                let mut used =
-                    text.split(prefix).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-                if let Some(unknown) = used.find(|suffix| {
-                    *suffix == variable_suffix(suffix) && !suffixes.contains(*suffix)
-                }) {
-                    let valid: Vec<_> =
-                        suffixes.iter().map(|suffix| format!("{prefix}{suffix}}}")).collect();
-                    let valid = if valid.is_empty() {
-                        "none is named".to_owned()
-                    } else {
-                        format!("there are {}", valid.join(", "))
-                    };
-                    return Err(Error::invalid(
-                        key,
-                        format!("{prefix}{unknown}}} means no dependency; {valid}"),
-                    ));
-                }
-            }
-        }
-        Ok(())
+        command.iter().try_for_each(|word| known_variables("command", word, &suffixes))?;
+        env.iter().try_for_each(|(_, value)| known_variables("env", value, &suffixes))
     }
+}
+
+fn known_variables(key: &'static str, text: &str, known: &BTreeSet<String>) -> Result<(), Error> {
+    let is_unknown = |suffix: &&str| *suffix == variable_suffix(suffix) && !known.contains(*suffix);
+    for prefix in ["${CHAOS_TEST_URL_", "${CHAOS_TEST_ADDR_"] {
+        let mut used = text.split(prefix).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+        let Some(unknown) = used.find(is_unknown) else { continue };
+        let valid: Vec<_> = known.iter().map(|suffix| format!("{prefix}{suffix}}}")).collect();
+        let lead = if valid.is_empty() { "none is named" } else { "there are " };
+        let problem =
+            format!("{prefix}{unknown}}} means no dependency; {lead}{}", valid.join(", "));
+        return Err(Error::invalid(key, problem));
+    }
+    Ok(())
 }

@@ -121,10 +121,6 @@ impl Reason {
         Self::OrphanedToolCall,
     ];
 
-    pub(crate) fn from_code(code: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|reason| reason.code() == code)
-    }
-
     /// Findings are listed in the order in which the reasons are declared.
     pub(crate) fn rank(self) -> usize {
         self as usize
@@ -163,7 +159,7 @@ impl Serialize for Reason {
 impl<'de> Deserialize<'de> for Reason {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let code = String::deserialize(deserializer)?;
-        Self::from_code(&code)
-            .ok_or_else(|| serde::de::Error::custom(format!("unknown reason code {code:?}")))
+        let known = Self::ALL.iter().copied().find(|reason| reason.code() == code);
+        known.ok_or_else(|| serde::de::Error::custom(format!("unknown reason code {code:?}")))
     }
 }

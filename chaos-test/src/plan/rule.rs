@@ -42,18 +42,14 @@ impl Rule {
         self.fault.validate()?;
         self.target.validate()?;
         self.schedule.validate()?;
-        let name = self.fault.name();
         if self.fault.acts_on_connections() {
-            require(
-                !self.target.needs_a_request(),
-                "target",
-                &format!("{name} acts on connections, so its target can name only a dependency"),
-            )?;
-            require(
-                !matches!(self.schedule.kind, ScheduleKind::FirstAttempts(_)),
-                "first_attempts",
-                &format!("{name} counts connections, not calls; use a range such as 1..=2"),
-            )?;
+            let name = self.fault.name();
+            let problem = "acts on connections, so its target can name only a dependency";
+            require(!self.target.needs_a_request(), "target", &format!("{name} {problem}"))?;
+            let counts_calls = matches!(self.schedule.kind, ScheduleKind::FirstAttempts(_));
+            let problem =
+                format!("{name} counts connections, not calls; use a range such as 1..=2");
+            require(!counts_calls, "first_attempts", &problem)?;
         }
         require(
             self.target.call.is_none() || self.fault.applies_to_futures(),

@@ -137,16 +137,10 @@ impl Schedule {
             }
             ScheduleKind::Probability { probability, window, .. } => {
                 let exact = millionths(*probability) as f64 / 1e6 == *probability;
-                require(
-                    *probability > 0.0 && *probability <= 1.0 && exact,
-                    "probability",
-                    &format!(
-                        "must be above 0 and at most 1, with six decimals at most, got {probability}"
-                    ),
-                )?;
-                window
-                    .iter()
-                    .try_for_each(|window| ordered("window", *window.start(), *window.end()))
+                let valid = *probability > 0.0 && *probability <= 1.0 && exact;
+                let rule = "must be above 0 and at most 1, with six decimals at most";
+                require(valid, "probability", &format!("{rule}, got {probability}"))?;
+                window.iter().try_for_each(|it| ordered("window", *it.start(), *it.end()))
             }
         }
     }

@@ -160,44 +160,33 @@ impl Target {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
+        let check = |holds, problem: &str| require(holds, "target", problem);
         if let Some(name) = &self.call {
-            let plain = *self == Self::call(name);
-            require(plain, "target", "a call target takes a name and no other condition")?;
-            return require(!name.is_empty(), "target", "a call's name must not be empty");
+            check(*self == Self::call(name), "a call target takes a name and no other condition")?;
+            return check(!name.is_empty(), "a call's name must not be empty");
         }
         if let Some(method) = &self.method {
-            let valid =
-                http::Method::from_bytes(method.as_bytes()).is_ok() && !method.contains('*');
-            require(
-                valid,
-                "target",
-                "must be `[METHOD] /path`; leave the method out to match any",
-            )?;
+            let valid = method.parse::<http::Method>().is_ok() && !method.contains('*');
+            check(valid, "must be `[METHOD] /path`; leave the method out to match any")?;
         }
         // The text is not echoed, since a query or a whole URL may hold a secret.
         if let Some(path) = &self.path {
-            require(
+            check(
                 path.starts_with('/'),
-                "target",
                 "must be `[METHOD] /path`, where the path starts with `/`, as in `GET /customer/*`",
             )?;
-            require(
+            check(
                 !path.contains(['?', '[', ']']),
-                "target",
                 "a path may not hold `?`, `[` or `]`: `*` is the only wildcard, and the query \
                  plays no part",
             )?;
         }
         self.headers.iter().try_for_each(|(name, _)| header_name("target", name))?;
         self.json.iter().try_for_each(|(pointer, _)| json_pointer("target", pointer))?;
-        require(self.tool.as_deref() != Some(""), "target", "a tool's name must not be empty")?;
-        let is_hex =
-            |hex: &str| (4..=64).contains(&hex.len()) && hex.bytes().all(|b| b.is_ascii_hexdigit());
-        require(
-            self.fingerprint.as_deref().is_none_or(is_hex),
-            "target",
-            "a fingerprint must be 4 to 64 hex digits",
-        )
+        check(self.tool.as_deref() != Some(""), "a tool's name must not be empty")?;
+        let Some(hex) = &self.fingerprint else { return Ok(()) };
+        let is_hex = (4..=64).contains(&hex.len()) && hex.bytes().all(|b| b.is_ascii_hexdigit());
+        check(is_hex, "a fingerprint must be 4 to 64 hex digits")
     }
 }
 
@@ -228,11 +217,8 @@ fn glob(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
-    let after =
-        |text: &str, part| text.split_once(part).map(|(before, _)| before.len() + str::len(part));
-    between.is_some_and(|text| {
-        middle.split('*').try_fold(0, |at, part| Some(at + after(&text[at..], part)?)).is_some()
-    })
+    let after = |text, part| Some(str::split_once(text, part)?.1);
+    between.and_then(|text| middle.split('*').try_fold(text, after)).is_some()
 }
 
 impl From<&str> for Target {

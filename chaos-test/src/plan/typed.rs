@@ -34,7 +34,7 @@ typed!(
     Target(Target)
 );
 
-/// An enum whose variants have names in YAML. `choices!` implements it.
+/// An enum whose variants have names in YAML, and paths in Rust. `choices!` implements it.
 pub(crate) trait Choice: Copy + PartialEq + 'static {
     const VARIANTS: &[Self];
     const NAMES: &[&str];

@@ -41,7 +41,6 @@ pub(crate) enum Outcome {
 
 impl Outcome {
     /// Those that take no argument.
-    #[cfg(feature = "scenarios")]
     pub(crate) const PLAIN: [Self; 6] = [
         Self::Survives,
         Self::Recovers,

@@ -18,7 +18,6 @@ macro_rules! checks {
             SetAside,
         }
 
-        #[cfg_attr(not(feature = "scenarios"), allow(dead_code))]
         pub(crate) const CHECKS: &[Declaration<fn(Expect, &[Argument]) -> Expect>] = &[$(Declaration {
             name: stringify!($name),
             meaning: $meaning,

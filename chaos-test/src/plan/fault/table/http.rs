@@ -121,11 +121,8 @@ impl Fault {
             *retry_after = value;
             return self;
         }
-        self.with_option_of(
-            "http_error, http_rate_limit and rate_limit_storm",
-            "retry_after",
-            value,
-        )
+        let owners = "http_error, http_rate_limit and rate_limit_storm";
+        self.with_option_of(owners, "retry_after", value)
     }
 
     /// Picks the form in which `http_rate_limit` says how long to wait.
