@@ -3,13 +3,12 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, DATE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
-use serde_json::Value;
 
 use super::facts::RequestInfo;
 use super::model::{self, ApiError};
-use super::{grpc, mcp};
+use super::{grpc, mcp, response};
 use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_millis};
 
 const FAULT_HEADER: &str = "x-agent-chaos-fault";
@@ -61,6 +60,8 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
     };
     let of_model = |cause| model_error(provider.unwrap_or(Provider::OpenAi), cause);
     let call = request.rpc_request();
+    let rpc_error =
+        |status, code| response::json(status, [], &mcp::standard_error(&call["id"], code));
     let mut response = match &fault.kind {
         FaultKind::Error { status, body, headers, retry_after } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);
@@ -89,12 +90,10 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         FaultKind::LlmAuthError => of_model(ApiError::BadKey),
         FaultKind::LlmContextOverflow => of_model(ApiError::ContextOverflow),
         FaultKind::McpToolError => {
-            with_json(200, mcp::result(call, mcp::tool_result("The tool failed.", true)))
+            response::json(200, [], &mcp::result(call, mcp::tool_result("The tool failed.", true)))
         }
-        FaultKind::McpRpcError { code } => with_json(200, mcp::standard_error(&call["id"], *code)),
-        FaultKind::McpSessionExpired => {
-            with_json(404, mcp::standard_error(&call["id"], mcp::SESSION_NOT_FOUND))
-        }
+        FaultKind::McpRpcError { code } => rpc_error(200, *code),
+        FaultKind::McpSessionExpired => rpc_error(404, mcp::SESSION_NOT_FOUND),
         FaultKind::GrpcStatus { code } => {
             let mut response = Response::new(Bytes::new());
             *response.headers_mut() = grpc::failure(*code);
@@ -122,7 +121,7 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
 
 fn model_error(provider: Provider, cause: ApiError<'_>) -> Response<Bytes> {
     let error = model::api(provider).error(cause);
-    let mut response = with_json(error.status, error.body);
+    let mut response = response::json(error.status, [], &error.body);
     response.headers_mut().extend(header_map(&error.headers));
     response
 }
@@ -132,22 +131,13 @@ fn header_map(headers: &[(impl AsRef<str>, String)]) -> HeaderMap {
     headers.iter().filter_map(|(name, value)| parse(name.as_ref(), value)).collect()
 }
 
-fn with_json(status: u16, body: Value) -> Response<Bytes> {
-    with_body(status, "application/json", body.to_string())
-}
-
-fn with_body(status: u16, media_type: &'static str, body: impl Into<Bytes>) -> Response<Bytes> {
-    let mut response = Response::new(body.into());
-    *response.status_mut() = StatusCode::from_u16(status).expect("the plan has checked the status");
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
-    response
+fn with_body(status: u16, media_type: &str, body: impl Into<Bytes>) -> Response<Bytes> {
+    response::new(status, [("content-type", media_type)], body)
 }
 
 fn reason(status: u16) -> &'static str {
-    StatusCode::from_u16(status)
-        .ok()
-        .and_then(|status| status.canonical_reason())
-        .unwrap_or("Error")
+    let status = StatusCode::from_u16(status).ok();
+    status.and_then(|status| status.canonical_reason()).unwrap_or("Error")
 }
 
 fn error(status: u16) -> Response<Bytes> {
@@ -195,13 +185,12 @@ pub(crate) fn retry_hint(headers: &HeaderMap, now: SystemTime) -> Option<(Durati
         Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok()
     };
     let date = |name| httpdate::parse_http_date(text(name)?).ok();
-    let in_millis = number(RETRY_AFTER_MS, 1000.0).map(|wait| (wait, RetryHint::Millis));
-    in_millis.or_else(|| Some((number(RETRY_AFTER.as_str(), 1.0)?, RetryHint::Seconds))).or_else(
-        || {
-            // A client may count from its own clock or from the server's; the shorter wait is enough.
-            let from = date(DATE.as_str()).map_or(now, |sent| sent.max(now));
-            let wait = date(RETRY_AFTER.as_str())?.duration_since(from).unwrap_or_default();
-            Some((secs(wait.as_secs()), RetryHint::Date))
-        },
-    )
+    let in_millis = number(RETRY_AFTER_MS, 1000.0).zip(Some(RetryHint::Millis));
+    let in_seconds = || number(RETRY_AFTER.as_str(), 1.0).zip(Some(RetryHint::Seconds));
+    in_millis.or_else(in_seconds).or_else(|| {
+        // A client may count from its own clock or from the server's; the shorter wait is enough.
+        let from = date(DATE.as_str()).map_or(now, |sent| sent.max(now));
+        let wait = date(RETRY_AFTER.as_str())?.duration_since(from).unwrap_or_default();
+        Some((secs(wait.as_secs()), RetryHint::Date))
+    })
 }

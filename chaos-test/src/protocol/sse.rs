@@ -55,11 +55,8 @@ pub(crate) fn write(name: Option<&str>, id: Option<&str>, data: &str) -> String 
     let data = data.replace("\r\n", "\n");
     let lines = data.split(['\n', '\r']).map(|line| ("data", line));
     let fields = name.map(|name| ("event", name)).into_iter().chain(id.map(|id| ("id", id)));
-    fields
-        .chain(lines)
-        .flat_map(|(field, value)| [field, ": ", value, "\n"])
-        .chain(["\n"])
-        .collect()
+    let block = fields.chain(lines).flat_map(|(field, value)| [field, ": ", value, "\n"]);
+    block.chain(["\n"]).collect()
 }
 
 /// An event that is named after its data's `type`.

@@ -15,6 +15,7 @@ pub(super) mod tool;
 
 use std::sync::Arc;
 
+use self::responder::McpResponder;
 use super::MockTool;
 use crate::plan::Error;
 use crate::plan::error::require;
@@ -39,10 +40,7 @@ impl Server {
 
     /// A responder with no sessions yet.
     pub(crate) fn responder(&self) -> Arc<dyn Responder> {
-        Arc::new(responder::McpResponder {
-            tools: self.tools.clone(),
-            sessions: Default::default(),
-        })
+        Arc::new(McpResponder { tools: self.tools.clone(), sessions: Default::default() })
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

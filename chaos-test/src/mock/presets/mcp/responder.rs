@@ -27,6 +27,8 @@ pub(super) struct McpResponder {
 /// An HTTP status and the JSON-RPC error that goes with it.
 struct Rejection(u16, Value);
 
+type Answer = Result<Response<Bytes>, Rejection>;
+
 fn bad_request(message: &Value, code: i64, problem: &str) -> Rejection {
     Rejection(400, mcp::error(&message["id"], code, problem))
 }
@@ -61,7 +63,7 @@ impl McpResponder {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn post(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Rejection> {
+    fn post(&self, request: &Request<Bytes>) -> Answer {
         let message: Value = serde_json::from_slice(request.body())
             .map_err(|_| bad_request(&Value::Null, mcp::PARSE_ERROR, "The body is not JSON"))?;
         let (method, id) = (message["method"].as_str(), message.get("id"));
@@ -128,11 +130,7 @@ impl McpResponder {
         index.filter(|index| self.sessions().get(*index) == Some(&true)).ok_or_else(unknown)
     }
 
-    fn resume(
-        &self,
-        request: &Request<Bytes>,
-        event_id: &str,
-    ) -> Result<Response<Bytes>, Rejection> {
+    fn resume(&self, request: &Request<Bytes>, event_id: &str) -> Answer {
         self.session(request, &Value::Null)?;
         let bytes = URL_SAFE_NO_PAD.decode(event_id).unwrap_or_default();
         let (id, name): (Value, String) = serde_json::from_slice(&bytes).map_err(|_| {
