@@ -40,11 +40,7 @@ pub(super) fn rules_and_timeline(report: &Report) -> String {
 }
 
 pub(super) fn labelled(lines: Labelled) -> String {
-    let mut text = String::new();
-    for (label, line) in lines {
-        _ = write!(text, "\n  {label:<8}  {line}");
-    }
-    text
+    lines.iter().map(|(label, line)| format!("\n  {label:<8}  {line}")).collect()
 }
 
 fn headline(report: &Report) -> String {
@@ -67,10 +63,8 @@ pub(super) fn explanation(report: &Report) -> Labelled {
     if let Outcome::FailsWith(wanted) = report.plan.expect.outcome
         && !report.expectation_met()
     {
-        lines.push((
-            "expected",
-            format!("{wanted}, in a run that was set up and whose faults fired"),
-        ));
+        let expected = format!("{wanted}, in a run that was set up and whose faults fired");
+        lines.push(("expected", expected));
     }
     for (index, finding) in report.findings.iter().enumerate() {
         if index > 0 {

@@ -37,12 +37,8 @@ pub(super) fn render(report: &Report) -> String {
     let cells = |id: AttemptId| {
         let attempt = report.log.attempt(id);
         let at = Brief(attempt.began().at.saturating_sub(origin)).to_string();
-        [
-            id.number().to_string(),
-            at,
-            request_label(&report.plan, attempt),
-            result_label(report, id, true),
-        ]
+        let request = request_label(&report.plan, attempt);
+        [id.number().to_string(), at, request, result_label(report, id, true)]
     };
     let header = ["#", "at", "request", "result"].map(str::to_owned);
     let rows: HashMap<_, _> =
@@ -51,15 +47,12 @@ pub(super) fn render(report: &Report) -> String {
         rows.values().chain([&header]).map(|row| row[column].chars().count()).max().unwrap_or(0)
     };
     let [number, at, request] = [width(0), width(1).max(5), width(2)];
-    let result = rows
-        .iter()
-        .filter(|(id, _)| notes.contains_key(id))
-        .map(|(_, row)| row[3].chars().count())
-        .max()
-        .unwrap_or(0);
+    let noted = rows.iter().filter(|(id, _)| notes.contains_key(id));
+    let result = noted.map(|(_, row)| row[3].chars().count()).max().unwrap_or(0);
     let layout = |row: &[String; 4]| {
         format!("  {:>number$}  {:>at$}  {:request$}  {:result$}", row[0], row[1], row[2], row[3])
     };
+    let ellipsis = format!("  {:>number$}  {:>at$}", "", "...");
 
     let mut table = format!("{}\n", layout(&header).trim_end());
     for line in &lines {
@@ -68,12 +61,8 @@ pub(super) fn render(report: &Report) -> String {
                 Some((_, note)) => format!("{}   <- {note}", layout(&rows[id])),
                 None => layout(&rows[id]),
             },
-            Line::Folded(count) => {
-                format!("  {:>number$}  {:>at$}  {count} more like this", "", "...")
-            }
-            Line::Skipped(count) => {
-                format!("  {:>number$}  {:>at$}  {count} more requests", "", "...")
-            }
+            Line::Folded(count) => format!("{ellipsis}  {count} more like this"),
+            Line::Skipped(count) => format!("{ellipsis}  {count} more requests"),
         };
         _ = writeln!(table, "{}", text.trim_end());
     }

@@ -93,7 +93,7 @@ impl Report {
     }
 
     /// What only the judge knows: which attempts were retries, and the verdict.
-    pub(crate) fn closing_events(&self) -> impl Iterator<Item = EventLine> {
+    fn closing_events(&self) -> impl Iterator<Item = EventLine> {
         let retries = self.judgement.pairing.retries().map(|(retry, failed, attempt)| {
             Payload::RetryObserved {
                 operation_id: operation_id(retry),
@@ -102,12 +102,9 @@ impl Report {
                 attempt,
             }
         });
+        let (result, reason_code) = (self.verdict(), self.reason());
         let duration_ms = whole_millis(self.log.duration);
-        let verdict = Payload::RunCompleted {
-            result: self.verdict(),
-            reason_code: self.reason(),
-            duration_ms,
-        };
+        let verdict = Payload::RunCompleted { result, reason_code, duration_ms };
         (retries.chain([verdict]).zip(self.log.entries.len()..)).map(|(payload, index)| {
             EventLine::new(&self.heading, index, self.log.duration, payload)
         })

@@ -64,7 +64,7 @@ fn failure(whole: &Report, number: usize, failure: &ExploredFailure) -> String {
         message::rules_and_timeline(report),
         message::labelled(footer),
     );
-    failure.paste.lines().for_each(|line| _ = writeln!(text, "  {}", printable(line)));
+    text.extend(failure.paste.lines().map(|line| format!("  {}\n", printable(line))));
     text
 }
 
@@ -93,8 +93,8 @@ fn grid(grid: &Grid) -> String {
     for block in shown.chunks((LINE_WIDTH.saturating_sub(left + 2) / width).max(1)) {
         text.push('\n');
         let mut line = |head: &str, cell: &dyn Fn(usize) -> String| {
-            let mut line = format!("  {head:left$}  ");
-            block.iter().for_each(|call| _ = write!(line, "{:width$}", cell(*call)));
+            let cells = block.iter().map(|call| format!("{:width$}", cell(*call)));
+            let line = format!("  {head:left$}  {}", String::from_iter(cells));
             _ = writeln!(text, "{}", line.trim_end());
         };
         line("call", &|call| (call + 1).to_string());

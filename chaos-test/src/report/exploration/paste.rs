@@ -13,7 +13,7 @@ use crate::plan::{
 pub(crate) type ScenarioWriter = dyn Fn(&[Rule], &Expect, u64, &Path) -> String + Send + Sync;
 
 pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String {
-    let Shareable { rules, expect, withheld } = Shareable::of(rules, expect);
+    let (rules, expect, withheld) = without_secrets(rules, expect);
     let mut lines = vec!["// Keep your mock, upstream, dependency and same_call keys.".to_owned()];
     lines.extend(withheld.iter().map(|part| format!("// Add {part}.")));
     match rules.as_slice() {
@@ -44,43 +44,34 @@ pub(crate) fn scenario_keys(
     seed: u64,
     write: &ScenarioWriter,
 ) -> String {
-    let Shareable { rules, expect, withheld } = Shareable::of(rules, expect);
+    let (rules, expect, withheld) = without_secrets(rules, expect);
     let mut text = "# In place of `explore` and `expect`:".to_owned();
-    withheld.iter().for_each(|part| _ = write!(text, "\n# Add {part}."));
+    text.extend(withheld.iter().map(|part| format!("\n# Add {part}.")));
     let whole = write(&rules, &expect, seed, Path::new("."));
     let start = whole.rfind(if rules.len() == 1 { "\nfault:" } else { "\nfaults:" });
     text + whole[start.unwrap_or(whole.len())..].trim_end()
 }
 
 /// The rules and checks that are safe to print, and a description of each part that was removed.
-struct Shareable {
-    rules: Vec<Rule>,
-    expect: Expect,
-    withheld: Vec<String>,
-}
-
-impl Shareable {
-    fn of(rules: &[Rule], expect: &Expect) -> Self {
-        let (mut rules, mut expect, mut withheld) = (rules.to_vec(), expect.clone(), Vec::new());
-        for rule in &mut rules {
-            let mut fault = rule.fault.invocation();
-            strip(&mut fault, &mut withheld);
-            rule.fault = Fault::build(fault.name, &fault.arguments);
-        }
-        expect.checks.retain(|check| {
-            let has_values =
-                |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
-            withheld.push(match (check, check.target()) {
-                (Check::Custom(custom), _) => format!("your check {:?} to `expect`", custom.name),
-                (_, Some(target)) if has_values(target) => {
-                    format!("your {} of {:?} to `expect`", check.key(), target.to_string())
-                }
-                _ => return true,
-            });
-            false
-        });
-        Self { rules, expect, withheld }
+fn without_secrets(rules: &[Rule], expect: &Expect) -> (Vec<Rule>, Expect, Vec<String>) {
+    let (mut rules, mut expect, mut withheld) = (rules.to_vec(), expect.clone(), Vec::new());
+    for rule in &mut rules {
+        let mut fault = rule.fault.invocation();
+        strip(&mut fault, &mut withheld);
+        rule.fault = Fault::build(fault.name, &fault.arguments);
     }
+    expect.checks.retain(|check| {
+        let has_values = |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
+        withheld.push(match (check, check.target()) {
+            (Check::Custom(custom), _) => format!("your check {:?} to `expect`", custom.name),
+            (_, Some(target)) if has_values(target) => {
+                format!("your {} of {:?} to `expect`", check.key(), target.to_string())
+            }
+            _ => return true,
+        });
+        false
+    });
+    (rules, expect, withheld)
 }
 
 /// Removes each body and set of headers, which may hold secrets.
@@ -105,14 +96,11 @@ fn fault(fault: &Fault) -> String {
 
 /// `name(required, ..).option(value)`
 fn call(invocation: &Invocation) -> String {
-    let (required, options): (Vec<_>, Vec<_>) =
-        invocation.arguments.iter().partition(|argument| argument.parameter.required);
-    let required: Vec<_> = required.into_iter().map(value).collect();
-    let mut text = format!("{}({})", invocation.name, required.join(", "));
-    for option in options {
-        _ = write!(text, ".{}({})", option.parameter.key, value(option));
-    }
-    text
+    let arguments = || invocation.arguments.iter();
+    let required: Vec<_> = arguments().filter(|it| it.parameter.required).map(value).collect();
+    let options = arguments().filter(|it| !it.parameter.required);
+    let options = options.map(|option| format!(".{}({})", option.parameter.key, value(option)));
+    format!("{}({}){}", invocation.name, required.join(", "), String::from_iter(options))
 }
 
 fn value(argument: &Argument) -> String {
@@ -172,7 +160,7 @@ fn schedule(schedule: &Schedule) -> String {
 
 fn expectation(expect: &Expect) -> String {
     let mut text = format!("Expect::{}()", expect.outcome.name());
-    expect.allowed.iter().for_each(|reason| _ = write!(text, ".allow(Reason::{reason:?})"));
+    text.extend(expect.allowed.iter().map(|reason| format!(".allow(Reason::{reason:?})")));
     text += if expect.pair_each_failure { ".pair_each_failure()" } else { "" };
     for check in expect.checks.iter().filter_map(Check::invocation) {
         _ = write!(text, ".{}", call(&check));

@@ -8,7 +8,7 @@ use crate::report::json::{ExplorationRows, ReportFile};
 /// `section` keeps the anchors of several explorations on one page apart.
 pub(super) fn render(html: &mut Markup, file: &ReportFile, rows: &ExplorationRows, section: usize) {
     html.element("p", "", rows.coverage.summary());
-    rows.notes.iter().for_each(|note| _ = html.element("p", "note", note));
+    html.paragraphs("note", &rows.notes);
     if !rows.grid.rows.is_empty() {
         grid(html, &rows.grid, section);
     }
@@ -48,7 +48,9 @@ fn grid(html: &mut Markup, grid: &Grid, section: usize) {
     html.tag("</tr>");
     for row in &grid.rows {
         html.tag("<tr><th scope=\"row\">").text(&row.fault).tag("</th>");
-        row.marks.iter().for_each(|mark| cell(html, *mark, section));
+        for mark in &row.marks {
+            cell(html, *mark, section);
+        }
         html.tag("</tr>");
     }
     html.tag("</table></div>").element("p", "key quiet", grid.legend());

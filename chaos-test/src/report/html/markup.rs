@@ -42,6 +42,14 @@ impl Markup {
         self.tag(">").text(text).tag("</").tag(name).tag(">")
     }
 
+    pub(super) fn paragraphs<T: Display>(
+        &mut self,
+        class: &'static str,
+        texts: impl IntoIterator<Item = T>,
+    ) -> &mut Self {
+        texts.into_iter().fold(self, |html, text| html.element("p", class, text))
+    }
+
     pub(super) fn append(&mut self, other: &Self) -> &mut Self {
         self.0.push_str(&other.0);
         self

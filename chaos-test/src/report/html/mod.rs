@@ -55,7 +55,6 @@ impl Page {
     }
 
     /// A scenario that has no report, because it is invalid or ignored.
-    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn not_run(&mut self, name: &str, why: &str) {
         let mut html = Markup::default();
         html.tag("<summary>").element("span", "badge quiet", "NOT RUN");

@@ -24,9 +24,7 @@ pub(super) fn summary(html: &mut Markup, file: &ReportFile, code: &str) {
 pub(super) fn details(html: &mut Markup, file: &ReportFile) {
     for finding in &file.findings {
         html.tag("<div class=\"finding\"><p>").element("code", "", finding.code).tag(" ");
-        html.text(&finding.message).tag("</p>");
-        finding.help.iter().for_each(|line| _ = html.element("p", "quiet", line));
-        html.tag("</div>");
+        html.text(&finding.message).tag("</p>").paragraphs("quiet", &finding.help).tag("</div>");
     }
     rules(html, file);
     if file.schema_version == SCHEMA_VERSION {
@@ -36,7 +34,7 @@ pub(super) fn details(html: &mut Markup, file: &ReportFile) {
     }
     // The diagnostics start with the findings' messages.
     let is_note = |line: &&String| file.findings.iter().all(|finding| finding.message != **line);
-    file.diagnostics.iter().filter(is_note).for_each(|note| _ = html.element("p", "note", note));
+    html.paragraphs("note", file.diagnostics.iter().filter(is_note));
     html.element("p", "quiet figures", figures(file).join(" · "));
 }
 

@@ -28,7 +28,9 @@ pub(super) fn render(html: &mut Markup, file: &ReportFile) {
     let by_id: HashMap<_, _> = rows.iter().map(|(_, row)| (&row.operation_id, *row)).collect();
     let mut blamed: HashMap<_, Vec<_>> = HashMap::new();
     for finding in &file.findings {
-        finding.operation_ids.iter().for_each(|id| blamed.entry(id).or_default().push(finding));
+        for id in &finding.operation_ids {
+            blamed.entry(id).or_default().push(finding);
+        }
     }
 
     html.tag("<div class=\"scroll\"><table class=\"timeline\"><tr><th>#</th><th>at</th>");

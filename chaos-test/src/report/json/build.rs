@@ -151,12 +151,11 @@ impl Report {
 
     fn evidence_row(&self, row: Recovery) -> EvidenceRow {
         let ended = |id| self.log.attempt(id).ended().unwrap_or_default().at;
+        let latency = |retry| whole_millis(ended(retry).saturating_sub(ended(row.failure)));
         EvidenceRow {
             failed_operation_id: operation_id(row.failure),
             retry_operation_id: row.closed_by.map(operation_id),
-            recovery_latency_ms: row
-                .closed_by
-                .map(|retry| whole_millis(ended(retry).saturating_sub(ended(row.failure)))),
+            recovery_latency_ms: row.closed_by.map(latency),
         }
     }
 
