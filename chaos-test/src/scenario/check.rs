@@ -1,5 +1,7 @@
 //! Checks a tree against the key table: known keys, required keys and the type of each value.
 
+use std::collections::HashSet;
+
 use super::keys::SCENARIO;
 use super::problem::{Problem, Span, quoted, unknown};
 use super::shape::{Key, Kind, Shape};
@@ -108,10 +110,8 @@ fn object(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Problem> {
             continue;
         }
         if let Some(other) = given.iter().find(|other| other.is_or_excludes(key)) {
-            return refuse(format!(
-                "`{}` and `{}` exclude each other; keep one",
-                other.name, key.name
-            ));
+            let (first, second) = (other.name, key.name);
+            return refuse(format!("`{first}` and `{second}` exclude each other; keep one"));
         }
         if let Some(other) = key.needs.filter(|other| node.get(other).is_none()) {
             return refuse(format!("`{}` needs `{other}` beside it", key.name));
@@ -131,12 +131,8 @@ fn known_keys(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Proble
     let Some(entry) = node.entries().iter().find(|entry| !is_known(&entry.key)) else {
         return Ok(());
     };
-    let mut names = Vec::new();
-    for key in keys {
-        if !names.contains(&key.name) {
-            names.push(key.name);
-        }
-    }
+    let mut seen = HashSet::new();
+    let names: Vec<_> = keys.iter().map(|key| key.name).filter(|name| seen.insert(*name)).collect();
     let problem = unknown(entry.key_span, &format!("{} key", owner.name), &entry.key, &names);
     let is_top_level = SCENARIO.child(&entry.key).is_some();
     Err(match entry.key.split_once(':') {

@@ -88,12 +88,9 @@ fn look_up(folder: &Path, test: &str, start: usize, found: &mut Vec<Found>) {
             return;
         }
         let files = EXTENSIONS.iter().map(|extension| folder.join(format!("{part}.{extension}")));
-        let name = &test[..end];
-        found.extend(
-            files
-                .filter(|path| is_scenario(path))
-                .map(|path| Found { name: name.to_owned(), path }),
-        );
+        for path in files.filter(|path| is_scenario(path)) {
+            found.push(Found { name: test[..end].to_owned(), path });
+        }
         if end < test.len() && folder.join(part).is_dir() {
             look_up(&folder.join(part), test, end + 2, found);
         }

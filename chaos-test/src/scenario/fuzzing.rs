@@ -29,8 +29,7 @@ pub(crate) fn outer_cells(bytes: &[u8]) -> Result<Vec<Cell>, Invalid> {
 fn reads_outside(node: &Node) -> bool {
     let paths = ["file", "ca_file"].into_iter().filter_map(|key| node.get(key)?.scalar());
     let mut parts = paths.flat_map(|path| Path::new(path).components());
-    let mut below = node.items().iter().chain(node.entries().iter().map(|entry| &entry.value));
-    parts.any(|part| !matches!(part, Component::Normal(_))) || below.any(reads_outside)
+    parts.any(|part| !matches!(part, Component::Normal(_))) || node.children().any(reads_outside)
 }
 
 /// All that writing a cell carries over as it is.

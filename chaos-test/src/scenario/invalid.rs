@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::problem::{Problem, line_around, printable};
 use super::secrets;
@@ -13,7 +13,7 @@ use super::tree::Node;
 const WIDEST_LINE: usize = 200;
 
 /// A scenario that cannot be run. It displays as the whole message, with no secret in it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Invalid(String);
 
 impl Invalid {
@@ -27,21 +27,6 @@ impl fmt::Display for Invalid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
-}
-
-impl fmt::Debug for Invalid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Invalid {}
-
-/// One line of the file with its secrets masked, and the part of it to point at.
-struct Excerpt {
-    number: usize,
-    line: String,
-    marked: Range<usize>,
 }
 
 impl Problem {
@@ -78,19 +63,15 @@ impl Problem {
         let line = printable(&mask(line.clone()));
         let offset = |column| line.char_indices().nth(column).map_or(line.len(), |(at, _)| at);
         let marked = offset(first)..offset(last.max(first + 1));
-        self.render(path, Some(Excerpt { number, line, marked }))
+        let snippet = Snippet::source(line).line_start(number);
+        self.render(path, Some(snippet.annotation(AnnotationKind::Primary.span(marked))))
     }
 
-    fn render(self, path: &Path, excerpt: Option<Excerpt>) -> Invalid {
+    fn render(self, path: &Path, excerpt: Option<Snippet<'_, Annotation<'_>>>) -> Invalid {
         let path = printable(&path.to_string_lossy());
         let title = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
         let located = match excerpt {
-            Some(Excerpt { number, line, marked }) => title.element(
-                Snippet::source(line)
-                    .line_start(number)
-                    .path(path)
-                    .annotation(AnnotationKind::Primary.span(marked)),
-            ),
+            Some(snippet) => title.element(snippet.path(path)),
             None => title.element(Origin::path(path)),
         };
         let notes = self.notes.iter().map(|note| Level::NOTE.message(printable(note)));

@@ -33,8 +33,8 @@ impl Matrix {
             return Err(refuse("must map dotted keys to their values".to_owned())
                 .help("for example `matrix: { fault.status_code: [500, 503] }`"));
         }
-        let length = |axis: &MapEntry| axis.value.items().len() + axis.value.entries().len();
-        if entries.iter().map(length).fold(1, usize::saturating_mul) > limits::MATRIX_CELLS {
+        let lengths = entries.iter().map(|axis| axis.value.children().count());
+        if lengths.fold(1, usize::saturating_mul) > limits::MATRIX_CELLS {
             return Err(refuse("it passes the limit of 1,000 cells".to_owned()));
         }
         Ok(Self { axes: entries.iter().map(Axis::of).collect::<Result<_, _>>()? })
@@ -109,7 +109,9 @@ fn labels_for(values: &[Node], shape: Option<Shape>) -> impl Iterator<Item = Str
     let public = shape.is_some_and(|shape| !matches!(shape, Shape::Secret(_)));
     let own: Vec<_> = values.iter().map(|value| own_label(value).filter(|_| public)).collect();
     let mut uses = HashMap::new();
-    own.iter().flatten().for_each(|label| *uses.entry(label.clone()).or_insert(0) += 1);
+    for label in own.iter().flatten() {
+        *uses.entry(label.clone()).or_insert(0) += 1;
+    }
     own.into_iter().zip(1..).map(move |(label, position)| match label {
         Some(label) if uses[&label] == 1 => label,
         Some(label) => format!("{label}_{position}"),
@@ -181,10 +183,8 @@ impl DottedKey {
         }
         let keys = shape.map_or(Vec::new(), Shape::keys);
         let own = keys.iter().find(|key| key.name == part);
-        let rivals = keys
-            .iter()
-            .filter(|key| key.name != part && own.is_some_and(|own| own.is_or_excludes(key)));
-        let rivals: Vec<_> = rivals.map(|key| key.name).collect();
+        let rivals = keys.iter().filter(|key| own.is_some_and(|own| own.is_or_excludes(key)));
+        let rivals: Vec<_> = rivals.map(|key| key.name).filter(|name| *name != part).collect();
         if rest.is_empty() {
             node.retain(|key| !rivals.contains(&key));
             // A misspelled key stays, for the check to find.

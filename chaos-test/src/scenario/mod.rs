@@ -2,10 +2,6 @@
 //!
 //! A file is parsed once, to a `tree` that knows where each value stands. The `matrix` makes one
 //! tree of it for each cell. That is checked against the table in `keys`, and then `read` into plan data.
-#![cfg_attr(
-    not(feature = "cli"),
-    allow(dead_code, unused_imports, reason = "part of it serves only the command line")
-)]
 
 mod cell;
 mod check;
@@ -91,13 +87,11 @@ impl Scenario {
             .map_err(|problem| problem.in_text(&source.path, &source.text))?;
         let file = Arc::new(Parsed { source, root });
         if !file.root.is_map() {
-            let message = match file.root.is_null() {
-                true => "the file is empty",
-                false => "a scenario must be a map of keys",
-            };
-            return Err(
-                file.invalid(file.root.problem(message).help("the smallest is `workload: lookup`"))
-            );
+            let is_empty = file.root.is_null();
+            let message =
+                if is_empty { "the file is empty" } else { "a scenario must be a map of keys" };
+            let problem = file.root.problem(message).help("the smallest is `workload: lookup`");
+            return Err(file.invalid(problem));
         }
         let matrix = Matrix::of(&file.root).map_err(|problem| file.invalid(problem))?;
         Ok(Self { files: Files::beside(&file.source.folder), file, matrix, overridden: None })
@@ -128,11 +122,11 @@ impl Scenario {
             cell.experiment().validate().map_err(|error| cell.root.plan_problem(&error))?;
             Ok(cell)
         });
-        read.map_err(|problem| match labels.is_empty() {
-            true => self.file.invalid(problem),
-            false => self
-                .file
-                .invalid(problem.note(format!("in the matrix cell `{}`", labels.join("::")))),
+        read.map_err(|mut problem| {
+            if !labels.is_empty() {
+                problem = problem.note(format!("in the matrix cell `{}`", labels.join("::")));
+            }
+            self.file.invalid(problem)
         })
     }
 

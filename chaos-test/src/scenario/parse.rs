@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use granit_parser::ScalarStyle::{Folded, Literal};
 use granit_parser::{
     self as yaml, ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput,
     StructureStyle, Tag,
@@ -138,13 +139,7 @@ impl<'a> Builder<'a> {
             if matches!(first.0, Event::SequenceEnd { .. }) {
                 return Ok((Value::List(Arc::new(items)), height + 1));
             }
-            if !matches!(
-                first.0,
-                Event::Scalar {
-                    style: ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. },
-                    ..
-                }
-            ) {
+            if !matches!(first.0, Event::Scalar { style: Literal { .. } | Folded { .. }, .. }) {
                 self.refuse_tab(style, first.1)?;
             }
             let (item, below) = self.node(first, depth)?;
@@ -313,7 +308,9 @@ fn merge(own: Vec<MapEntry>, merged: Vec<(usize, Vec<MapEntry>)>) -> Vec<MapEntr
 pub(super) fn parse_apart(text: &str) -> Result<Node, Problem> {
     fn forget_places(node: &mut Node) {
         node.span = None;
-        node.items_mut().iter_mut().for_each(forget_places);
+        for item in node.items_mut() {
+            forget_places(item);
+        }
         for entry in node.entries_mut().into_iter().flatten() {
             entry.key_span = None;
             forget_places(&mut entry.value);

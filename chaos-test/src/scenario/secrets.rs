@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::keys::SCENARIO;
 use super::problem::{Span, in_name, is_name};
 use super::shape::Shape;
-use super::tree::{Node, Value};
+use super::tree::{MapEntry, Node};
 
 /// The credentials and the query, if the text is a URL or a target.
 pub(super) fn in_url(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -45,7 +45,9 @@ impl<'a> MaskedLine<'a> {
         if overlap.is_empty() {
             return;
         }
-        self.marks[overlap].iter_mut().for_each(|old| *old = mark.max(*old));
+        for old in &mut self.marks[overlap] {
+            *old = mark.max(*old);
+        }
         if mark == Visibility::Shown {
             for secret in in_url(&self.text[start..end]) {
                 let span = Span { start: start + secret.start, end: start + secret.end };
@@ -54,38 +56,30 @@ impl<'a> MaskedLine<'a> {
         }
     }
 
+    fn show_if(&mut self, shown: bool, span: Option<Span>) {
+        self.mark(span, if shown { Visibility::Shown } else { Visibility::Hidden });
+    }
+
     /// `shape` is `None` for what is secret or unknown.
     fn visit(&mut self, node: &Node, shape: Option<Shape>) {
-        match &node.value {
-            Value::Null => {}
-            Value::Plain(_) | Value::Quoted(_) => {
-                let public = shape.is_some_and(Shape::is_public);
-                self.mark(node.span, if public { Visibility::Shown } else { Visibility::Hidden });
-            }
-            Value::List(items) => {
-                items.iter().for_each(|item| self.visit(item, shape.and_then(Shape::item)));
-            }
-            Value::Map(entries) => {
-                for entry in entries.iter() {
-                    // In `{ KEY: a,b }` the end of the value reads as a key that has none.
-                    let stray = entry.value.is_null() && !shape.is_some_and(Shape::is_public);
-                    let shown = is_name(entry.key.trim()) && !stray;
-                    self.mark(
-                        entry.key_span,
-                        if shown { Visibility::Shown } else { Visibility::Hidden },
-                    );
-                    let has_arguments = entry.value.scalar().is_some_and(|text| text.contains(' '));
-                    match shape {
-                        _ if &*entry.key == "workload" && has_arguments => {
-                            self.visit(&entry.value, None)
-                        }
-                        Some(Shape::Matrix) => self.visit_axis(&entry.key, &entry.value),
-                        // The keys that hold anchors take their marks from where those are used.
-                        Some(_) if entry.key.starts_with("x-") && !entry.value.is_null() => {}
-                        _ => self
-                            .visit(&entry.value, shape.and_then(|shape| shape.child(&entry.key))),
-                    }
-                }
+        let is_public = shape.is_some_and(Shape::is_public);
+        if node.scalar().is_some() {
+            self.show_if(is_public, node.span);
+        }
+        for item in node.items() {
+            self.visit(item, shape.and_then(Shape::item));
+        }
+        for MapEntry { key, key_span, value } in node.entries() {
+            // In `{ KEY: a,b }` the end of the value reads as a key that has none.
+            let stray = value.is_null() && !is_public;
+            self.show_if(is_name(key.trim()) && !stray, *key_span);
+            let has_arguments = value.scalar().is_some_and(|text| text.contains(' '));
+            match shape {
+                _ if &**key == "workload" && has_arguments => self.visit(value, None),
+                Some(Shape::Matrix) => self.visit_axis(key, value),
+                // The keys that hold anchors take their marks from where those are used.
+                Some(_) if key.starts_with("x-") && !value.is_null() => {}
+                _ => self.visit(value, shape.and_then(|shape| shape.child(key))),
             }
         }
     }
@@ -97,7 +91,9 @@ impl<'a> MaskedLine<'a> {
             self.visit(&labelled.value, shape);
         }
         if !values.is_map() {
-            values.one_or_many().iter().for_each(|value| self.visit(value, shape));
+            for value in values.one_or_many() {
+                self.visit(value, shape);
+            }
         }
     }
 
@@ -107,13 +103,10 @@ impl<'a> MaskedLine<'a> {
             let mark = self.marks[at];
             in_anchor =
                 mark == Visibility::Between && ("&*".contains(c) || (in_anchor && in_name(c)));
+            let is_syntax = in_anchor || c.is_whitespace() || "-:,[]{}<|>".contains(c);
             masked.push(match mark {
                 Visibility::Between if c == '#' => break,
-                Visibility::Between
-                    if in_anchor || c.is_whitespace() || "-:,[]{}<|>".contains(c) =>
-                {
-                    c
-                }
+                Visibility::Between if is_syntax => c,
                 Visibility::Shown => c,
                 Visibility::Between | Visibility::Hidden => '*',
             });
@@ -165,7 +158,6 @@ fn leading_name(text: &str) -> &str {
 }
 
 /// Every key of the table, by whether its value may be shown.
-#[derive(Default)]
 struct Vocabulary {
     public: HashSet<&'static str>,
     secret: HashSet<&'static str>,
@@ -173,13 +165,10 @@ struct Vocabulary {
 
 impl Vocabulary {
     fn of(root: Shape) -> Self {
-        let mut vocabulary = Self::default();
-        for key in root.all_keys() {
-            let set =
-                if key.shape.is_public() { &mut vocabulary.public } else { &mut vocabulary.secret };
-            set.insert(key.name);
-        }
-        vocabulary
+        let keys = root.all_keys();
+        let having = |public| keys.iter().filter(move |key| key.shape.is_public() == public);
+        let [public, secret] = [true, false].map(|it| having(it).map(|key| key.name).collect());
+        Self { public, secret }
     }
 
     fn is_public(&self, name: &str) -> bool {

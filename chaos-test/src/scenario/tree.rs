@@ -93,6 +93,11 @@ impl Node {
         }
     }
 
+    /// The items of a list, or the values of a map.
+    pub(super) fn children(&self) -> impl Iterator<Item = &Node> {
+        self.items().iter().chain(self.entries().iter().map(|entry| &entry.value))
+    }
+
     pub(super) fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.entries().iter().find(|entry| &*entry.key == key)
     }

@@ -10,8 +10,7 @@ use crate::scenario::tree::Node;
 /// A target that one of the plan's dependencies could match.
 pub(super) fn reachable_target(node: &Node, plan: &Plan) -> Result<Target, Problem> {
     let target = target(node)?;
-    let named = plan.dependencies.iter().map(|dependency| dependency.name.as_str());
-    let names: Vec<_> = named.filter(|name| !name.is_empty()).collect();
+    let names: Vec<_> = plan.dependency_names().collect();
     if let (Some(name), Some(value)) = (&target.dependency, node.get("dependency"))
         && !names.is_empty()
         && !names.contains(&name.as_str())

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::scenario::parse::is_null;
 use crate::scenario::problem::printable;
 use crate::scenario::scalar::json_literal;
-use crate::scenario::tree::{Node, Value};
+use crate::scenario::tree::{MapEntry, Node, Value};
 
 /// A collection that is no longer than this on one line is written so.
 const SHORT: usize = 60;
@@ -47,20 +47,11 @@ fn one_line(node: &Node) -> Option<String> {
         }
         Value::Plain(text) | Value::Quoted(text) => return Some(string(text)),
         Value::Map(entries) if entries.is_empty() => return Some("{}".to_owned()),
-        _ if node
-            .items()
-            .iter()
-            .chain(node.entries().iter().map(|entry| &entry.value))
-            .any(Node::is_map) =>
-        {
-            return None;
-        }
+        _ if node.children().any(Node::is_map) => return None,
         Value::List(items) => items.iter().map(one_line).collect::<Option<_>>()?,
         Value::Map(entries) => {
-            let pairs = entries
-                .iter()
-                .map(|entry| Some(string(&entry.key) + ": " + &one_line(&entry.value)?));
-            pairs.collect::<Option<_>>()?
+            let pair = |it: &MapEntry| Some(string(&it.key) + ": " + &one_line(&it.value)?);
+            entries.iter().map(pair).collect::<Option<_>>()?
         }
     };
     let inner = parts.join(", ");
