@@ -1,6 +1,6 @@
 //! The generated tests. They name nothing but `chaos_test`.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr, FnArg, ReturnType};
@@ -116,22 +116,14 @@ fn workload(function: &Function, root: &TokenStream) -> TokenStream {
         ReturnType::Type(_, output) => output.span(),
         ReturnType::Default => name.span(),
     };
-    let root: TokenStream = root
-        .clone()
-        .into_iter()
-        .map(|mut token| {
-            token.set_span(token.span().located_at(span));
-            token
-        })
-        .collect();
-    match signature.asyncness {
-        Some(_) => {
-            quote_spanned!(span=> #root::macro_support::asynchronous(|#chaos: #root::Chaos| #name(#argument)))
-        }
-        None => {
-            quote_spanned!(span=> #root::macro_support::blocking(|#chaos: #root::Chaos| #name(#argument)))
-        }
-    }
+    let relocated = |mut token: TokenTree| {
+        token.set_span(token.span().located_at(span));
+        token
+    };
+    let root: TokenStream = root.clone().into_iter().map(relocated).collect();
+    let kind = if signature.asyncness.is_some() { "asynchronous" } else { "blocking" };
+    let wrapper = Ident::new(kind, span);
+    quote_spanned!(span=> #root::macro_support::#wrapper(|#chaos: #root::Chaos| #name(#argument)))
 }
 
 /// One module for each value of every axis but the last, and one test for each value of that.

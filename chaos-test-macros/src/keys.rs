@@ -46,10 +46,8 @@ impl Keys {
     fn add(&mut self, key: Ident, value: Value) -> Result<()> {
         let repeats = REPEATING.iter().any(|name| key == name);
         if !repeats && self.settings.iter().any(|setting| setting.key == key) {
-            return Err(Error::new(
-                key.span(),
-                format!("`{key}` is given twice; only `rule`, `mock` and `dependency` repeat"),
-            ));
+            let rule = "only `rule`, `mock` and `dependency` repeat";
+            return Err(Error::new(key.span(), format!("`{key}` is given twice; {rule}")));
         }
         self.settings.push(Setting { key, value });
         Ok(())
@@ -73,10 +71,8 @@ impl Keys {
             comma(&axes)?;
         }
         if self.axes().fold(1, |tests, axis| axis.len().saturating_mul(tests)) > MOST_TESTS {
-            return Err(Error::new(
-                matrix.span(),
-                format!("a matrix may give at most {MOST_TESTS} tests"),
-            ));
+            let problem = format!("a matrix may give at most {MOST_TESTS} tests");
+            return Err(Error::new(matrix.span(), problem));
         }
         Ok(())
     }
@@ -120,10 +116,8 @@ fn method(key: Ident, other_keys: &str) -> Result<Ident> {
     if methods().iter().any(|name| key == name) {
         return Ok(key);
     }
-    Err(Error::new(
-        key.span(),
-        format!("unknown key `{key}`; expected one of: {}{other_keys}", methods().join(", ")),
-    ))
+    let known = methods().join(", ") + other_keys;
+    Err(Error::new(key.span(), format!("unknown key `{key}`; expected one of: {known}")))
 }
 
 fn equals(key: &Ident, input: ParseStream<'_>) -> Result<()> {
@@ -152,11 +146,10 @@ fn axis(key: &Ident, input: ParseStream<'_>) -> Result<Vec<(Ident, Expr)>> {
         let value = list.parse()?;
         let name = label.map_or_else(|| naming::from_tokens(key, &value), |(label, _)| label);
         if values.iter().any(|(other, _)| *other == name) {
+            let help = "label them, as in `[one = .., other = ..]`";
             return Err(Error::new(
                 name.span(),
-                format!(
-                    "two tests would be named `{name}`; label them, as in `[one = .., other = ..]`"
-                ),
+                format!("two tests would be named `{name}`; {help}"),
             ));
         }
         values.push((name, value));
