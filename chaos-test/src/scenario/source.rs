@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rlsp_yaml_parser::encoding;
+
 use super::invalid::Invalid;
 use super::problem::{Problem, Span};
 use super::{find, limits};
@@ -34,22 +36,15 @@ impl Source {
     }
 
     pub(super) fn decode(path: &Path, folder: PathBuf, bytes: Vec<u8>) -> Result<Self, Invalid> {
-        let (text, first_bad) = decode(&bytes);
+        let Ok(text) = encoding::decode(&bytes) else { return Err(not_text(path, &bytes)) };
         let text = tidy(&text);
-        let source = Self { path: path.to_owned(), stem: find::stem(path), folder, bytes, text };
-        let at = |start| Some(Span { start, end: start });
         // A parser may take a NUL for the end of the file, and drop the rest.
-        let control = source.text.find(|c: char| c.is_ascii_control() && !"\t\n".contains(c));
-        let problem = match (first_bad, control) {
-            (Some(before), _) => {
-                Problem::at(at(tidy(&before).len()), "the file is not UTF-8 or UTF-16 text")
-                    .help("save it as UTF-8")
-            }
-            (None, Some(offset)) => Problem::at(at(offset), "the file holds a control character")
-                .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes"),
-            (None, None) => return Ok(source),
-        };
-        Err(problem.in_text(path, &source.text))
+        if let Some(start) = text.find(|c: char| c.is_ascii_control() && !"\t\n".contains(c)) {
+            let problem = Problem::at(Some(Span { start, end: start }), "the file holds a control character")
+                .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes");
+            return Err(problem.in_text(path, &text));
+        }
+        Ok(Self { path: path.to_owned(), stem: find::stem(path), folder, bytes, text })
     }
 }
 
@@ -60,29 +55,13 @@ pub(super) fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>
     Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
-/// The text, and if some of it could not be decoded, the part before that.
-fn decode(bytes: &[u8]) -> (String, Option<String>) {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => u16::from_be_bytes,
-        _ => {
-            let first = bytes.utf8_chunks().next().filter(|chunk| !chunk.invalid().is_empty());
-            let before = first.map(|chunk| chunk.valid().to_owned());
-            return (String::from_utf8_lossy(bytes).into_owned(), before);
-        }
-    };
-    const LONE_SURROGATE: u16 = 0xdc00;
-    let units = bytes.chunks(2).map(|pair| pair.try_into().map_or(LONE_SURROGATE, unit));
-    let (mut text, mut before) = (String::new(), None);
-    for decoded in char::decode_utf16(units) {
-        // UTF-32 reads as UTF-16 with a NUL after each character.
-        let decoded = decoded.ok().filter(|c| *c != '\0');
-        if decoded.is_none() {
-            before.get_or_insert_with(|| text.clone());
-        }
-        text.push(decoded.unwrap_or(char::REPLACEMENT_CHARACTER));
-    }
-    (text, before)
+/// The decoder does not say where it failed. With a NUL in it, a file has no line fit to quote.
+fn not_text(path: &Path, bytes: &[u8]) -> Invalid {
+    let valid = bytes.utf8_chunks().next().filter(|_| !bytes.contains(&0));
+    let start = valid.map(|chunk| tidy(chunk.valid()).len());
+    let span = start.map(|start| Span { start, end: start });
+    let problem = Problem::at(span, "the file is not UTF-8 or UTF-16 text").help("save it as UTF-8");
+    problem.in_text(path, &tidy(&String::from_utf8_lossy(bytes)))
 }
 
 fn tidy(text: &str) -> String {
