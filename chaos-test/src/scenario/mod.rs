@@ -6,7 +6,6 @@
 mod cell;
 mod check;
 mod duration;
-mod experiment;
 mod find;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub(crate) mod fuzzing;

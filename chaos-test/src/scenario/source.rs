@@ -40,8 +40,9 @@ impl Source {
         let text = tidy(&text);
         // A parser may take a NUL for the end of the file, and drop the rest.
         if let Some(start) = text.find(|c: char| c.is_ascii_control() && !"\t\n".contains(c)) {
-            let problem = Problem::at(Some(Span { start, end: start }), "the file holds a control character")
-                .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes");
+            let problem =
+                Problem::at(Some(Span { start, end: start }), "the file holds a control character")
+                    .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes");
             return Err(problem.in_text(path, &text));
         }
         Ok(Self { path: path.to_owned(), stem: find::stem(path), folder, bytes, text })
@@ -60,7 +61,8 @@ fn not_text(path: &Path, bytes: &[u8]) -> Invalid {
     let valid = bytes.utf8_chunks().next().filter(|_| !bytes.contains(&0));
     let start = valid.map(|chunk| tidy(chunk.valid()).len());
     let span = start.map(|start| Span { start, end: start });
-    let problem = Problem::at(span, "the file is not UTF-8 or UTF-16 text").help("save it as UTF-8");
+    let problem =
+        Problem::at(span, "the file is not UTF-8 or UTF-16 text").help("save it as UTF-8");
     problem.in_text(path, &tidy(&String::from_utf8_lossy(bytes)))
 }
 

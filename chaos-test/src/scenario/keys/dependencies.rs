@@ -28,33 +28,22 @@ pub(in crate::scenario) const MODELS: &[(&str, &str, Script)] = &[
 ];
 
 const SERVICES: &[Kind] = &[
-    kind(
-        "mock",
-        "Fixed responses.",
-        &[key(
-            "routes",
-            Items(&ROUTE),
-            "The first match answers. With no routes, all get `200 {}`.",
-        )],
-    ),
-    kind(
-        "http",
-        "A real HTTP service.",
-        &[
-            key("base_url", Name, "An `http://` or `https://` URL.").required(),
-            key("ca_file", Name, "A PEM file of more certificates to trust."),
-            key("start", HTTP_START, START).nullable(),
-        ],
-    ),
-    kind(
-        "tcp",
-        "A real TCP service.",
-        &[
-            key("address", Name, "`host:port`.").required(),
-            key("start", TCP_START, START).nullable(),
-        ],
-    ),
+    kind("mock", "Fixed responses.", MOCK),
+    kind("http", "A real HTTP service.", HTTP),
+    kind("tcp", "A real TCP service.", TCP),
 ];
+
+const MOCK: &[Key] =
+    &[key("routes", Items(&ROUTE), "The first match answers. With no routes, all get `200 {}`.")];
+
+const HTTP: &[Key] = &[
+    key("base_url", Name, "An `http://` or `https://` URL.").required(),
+    key("ca_file", Name, "A PEM file of more certificates to trust."),
+    key("start", HTTP_START, START).nullable(),
+];
+
+const TCP: &[Key] =
+    &[key("address", Name, "`host:port`.").required(), key("start", TCP_START, START).nullable()];
 
 const MCP: Kind = kind(
     "mcp",

@@ -57,7 +57,14 @@ pub(crate) struct ExploreKeys {
 pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> {
     let workload = root.required("workload", |node| program::workload(node, files))?;
     let dependencies = dependency::all(root, files)?;
-    let mut plan = plan(root, &dependencies)?;
+    let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
+    let mut plan = Plan {
+        dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
+        same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
+        success_exit_code: exit_code.flatten().unwrap_or(0),
+        ..Plan::default()
+    };
+    declared::settings(root, &mut plan)?;
     let nodes = root.items_of("fault").iter().chain(root.items_of("faults"));
     plan.rules = nodes.map(|node| rule::rule(node, &plan)).collect::<Result<_, _>>()?;
     plan.expect =
@@ -105,19 +112,6 @@ fn duration_or_seconds(node: &Node, key: &str) -> Result<Option<Duration>, Probl
 
 fn text_pairs(entries: &[MapEntry]) -> Result<Vec<(String, String)>, Problem> {
     entries.iter().map(|entry| Ok((entry.key.to_string(), entry.value.owned_text()?))).collect()
-}
-
-/// All but the rules and the expectation.
-fn plan(root: &Node, dependencies: &[Dependency]) -> Result<Plan, Problem> {
-    let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
-    let mut plan = Plan {
-        dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
-        same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
-        success_exit_code: exit_code.flatten().unwrap_or(0),
-        ..Plan::default()
-    };
-    declared::settings(root, &mut plan)?;
-    Ok(plan)
 }
 
 fn same_call(node: &Node) -> Result<SameCall, Problem> {

@@ -8,10 +8,9 @@ use crate::scenario::tree::Node;
 
 pub(super) fn rule(node: &Node, plan: &Plan) -> Result<Rule, Problem> {
     let fault = declared::fault(node, plan)?;
-    let target = node.optional("target", |node| reachable_target(node, plan))?;
+    let target = node.optional("target", |node| reachable_target(node, plan))?.unwrap_or_default();
     let schedule = node.get("schedule").or(node.get("trigger")).map(schedule).transpose()?;
-    let rule =
-        Rule::new(fault).target(target.unwrap_or_default()).schedule(schedule.unwrap_or_default());
+    let rule = Rule { fault, target, schedule: schedule.unwrap_or_default() };
     valid(plan.validate_rule(&rule), node)?;
     Ok(rule)
 }

@@ -5,47 +5,37 @@ use std::path::{Component, Path, PathBuf};
 use crate::scenario::tree::Node;
 
 pub(super) fn relocate(root: &mut Node, from: &Path, to: &Path) {
-    let mover = Mover { from, to: resolved(to) };
-    if let Some(workload) = root.get_mut("workload") {
-        mover.program(workload);
+    let to = &resolved(to);
+    if from == to {
+        return;
     }
-    if let Some(node) = root.get_mut("dependency") {
-        mover.dependency(node);
-    }
-    for named in root.get_mut("dependencies").and_then(Node::entries_mut).into_iter().flatten() {
-        mover.dependency(&mut named.value);
-    }
-}
-
-struct Mover<'a> {
-    from: &'a Path,
-    to: PathBuf,
-}
-
-impl Mover<'_> {
-    fn dependency(&self, node: &mut Node) {
-        self.path(node, "ca_file");
-        if let Some(start) = node.get_mut("start") {
-            self.program(start);
-        }
-        for route in node.get_mut("routes").map_or(&mut [][..], Node::items_mut) {
-            self.path(route, "file");
-        }
-    }
-
-    fn program(&self, node: &mut Node) {
-        if node.get("cwd").is_none() && self.from != self.to {
-            node.set("cwd", None, Node::string("."));
-        }
-        self.path(node, "cwd");
-    }
-
-    fn path(&self, node: &mut Node, key: &str) {
+    let path = |node: &mut Node, key| {
         let old = node.get(key).and_then(Node::scalar).map(Path::new);
-        if let Some(old) = old.filter(|old| old.is_relative() && self.from != self.to) {
-            let new = relative(&resolved(&self.from.join(old)), &self.to);
+        if let Some(old) = old.filter(|old| old.is_relative()) {
+            let new = relative(&resolved(&from.join(old)), to);
             node.set(key, None, Node::string(new.to_string_lossy()));
         }
+    };
+    let program = |parent: &mut Node, key| {
+        let Some(node) = parent.get_mut(key) else { return };
+        if node.get("cwd").is_none() {
+            node.set("cwd", None, Node::string("."));
+        }
+        path(node, "cwd");
+    };
+    let dependency = |node: &mut Node| {
+        path(node, "ca_file");
+        program(node, "start");
+        for route in node.get_mut("routes").map_or(&mut [][..], Node::items_mut) {
+            path(route, "file");
+        }
+    };
+    program(root, "workload");
+    if let Some(node) = root.get_mut("dependency") {
+        dependency(node);
+    }
+    for named in root.get_mut("dependencies").and_then(Node::entries_mut).into_iter().flatten() {
+        dependency(&mut named.value);
     }
 }
 
