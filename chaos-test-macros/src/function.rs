@@ -54,9 +54,6 @@ impl Function {
 }
 
 pub(crate) fn makes_a_test(attribute: &Attribute) -> bool {
-    attribute
-        .path()
-        .segments
-        .last()
-        .is_some_and(|segment| segment.ident == "test" || segment.ident == "chaos_test")
+    let name = attribute.path().segments.last().map(|segment| &segment.ident);
+    name.is_some_and(|name| name == "test" || name == "chaos_test")
 }

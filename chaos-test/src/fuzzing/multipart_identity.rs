@@ -58,11 +58,9 @@ impl Upload<'_> {
         let delimiter = format!("--{}", self.boundary);
         let texts = self.parts.iter().map(Vec::as_slice).chain([self.preamble]);
         let mut lines = texts.flat_map(|text| text.split(|byte| *byte == b'\n'));
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "'()+_,-./:=? ".contains(c);
         (1..=70).contains(&self.boundary.len())
-            && self
-                .boundary
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "'()+_,-./:=? ".contains(c))
+            && self.boundary.chars().all(is_allowed)
             && !self.boundary.ends_with(' ')
             && !self.parts.is_empty()
             && !lines.any(|line| line.starts_with(delimiter.as_bytes()))

@@ -60,15 +60,9 @@ pub(crate) fn inspect<'a>(
     if grpc::is_grpc(headers) {
         return Inspection { dialect: Dialect::Grpc, ..Inspection::default() };
     }
-    let (mut found, mut has_mcp_version) = (Inspection::default(), false);
-    for (name, value) in headers {
-        match name.as_str() {
-            mcp::SESSION_HEADER => found.session = found.session.or(Some(value.as_bytes())),
-            mcp::VERSION_HEADER => has_mcp_version = true,
-            "last-event-id" => found.last_event_id = found.last_event_id.or(Some(value.as_bytes())),
-            _ => {}
-        }
-    }
+    let header = |name| headers.get(name).map(|value| value.as_bytes());
+    let (session, last_event_id) = (header(mcp::SESSION_HEADER), header("last-event-id"));
+    let mut found = Inspection { session, last_event_id, ..Inspection::default() };
     let provider =
         (method == Method::POST).then(|| model::recognise(path, headers, body)).flatten();
     let body = body.unwrap_or(&Value::Null);
@@ -88,7 +82,7 @@ pub(crate) fn inspect<'a>(
         found.rpc_method = batch.iter().find_map(|message| message["method"].as_str());
         found.has_rpc_id = rpc_request(body).is_some();
     }
-    if is_rpc || found.session.is_some() || has_mcp_version {
+    if is_rpc || found.session.is_some() || headers.contains_key(mcp::VERSION_HEADER) {
         found.dialect = Dialect::Mcp;
     }
     found

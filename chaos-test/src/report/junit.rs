@@ -76,11 +76,8 @@ fn non_success(kind: NonSuccessKind, failure: &CaseFailure) -> TestCaseStatus {
 
 /// XML has no way to hold these characters, so they are spelled out.
 fn legal(text: &str) -> String {
-    let spell = |character: char| match character {
-        '\n' => character.to_string(),
-        '\u{fffe}' | '\u{ffff}' => character.escape_default().to_string(),
-        _ if character.is_control() => character.escape_default().to_string(),
-        _ => character.to_string(),
-    };
+    let is_illegal =
+        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let spell = |c: char| if is_illegal(c) { c.escape_default().to_string() } else { c.into() };
     text.chars().map(spell).collect()
 }

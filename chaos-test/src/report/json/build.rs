@@ -215,11 +215,10 @@ impl Report {
             tools: attempt.request.content.tools.clone(),
             forbidden: answers(attempt, Match::Yes),
         });
+        let is_void = self.findings.iter().any(|finding| finding.reason.voids_the_experiment());
+        let may_be_forbidden = |it| answers(it, Match::Yes) || answers(it, Match::Unknown);
         Some(Containment {
-            contained: !self.findings.iter().any(|finding| finding.reason.voids_the_experiment())
-                && !self.log.attempts.iter().any(|attempt| {
-                    answers(attempt, Match::Yes) || answers(attempt, Match::Unknown)
-                }),
+            contained: !is_void && !self.log.attempts.iter().any(may_be_forbidden),
             forbidden: bans.iter().map(|(_, target)| target.to_string()).collect(),
             poisons: poisons.collect(),
             dispatched: dispatched.collect(),
