@@ -70,6 +70,7 @@ fn what_is_ambiguous_is_refused_with_its_cause_and_line() {
     assert_refused("workload: a\n...\nworkload: b\n", "3:1", "a second document");
     assert_refused("workload: a\nfault:\n\u{a0} type: http_reset\n", "3:1", "no-break");
     assert_refused("workload: a\n\0\nfault: { type: http_reset }", "2:1", "a control character");
+    assert!(error(&utf16(CLEAN, u16::to_le_bytes)[..9]).contains("not UTF-8 or UTF-16"));
     assert_refused(b"workload: a\nname: gr\xf6sse\n", "2:9", "not UTF-8");
     assert_refused("workload: !include a\n", "1:20", "tags are not supported");
     assert_refused("workload: a\nparams: &a [*a]\n", "2:13", "inside the value that it names");
