@@ -86,7 +86,9 @@ impl Upload<'_> {
     fn sent(&self, chunk_size: usize, most: usize) -> Identity {
         let headers = headers(&format!("multipart/form-data; boundary=\"{}\"", self.boundary));
         let (body, mut digest) = (self.body(), BodyDigest::with_limit(&headers, KEPT));
-        body[..most.min(body.len())].chunks(chunk_size).for_each(|chunk| digest.push(chunk));
+        for chunk in body[..most.min(body.len())].chunks(chunk_size) {
+            digest.push(chunk);
+        }
         if most >= body.len() {
             digest.end();
         }

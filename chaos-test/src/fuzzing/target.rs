@@ -36,7 +36,9 @@ fn glob(pattern: &str, text: &str) -> bool {
     let mut matched: Vec<_> = (0..=text.len()).map(|length| length == 0).collect();
     for wanted in pattern.bytes() {
         if wanted == b'*' {
-            (1..matched.len()).for_each(|n| matched[n] |= matched[n - 1]);
+            for n in 1..matched.len() {
+                matched[n] |= matched[n - 1];
+            }
         } else {
             let longer = text.bytes().zip(&matched).map(|(byte, so_far)| *so_far && byte == wanted);
             matched = [false].into_iter().chain(longer).collect();

@@ -27,7 +27,9 @@ pub fn check(input: &[u8]) {
     let Some(at) = input.len().checked_rem(scalars.len()) else { return };
     let edited = |edits: &[(usize, &String)]| {
         let mut value = value.clone();
-        edits.iter().for_each(|(at, text)| value.scalars()[*at].clone_from(text));
+        for (at, text) in edits {
+            value.scalars()[*at].clone_from(text);
+        }
         wrapped(&value.respelled())
     };
     let other = changed(&scalars[at]);
