@@ -8,8 +8,6 @@ use crate::plan::Error;
 
 const SUITE: &str = "chaos-test";
 
-pub(crate) use self::{CaseFailure as Problem, CaseStatus as Ending};
-
 pub(crate) struct Case {
     pub(crate) name: String,
     pub(crate) file: String,
