@@ -1,7 +1,7 @@
 //! The input is a target on its first line, and a request's path after it.
 
 use super::assert_printable;
-use crate::log::{LoggedRequest, RequestFacts};
+use crate::log::{LoggedRequest, Method, RequestFacts};
 use crate::plan::{Expect, JsonBody, Match, Target};
 use crate::scenario::fuzzing::written_and_read;
 
@@ -16,7 +16,7 @@ pub fn check(input: &[u8]) {
     assert_eq!(Target::new(target.to_string()), target);
 
     let method = target.method.as_deref().unwrap_or("GET").to_ascii_lowercase();
-    let method = method.parse().expect("the target is valid");
+    let method = Method::Http(method.parse().expect("the target is valid"));
     let facts = RequestFacts { method, path: path.into(), ..Default::default() };
     let request = LoggedRequest { facts: &facts, dependency: "", json: JsonBody::NotJson };
     let due = glob(target.path.as_deref().expect("a pattern has a path"), path);
