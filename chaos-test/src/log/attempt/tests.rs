@@ -385,3 +385,12 @@ fn an_event_says_whether_it_changed_the_state() {
     let changed = events.map(|event| log.apply(ID, event, &Moment::default));
     assert_eq!(changed, [false, true, true, false, true, false]);
 }
+
+#[test]
+fn an_attempt_begins_with_what_was_known_on_its_arrival() {
+    let (mut attempts, arrival) = (Attempts::default(), Arrival { peers: 5, ..Arrival::default() });
+    let id = attempts.begin(request("/a").facts(), arrival, vec![(3, Match::Yes)]);
+    let attempt = &attempts[id.0];
+    assert_eq!((&*attempt.request.path, attempt.arrival.peers), ("/a", 5));
+    assert_eq!((attempt.watched_by(3), &attempt.state), (Match::Yes, &State::Waiting));
+}
