@@ -32,8 +32,6 @@
 //! The `scenarios` feature, on by default, adds `Suite`. `tls` adds `https://` upstreams, and `cli`
 //! the `chaos-test` binary.
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
-// What is dead is judged with every feature on.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod cli;
@@ -47,6 +45,8 @@ mod log;
 #[doc(hidden)]
 pub mod macro_support;
 mod mock;
+// Parts of its tables are read only by `scenario`.
+#[cfg_attr(not(feature = "scenarios"), expect(dead_code, unused_imports))]
 mod plan;
 mod protocol;
 mod proxy;
@@ -55,6 +55,8 @@ mod run;
 #[cfg(feature = "cli")]
 mod saved;
 #[cfg(feature = "scenarios")]
+// Only the command line prints the schema and overrides keys.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod scenario;
 mod search;
 #[cfg(feature = "scenarios")]

@@ -237,6 +237,7 @@ impl Experiment {
 impl Experiment {
     /// A scenario's plan, but for its dependencies. The pattern has no `..`, so a new setting does
     /// not compile until it has its method, which the attribute and a pasted failure call.
+    #[cfg(feature = "scenarios")]
     #[deny(unused_variables)]
     #[rustfmt::skip]
     pub(crate) fn of_plan(plan: Plan) -> Self {
@@ -249,6 +250,7 @@ impl Experiment {
             .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }
 
+    #[cfg(feature = "scenarios")]
     pub(crate) fn params(mut self, params: Value) -> Self {
         self.params = params;
         self
@@ -260,6 +262,7 @@ impl Experiment {
     }
 
     /// Has an exploration print and save its failures as scenarios.
+    #[cfg(feature = "scenarios")]
     pub(crate) fn saved_as(
         mut self,
         writer: impl Fn(&[Rule], &Expect, u64, &std::path::Path) -> String + Send + Sync + 'static,
@@ -269,6 +272,7 @@ impl Experiment {
     }
 
     /// A seed that wins over both the test's and the environment's.
+    #[cfg(feature = "cli")]
     pub(crate) fn override_seed(mut self, seed: u64) -> Self {
         self.seed_override = Some(seed);
         self

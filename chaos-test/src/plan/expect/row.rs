@@ -14,7 +14,6 @@ macro_rules! checks {
             $($variant($($type),*),)*
             Custom(CustomCheck),
             /// Always holds. It keeps the place of a check, since a log knows checks by index.
-            #[allow(dead_code)]
             SetAside,
         }
 

@@ -7,7 +7,9 @@ mod payload;
 use std::time::Duration;
 
 use from_log::fingerprint;
-pub(crate) use parameters::{Parameter, Parameters, parameters};
+#[cfg(feature = "cli")]
+pub(crate) use parameters::Parameter;
+pub(crate) use parameters::{Parameters, parameters};
 pub(crate) use payload::Payload;
 use serde::Serialize;
 

@@ -55,6 +55,7 @@ impl Page {
     }
 
     /// A scenario that has no report, because it is invalid or ignored.
+    #[cfg(feature = "cli")]
     pub(crate) fn not_run(&mut self, name: &str, why: &str) {
         let mut html = Markup::default();
         html.tag("<summary>").element("span", "badge quiet", "NOT RUN");
