@@ -1,6 +1,6 @@
 //! Finds an endless chain of retries while the run goes on, so that it can be stopped.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use crate::log::{AttemptId, Digest, Log, Pairing};
 
@@ -12,8 +12,8 @@ pub(crate) struct Runaway(HashMap<Digest, FailingCall>);
 /// A call that a fault has failed.
 #[derive(Default)]
 struct FailingCall {
-    /// Those that are under way, and those that may lie in an open chain.
-    attempts: BTreeSet<AttemptId>,
+    /// Those that are under way, and those that may lie in an open chain. One may be here twice.
+    attempts: Vec<AttemptId>,
     /// How many of them failed.
     failures: u64,
     callers: usize,
@@ -25,7 +25,7 @@ impl Runaway {
         let fingerprint = attempt.request.identity.fingerprint;
         if attempt.failed_by_fault() || self.0.contains_key(&fingerprint) {
             let call = self.0.entry(fingerprint).or_default();
-            call.attempts.insert(id);
+            call.attempts.push(id);
             call.failures += u64::from(!attempt.succeeded());
         }
     }
@@ -38,7 +38,7 @@ impl Runaway {
         if call.is_at(cap) {
             call.keep_open_chains(log);
         }
-        call.attempts.insert(id);
+        call.attempts.push(id);
         call.is_at(cap)
     }
 }
@@ -49,9 +49,9 @@ impl FailingCall {
     }
 
     fn keep_open_chains(&mut self, log: &Log) {
-        let mut attempts = Vec::from_iter(self.attempts.iter().copied());
-        attempts.sort_by_key(|id| log.attempt(*id).began().tick);
-        let (chains, callers) = Pairing::open_so_far(log, &attempts, self.callers);
+        self.attempts.sort_by_key(|id| (log.attempt(*id).began().tick, *id));
+        self.attempts.dedup();
+        let (chains, callers) = Pairing::open_so_far(log, &self.attempts, self.callers);
         self.callers = callers.max(chains.len());
         self.attempts.retain(|id| log.attempt(*id).ending().is_none());
         self.attempts.extend(chains.into_iter().flat_map(|chain| chain.attempts));

@@ -30,7 +30,7 @@ fn each_decision_and_change_of_state_is_told_without_secrets() {
         "attempt=1 from=Waiting to=Answering",
         "attempt=1 from=Answering to=Ended",
         "attempt began attempt=2",
-        "attempt=2 from=Delivering(None) to=Ended",
+        "attempt=2 from=Delivering to=Ended(Success)",
         "phase=Frozen",
     ] {
         assert!(rest.any(|event| event.contains(told)), "no {told} in order: {events:#?}");

@@ -9,15 +9,19 @@
 //! ```
 //!
 //! An attempt can also end early: by a failure, by a cut, or because nobody waits for it any more.
-//! The lower row is for those that the workload's end leaves undecided. `Ended` is final.
+//! The lower row is for those that the workload's end leaves undecided. `Ended` is final,
+//! though an error's body may still bring its hint.
 
+use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
 use super::{
     Arrival, AttemptEvent, AttemptRecord, Ending, Failure, FailureKind, Hint, Hold, HoldKind, Layer,
 };
-use crate::log::{AppliedFault, AppliedFaultId, AttemptId, Firing, Moment, RequestFacts};
+use crate::log::{
+    AppliedFault, AppliedFaultId, AttemptId, Blank, Firing, Moment, RequestFacts, Sparse,
+};
 use crate::plan::{Dialect, Match};
 use crate::tolerances::UPSTREAM_STALL;
 
@@ -40,8 +44,19 @@ pub(super) enum State {
     Ended(Ending),
 }
 
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ended(Ending { failure: Some(it), .. }) => write!(f, "Ended({:?})", it.kind),
+            Self::Ended(_) => f.write_str("Ended(Success)"),
+            Self::Delivering(_) => f.write_str("Delivering"),
+            other => write!(f, "{other:?}"),
+        }
+    }
+}
+
 /// What matters only until an attempt has ended.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Open {
     /// At most one for each layer.
     holds: Vec<Hold>,
@@ -49,6 +64,16 @@ pub(super) struct Open {
     two_way: bool,
     upstream_silent_since: Option<Duration>,
     flaw: Option<&'static str>,
+}
+
+impl Blank for Open {
+    const BLANK: &Self = &Self {
+        holds: Vec::new(),
+        delivery: Delivery::Success,
+        two_way: false,
+        upstream_silent_since: None,
+        flaw: None,
+    };
 }
 
 /// Which outcomes must wait for `Delivered`.
@@ -103,11 +128,13 @@ impl Attempts {
         now: &dyn Fn() -> Moment,
     ) -> bool {
         let attempt = &mut self.0[id.0];
-        let Some(next) = attempt.apply(event, &Context { faults, now }) else { return false };
-        if next == attempt.state {
-            return false;
+        let next = attempt.apply(event, &Context { faults, now });
+        if let State::Ended(_) = next.as_ref().unwrap_or(&attempt.state) {
+            attempt.open = Sparse::default();
         }
-        tracing::debug!(attempt = id.number(), from = ?attempt.state, to = ?next, "state changed");
+        let Some(next) = next.filter(|next| *next != attempt.state) else { return false };
+        let (from, status) = (&attempt.state, attempt.status);
+        tracing::debug!(attempt = id.number(), %from, to = %next, status, "state changed");
         attempt.state = next;
         true
     }

@@ -11,7 +11,7 @@ pub(crate) use event::{AttemptEvent, Hold, HoldKind, Layer, ReplyFacts};
 pub(crate) use machine::Attempts;
 use machine::{Open, State};
 
-use super::{AppliedFaultId, Moment, RequestFacts, Token};
+use super::{AppliedFaultId, Moment, RequestFacts, Sparse, Token};
 use crate::plan::Match;
 use crate::tolerances::{DATE_HINT_SLACK, HINT_SLACK};
 
@@ -54,7 +54,7 @@ pub(crate) struct AttemptRecord {
     /// The id of the last event that the client was sent, from which it may resume.
     pub(crate) last_event_id: Option<Token>,
     state: State,
-    open: Open,
+    open: Sparse<Open>,
 }
 
 /// How far a request got towards taking effect.
