@@ -71,6 +71,18 @@ pub(crate) const SHORTEST_WAIT: Duration = millis(50);
 /// lost call is not logged, so nothing asks for its retry. Longer, and an idle one is cut late.
 pub(crate) const TIME_TO_ASK: Duration = millis(250);
 
+/// How long a responder in this process takes to be reached on a new connection. Shorter, and chance
+/// decides whether it answers a client that hung up at once. Longer, and each connection is slower.
+pub(crate) const TIME_TO_CONNECT: Duration = millis(1);
+
+/// How long `stream_split` pauses inside a character. Shorter, and a client reads both halves at
+/// once, which hides its bug. Longer, and a long reply is slow.
+pub(crate) const SPLIT_PAUSE: Duration = millis(1);
+
+/// How long the first readiness probe may take, after which each gets twice as long. Shorter, and a
+/// slow service is asked more often. Longer, and a probe that was lost uses up the `timeout`.
+pub(crate) const FIRST_PROBE_TIMEOUT: Duration = millis(500);
+
 /// How long `Chaos::inject` waits for the proxy to read up to a close. Shorter, and a connection
 /// that is closed uses up an occurrence. Longer, and one that is busy delays the caller.
 pub(crate) const TIME_TO_READ_A_CLOSE: Duration = millis(100);

@@ -7,6 +7,7 @@ mod dependencies;
 mod estimate;
 mod folders;
 mod https;
+mod in_process;
 mod inspect;
 mod run;
 mod secrets;

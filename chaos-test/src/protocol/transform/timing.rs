@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{Frame, Step, Steps, StreamStage};
 use crate::plan::Dialect;
 use crate::protocol::classify::classify;
+use crate::tolerances::SPLIT_PAUSE;
 
 const NO_EVENTS: &str = "the stream ended without an event";
 
@@ -36,7 +37,6 @@ impl StreamStage for Slow {
 /// Each piece is an HTTP chunk of its own, which most clients read alone. For the others there is
 /// a pause inside characters, but only this many, or a long reply would take minutes.
 const PAUSES: usize = 200;
-const PAUSE: Duration = Duration::from_millis(1);
 const CUTS_PER_EVENT: usize = 64;
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl StreamStage for Split {
             steps.send(raw.slice(mem::replace(&mut start, cut)..cut));
             if (in_character(cut) || !self.past_first_event) && self.pauses < PAUSES {
                 self.pauses += 1;
-                steps.push(Step::Pause(PAUSE));
+                steps.push(Step::Pause(SPLIT_PAUSE));
             }
         }
         steps.send(raw.slice(start..));

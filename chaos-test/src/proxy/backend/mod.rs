@@ -24,6 +24,7 @@ use crate::plan::Upstream;
 use crate::protocol::http::{MockMark, take_mock_mark};
 use crate::protocol::responder::Responder;
 use crate::tls::Tls;
+use crate::tolerances::{QUIET_TURNS, TIME_TO_CONNECT};
 
 pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
 /// Its error says how the back end broke off.
@@ -98,8 +99,10 @@ impl Route {
                 server.send(recorder, pool, request, on_sent).await?
             }
             Backend::InProcess(responder) => {
-                on_sent();
-                Box::pin(call_in_process(&**responder, *request)).await?
+                if pool.is_first_use() {
+                    recorder.clock.sleep(TIME_TO_CONNECT).await;
+                }
+                Box::pin(call_in_process(&**responder, *request, on_sent)).await?
             }
         };
         let is_ours = !matches!(self.backend, Backend::Upstream(_));
@@ -115,11 +118,19 @@ impl Route {
 async fn call_in_process(
     responder: &dyn Responder,
     request: Request<RequestBody>,
+    on_sent: impl Fn(),
 ) -> Result<Response<BackendBody>, NoResponse> {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    // A route must match here as it does on a server, which never sees the client's `Host`.
+    headers::strip_all_but_an_upgrade(&mut head.headers);
+    head.headers.remove(http::header::HOST);
+    on_sent();
     let body = body.collect().await.map_err(|error| network::no_response(&error))?.to_bytes();
-    // Requests that were sent together must overlap in the log, as they would with a server.
-    tokio::task::yield_now().await;
+    // As with a server, requests that were sent together overlap in the log, and a fault can cut
+    // the connection before the next one of a pipeline is read.
+    for _ in 0..QUIET_TURNS {
+        tokio::task::yield_now().await;
+    }
     let response = responder.respond(&Request::from_parts(head, body));
     let mut response = response.expect("a route's responder answers every request");
     headers::strip_hop_by_hop(response.headers_mut());

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::error::Error as _;
 use std::io;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
@@ -43,6 +43,14 @@ pub(super) struct Server {
 pub(in crate::proxy) struct UpstreamPool {
     http1: Mutex<Vec<(u64, http1::SendRequest<RequestBody>)>>,
     http2: tokio::sync::Mutex<HashMap<u64, http2::SendRequest<RequestBody>>>,
+    is_used: AtomicBool,
+}
+
+impl UpstreamPool {
+    /// For a back end that needs no connection. Only the first to ask is told so.
+    pub(super) fn is_first_use(&self) -> bool {
+        !self.is_used.swap(true, Ordering::Relaxed)
+    }
 }
 
 enum Sender {

@@ -225,11 +225,9 @@ impl Drop for Upload {
             // A client that sends a request and closes at once may leave before it is looked at.
             while self.gather_one_at_hand() {}
             let (facts, info) = self.reading.facts(&self.recorder.plan);
-            self.recorder.lock().admit_aborted(NewAttempt {
-                arrival,
-                facts,
-                json: info.json.as_ref(),
-            });
+            let cut_by = self.connection.lock().lost_to.map(|fault| fault.id);
+            let new = NewAttempt { arrival, facts, json: info.json.as_ref() };
+            self.recorder.lock().admit_aborted(new, cut_by);
         }
         // The upstream may yet answer the last message.
         if let Some(hold) = self.hold.take() {

@@ -124,8 +124,15 @@ impl LogWriter {
     }
 
     /// Logs a request whose sender left before it was admitted. No rule counts it.
-    pub(in crate::proxy) fn admit_aborted(&mut self, new: NewAttempt<'_>) {
+    pub(in crate::proxy) fn admit_aborted(
+        &mut self,
+        new: NewAttempt<'_>,
+        cut_by: Option<AppliedFaultId>,
+    ) {
         if let Ok(id) = self.observe(new) {
+            if let Some(fault) = cut_by {
+                self.report(id, AttemptEvent::FaultApplied(fault));
+            }
             self.report(id, AttemptEvent::Dropped);
         }
     }

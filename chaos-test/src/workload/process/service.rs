@@ -1,6 +1,5 @@
 //! Starts a managed dependency, and waits until it is ready.
 
-use std::time::Duration;
 
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
@@ -9,10 +8,9 @@ use super::wait::pauses;
 use super::{Exit, Process, Sink, Variables, readiness};
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
 use crate::tls::Tls;
+use crate::tolerances::FIRST_PROBE_TIMEOUT;
 use crate::workload::worker::OwnedRuntime;
 
-/// A probe that takes longer is dropped for a fresh one, which gets twice as long.
-const FIRST_PROBE_TIMEOUT: Duration = Duration::from_millis(500);
 const NO_ANSWER: &str = "it does not answer";
 
 /// The caller holds the port in its [`PortLocks`](super::PortLocks).
