@@ -1,7 +1,7 @@
 //! From the builder to a run or a search.
 
 use super::Experiment;
-use crate::plan::{Error, Explore, Target};
+use crate::plan::Error;
 use crate::report::Report;
 use crate::run::{Context, Dependencies, Dependency, Setup, Workload, environment};
 use crate::search::Search;
@@ -11,11 +11,6 @@ impl Experiment {
         let unnamed =
             self.unnamed.take().or_else(|| self.named.is_empty().then(|| Dependency::new("")));
         unnamed.into_iter().chain(self.named.drain(..)).collect()
-    }
-
-    /// What to explore, and the target that limits the calls.
-    pub(crate) fn exploration(&self) -> Option<(Explore, Target)> {
-        Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
     }
 
     #[track_caller]

@@ -7,6 +7,11 @@ use crate::plan::{Check, Error, Explore, Outcome, Plan, Rule, Target};
 use crate::run::Dependency;
 
 impl Experiment {
+    /// What to explore, and the target that limits the calls.
+    pub(crate) fn exploration(&self) -> Option<(Explore, Target)> {
+        Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
+    }
+
     /// The whole plan, if it is valid.
     pub(crate) fn validate(&self) -> Result<Plan, Error> {
         if let Some(misuse) = &self.misuse {

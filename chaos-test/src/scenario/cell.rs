@@ -8,7 +8,6 @@ use super::problem::unknown;
 use super::read::{CellWorkload, ExploreKeys, Settings};
 use super::tree::Node;
 use super::{Invalid, Parsed};
-use crate::Experiment;
 use crate::plan::{Error, Rule};
 
 #[derive(Clone)]
@@ -73,27 +72,6 @@ impl Cell {
 
     pub(crate) fn starts_a_dependency(&self) -> bool {
         self.settings.dependencies.iter().any(|dependency| dependency.managed.is_some())
-    }
-
-    /// A fresh experiment that can run any number of times. It explores if the file says so.
-    pub(crate) fn experiment(&self) -> Experiment {
-        let settings = &self.settings;
-        let mut experiment = Experiment::of_plan(settings.plan.clone());
-        for dependency in settings.dependencies.iter() {
-            let copy = dependency.try_clone().expect("a scenario holds no wiremock `Mock`");
-            experiment = experiment.dependency(copy);
-        }
-        if let Some(ExploreKeys { explore, target, .. }) = settings.exploration.clone() {
-            let cell = self.clone();
-            experiment =
-                experiment.explore(explore).saved_as(move |rules, expect, seed, folder| {
-                    cell.seeded(seed).standalone(rules, expect, folder)
-                });
-            if let Some(target) = target {
-                experiment = experiment.target(target);
-            }
-        }
-        experiment.params(settings.params.clone().unwrap_or_default())
     }
 
     /// An error from running the cell, at its key if the file has it.

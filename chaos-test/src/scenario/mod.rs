@@ -6,6 +6,7 @@
 mod cell;
 mod check;
 mod duration;
+mod experiment;
 mod find;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub(crate) mod fuzzing;

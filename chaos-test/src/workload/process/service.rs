@@ -1,6 +1,5 @@
 //! Starts a managed dependency, and waits until it is ready.
 
-
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
