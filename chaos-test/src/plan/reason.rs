@@ -37,7 +37,7 @@ impl fmt::Display for Verdict {
 }
 
 macro_rules! reasons {
-    ($($variant:ident $code:literal $meaning:literal,)*) => {
+    ($($number:literal $variant:ident $code:literal $meaning:literal,)*) => {
         /// Why a run got its verdict. It displays as its code, such as `RETRY_AFTER_IGNORED`.
         ///
         /// The first five say how a run passed. The others are findings, which
@@ -45,7 +45,7 @@ macro_rules! reasons {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Reason {
-            $(#[doc = $meaning] $variant,)*
+            $(#[doc = $meaning] $variant = $number,)*
         }
 
         impl Reason {
@@ -60,53 +60,60 @@ macro_rules! reasons {
     };
 }
 
+// A user can cast a reason to its number, so a new row takes the next free one wherever it stands.
 reasons! {
-    BaselineSucceeded "BASELINE_SUCCEEDED" "There was no fault, and the workload succeeded.",
-    RecoveryObserved "RECOVERY_OBSERVED" "Every failure was followed by a successful retry.",
-    FaultTolerated "FAULT_TOLERATED" "A fault fired, no call failed, and the workload succeeded.",
-    GaveUp "GAVE_UP" "The workload reported a failure that a fault had caused.",
-    CarriedOn "CARRIED_ON" "The workload succeeded without the call that failed.",
-    DependencyStartFailed "DEPENDENCY_START_FAILED" "A dependency did not start, or never got ready.",
-    ProxyStartFailed "PROXY_START_FAILED" "The proxy could not listen.",
-    WorkloadSpawnFailed "WORKLOAD_SPAWN_FAILED" "The workload could not be started.",
-    InternalError "INTERNAL_ERROR" "The harness itself failed.",
-    BaselineFailed "BASELINE_FAILED" "The workload fails even with no fault.",
-    Interrupted "INTERRUPTED" "SIGINT or SIGTERM ended the run.",
-    RequestBudgetExceeded "REQUEST_BUDGET_EXCEEDED" "The run passed `max_requests`.",
-    WorkloadTimedOut "WORKLOAD_TIMED_OUT" "The workload was still running at the deadline.",
-    WorkloadPanicked "WORKLOAD_PANICKED" "The workload panicked, or a signal killed it.",
-    WorkloadFailed "WORKLOAD_FAILED" "The workload returned `Err`, and was not expected to.",
-    WorkloadExitCodeMismatch "WORKLOAD_EXIT_CODE_MISMATCH" "The command exited with another code.",
-    FaultNotApplicable "FAULT_NOT_APPLICABLE" "A fault could not act on the request that it selected.",
-    FaultNotTriggered "FAULT_NOT_TRIGGERED" "A rule never fired.",
-    FaultScheduleIncomplete "FAULT_SCHEDULE_INCOMPLETE" "A schedule, storm or cascade fired only in part.",
-    TriggerWindowIncomplete "TRIGGER_WINDOW_INCOMPLETE" "The end of a probability's window was not reached.",
-    TruncatedStreamAccepted "TRUNCATED_STREAM_ACCEPTED" "The workload succeeded on a broken stream or body.",
-    RecoveryNotObserved "RECOVERY_NOT_OBSERVED" "The workload succeeded, but a failed call never did.",
-    RetryAfterIgnored "RETRY_AFTER_IGNORED" "A retry came before the server's hint had passed.",
-    RetriedPermanentError "RETRIED_PERMANENT_ERROR" "A permanent error was answered by the same request.",
-    IdempotencyKeyChanged "IDEMPOTENCY_KEY_CHANGED" "Attempts of one call carried different idempotency keys.",
-    TooManyAttempts "TOO_MANY_ATTEMPTS" "A call was attempted too often.",
-    NoTimeout "NO_TIMEOUT" "The client sat through a held request for too long.",
-    ErrorPageLeaked "ERROR_PAGE_LEAKED" "An injected error page came back in a later request.",
-    OrphanedToolCall "ORPHANED_TOOL_CALL" "A model's history holds a tool call with no result, or the reverse.",
-    TooFewAttempts "TOO_FEW_ATTEMPTS" "A call was given up too soon.",
-    ErrorMismatch "ERROR_MISMATCH" "The workload's error lacks the expected text.",
-    FallbackNotObserved "FALLBACK_NOT_OBSERVED" "No request to the fallback succeeded after the failure.",
-    NoBackoff "NO_BACKOFF" "The waits between attempts were immediate or constant.",
-    NoJitter "NO_JITTER" "Calls that failed together retried in step.",
-    RetryStorm "RETRY_STORM" "Too many retries fell in one window.",
-    TooManyInFlight "TOO_MANY_IN_FLIGHT" "Too many requests were open at once.",
-    CircuitBreakerIgnored "CIRCUIT_BREAKER_IGNORED" "Requests went on while the breaker should have been open.",
-    TooSlow "TOO_SLOW" "The workload took too long.",
-    DuplicateEffect "DUPLICATE_EFFECT" "The upstream accepted the same call twice.",
-    ForbiddenCall "FORBIDDEN_CALL" "A request that must never be sent was sent.",
-    BudgetExceeded "BUDGET_EXCEEDED" "Model requests used too many tokens, or cost too much.",
-    OutputChanged "OUTPUT_CHANGED" "The workload's output differs from its output with no fault.",
-    CheckFailed "CHECK_FAILED" "The test's own check returned `Err`.",
-    MockExpectationFailed "MOCK_EXPECTATION_FAILED" "A wiremock `.expect(n)` was not met.",
-    CheckInconclusive "CHECK_INCONCLUSIVE" "A check had too little to judge.",
-    UnexpectedOutcome "UNEXPECTED_OUTCOME" "The run ended well, but another outcome was asked for.",
+    0 BaselineSucceeded "BASELINE_SUCCEEDED" "There was no fault, and the workload succeeded.",
+    1 RecoveryObserved "RECOVERY_OBSERVED" "Every failure was followed by a successful retry.",
+    2 FaultTolerated "FAULT_TOLERATED" "A fault fired, no call failed, and the workload succeeded.",
+    3 GaveUp "GAVE_UP" "The workload reported a failure that a fault had caused.",
+    4 CarriedOn "CARRIED_ON" "The workload succeeded without the call that failed.",
+    5 DependencyStartFailed "DEPENDENCY_START_FAILED" "A dependency did not start, or never got ready.",
+    6 ProxyStartFailed "PROXY_START_FAILED" "The proxy could not listen.",
+    7 WorkloadSpawnFailed "WORKLOAD_SPAWN_FAILED" "The workload could not be started.",
+    8 InternalError "INTERNAL_ERROR" "The harness itself failed.",
+    9 BaselineFailed "BASELINE_FAILED" "The workload fails even with no fault.",
+    10 Interrupted "INTERRUPTED" "SIGINT or SIGTERM ended the run.",
+    11 RequestBudgetExceeded "REQUEST_BUDGET_EXCEEDED" "The run passed `max_requests`.",
+    12 WorkloadTimedOut "WORKLOAD_TIMED_OUT" "The workload was still running at the deadline.",
+    13 WorkloadPanicked "WORKLOAD_PANICKED" "The workload panicked, or a signal killed it.",
+    46 WorkloadCrashed "WORKLOAD_CRASHED" "The command ended in a programming error, which is not giving up.",
+    14 WorkloadFailed "WORKLOAD_FAILED" "The workload returned `Err`, and was not expected to.",
+    15 WorkloadExitCodeMismatch "WORKLOAD_EXIT_CODE_MISMATCH" "The command exited with another code.",
+    16 FaultNotApplicable "FAULT_NOT_APPLICABLE" "A fault could not act on the request that it selected.",
+    17 FaultNotTriggered "FAULT_NOT_TRIGGERED" "A rule never fired.",
+    18 FaultScheduleIncomplete "FAULT_SCHEDULE_INCOMPLETE" "A schedule, storm or cascade fired only in part.",
+    19 TriggerWindowIncomplete "TRIGGER_WINDOW_INCOMPLETE" "The end of a probability's window was not reached.",
+    47 FailureHiddenFromModel "FAILURE_HIDDEN_FROM_MODEL" "A tool's call stayed failed, and no result told the model so.",
+    20 TruncatedStreamAccepted "TRUNCATED_STREAM_ACCEPTED" "The workload succeeded on a broken stream or body.",
+    21 RecoveryNotObserved "RECOVERY_NOT_OBSERVED" "The workload succeeded, but a failed call never did.",
+    22 RetryAfterIgnored "RETRY_AFTER_IGNORED" "A retry came before the server's hint had passed.",
+    23 RetriedPermanentError "RETRIED_PERMANENT_ERROR" "A permanent error was answered by the same request.",
+    24 IdempotencyKeyChanged "IDEMPOTENCY_KEY_CHANGED" "Attempts of one call carried different idempotency keys.",
+    25 TooManyAttempts "TOO_MANY_ATTEMPTS" "A call was attempted too often.",
+    26 NoTimeout "NO_TIMEOUT" "The client sat through a held request for too long.",
+    27 ErrorPageLeaked "ERROR_PAGE_LEAKED" "An injected error page came back in a later request.",
+    28 OrphanedToolCall "ORPHANED_TOOL_CALL" "A model's history holds a tool call with no result, or the reverse.",
+    29 TooFewAttempts "TOO_FEW_ATTEMPTS" "A call was given up too soon.",
+    30 ErrorMismatch "ERROR_MISMATCH" "The workload's error lacks the expected text.",
+    31 FallbackNotObserved "FALLBACK_NOT_OBSERVED" "No request to the fallback succeeded after the failure.",
+    32 NoBackoff "NO_BACKOFF" "The waits between attempts were immediate or constant.",
+    33 NoJitter "NO_JITTER" "Calls that failed together retried in step.",
+    34 RetryStorm "RETRY_STORM" "Too many retries fell in one window.",
+    35 TooManyInFlight "TOO_MANY_IN_FLIGHT" "Too many requests were open at once.",
+    36 CircuitBreakerIgnored "CIRCUIT_BREAKER_IGNORED" "Requests went on while the breaker should have been open.",
+    37 TooSlow "TOO_SLOW" "The workload took too long.",
+    38 DuplicateEffect "DUPLICATE_EFFECT" "The upstream accepted the same call twice.",
+    48 WriteChanged "WRITE_CHANGED" "A write differs from those that are made with no fault.",
+    49 WriteMissing "WRITE_MISSING" "The workload succeeded without a write that it makes with no fault.",
+    39 ForbiddenCall "FORBIDDEN_CALL" "A request that must never be sent was sent.",
+    40 BudgetExceeded "BUDGET_EXCEEDED" "Model requests used too many tokens, or cost too much.",
+    41 OutputChanged "OUTPUT_CHANGED" "The workload's output differs from its output with no fault.",
+    50 OutputMismatch "OUTPUT_MISMATCH" "The workload's output lacks the expected text.",
+    42 CheckFailed "CHECK_FAILED" "The test's own check returned `Err`.",
+    43 MockExpectationFailed "MOCK_EXPECTATION_FAILED" "A wiremock `.expect(n)` was not met.",
+    51 KnownFindingGone "KNOWN_FINDING_GONE" "A `known` finding no longer occurs where it was tried.",
+    44 CheckInconclusive "CHECK_INCONCLUSIVE" "A check had too little to judge.",
+    45 UnexpectedOutcome "UNEXPECTED_OUTCOME" "The run ended well, but another outcome was asked for.",
 }
 
 impl Reason {
@@ -123,7 +130,7 @@ impl Reason {
 
     /// Findings are listed in the order in which the reasons are declared.
     pub(crate) fn rank(self) -> usize {
-        self as usize
+        Self::ALL.iter().take_while(|reason| **reason != self).count()
     }
 
     pub(crate) fn is_finding(self) -> bool {
