@@ -21,6 +21,13 @@ pub(crate) const VIRTUAL_HANG_UP_LAG: Duration = millis(1);
 /// is read as a retry of the other. Longer, and a retry after a very short timeout is missed.
 pub(crate) const STARTED_TOGETHER: Duration = millis(10);
 
+/// A date or a Unix time this close to a run is taken for its clock. Shorter, and an expiry or a
+/// far time zone makes a flake. Longer, and a fixed date is left out of a call's identity.
+pub(crate) const NEAR_NOW: Duration = Duration::from_secs(24 * 3600);
+
+/// The same for a time of day with no date. It allows for a reading that was rounded or cached.
+pub(crate) const CLOCK_READING_SLACK: Duration = millis(1000);
+
 /// How early a retry may come and still obey a hint, since timers round. Shorter, and an obedient
 /// client is blamed. Longer, and a short hint can be ignored.
 pub(crate) const HINT_SLACK: Duration = millis(20);

@@ -12,6 +12,8 @@ pub(crate) struct Violation {
     pub(crate) message: String,
     /// What to change.
     pub(crate) help: Vec<String>,
+    /// The workload's own words, which a terminal shows and no report holds.
+    pub(crate) excerpt: Vec<(&'static str, String)>,
     /// The attempts that show it, the worst last.
     pub(crate) attempts: Vec<AttemptId>,
     /// Shown in the timeline, beside the last of them.
@@ -24,8 +26,8 @@ pub(crate) struct Violation {
 
 pub(super) fn violation(reason: Reason, message: impl Into<String>, help: &str) -> Violation {
     let (message, help) = (message.into(), vec![help.to_owned()]);
-    let (note, kind) = (String::new(), String::new());
-    Violation { reason, message, help, attempts: Vec::new(), note, kind, clock_hint: None }
+    let (excerpt, attempts, note, kind) = Default::default();
+    Violation { reason, message, help, excerpt, attempts, note, kind, clock_hint: None }
 }
 
 impl Violation {

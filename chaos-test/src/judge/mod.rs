@@ -1,8 +1,10 @@
 //! Turns a plan and a log into a verdict. It is a pure function of the two, and of any baselines.
 
+mod baseline;
 mod checks;
 mod evidence;
 mod finding;
+mod handling;
 mod label;
 mod near_miss;
 mod outcome;
@@ -10,10 +12,14 @@ mod redact;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod unrecovered;
 
+use baseline::Baseline;
 pub(crate) use evidence::Recovery;
 pub(crate) use finding::Violation;
 use finding::{MissingEvidence, missing, violation};
+use handling::Evidence;
+pub(crate) use handling::{ChainEnd, Excuse, Handling};
 pub(crate) use label::request_label;
 pub(crate) use outcome::ending_label;
 pub(crate) use redact::{printable, quote};
@@ -21,7 +27,7 @@ pub(crate) use rules::Progress;
 
 use std::sync::Arc;
 
-use crate::log::{AttemptId, Conclusion, Log, Pairing, Reading, WorkloadEnd};
+use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
 use crate::plan::{Check, Outcome, Plan, Reason, Verdict};
 
@@ -33,6 +39,8 @@ pub(crate) struct Judgement {
     /// In the order of their reasons.
     pub(crate) violations: Vec<Violation>,
     pub(crate) pairing: Pairing,
+    /// One for each chain of the pairing.
+    pub(crate) chain_ends: Vec<ChainEnd>,
     /// One for each failure that a fault caused.
     pub(crate) recoveries: Vec<Recovery>,
     /// One for each rule in the log.
@@ -45,12 +53,27 @@ struct Case<'a> {
     log: &'a Log,
     /// Runs with no fault: none, one, or two if the first did not match.
     baselines: &'a [Arc<Log>],
+    baseline: Option<&'a Baseline<'a>>,
     pairing: &'a Pairing,
+    chain_ends: &'a [ChainEnd],
     recoveries: &'a [Recovery],
     conclusion: Conclusion<'a>,
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
+    fn evidence(&self) -> Evidence<'a> {
+        Evidence { plan: self.plan, log: self.log, baseline: self.baseline }
+    }
+
+    fn chains(&self) -> impl Iterator<Item = (&'a Chain, &'a ChainEnd)> + use<'a> {
+        self.pairing.chains.iter().zip(self.chain_ends)
+    }
+
+    /// Whether `may_fail` names it.
+    fn is_optional(&self, id: AttemptId) -> bool {
+        self.evidence().is_target(self.log.attempt(id), |check| matches!(check, Check::MayFail(_)))
+    }
+
     /// The attempt's request, as a sentence names it.
     fn request(&self, id: AttemptId) -> String {
         request_label(self.plan, self.log.attempt(id))
@@ -100,6 +123,10 @@ impl Judgement {
         self.violations.iter().any(|violation| violation.reason() == reason)
     }
 
+    pub(crate) fn chains(&self) -> impl Iterator<Item = (&Chain, &ChainEnd)> {
+        self.pairing.chains.iter().zip(&self.chain_ends)
+    }
+
     /// The findings against the client. A negative control's UNEXPECTED_OUTCOME is not one.
     fn client_reasons(&self) -> impl Iterator<Item = Reason> {
         let reasons = self.violations.iter().map(Violation::reason);
@@ -109,10 +136,22 @@ impl Judgement {
 
 fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
     let pairing = Pairing::new(log, reading);
-    let recoveries = evidence::recoveries(log, &pairing, plan.expect.pair_each_failure);
+    let baseline = baselines.first().map(|log| Baseline::new(log));
+    let baseline = baseline.as_ref();
+    let chain_ends = handling::chain_ends(Evidence { plan, log, baseline }, &pairing);
+    let recoveries =
+        evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
     let conclusion = log.workload_end().map_or(Conclusion::Neither, |end| end.conclusion(plan));
-    let case =
-        Case { plan, log, baselines, pairing: &pairing, recoveries: &recoveries, conclusion };
+    let case = Case {
+        plan,
+        log,
+        baselines,
+        baseline,
+        pairing: &pairing,
+        chain_ends: &chain_ends,
+        recoveries: &recoveries,
+        conclusion,
+    };
     let progress = rules::progress(log);
     let ending = outcome::ending(&case);
     let violations = violations(&case, &progress, ending);
@@ -130,7 +169,16 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
         }
         _ => violations.is_empty(),
     };
-    Judgement { verdict, reason, expectation_met, violations, pairing, recoveries, progress }
+    Judgement {
+        verdict,
+        reason,
+        expectation_met,
+        violations,
+        pairing,
+        chain_ends,
+        recoveries,
+        progress,
+    }
 }
 
 /// Collects the findings, leaving out those that only follow from a worse one.
@@ -156,7 +204,7 @@ fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Vio
         if matches!(case.conclusion, Conclusion::Success { .. })
             && case.plan.expect.outcome != Outcome::CarriesOn
         {
-            found.extend(outcome::unrecovered(case));
+            found.extend(unrecovered::unrecovered(case));
             found.extend(checks::fewer_successes(case));
         }
     }
@@ -165,6 +213,7 @@ fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Vio
         .partition(|violation| violation.reason() == Reason::CheckInconclusive);
     found.extend(failed);
     found.sort_by_key(|violation| violation.reason().rank());
+    lead_with_the_specific(&mut found);
     if let Some(stop) = stop {
         found.retain(|violation| violation.reason() != stop.reason());
         found.insert(0, stop);
@@ -173,7 +222,17 @@ fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Vio
         found = inconclusive;
     }
     if found.is_empty() {
-        found.extend(outcome::unexpected(case.plan.expect.outcome, ending));
+        found.extend(outcome::unexpected(case, ending));
     }
     found
+}
+
+/// A leaked error page or a broken history says why a call was never made up for.
+fn lead_with_the_specific(found: &mut [Violation]) {
+    use Reason::{ErrorPageLeaked, FailureHiddenFromModel, OrphanedToolCall, RecoveryNotObserved};
+    let is = |wanted: [Reason; 2]| move |it: &Violation| wanted.contains(&it.reason());
+    if let Some(general) = found.iter().position(is([FailureHiddenFromModel, RecoveryNotObserved]))
+    {
+        found[general..].sort_by_key(|it| !is([ErrorPageLeaked, OrphanedToolCall])(it));
+    }
 }

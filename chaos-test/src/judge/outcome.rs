@@ -1,18 +1,22 @@
-//! Judges how the workload ended, and whether each failed call was made up for.
+//! Judges how the workload ended.
 
-use std::collections::HashSet;
-
-use super::near_miss::near_miss;
-use super::{Case, Violation, counted, violation};
+use super::{Case, Excuse, Violation, counted, violation};
 use crate::log::{Conclusion, FailureKind, Firing, Stop, WorkloadEnd};
-use crate::plan::{Brief, Dialect, FaultKind, Outcome, Reason};
+use crate::plan::{Brief, Outcome, Reason};
 
-const NEVER_SUCCEEDED: &str = "never succeeded";
+pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 
 /// The reason with which the run passes, if nothing is found against it.
 pub(super) fn ending(case: &Case<'_>) -> Reason {
     let outcome = case.plan.expect.outcome;
     let unrecovered = case.recoveries.iter().any(|row| row.closed_by.is_none());
+    let carried_on = match outcome {
+        Outcome::CarriesOn => unrecovered || case.pairing.open_chains().next().is_some(),
+        _ => case.chains().any(|(_, end)| {
+            !end.handling.closes() && end.excuse.is_some()
+                || end.handling.is_handled() && outcome == Outcome::EndsSafely
+        }),
+    };
     match case.conclusion {
         Conclusion::ReportedFailure { .. }
             if matches!(outcome, Outcome::GivesUp | Outcome::EndsSafely)
@@ -20,9 +24,7 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
         {
             Reason::GaveUp
         }
-        Conclusion::Success { .. } if unrecovered && outcome == Outcome::CarriesOn => {
-            Reason::CarriedOn
-        }
+        Conclusion::Success { .. } if carried_on => Reason::CarriedOn,
         _ if !case.recoveries.is_empty() => Reason::RecoveryObserved,
         _ if case.log.faults_fired() > 0 => Reason::FaultTolerated,
         _ => Reason::BaselineSucceeded,
@@ -47,11 +49,19 @@ pub(crate) fn ending_label(ending: Reason) -> &'static str {
 }
 
 /// For a run that ended well, but not as the test asked.
-pub(super) fn unexpected(outcome: Outcome, ending: Reason) -> Option<Violation> {
+pub(super) fn unexpected(case: &Case<'_>, ending: Reason) -> Option<Violation> {
+    let outcome = case.plan.expect.outcome;
+    let mut ends = case.chain_ends.iter();
     let mut wanted = outcome.name().to_owned();
     let was_asked_for = match outcome {
         Outcome::Survives | Outcome::EndsSafely => true,
+        Outcome::Recovers if ending == Reason::CarriedOn => {
+            ends.any(|end| end.handling.closes() || end.excuse == Some(Excuse::ExpectedFallback))
+        }
         Outcome::Recovers => ending == Reason::RecoveryObserved,
+        Outcome::Tolerates if ending == Reason::CarriedOn => {
+            ends.all(|end| end.excuse == Some(Excuse::NothingLost))
+        }
         Outcome::Tolerates => matches!(ending, Reason::FaultTolerated | Reason::BaselineSucceeded),
         Outcome::GivesUp => ending == Reason::GaveUp,
         Outcome::CarriesOn => ending == Reason::CarriedOn,
@@ -157,52 +167,4 @@ fn timed_out(case: &Case<'_>) -> Violation {
         false => "it was waiting for a request that a fault held: give the client a timeout",
     };
     violation(Reason::WorkloadTimedOut, message, help).endless().at(held, "no timeout")
-}
-
-/// The failures that a workload which claims success never made up for.
-pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
-    let mut found = Vec::new();
-    let mut in_open_chains = HashSet::new();
-    // A report shows only the first one's help, and each search for a near miss reads the whole log.
-    let mut is_first = true;
-    for chain in case.pairing.open_chains() {
-        let (last, request) = (case.log.attempt(chain.last()), case.request(chain.last()));
-        let attempts = chain.attempts.iter().copied();
-        in_open_chains.extend(attempts.clone());
-        let broken_body = case.log.culprit(last).is_some_and(|fault| {
-            matches!(fault.kind, FaultKind::Stream(_) | FaultKind::TruncatedBody { .. })
-                || (fault.acts_on_connections() && last.status >= Some(200))
-        });
-        if broken_body {
-            let message = format!(
-                "the reply to {request} was broken, and the workload succeeded all the same"
-            );
-            let help = "treat a reply as failed if it lacks its last event or byte, or holds an error or an event that does not parse";
-            let accepted = violation(Reason::TruncatedStreamAccepted, message, help);
-            found.push(accepted.at(attempts, "taken as whole"));
-            continue;
-        }
-        let is_tcp = last.request.dialect == Dialect::Tcp;
-        let message = match is_tcp {
-            true => {
-                format!("the workload succeeded, but no reconnection followed the broken {request}")
-            }
-            false => format!("the workload succeeded, but {request} failed and never succeeded"),
-        };
-        let help = "retry it, or return the error; if doing without it is right, expect carries_on";
-        let mut unrecovered = violation(Reason::RecoveryNotObserved, message, help);
-        if std::mem::take(&mut is_first) && !is_tcp {
-            unrecovered.help.extend(near_miss(case.log, chain.last()));
-        }
-        found.push(unrecovered.at(attempts, NEVER_SUCCEEDED));
-    }
-    // Under `pair_each_failure`, a call may have succeeded, but not once for each failure.
-    let still_open = case.recoveries.iter().filter(|row| row.closed_by.is_none());
-    for id in still_open.map(|row| row.failure).filter(|id| !in_open_chains.contains(id)) {
-        let message = format!("a failure of {} has no success of its own", case.request(id));
-        let help = "pair_each_failure asks for one success for each failure; without it, one closes them all";
-        let unpaired = violation(Reason::RecoveryNotObserved, message, help).kind("unpaired");
-        found.push(unpaired.at([id], "not made up for"));
-    }
-    found
 }

@@ -21,6 +21,14 @@ pub(crate) fn printable(text: &str) -> String {
 
 /// A workload's own words on one line, without known credentials or the secret parts of URLs.
 pub(crate) fn quote(text: &str, secrets: &[String]) -> String {
+    let line = without_secrets(text, secrets).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => printable(&format!("{}...", &line[..end])),
+        None => printable(&line),
+    }
+}
+
+pub(super) fn without_secrets(text: &str, secrets: &[String]) -> String {
     let mut text = text.to_owned();
     let mut secrets: Vec<_> =
         secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET).collect();
@@ -29,11 +37,9 @@ pub(crate) fn quote(text: &str, secrets: &[String]) -> String {
     for secret in secrets {
         text = text.replace(secret, "***");
     }
-    let line = text.split_whitespace().map(without_url_secrets).collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => printable(&format!("{}...", &line[..end])),
-        None => printable(&line),
-    }
+    let hide =
+        |piece: &str| without_url_secrets(piece.trim_end()) + &piece[piece.trim_end().len()..];
+    text.split_inclusive(char::is_whitespace).map(hide).collect()
 }
 
 fn without_url_secrets(word: &str) -> String {

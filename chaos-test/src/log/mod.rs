@@ -3,6 +3,7 @@
 mod applied_fault;
 mod attempt;
 mod calls;
+mod conversation;
 mod entry;
 mod identity;
 mod pairing;
@@ -10,19 +11,24 @@ mod request;
 mod sparse;
 #[cfg(test)]
 pub(crate) mod tests;
+pub(crate) mod varying;
 mod workload;
 
+use std::ops::Range;
 use std::time::Duration;
 
 pub(crate) use applied_fault::{AppliedFault, AppliedFaultId, Firing};
 pub(crate) use attempt::{
     Arrival, AttemptEvent, AttemptRecord, Attempts, Failure, FailureKind, Hint, Hold, HoldKind,
-    Layer, Origin, Reach, ReplyFacts,
+    Layer, Origin, Reach, ReplyFacts, ToolHints,
 };
+pub(crate) use conversation::{Conversation, Item, ItemKind, ToolResult};
 pub(crate) use entry::{Event, LogEntry, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
 pub(crate) use pairing::{Chain, Pairing, Reading};
-pub(crate) use request::{KeptBody, LoggedRequest, Method, RequestContent, RequestFacts};
+pub(crate) use request::{
+    ByteRange, KeptBody, KeptQuery, LoggedRequest, Method, RequestContent, RequestFacts,
+};
 use sparse::{Blank, Sparse};
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
@@ -65,6 +71,8 @@ pub(crate) struct Log {
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
     pub(crate) duration: Duration,
+    /// When the run began and ended, since 1970.
+    pub(crate) real_time: Range<Duration>,
 }
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,8 @@ use std::fmt;
 
 use http::HeaderMap;
 
-use super::{Blank, Identity, Sparse, Token};
+use super::{Blank, Conversation, Identity, Sparse, Token};
+use crate::plan::words::is_id_like;
 use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, Subject};
 
 const CREDENTIAL_HEADERS: [&str; 5] =
@@ -19,6 +20,7 @@ pub(crate) struct RequestFacts {
     pub(crate) method: Method,
     /// Percent-decoded, without the query. For a wrapped future, its name.
     pub(crate) path: Box<str>,
+    pub(crate) query: Sparse<KeptQuery>,
     pub(crate) identity: Identity,
     pub(crate) idempotency_key: Option<Token>,
     /// Stands for all its credential headers together.
@@ -58,12 +60,27 @@ impl fmt::Display for Method {
     }
 }
 
-/// A body, kept in memory only so that `Chaos::calls_to` can match a JSON target.
+/// A query as it was sent, kept in memory only to name the fields in which two requests differ.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct KeptQuery(pub(crate) String);
+
+impl Blank for KeptQuery {
+    const BLANK: &Self = &Self(String::new());
+}
+
+impl fmt::Debug for KeptQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("KeptQuery")
+    }
+}
+
+/// A body, kept in memory for the same, and so that a JSON target can be matched afterwards.
 #[derive(Clone, Default)]
 pub(crate) enum KeptBody {
     #[default]
     NotJson,
     Json(Box<[u8]>),
+    Form(Box<[u8]>),
     Unread,
 }
 
@@ -82,8 +99,12 @@ pub(crate) struct RequestContent {
     pub(crate) rpc_method: Option<Box<str>>,
     pub(crate) has_rpc_id: bool,
     pub(crate) mcp_session: Option<Token>,
-    /// Its `Last-Event-ID`.
+    /// Its `Last-Event-ID`, or the stored model reply whose stream it takes up.
     pub(crate) resumes_from: Option<Token>,
+    pub(crate) range: Option<ByteRange>,
+    pub(crate) conversation: Option<Box<Conversation>>,
+    /// It changes nothing, whatever its method: a GraphQL query, or a count of tokens.
+    pub(crate) only_reads: bool,
     /// A model request's size in tokens, for when no usage is reported.
     pub(crate) estimated_tokens: u64,
     pub(crate) orphan: Option<Orphan>,
@@ -100,11 +121,32 @@ impl Blank for RequestContent {
         has_rpc_id: false,
         mcp_session: None,
         resumes_from: None,
+        range: None,
+        conversation: None,
+        only_reads: false,
         estimated_tokens: 0,
         orphan: None,
         leaks_error_page: false,
         compressed: false,
     };
+}
+
+/// The first and the last byte that a `Range` header asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ByteRange {
+    pub(crate) first: u64,
+    pub(crate) last: u64,
+}
+
+impl ByteRange {
+    pub(crate) const ALL: Self = Self { first: 0, last: u64::MAX };
+
+    /// Only a single range with a start is understood.
+    fn parse(header: &[u8]) -> Option<Self> {
+        let (first, last) = str::from_utf8(header).ok()?.strip_prefix("bytes=")?.split_once('-')?;
+        let last = if last.trim().is_empty() { u64::MAX } else { last.trim().parse().ok()? };
+        Some(Self { first: first.trim().parse().ok()?, last })
+    }
 }
 
 impl RequestFacts {
@@ -117,6 +159,8 @@ impl RequestFacts {
             has_credentials |= CREDENTIAL_HEADERS.contains(&name);
             if name == "idempotency-key" {
                 key.get_or_insert(value);
+            } else if name == "range" {
+                self.content.range = ByteRange::parse(value);
             }
         }
         self.headers = tokens.into();
@@ -149,6 +193,33 @@ impl RequestFacts {
                 .filter(|(_, rest)| rest.len() > 2)
                 .map_or(part, |(_, rest)| rest)
         })
+    }
+
+    pub(crate) fn has_method(&self, methods: &[&str]) -> bool {
+        methods.contains(&self.method.as_str())
+    }
+
+    /// The path's segments but for ids. Requests that share them most likely come from one piece of
+    /// code. `7` and `cus_9f3k2` are ids, where `v1` and `ec2` are names.
+    pub(crate) fn fixed_segments(&self) -> Vec<&str> {
+        let is_id = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_digit())
+                || (part.len() > 6 && part.contains(|c: char| c.is_ascii_digit()))
+                || is_id_like(part)
+        };
+        self.path.split('/').filter(|part| !is_id(part)).collect()
+    }
+
+    pub(crate) fn is_on_the_route_of(&self, other: &Self) -> bool {
+        (self.dependency, &self.method, &self.content.tools)
+            == (other.dependency, &other.method, &other.content.tools)
+            && self.fixed_segments() == other.fixed_segments()
+    }
+
+    /// Equal for requests that differ only in their dependency.
+    pub(crate) fn on_any_dependency(&self) -> Token {
+        let Identity { query_hash, body_hash, .. } = &self.identity;
+        Token::of((self.method.as_str(), &self.path, query_hash, body_hash))
     }
 
     pub(crate) fn dependency_name<'a>(&self, plan: &'a Plan) -> &'a str {
@@ -199,6 +270,8 @@ impl Subject for LoggedRequest<'_> {
     }
 
     fn fingerprint_starts_with(&self, hex: &str) -> bool {
-        self.facts.identity.fingerprint.to_string().starts_with(hex)
+        let identity = &self.facts.identity;
+        let (own, exact) = (identity.fingerprint, identity.exact_fingerprint());
+        own.to_string().starts_with(hex) || exact != own && exact.to_string().starts_with(hex)
     }
 }

@@ -1,4 +1,6 @@
+use super::Log;
 use crate::plan::Plan;
+use crate::plan::varying::Field;
 
 /// How a workload ended. Its texts are the workload's own, and may hold secrets.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,5 +68,26 @@ impl WorkloadEnd {
             Self::Signalled { signal } => Some(-signal),
             Self::TimedOut | Self::Interrupted | Self::Stopped => None,
         }
+    }
+}
+
+impl Log {
+    /// None unless the workload succeeded.
+    pub(crate) fn output(&self, plan: &Plan) -> Option<&str> {
+        match self.workload_end()?.conclusion(plan) {
+            Conclusion::Success { output } => Some(output),
+            _ => None,
+        }
+    }
+
+    /// The same without the words that vary from run to run.
+    pub(crate) fn comparable_output(&self, plan: &Plan) -> Option<String> {
+        let output = self.output(plan)?;
+        Some(
+            plan.same_call
+                .varying
+                .mask(&Field::Output, output)
+                .unwrap_or_else(|| output.to_owned()),
+        )
     }
 }

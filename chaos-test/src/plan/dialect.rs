@@ -58,3 +58,14 @@ pub(crate) enum Orphan {
     CallWithoutResult,
     ResultWithoutCall,
 }
+
+/// What a client loses if it skips one event of a stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Loss {
+    /// Content, or the mark that the reply is complete.
+    #[default]
+    Content,
+    /// Content that another event of the stream holds too.
+    Repeated,
+    Nothing,
+}

@@ -42,6 +42,8 @@ pub(crate) fn value_label(argument: &Argument) -> String {
             format!("({} bytes)", body.len())
         }
         Value::Text(text) => format!("{text:?}"),
+        Value::Texts(texts) => format!("{texts:?}"),
+        Value::ExitCodes(codes) => format!("{codes:?}"),
         Value::Headers(headers) => format!("[{}]", listed(headers.iter().map(|(name, _)| name))),
         Value::Choice { name, .. } => (*name).to_owned(),
         Value::StreamAt(StreamAt::AfterEvents(count)) => {

@@ -17,11 +17,13 @@ mod target;
 mod time;
 mod typed;
 mod upstream;
+pub(crate) mod varying;
+pub(crate) mod words;
 
 use std::time::Duration;
 
 pub use call::{Attempt, Call};
-pub(crate) use dialect::{Dialect, Orphan};
+pub(crate) use dialect::{Dialect, Loss, Orphan};
 pub use error::Error;
 pub(crate) use error::LONGEST_DURATION;
 use error::require;
@@ -215,7 +217,11 @@ impl Plan {
 
     /// The same plan with nothing injected and nothing asked.
     pub(crate) fn baseline(&self) -> Self {
-        let expect = Expect { allowed: Reason::ON_BY_DEFAULT.to_vec(), ..Expect::survives() };
+        // The proxy looks for failure words as it logs, and a baseline's results are compared too.
+        let mut checks = self.expect.checks.clone();
+        checks.retain(|check| matches!(check, Check::FailureWords(_)));
+        let allowed = Reason::ON_BY_DEFAULT.to_vec();
+        let expect = Expect { allowed, checks, ..Expect::survives() };
         Self { rules: Vec::new(), expect, dry_run: true, ..self.clone() }
     }
 }

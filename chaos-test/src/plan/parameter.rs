@@ -47,6 +47,10 @@ pub(crate) enum Form {
     Text,
     /// The same, hidden when a message quotes the file.
     SecretText,
+    /// A list of such texts, which is not empty.
+    Texts,
+    /// The same of codes with which a command can fail.
+    ExitCodes,
     JsonPointer,
     /// A response's body, which no report may hold.
     Body,
@@ -74,6 +78,8 @@ pub(crate) enum Value {
     Number(f64),
     Flag(bool),
     Text(String),
+    Texts(Vec<String>),
+    ExitCodes(Vec<i32>),
     Headers(Vec<(String, String)>),
     Choice { name: &'static str, path: &'static str },
     StreamAt(StreamAt),
@@ -147,6 +153,14 @@ impl Argument {
             (Value::Text(pointer), Form::JsonPointer) => json_pointer(key, pointer),
             (Value::Text(text), Form::Text | Form::SecretText) => {
                 require(!text.is_empty(), key, "must not be empty")
+            }
+            (Value::Texts(texts), _) => {
+                require(!texts.is_empty(), key, "must hold at least one text")?;
+                require(texts.iter().all(|text| !text.trim().is_empty()), key, "a text is empty")
+            }
+            (Value::ExitCodes(codes), _) => {
+                require(!codes.is_empty(), key, "must hold at least one exit code")?;
+                codes.iter().try_for_each(|code| within(&i128::from(*code), 1, 255))
             }
             (Value::Headers(headers), _) => {
                 headers.iter().try_for_each(|(name, value)| response_header(name, value))

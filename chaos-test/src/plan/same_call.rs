@@ -7,12 +7,15 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::{Error, header_name, json_pointer, require};
+use super::target::glob;
+use super::varying::Varying;
 
 /// What makes two requests the same call, so that one can be a retry of the other.
 ///
 /// By default they agree in dependency, method, path, query and body. Headers do not count, nor do
 /// the order of keys in a query, a URL-encoded form or JSON, JSON spacing, a JSON-RPC `id` and
 /// progress token, a multipart boundary, or a model request's `stream` and `stream_options`.
+/// Where a test takes baselines, whatever differs between them is left out too.
 ///
 /// ```
 /// use chaos_test::prelude::*;
@@ -26,7 +29,10 @@ pub struct SameCall {
     pub(crate) ignored_pointers: Vec<String>,
     pub(crate) ignored_query: Vec<String>,
     pub(crate) headers: Vec<String>,
+    pub(crate) paths: Vec<String>,
     pub(crate) key: Option<KeyFunction>,
+    /// What was learnt from baselines.
+    pub(crate) varying: Arc<Varying>,
 }
 
 type KeyFunction = Arc<dyn Fn(&RequestView<'_>) -> Vec<u8> + Send + Sync>;
@@ -47,8 +53,8 @@ impl SameCall {
         Self { key: Some(Arc::new(key)), ..Self::default() }
     }
 
-    /// Leaves out the value at this JSON pointer. `/name` also leaves out the field `name` of a
-    /// URL-encoded form, but not of a multipart one.
+    /// Leaves out the value at this JSON pointer, in which a `*` segment is any key or index.
+    /// `/name` also leaves out the field `name` of a URL-encoded form, but not of a multipart one.
     pub fn ignore(mut self, pointer: impl Into<String>) -> Self {
         self.ignored_pointers.push(pointer.into());
         self
@@ -66,15 +72,39 @@ impl SameCall {
         self
     }
 
+    /// Makes one path of all that match this pattern, such as `/orders/*`. As in a
+    /// [`Target`](crate::Target), `*` matches any run of characters.
+    pub fn path(mut self, pattern: impl Into<String>) -> Self {
+        self.paths.push(pattern.into());
+        self
+    }
+
+    /// The first of `paths` that a percent-decoded path matches.
+    pub(crate) fn pattern_for(&self, path: &str) -> Option<&str> {
+        self.paths.iter().map(String::as_str).find(|pattern| glob(pattern, path))
+    }
+
+    /// Whether a pattern, or something learnt, can make one call of requests that differ.
+    pub(crate) fn generalises(&self) -> bool {
+        let has_wildcard = |pointer: &String| pointer.split('/').any(|segment| segment == "*");
+        self.varying.in_requests()
+            || !self.paths.is_empty()
+            || self.ignored_pointers.iter().any(has_wildcard)
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let adjusted = !(self.ignored_pointers.is_empty()
             && self.ignored_query.is_empty()
+            && self.paths.is_empty()
             && self.headers.is_empty());
         require(
             !(adjusted && self.key.is_some()),
             "same_call",
-            "`SameCall::by` replaces the rule, so it takes no `ignore`, `ignore_query` or `header`",
+            "`SameCall::by` replaces the rule, so it takes no `ignore`, `ignore_query`, `path` or `header`",
         )?;
+        let is_pattern = |path: &String| path.starts_with('/') && !path.contains('?');
+        let problem = "each must start with `/` and hold no query, as in `/orders/*`";
+        require(self.paths.iter().all(is_pattern), "paths", problem)?;
         self.ignored_pointers.iter().try_for_each(|pointer| json_pointer("ignore", pointer))?;
         self.headers.iter().try_for_each(|name| header_name("headers", name))
     }
@@ -86,6 +116,7 @@ impl fmt::Debug for SameCall {
             .field("ignore", &self.ignored_pointers)
             .field("ignore_query", &self.ignored_query)
             .field("headers", &self.headers)
+            .field("paths", &self.paths)
             .finish_non_exhaustive()
     }
 }

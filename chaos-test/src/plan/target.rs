@@ -194,6 +194,10 @@ impl Match {
     pub(crate) fn of(matches: bool) -> Self {
         if matches { Self::Yes } else { Self::No }
     }
+
+    pub(crate) fn is_yes(self) -> bool {
+        self == Self::Yes
+    }
 }
 
 /// `100` and `100.0` are one number in JSON, though not to `serde_json`.
@@ -213,7 +217,7 @@ fn same_value(found: &Value, wanted: &Value) -> bool {
     }
 }
 
-fn glob(pattern: &str, text: &str) -> bool {
+pub(super) fn glob(pattern: &str, text: &str) -> bool {
     let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));

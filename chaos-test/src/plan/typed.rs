@@ -29,6 +29,8 @@ typed!(Integer(u16), Integer(u64), Integer(i32), Integer(i64), Number(f64), Dura
 typed!(
     Flag(bool),
     Text(String),
+    Texts(Vec<String>),
+    ExitCodes(Vec<i32>),
     Headers(Vec<(String, String)>),
     StreamAt(StreamAt),
     Target(Target)

@@ -1,10 +1,11 @@
 //! What a request's head and JSON body say about it.
 
-use http::{HeaderMap, Method};
+use http::{HeaderMap, Method, Uri};
 use serde_json::Value;
 
+use super::model::History;
 use super::{grpc, json, mcp, model};
-use crate::plan::{Dialect, Fault, Orphan};
+use crate::plan::{Dialect, Fault};
 
 /// What an answer to a request must know of it.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +38,7 @@ fn rpc_request(body: &Value) -> Option<&Value> {
         .find(|message| message["method"].is_string() && !message["id"].is_null())
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Debug, Default)]
 pub(crate) struct Inspection<'a> {
     pub(crate) dialect: Dialect,
     /// The tools that it calls; several in a batch.
@@ -46,14 +47,17 @@ pub(crate) struct Inspection<'a> {
     /// It is a JSON-RPC request, which is owed a response.
     pub(crate) has_rpc_id: bool,
     pub(crate) session: Option<&'a [u8]>,
-    pub(crate) last_event_id: Option<&'a [u8]>,
+    /// Its `Last-Event-ID`, or the id of the stored model reply whose stream it takes up.
+    pub(crate) resumes_from: Option<&'a [u8]>,
     pub(crate) prompt_tokens: u64,
-    pub(crate) orphan: Option<Orphan>,
+    pub(crate) history: Option<History<'a>>,
+    /// It changes nothing, whatever its method.
+    pub(crate) only_reads: bool,
 }
 
 pub(crate) fn inspect<'a>(
     method: &Method,
-    path: &str,
+    uri: &'a Uri,
     headers: &'a HeaderMap,
     body: Option<&'a Value>,
 ) -> Inspection<'a> {
@@ -61,19 +65,23 @@ pub(crate) fn inspect<'a>(
         return Inspection { dialect: Dialect::Grpc, ..Inspection::default() };
     }
     let header = |name| headers.get(name).map(|value| value.as_bytes());
-    let (session, last_event_id) = (header(mcp::SESSION_HEADER), header("last-event-id"));
-    let mut found = Inspection { session, last_event_id, ..Inspection::default() };
+    let (path, session) = (uri.path(), header(mcp::SESSION_HEADER));
+    let resumed_reply = uri.query().and_then(|query| model::resumed_reply(path, query));
+    let resumes_from = resumed_reply.map(str::as_bytes).or(header("last-event-id"));
+    let mut found = Inspection { session, resumes_from, ..Inspection::default() };
     let provider =
         (method == Method::POST).then(|| model::recognise(path, headers, body)).flatten();
     let body = body.unwrap_or(&Value::Null);
     if let Some(provider) = provider {
         found.dialect = Dialect::Model(provider);
         found.prompt_tokens = model::estimate_tokens(body);
-        found.orphan = model::api(provider).history(body).ok().and_then(|history| history.orphan());
+        found.history = model::api(provider).history(body).ok();
         return found;
     }
 
     let batch = rpc_messages(body);
+    found.only_reads = method == Method::POST
+        && (model::is_side_call(path) || !batch.is_empty() && batch.iter().all(is_graphql_query));
     // A lax server runs a call that lacks `jsonrpc`, so `never_calls` must see that one too.
     let calls = batch.iter().filter(|message| message["method"] == "tools/call");
     found.tools = calls.filter_map(|call| call["params"]["name"].as_str()).collect();
@@ -88,6 +96,16 @@ pub(crate) fn inspect<'a>(
     found
 }
 
+/// A document that holds a mutation anywhere is taken for one.
+fn is_graphql_query(body: &Value) -> bool {
+    let lines = json::text(&body["query"]).lines().map(str::trim);
+    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).peekable();
+    let opens = |line: &&str| ["{", "query", "fragment"].iter().any(|word| line.starts_with(word));
+    let is_mutation =
+        |line: &str| line.split('}').any(|part| part.trim_start().starts_with("mutation"));
+    lines.peek().is_some_and(opens) && !lines.any(is_mutation)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -97,7 +115,7 @@ mod tests {
     #[test]
     fn every_tool_call_is_seen_and_only_a_request_has_an_id() {
         let call = |name| json!({ "id": 1, "method": "tools/call", "params": { "name": name } });
-        let headers = HeaderMap::new();
+        let (uri, headers) = (Uri::default(), HeaderMap::new());
         for (body, dialect, tools, has_id) in [
             (call("a"), Dialect::Mcp, &["a"][..], true),
             (json!([call("a"), call("b")]), Dialect::Mcp, &["a", "b"], true),
@@ -105,7 +123,7 @@ mod tests {
             (json!({ "jsonrpc": "2.0", "method": "notifications/x" }), Dialect::Mcp, &[], false),
             (json!({ "id": 1, "method": "card" }), Dialect::Http, &[], false),
         ] {
-            let found = inspect(&Method::POST, "/", &headers, Some(&body));
+            let found = inspect(&Method::POST, &uri, &headers, Some(&body));
             assert_eq!((found.dialect, &*found.tools, found.has_rpc_id), (dialect, tools, has_id));
         }
     }

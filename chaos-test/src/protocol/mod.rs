@@ -4,6 +4,7 @@ mod classify;
 pub(crate) mod coding;
 mod event_role;
 pub(crate) mod facts;
+pub(crate) mod failure_words;
 pub(crate) mod grpc;
 pub(crate) mod http;
 pub(crate) mod json;

@@ -1,5 +1,6 @@
 //! Reads token counts, retry hints and errors from a response's body as it passes, unchanged.
 
+use std::hash::{DefaultHasher, Hasher};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,7 +10,7 @@ use serde_json::Value;
 use super::classify::classify;
 use super::coding::Decoder;
 use super::event_role::EventRole;
-use super::model::{self, Usage};
+use super::model::{self, OUTPUT_KEYS, Usage};
 use super::sse::{self, Event, Frame, Splitter};
 use super::transform::media_type;
 use super::{json, mcp};
@@ -17,9 +18,6 @@ use crate::plan::{Dialect, Provider};
 
 /// A longer body that is no event stream is not read.
 const LARGEST_READ: usize = 4 * 1024 * 1024;
-/// The keys under which providers put what a model writes.
-const OUTPUT_KEYS: [&str; 7] =
-    ["content", "text", "delta", "arguments", "partial_json", "refusal", "thinking"];
 
 /// The wait that a JSON error body asks for.
 pub(crate) fn body_hint(body: &[u8]) -> Option<Duration> {
@@ -72,6 +70,11 @@ pub(crate) struct Observations {
     pub(crate) hint: Option<Duration>,
     /// How a reply with a good status turned out to be a failure.
     pub(crate) flaw: Option<&'static str>,
+    /// A hash of all that a model has written.
+    pub(crate) said: Option<u64>,
+    /// The tools that an MCP listing marks so.
+    pub(crate) read_only_tools: Vec<String>,
+    pub(crate) idempotent_tools: Vec<String>,
 }
 
 pub(crate) struct ResponseObserver {
@@ -80,6 +83,7 @@ pub(crate) struct ResponseObserver {
     is_error: bool,
     decoder: Decoder,
     reader: BodyReader,
+    said: DefaultHasher,
     pub(crate) observations: Observations,
 }
 
@@ -101,7 +105,8 @@ impl ResponseObserver {
             _ => return None,
         };
         let (decoder, observations) = (Decoder::of(headers)?, Observations::default());
-        Some(Self { dialect, completed: false, is_error, decoder, reader, observations })
+        let said = DefaultHasher::new();
+        Some(Self { dialect, completed: false, is_error, decoder, reader, said, observations })
     }
 
     pub(crate) fn feed(&mut self, chunk: &Bytes) {
@@ -135,6 +140,10 @@ impl ResponseObserver {
         if matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp) {
             let json = event.json();
             self.message(&json);
+            // A stream of the Responses API is taken up again by its reply's id.
+            if let Some(id) = json["response"]["id"].as_str() {
+                self.observations.last_event_id.get_or_insert_with(|| id.to_owned());
+            }
             match classify(self.dialect, &event, &json) {
                 EventRole::Fails => self.observations.flaw = Some("the upstream's own error event"),
                 role => self.completed |= role.is_final() || event.oversized,
@@ -149,6 +158,15 @@ impl ResponseObserver {
     fn message(&mut self, json: &Value) {
         if let Dialect::Model(provider) = self.dialect {
             self.observations.tokens.add(provider, json);
+            model::visit_output(json, &mut |text| self.said.write(text.as_bytes()));
+            self.observations.said = Some(self.said.finish());
+        } else if let Some(tools) = json["result"]["tools"].as_array() {
+            let marked = |hint| {
+                let marked = tools.iter().filter(move |tool| tool["annotations"][hint] == true);
+                marked.map(|tool| json::text(&tool["name"]).to_owned())
+            };
+            self.observations.read_only_tools.extend(marked("readOnlyHint"));
+            self.observations.idempotent_tools.extend(marked("idempotentHint"));
         } else if mcp::is_response(json) && !json["error"].is_null() {
             self.observations.flaw = Some("the upstream's own JSON-RPC error");
         }

@@ -70,6 +70,9 @@ pub(super) fn explanation(report: &Report) -> Labelled {
         if index > 0 {
             lines.push(("also", finding.to_string()));
         }
+        let mut violations = report.judgement.violations.iter();
+        let first = violations.find(|violation| violation.reason() == finding.reason);
+        lines.extend(first.into_iter().flat_map(|violation| violation.excerpt.iter().cloned()));
         let labels = ["help"].into_iter().chain(std::iter::repeat(""));
         lines.extend(labels.zip(finding.help.iter().cloned()));
     }
@@ -94,6 +97,7 @@ pub(super) fn pointers(report: &Report) -> Labelled {
 /// What a reader should know that is no finding.
 pub(super) fn notes(report: &Report) -> Vec<String> {
     let mut notes = virtual_clock_hints(report);
+    notes.extend(wording::varying_note(&report.plan).filter(|_| report.exploration().is_none()));
     if report.judgement.pairing.doubtful {
         notes.push(
             "identical calls overlapped, so which attempt retried which is in doubt; \

@@ -10,6 +10,7 @@ mod message;
 mod timeline;
 pub(crate) mod wording;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use std::time::SystemTime;
 use exploration::Exploration;
 
 pub(crate) use crate::judge::printable;
-use crate::judge::{Judgement, judge};
+use crate::judge::{ChainEnd, Judgement, judge};
 use crate::log::{AttemptId, Log};
 use crate::plan::{Call, Plan, Reason, Verdict};
 
@@ -59,6 +60,8 @@ pub struct Report {
     pub(crate) log: Arc<Log>,
     pub(crate) judgement: Judgement,
     findings: Vec<Finding>,
+    /// What the timeline says of a chain, by its last attempt.
+    handlings: HashMap<AttemptId, ChainEnd>,
     exploration: Option<Box<Exploration>>,
 }
 
@@ -107,8 +110,9 @@ impl Report {
         baselines: &[Arc<Log>],
     ) -> Self {
         let judgement = judge(&plan, &log, baselines);
+        let (findings, handlings) = (Vec::new(), wording::handlings(&judgement));
         let mut report =
-            Self { heading, plan, log, judgement, findings: Vec::new(), exploration: None };
+            Self { heading, plan, log, judgement, findings, handlings, exploration: None };
         report.findings = wording::findings(&report);
         report
     }

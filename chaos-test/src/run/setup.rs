@@ -1,5 +1,6 @@
 //! Runs a validated experiment: its baselines, then its plan.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -10,7 +11,8 @@ use super::runner::Runner;
 use super::watcher::NoWatcher;
 use super::{Context, Dependencies, Watcher, Workload};
 use crate::judge::judge;
-use crate::log::{Conclusion, Event, Log, LogEntry, WorkloadEnd};
+use crate::log::varying::{keep_distinct, learn};
+use crate::log::{AttemptRecord, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
 use crate::plan::{Clock, Error, Plan, Reason};
 use crate::report::{Heading, Report};
@@ -82,31 +84,65 @@ impl Setup {
         heading: Heading,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Report, Error> {
-        let watched = |plan| {
+        let watched = |plan: &Arc<Plan>| {
             let heading = Heading { started_at: SystemTime::now(), ..heading.clone() };
             let log = self.watched_trial(plan, workload, heading.clone(), Arc::clone(&watcher));
             log.map(|log| (heading, log))
         };
         self.validate_workload(workload)?;
-        let plan = Arc::new(self.plan.clone());
-        let mut baselines = Vec::new();
-        let baseline = Arc::new(plan.baseline());
-        if plan.expect.needs_baseline() {
-            self.dependencies.require_repeatable("matches_baseline")?;
-            let (heading, log) = watched(&baseline)?;
-            let conclusion = log.workload_end().map(|end| end.conclusion(&baseline));
-            if !matches!(conclusion, Some(Conclusion::Success { .. })) || log.run_error.is_some() {
-                return Ok(Report::new(heading, plan, failed_baseline(log), &[]));
-            }
-            baselines.push(log);
+        let mut plan = Arc::new(self.plan.clone());
+        let Some(check) = plan.expect.checks.iter().find(|check| check.needs_baseline()) else {
+            let (heading, log) = watched(&plan)?;
+            return Ok(Report::new(heading, plan, log, &[]));
+        };
+        self.dependencies.require_repeatable(check.key())?;
+        let (heading, first) = watched(&Arc::new(plan.baseline()))?;
+        if first.output(&plan).is_none() || first.run_error.is_some() {
+            return Ok(Report::new(heading, plan, failed_baseline(first), &[]));
         }
-        let (heading, log) = watched(&plan)?;
-        // A second baseline shows whether the output changes even with no fault.
-        if !baselines.is_empty() && judge(&plan, &log, &baselines).has(Reason::OutputChanged) {
-            baselines.push(self.trial(&baseline, workload)?);
+        let (mut heading, mut log) = watched(&plan)?;
+        let mut baselines = vec![first];
+        // Only then can it matter what differs between two runs with no fault.
+        if is_unlike_its_baseline(&plan, &log, &baselines) {
+            baselines.push(self.trial(&Arc::new(plan.baseline()), workload)?);
+            let succeeded = baselines[1].output(&plan).is_some();
+            if let Some(mut learnt) = learn(&plan, &baselines).filter(|_| succeeded) {
+                let changes_calls = learnt.same_call.varying.in_requests();
+                if changes_calls {
+                    baselines[0] = self.trial(&Arc::new(learnt.baseline()), workload)?;
+                    if baselines[0].output(&plan).is_none() {
+                        return Ok(Report::new(
+                            heading,
+                            plan,
+                            failed_baseline(baselines.remove(0)),
+                            &[],
+                        ));
+                    }
+                    keep_distinct(&mut learnt, &baselines[0]);
+                }
+                plan = Arc::new(learnt);
+                if changes_calls {
+                    (heading, log) = watched(&plan)?;
+                }
+            }
         }
         Ok(Report::new(heading, plan, log, &baselines))
     }
+}
+
+/// Whether a run that was carried out fails, or has a failed call that the baseline lacks.
+fn is_unlike_its_baseline(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> bool {
+    let call = |attempt: &AttemptRecord| attempt.request.identity.fingerprint;
+    let usual: HashSet<_> = baselines[0].attempts.iter().map(call).collect();
+    let is_new =
+        |attempt: &AttemptRecord| attempt.failed_by_fault() && !usual.contains(&call(attempt));
+    let judgement = judge(plan, log, baselines);
+    let rests_on_the_baseline = [Reason::OutputChanged, Reason::WriteChanged, Reason::WriteMissing];
+    log.run_error.is_none()
+        && log.workload_end() != Some(&WorkloadEnd::Interrupted)
+        && (!judgement.expectation_met
+            || rests_on_the_baseline.into_iter().any(|reason| judgement.has(reason))
+            || log.attempts.iter().any(is_new))
 }
 
 /// Marks a baseline's log as failed, so that it can be reported in place of the plan's.

@@ -94,6 +94,7 @@ fn recovery_v1(recovery: RecoveryV1) -> Result<RecoveryRows, String> {
     let RecoveryV1 { observed, failed_operation_id, retry_operation_id, recovery_latency_ms } =
         recovery;
     let evidence = Vec::from_iter(failed_operation_id.map(|failed_operation_id| EvidenceRow {
+        handling: None,
         failed_operation_id,
         retry_operation_id,
         recovery_latency_ms,

@@ -1,8 +1,9 @@
 //! Checks on which requests were sent.
 
 use super::{Checked, unreadable_body};
-use crate::judge::{Case, Violation, missing, violation};
-use crate::log::{AttemptId, Firing, Reach};
+use crate::judge::near_miss::near_miss;
+use crate::judge::{Case, MissingEvidence, Violation, missing, violation};
+use crate::log::{AttemptId, Chain, Firing, Reach};
 use crate::plan::{Match, Reason, Target};
 
 /// The index under which the log holds each request's match against the target.
@@ -55,6 +56,12 @@ pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
         }
     }
     let found = unless_in_doubt(case, &target, found)?;
+    if found.is_empty()
+        && let Some(doubt) =
+            case.pairing.open_chains().find_map(|chain| possible_repeat(case, chain, check))
+    {
+        return Err(doubt);
+    }
     if watched(case, &target, Match::Yes).is_empty() {
         return Err(missing(
             "no request matched its target",
@@ -62,6 +69,20 @@ pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
         ));
     }
     Ok(found)
+}
+
+/// A write that may have landed, and then one with another id: its retry, or a second order.
+fn possible_repeat(case: &Case<'_>, chain: &Chain, check: usize) -> Option<MissingEvidence> {
+    let attempts = || chain.attempts.iter().map(|id| case.log.attempt(*id));
+    let landed = attempts().find(|it| {
+        it.watched_by(check).is_yes() && matches!(it.reach, Reach::Sent | Reach::Accepted)
+    })?;
+    let miss = near_miss(case, chain.last()).filter(|miss| miss.only_in_ids)?;
+    let key = landed.request.idempotency_key;
+    let what = format!("{} may have landed, and {}", case.request(chain.last()), miss.words);
+    let help = "send one Idempotency-Key with every attempt, and make ids and times outside the retry loop";
+    (key.is_none() || key != case.log.attempt(miss.id).request.idempotency_key)
+        .then(|| missing(what, help))
 }
 
 pub(super) fn falls_back_to(case: &Case<'_>, target: Target) -> Checked {

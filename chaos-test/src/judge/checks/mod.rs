@@ -4,17 +4,20 @@
 
 mod baseline;
 mod breaker;
+mod crash;
 mod effects;
 mod load;
 mod models;
 mod pacing;
 mod retries;
 mod workload;
+mod writes;
 
 pub(super) use baseline::fewer_successes;
 
 use self::{
-    baseline::*, breaker::*, effects::*, load::*, models::*, pacing::*, retries::*, workload::*,
+    baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, retries::*,
+    workload::*, writes::*,
 };
 use super::{Case, MissingEvidence, Violation, missing, violation};
 use crate::plan::{Check, Reason, call_by_name};
@@ -29,6 +32,16 @@ fn unreadable_body() -> MissingEvidence {
         "target the request by its path or headers, or send plain JSON",
     )
 }
+
+fn no_baseline() -> MissingEvidence {
+    missing("there was no run without faults", "use run(), which can repeat the workload")
+}
+
+/// For the checks that only change how other things are judged.
+fn modifier<T>(_: &Case<'_>, _: T) -> Checked {
+    Ok(Vec::new())
+}
+use {modifier as failure_words, modifier as harmless, modifier as may_fail, modifier as polls};
 
 pub(super) fn run(case: &Case<'_>) -> Vec<Violation> {
     let expect = &case.plan.expect;

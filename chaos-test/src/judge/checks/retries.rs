@@ -1,8 +1,8 @@
 //! Checks on each retry, and on how many there were.
 
 use super::Checked;
-use crate::judge::{Case, Violation, counted, violation};
-use crate::log::{AttemptId, AttemptRecord};
+use crate::judge::{Case, ChainEnd, Handling, Violation, counted, violation};
+use crate::log::{AttemptId, AttemptRecord, Chain};
 use crate::plan::{Brief, Reason};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
@@ -76,10 +76,27 @@ pub(super) fn max_attempts(case: &Case<'_>, limit: u64) -> Checked {
 }
 
 pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
-    let too_short =
-        case.pairing.open_chains().filter(|chain| (chain.attempts.len() as u64) < least);
-    let violations = too_short.map(|chain| {
-        let (request, made) = (case.request(chain.last()), chain.attempts.len());
+    let failed = |(chain, _): (&Chain, _)| case.log.attempt(chain.last()).ended();
+    let is_open = |(_, end): &(_, &ChainEnd)| end.handling >= Handling::Reported;
+    // Of calls that run side by side, the last to fail ends the workload while the others still wait.
+    let fatal = case
+        .chains()
+        .filter(|(_, end)| end.handling == Handling::GaveUp)
+        .max_by_key(|it| failed(*it));
+    let was_cut_short = |chain: &Chain| {
+        fatal.is_some_and(|(other, _)| {
+            let (ours, theirs) = (case.log.attempt(chain.last()), case.log.attempt(other.first()));
+            other.first() != chain.first()
+                && ours.ended().is_some_and(|it| {
+                    theirs.arrival.first_sign() < it.tick || is_waiting(case, ours)
+                })
+        })
+    };
+    let short = case.chains().filter(is_open).filter(|(_, end)| end.excuse.is_none());
+    let short = short.map(|(chain, end)| (chain, end.attempts));
+    let too_short = short.filter(|(chain, made)| (*made as u64) < least && !was_cut_short(chain));
+    let violations = too_short.map(|(chain, made)| {
+        let request = case.request(chain.last());
         let attempts = counted(made, "attempt", "attempts");
         let message = format!("{request} was given up after {attempts}, fewer than {least}");
         let help = "raise the retry limit, and check that this kind of failure is retried at all";
@@ -87,4 +104,9 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
         violation(Reason::TooFewAttempts, message, help).at(chain.attempts.clone(), note)
     });
     Ok(violations.collect())
+}
+
+/// Whether the server's hint had yet to pass when the workload ended.
+fn is_waiting(case: &Case<'_>, failed: &AttemptRecord) -> bool {
+    failed.earliest_retry() > case.log.workload.as_ref().map(|(moment, _)| moment.at)
 }

@@ -8,10 +8,29 @@ use crate::judge::{Case, missing, quote, violation};
 use crate::log::{Conclusion, WorkloadEnd};
 use crate::plan::{Brief, CustomCheck, Outcome, Reason};
 
-pub(super) fn error_contains(case: &Case<'_>, text: String) -> Checked {
-    // `Debug` escapes the quotes and line breaks inside a string.
+/// `Debug` escapes the quotes and line breaks inside a string.
+fn holds(said: &str, text: &str) -> bool {
     let quoted = format!("{text:?}");
-    let holds = |error: &str| error.contains(&text) || error.contains(&quoted[1..quoted.len() - 1]);
+    said.contains(text) || said.contains(&quoted[1..quoted.len() - 1])
+}
+
+pub(super) fn output_contains(case: &Case<'_>, text: String) -> Checked {
+    let output = match (case.conclusion, case.log.workload_end()) {
+        (Conclusion::Success { output }, _) => output,
+        // Whether it should have succeeded is for the outcome to say.
+        _ if case.plan.expect.outcome != Outcome::GivesUp => return Ok(Vec::new()),
+        (_, Some(WorkloadEnd::Exited { stdout, .. })) => stdout,
+        _ => return Err(missing("a function that fails has no output", "use error_contains")),
+    };
+    let message = format!("the workload's output does not hold {text:?}");
+    let mut lacks =
+        violation(Reason::OutputMismatch, message, "a fault must not keep it from the output");
+    lacks.excerpt.push(("output", quote(output, &case.log.secrets)));
+    Ok(Vec::from_iter((!holds(output, &text)).then_some(lacks)))
+}
+
+pub(super) fn error_contains(case: &Case<'_>, text: String) -> Checked {
+    let holds = |error: &str| holds(error, &text);
     let satisfied = match (case.conclusion, case.log.workload_end()) {
         (Conclusion::ReportedFailure { error }, _) => holds(error),
         (_, Some(WorkloadEnd::Exited { stderr, .. })) if holds(stderr) => true,
@@ -21,7 +40,7 @@ pub(super) fn error_contains(case: &Case<'_>, text: String) -> Checked {
         }
         (Conclusion::Neither, _) => true,
     };
-    let message = format!("the workload's error does not hold {quoted}");
+    let message = format!("the workload's error does not hold {text:?}");
     let help = "carry the cause into the error that the caller sees";
     Ok(Vec::from_iter((!satisfied).then(|| violation(Reason::ErrorMismatch, message, help))))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Failure, Origin, Reach};
 use crate::log::{AppliedFaultId, RequestFacts, Token};
-use crate::plan::Match;
+use crate::plan::{Loss, Match};
 
 #[derive(Clone, Debug)]
 pub(crate) enum AttemptEvent {
@@ -53,6 +53,9 @@ pub(crate) enum AttemptEvent {
     UpstreamSilent(bool),
     /// The upstream's reply is a `text/event-stream`.
     Streamed,
+    JsonBody,
+    BodyLength(u64),
+    EventDamaged(Loss),
     GrpcStatus(i32),
     ReplyRead(ReplyFacts),
 }
@@ -101,4 +104,13 @@ pub(crate) struct ReplyFacts {
     pub(crate) hint: Option<Duration>,
     /// How it says, behind a good status, that it has failed.
     pub(crate) flaw: Option<&'static str>,
+    pub(crate) said: Option<Token>,
+    pub(crate) tool_hints: ToolHints,
+}
+
+/// The tools that an MCP server's listing marks, by name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ToolHints {
+    pub(crate) read_only: Vec<String>,
+    pub(crate) idempotent: Vec<String>,
 }

@@ -211,11 +211,15 @@ impl AttemptRecord {
                 self.open.upstream_silent_since = silent.then(|| (context.now)().at);
             }
             Streamed => self.streamed = true,
+            JsonBody => self.reply.is_json = true,
+            BodyLength(length) => self.reply.length = Some(length),
+            EventDamaged(loss) => self.reply.loss = loss,
             GrpcStatus(code) => self.grpc_status = Some(code),
             ReplyRead(reply) => {
                 (self.tokens, self.last_event_id) = (reply.tokens, reply.last_event_id);
                 self.request.content.estimated_tokens = reply.estimated_tokens;
                 self.open.flaw = reply.flaw;
+                (self.reply.said, self.reply.tool_hints) = (reply.said, reply.tool_hints);
                 // An error is logged at its head, and its body may bring the hint.
                 if let State::Delivering(Some(failure))
                 | State::Ended(Ending { failure: Some(failure), .. }) = &mut self.state

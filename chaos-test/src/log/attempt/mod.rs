@@ -7,12 +7,12 @@ mod tests;
 
 use std::time::Duration;
 
-pub(crate) use event::{AttemptEvent, Hold, HoldKind, Layer, ReplyFacts};
+pub(crate) use event::{AttemptEvent, Hold, HoldKind, Layer, ReplyFacts, ToolHints};
 pub(crate) use machine::Attempts;
 use machine::{Open, State};
 
-use super::{AppliedFaultId, Moment, RequestFacts, Sparse, Token};
-use crate::plan::Match;
+use super::{AppliedFaultId, Blank, Moment, RequestFacts, Sparse, Token};
+use crate::plan::{Loss, Match};
 use crate::tolerances::{DATE_HINT_SLACK, HINT_SLACK};
 
 /// When and how a request came in.
@@ -53,8 +53,33 @@ pub(crate) struct AttemptRecord {
     pub(crate) tokens: Option<u64>,
     /// The id of the last event that the client was sent, from which it may resume.
     pub(crate) last_event_id: Option<Token>,
+    pub(crate) reply: Sparse<ReplyContent>,
     state: State,
     open: Sparse<Open>,
+}
+
+/// What only some replies tell.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct ReplyContent {
+    /// Stands for all that a model wrote.
+    pub(crate) said: Option<Token>,
+    pub(crate) tool_hints: ToolHints,
+    /// Its body has begun as a JSON object or array. Only an exploration looks.
+    pub(crate) is_json: bool,
+    /// The length that the upstream stated, if a fault was to act on the body.
+    pub(crate) length: Option<u64>,
+    /// What was in the event that a fault damaged.
+    pub(crate) loss: Loss,
+}
+
+impl Blank for ReplyContent {
+    const BLANK: &Self = &Self {
+        said: None,
+        tool_hints: ToolHints { read_only: Vec::new(), idempotent: Vec::new() },
+        is_json: false,
+        length: None,
+        loss: Loss::Content,
+    };
 }
 
 /// How far a request got towards taking effect.
@@ -172,6 +197,11 @@ impl AttemptRecord {
 
     pub(crate) fn was_abandoned(&self) -> bool {
         self.ending().is_some_and(|ending| ending.client_left)
+    }
+
+    /// The upstream answered with an error of its own.
+    pub(crate) fn is_upstream_error(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.kind == FailureKind::UpstreamError)
     }
 
     pub(crate) fn failed_by_fault(&self) -> bool {

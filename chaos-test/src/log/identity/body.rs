@@ -3,8 +3,9 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use memchr::memmem;
 use sha2::{Digest as _, Sha256};
 
-use super::{Digest, json, sorted_pairs};
-use crate::plan::{Dialect, RequestView, SameCall};
+use super::{Digest, Rule, json};
+use crate::plan::varying::Field;
+use crate::plan::{Dialect, RequestView};
 
 /// JSON and form bodies up to this size are compared by meaning, and larger ones byte for byte.
 pub(super) const CANONICAL_LIMIT: usize = 4 * 1024 * 1024;
@@ -102,23 +103,23 @@ impl BodyDigest {
         Opening { bytes: start.into(), stated_len }
     }
 
+    /// The whole body, if it is a URL-encoded form.
+    pub(crate) fn form(&self, headers: &HeaderMap) -> Option<&[u8]> {
+        let (name, _) = media_type(headers)?;
+        self.whole().filter(|_| name.eq_ignore_ascii_case("application/x-www-form-urlencoded"))
+    }
+
     pub(super) fn hash(
         &self,
-        same_call: &SameCall,
+        rule: Rule<'_>,
         dialect: Dialect,
         request: &RequestView<'_>,
     ) -> Digest {
         if let Some(value) = request.json {
-            return json::hash(value, &self.kept, same_call, dialect);
+            return json::hash(value, &self.kept, rule, dialect);
         }
-        let is_form = media_type(request.headers).is_some_and(|(name, _)| {
-            name.eq_ignore_ascii_case("application/x-www-form-urlencoded")
-        });
-        match (self.whole(), &self.overflow) {
-            (Some(form), _) if is_form => sorted_pairs(form, |name| {
-                let mut ignored = same_call.ignored_pointers.iter();
-                ignored.any(|pointer| pointer.as_bytes().get(1..) == Some(name))
-            }),
+        match (self.form(request.headers), &self.overflow) {
+            (Some(form), _) => rule.hash_pairs(rule.form(form), Field::in_form),
             (_, Some(overflow)) if self.ended => overflow.clone().finish(),
             // Until the end, only the kept part counts, so that chunk sizes make no difference.
             _ => BoundaryBlindHash::starting_with(self.boundary.clone(), &self.kept).finish(),

@@ -2,14 +2,81 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::Digest;
-use crate::plan::{Dialect, SameCall};
+use super::{Digest, Rule};
+use crate::plan::Dialect;
+use crate::plan::varying::Field;
 
 /// Hashes a JSON body by its meaning, without the parts that change from attempt to attempt.
-pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: Dialect) -> Digest {
+pub(super) fn hash(body: &Value, source: &[u8], rule: Rule<'_>, dialect: Dialect) -> Digest {
+    let (mut body, numbers) = canonical(body, source, rule, dialect);
+    if rule.general && rule.same_call.varying.in_requests() {
+        each_leaf(&mut body, &mut String::new(), &numbers, &mut |pointer, text| {
+            rule.same_call.varying.mask(&Field::Body(pointer.to_owned()), text)
+        });
+    }
+    let mut exact = String::new();
+    if !numbers.is_empty() {
+        take_back_numbers(&mut body, &numbers, &mut exact);
+    }
+    let mut text = serde_json::to_vec(&body).expect("a value is JSON");
+    text.extend(exact.bytes());
+    Digest::of(text)
+}
+
+/// Each value that counts, as text, in the body's order.
+pub(super) fn fields(source: &[u8], rule: Rule<'_>, dialect: Dialect) -> Vec<(Field, String)> {
+    let body = serde_json::from_slice(source).unwrap_or_default();
+    let ((mut body, numbers), mut found) = (canonical(&body, source, rule, dialect), Vec::new());
+    each_leaf(&mut body, &mut String::new(), &numbers, &mut |pointer, text| {
+        found.push((Field::Body(pointer.to_owned()), text.to_owned()));
+        None
+    });
+    found
+}
+
+/// Calls `visit` with each scalar's text and its pointer, in which an index is `*`. What it
+/// returns takes the scalar's place.
+fn each_leaf(
+    value: &mut Value,
+    pointer: &mut String,
+    numbers: &[&str],
+    visit: &mut dyn FnMut(&str, &str) -> Option<String>,
+) {
+    let mut below = |segment: &str, value: &mut Value| {
+        let length = pointer.len();
+        pointer.extend(["/", &segment.replace('~', "~0").replace('/', "~1")]);
+        each_leaf(value, pointer, numbers, visit);
+        pointer.truncate(length);
+    };
+    let replacement = match value {
+        Value::Array(items) => return items.iter_mut().for_each(|item| below("*", item)),
+        Value::Object(fields) => return fields.iter_mut().for_each(|(key, it)| below(key, it)),
+        Value::String(text) => visit(pointer, text),
+        _ => match set_aside(value, numbers) {
+            Some(number) => visit(pointer, number),
+            None => visit(pointer, &value.to_string()),
+        },
+    };
+    if let Some(text) = replacement {
+        *value = text.into();
+    }
+}
+
+/// The number whose place this value holds.
+fn set_aside<'a>(value: &Value, numbers: &[&'a str]) -> Option<&'a str> {
+    numbers.get(value.as_f64().filter(|_| value.is_f64())? as usize).copied()
+}
+
+/// The body without what never counts, and the numbers that were set aside.
+fn canonical<'a>(
+    body: &Value,
+    source: &'a [u8],
+    rule: Rule<'_>,
+    dialect: Dialect,
+) -> (Value, Vec<&'a str>) {
     let (mut body, numbers) = with_numbers_set_aside(body, source);
-    for pointer in &same_call.ignored_pointers {
-        remove(&mut body, pointer);
+    for pointer in &rule.same_call.ignored_pointers {
+        remove(&mut body, pointer, rule.general);
     }
     match &mut body {
         Value::Object(request) if matches!(dialect, Dialect::Model(_)) => {
@@ -24,13 +91,7 @@ pub(super) fn hash(body: &Value, source: &[u8], same_call: &SameCall, dialect: D
     }
     // Another crate in the build may have asked serde_json to keep keys in their order.
     body.sort_all_objects();
-    let mut exact = String::new();
-    if !numbers.is_empty() {
-        take_back_numbers(&mut body, &numbers, &mut exact);
-    }
-    let mut text = serde_json::to_vec(&body).expect("a value is JSON");
-    text.extend(exact.bytes());
-    Digest::of(text)
+    (body, numbers)
 }
 
 /// Parsing rounds all but 64-bit integers, which would make two amounts one. So each other number
@@ -96,13 +157,12 @@ fn take_back_numbers(value: &mut Value, numbers: &[&str], exact: &mut String) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(&mut below),
         Value::Object(fields) => fields.values_mut().for_each(&mut below),
-        Value::Number(place) if place.is_f64() => {
-            if let Some(number) = place.as_f64().and_then(|index| numbers.get(index as usize)) {
+        _ => {
+            if let Some(number) = set_aside(value, numbers) {
                 exact.extend([" ", normalised(number).as_deref().unwrap_or(number)]);
                 *value = Value::from(0.0);
             }
         }
-        _ => {}
     }
 }
 
@@ -120,18 +180,26 @@ fn normalised(number: &str) -> Option<String> {
     })
 }
 
-fn remove(body: &mut Value, pointer: &str) {
-    let holder = pointer.rsplit_once('/').and_then(|(parent, key)| {
-        Some((
-            body.pointer_mut(parent)?.as_object_mut()?,
-            key.replace("~1", "/").replace("~0", "~"),
-        ))
-    });
-    if let Some((object, key)) = holder {
-        object.remove(&key);
-    } else if let Some(element) = body.pointer_mut(pointer) {
-        // Removing it would shift the elements that other pointers mean.
-        *element = Value::Null;
+fn remove(value: &mut Value, pointer: &str, has_wildcards: bool) {
+    let Some(rest) = pointer.strip_prefix('/') else { return *value = Value::Null };
+    let (segment, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (key, is_any) =
+        (segment.replace("~1", "/").replace("~0", "~"), has_wildcards && segment == "*");
+    match value {
+        Value::Object(fields) if rest.is_empty() => fields.retain(|own, _| !is_any && *own != key),
+        Value::Object(fields) => {
+            for (_, field) in fields.iter_mut().filter(|(own, _)| is_any || **own == key) {
+                remove(field, rest, has_wildcards);
+            }
+        }
+        // An item becomes null, since removing it would shift those that other pointers mean.
+        Value::Array(items) => {
+            for (_, item) in (0..).zip(items).filter(|(at, _)| is_any || key == u64::to_string(at))
+            {
+                remove(item, rest, has_wildcards);
+            }
+        }
+        _ => {}
     }
 }
 

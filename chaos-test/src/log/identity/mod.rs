@@ -2,15 +2,20 @@
 
 mod body;
 mod digest;
+mod fields;
 mod json;
+mod rule;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
+use super::{Blank, Sparse};
+use crate::plan::varying::Field;
 use crate::plan::{Dialect, RequestView, SameCall};
 use digest::Fields;
+use rule::Rule;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Identity {
@@ -24,6 +29,18 @@ pub(crate) struct Identity {
     /// The body has not ended, so the fingerprint covers only its start.
     pub(crate) partial: bool,
     pub(crate) opening: Opening,
+    exact: Sparse<Exact>,
+}
+
+/// What is kept where the fingerprint leaves out more than single named fields.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Exact {
+    fingerprint: Option<Digest>,
+    twins: u32,
+}
+
+impl Blank for Exact {
+    const BLANK: &Self = &Self { fingerprint: None, twins: 0 };
 }
 
 impl Identity {
@@ -46,14 +63,32 @@ impl Identity {
         request: &RequestView<'_>,
         body: &BodyDigest,
     ) -> Self {
-        let path = &*dialect.unstreamed_path(request.path);
-        let query_hash = sorted_pairs(request.query.as_bytes(), |name| {
-            dialect.is_stream_parameter(name)
-                || same_call.ignored_query.iter().any(|own| own.as_bytes() == name)
-        });
+        let under =
+            |general| Self::under(Rule { same_call, general }, dependency, dialect, request, body);
+        let exact = under(false);
+        if !same_call.generalises() {
+            return exact;
+        }
+        let general = under(true);
+        let twins = same_call.varying.twins.get(&general.fingerprint.0).copied().unwrap_or(0);
+        let exact = Exact { fingerprint: Some(exact.fingerprint), twins };
+        Self { exact: exact.into(), ..general }
+    }
+
+    fn under(
+        rule: Rule<'_>,
+        dependency: &str,
+        dialect: Dialect,
+        request: &RequestView<'_>,
+        body: &BodyDigest,
+    ) -> Self {
+        let same_call = rule.same_call;
+        let path = dialect.unstreamed_path(request.path);
+        let path = &*rule.path(&path);
+        let query_hash = rule.hash_pairs(rule.query(request.query, dialect), Field::Query);
         let body_hash = match body.len() {
             0 => Digest::OF_NOTHING,
-            _ => body.hash(same_call, dialect, request),
+            _ => body.hash(rule, dialect, request),
         };
         let mut fields = Fields::new().with(dependency);
         if let Some(key) = &same_call.key {
@@ -72,29 +107,17 @@ impl Identity {
             body_len: body.len(),
             partial: !body.has_ended(),
             opening: body.opening(request.headers),
+            exact: Sparse::default(),
         }
     }
-}
 
-/// Hashes a query or a form, whatever the order and the escaping of its pairs.
-fn sorted_pairs(encoded: &[u8], is_ignored: impl Fn(&[u8]) -> bool) -> Digest {
-    if encoded.is_empty() {
-        return Digest::OF_NOTHING;
+    /// The fingerprint with no pattern applied and nothing learnt, by which a target may know it.
+    pub(crate) fn exact_fingerprint(&self) -> Digest {
+        self.exact.fingerprint.unwrap_or(self.fingerprint)
     }
-    let decode = |text: &[u8]| -> Vec<u8> {
-        let spaced: Vec<u8> =
-            text.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
-        percent_encoding::percent_decode(&spaced).collect()
-    };
-    let mut pairs: Vec<_> = encoded
-        .split(|byte| *byte == b'&')
-        .filter(|pair| !pair.is_empty())
-        .map(|pair| {
-            let (name, value) = pair.split_at(memchr::memchr(b'=', pair).unwrap_or(pair.len()));
-            (decode(name), decode(value.get(1..).unwrap_or_default()))
-        })
-        .filter(|(name, _)| !is_ignored(name))
-        .collect();
-    pairs.sort_unstable();
-    pairs.iter().fold(Fields::new(), |fields, (name, value)| fields.with(name).with(value)).finish()
+
+    /// How many calls of a baseline share the fingerprint, if several do.
+    pub(crate) fn twins(&self) -> usize {
+        self.exact.twins as usize
+    }
 }

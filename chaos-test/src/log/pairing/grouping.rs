@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::log::{AttemptId, AttemptRecord, Digest, Log, Token};
 use crate::plan::{Dialect, FaultKind};
@@ -10,7 +10,8 @@ use crate::plan::{Dialect, FaultKind};
 pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
     let mut order: Vec<_> = log.each_attempt().collect();
     order.sort_by_key(|(_, attempt)| attempt.began().tick);
-    let fingerprints = whole_fingerprints(&order);
+    let mut fingerprints = whole_fingerprints(&order);
+    separate_twins(&order, &mut fingerprints);
 
     let mut calls: Vec<Vec<AttemptId>> = Vec::new();
     let mut by_fingerprint = HashMap::new();
@@ -53,6 +54,37 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         }
     }
     calls
+}
+
+/// Calls of a baseline that differ only in what varies, such as two orders with fresh ids, stay
+/// apart by their exact fingerprints. If the run has more of those than the baseline had, the extra
+/// ones that follow a failure are its retries.
+fn separate_twins(order: &[(AttemptId, &AttemptRecord)], fingerprints: &mut [Digest]) {
+    let twins = || {
+        let identities = order.iter().map(|(_, attempt)| (&attempt.request.identity, *attempt));
+        identities.enumerate().filter(|(_, (identity, _))| identity.twins() > 0)
+    };
+    let mut spellings: HashMap<Digest, HashSet<Digest>> = HashMap::new();
+    for (_, (identity, _)) in twins() {
+        spellings.entry(identity.fingerprint).or_default().insert(identity.exact_fingerprint());
+    }
+    let mut joined: HashMap<Digest, usize> = HashMap::new();
+    let mut call_of: HashMap<Digest, Digest> = HashMap::new();
+    let mut failed: HashMap<Digest, Vec<(u64, Digest)>> = HashMap::new();
+    for (index, (identity, attempt)) in twins() {
+        let (shared, exact) = (identity.fingerprint, identity.exact_fingerprint());
+        let (failed, joined) =
+            (failed.entry(shared).or_default(), joined.entry(shared).or_default());
+        let call = *call_of.entry(exact).or_insert_with(|| {
+            let is_extra = spellings[&shared].len() - *joined > identity.twins();
+            let retried = failed.iter().find(|(from, _)| is_extra && *from < attempt.began().tick);
+            *joined += usize::from(retried.is_some());
+            retried.map_or(exact, |(_, call)| *call)
+        });
+        failed.retain(|(_, waiting)| *waiting != call);
+        failed.extend(attempt.retryable_from().map(|from| (from, call)));
+        fingerprints[index] = call;
+    }
 }
 
 /// How many requests to the same path a broken upload is compared with, in each direction.

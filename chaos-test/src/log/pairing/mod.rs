@@ -2,6 +2,7 @@
 
 mod grouping;
 mod open;
+mod ranges;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
@@ -64,7 +65,9 @@ impl Pairing {
         let calls = grouping::group(log);
         for call in &calls {
             if call.iter().any(|id| log.attempt(*id).failed_by_fault()) {
-                pairing.pair(log, call, known_callers(log, call), reading);
+                for part in ranges::split(log, call) {
+                    pairing.pair(log, &part, known_callers(log, &part), reading);
+                }
             }
         }
         pairing.calls = calls;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::log::{
     AppliedFault, AppliedFaultId, Arrival, AttemptEvent, AttemptId, BodyDigest, Failure, Firing,
-    Hint, Hold, HoldKind, Identity, KeptBody, Layer, Log, Method, Moment, Origin, Reach,
+    Hint, Hold, HoldKind, Identity, KeptBody, KeptQuery, Layer, Log, Method, Moment, Origin, Reach,
     ReplyFacts, RequestFacts, RuleRecord, Token, WorkloadEnd,
 };
 use crate::plan::{
@@ -189,6 +189,7 @@ impl Request {
         facts.identity =
             Identity::of_request(&self.same_call, &dependency, facts.dialect, &view, &digest);
         (facts.method, facts.path) = (Method::Http(http::Method::POST), path.into());
+        facts.query = KeptQuery(query.to_owned()).into();
         facts.body = match json {
             Some(_) => KeptBody::Json(self.body.as_bytes().into()),
             None if self.broke_off => KeptBody::Unread,

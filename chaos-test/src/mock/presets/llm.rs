@@ -112,7 +112,12 @@ impl ModelResponder {
         })
     }
 
-    fn completion(&self, name: &str, history: &History, input_tokens: u64) -> Option<Completion> {
+    fn completion(
+        &self,
+        name: &str,
+        history: &History<'_>,
+        input_tokens: u64,
+    ) -> Option<Completion> {
         let turn = history.assistant_turns() + turns_on_the_server(history);
         let is_triggered =
             |reply: &&Reply| reply.when.as_ref().is_some_and(|text| history.latest_turn_has(text));
@@ -140,7 +145,7 @@ impl ModelResponder {
 }
 
 /// A reply's id ends in its turn, so `previous_response_id` needs no state.
-fn turns_on_the_server(history: &History) -> usize {
+fn turns_on_the_server(history: &History<'_>) -> usize {
     let previous =
         history.continues.as_ref().and_then(|id| id.rsplit_once('_')?.1.parse::<u16>().ok());
     previous.map_or(0, |turn| usize::from(turn) + 1)

@@ -54,6 +54,22 @@ checks! {
     ) "Model requests cost at most this much.";
     MatchesBaseline matches_baseline()
         "The output is the same as with no faults.";
+    OutputContains output_contains(text: String = Parameter::new(Form::Text, ""))
+        "The workload's output holds this text.";
+    SameWrites same_writes()
+        "The writes are the same as with no faults.";
+    Harmless harmless(target: Target = Parameter::new(Form::Targets, ""))
+        "Matching requests are not writes.";
+    MayFail may_fail(target: Target = Parameter::new(Form::Targets, ""))
+        "The workload may succeed without the matching calls.";
+    Polls polls(target: Target = Parameter::new(Form::Targets, ""))
+        "Matching calls may succeed more or less often than with no faults.";
+    NoCrash no_crash()
+        "The command does not end in a programming error.";
+    GivesUpWith gives_up_with(codes: Vec<i32> = Parameter::new(Form::ExitCodes, ""))
+        "Only these exit codes are giving up.";
+    FailureWords failure_words(words: Vec<String> = Parameter::new(Form::Texts, ""))
+        "More words by which a tool's result tells the model of a failure.";
 }
 
 /// Checks.
@@ -187,6 +203,77 @@ impl Expect {
         self.with(Check::MatchesBaseline())
     }
 
+    /// The workload's output, formatted with `Debug`, holds this text. For a command, its stdout.
+    pub fn output_contains(self, text: impl Into<String>) -> Self {
+        self.with(Check::OutputContains(text.into()))
+    }
+
+    /// The workload also runs with no faults, and under faults it repeats, changes and drops none
+    /// of that run's writes.
+    ///
+    /// A write is a request whose method is not GET, HEAD or OPTIONS, or an MCP `tools/call`. Model
+    /// requests, GraphQL queries and tools with `readOnlyHint` are not writes.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_reset()).target("GET /receipt");
+    /// let report = experiment.expect(Expect::survives().same_writes()).run_blocking(|chaos| {
+    ///     let client = reqwest::blocking::Client::new();
+    ///     let job = || {
+    ///         client.post(chaos.url() + "/refunds").send()?;
+    ///         client.get(chaos.url() + "/receipt").send().map(drop)
+    ///     };
+    ///     job().or_else(|_| job()) // Only the receipt had failed.
+    /// })?;
+    /// assert_eq!(report.reason(), Reason::DuplicateEffect);
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn same_writes(self) -> Self {
+        self.with(Check::SameWrites())
+    }
+
+    /// Matching requests are not [writes](Self::same_writes): a search by POST, or a log.
+    pub fn harmless(self, target: impl Into<Target>) -> Self {
+        self.with(Check::Harmless(target.into()))
+    }
+
+    /// The workload may succeed without the matching calls, and then with any output: telemetry, a
+    /// cache, a title. Other calls are judged as ever.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_reset());
+    /// let experiment = experiment.expect(Expect::survives().may_fail("/metrics"));
+    /// let report = experiment.run_blocking(|chaos| _ = reqwest::blocking::get(chaos.url() + "/metrics"))?;
+    /// assert_eq!((report.expectation_met(), report.reason()), (true, Reason::CarriedOn));
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn may_fail(self, target: impl Into<Target>) -> Self {
+        self.with(Check::MayFail(target.into()))
+    }
+
+    /// Matching calls may succeed more or less often than they do with no faults.
+    pub fn polls(self, target: impl Into<Target>) -> Self {
+        self.with(Check::Polls(target.into()))
+    }
+
+    /// A command does not end in a programming error, such as Python's `KeyError`, Node's
+    /// `ReferenceError` or a panic. An SDK's own exception is giving up.
+    pub fn no_crash(self) -> Self {
+        self.with(Check::NoCrash())
+    }
+
+    /// Only these exit codes are giving up, and any other is a crash. A Rust workload's `Err` is 1.
+    pub fn gives_up_with(self, codes: impl IntoIterator<Item = i32>) -> Self {
+        self.with(Check::GivesUpWith(codes.into_iter().collect()))
+    }
+
+    /// Adds to the words and phrases by which a tool's result tells the model of a failure. They
+    /// match in any case.
+    pub fn failure_words(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.with(Check::FailureWords(words.into_iter().map(Into::into).collect()))
+    }
+
     /// Your own check of the calls. It fails by returning `Err` with what is wrong.
     ///
     /// ```
@@ -221,6 +308,18 @@ impl fmt::Debug for CustomCheck {
 }
 
 impl Check {
+    /// Whether it only changes how other things are judged, and can have no finding of its own.
+    pub(crate) fn is_modifier(&self) -> bool {
+        matches!(
+            self,
+            Self::Harmless(_) | Self::MayFail(_) | Self::Polls(_) | Self::FailureWords(_)
+        )
+    }
+
+    pub(crate) fn needs_baseline(&self) -> bool {
+        matches!(self, Self::MatchesBaseline() | Self::SameWrites())
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         if let Self::MaxCostUsd(limit, per_call) = self {
             require(

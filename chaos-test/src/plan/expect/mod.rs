@@ -25,6 +25,10 @@ pub struct Expect {
     pub(crate) checks: Vec<Check>,
     pub(crate) allowed: Vec<Reason>,
     pub(crate) pair_each_failure: bool,
+    /// It judges one run of an exploration.
+    pub(crate) explored: bool,
+    /// The exploration added `matches_baseline`, and the test did not ask for it.
+    pub(crate) baseline_is_implied: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,7 +101,8 @@ impl Expect {
         Self::of(Outcome::CarriesOn)
     }
 
-    /// It [survives](Self::survives) or [gives up](Self::gives_up).
+    /// It [survives](Self::survives), [gives up](Self::gives_up), falls back, or tells its model
+    /// that a tool failed.
     pub fn ends_safely() -> Self {
         Self::of(Outcome::EndsSafely)
     }
@@ -137,7 +142,19 @@ impl Expect {
     }
 
     pub(crate) fn needs_baseline(&self) -> bool {
+        self.checks.iter().any(Check::needs_baseline)
+    }
+
+    pub(crate) fn compares_output(&self) -> bool {
         self.checks.iter().any(|check| matches!(check, Check::MatchesBaseline()))
+    }
+
+    pub(crate) fn own_failure_words(&self) -> impl Iterator<Item = &str> + Clone {
+        let lists = self.checks.iter().filter_map(|check| match check {
+            Check::FailureWords(words) => Some(words),
+            _ => None,
+        });
+        lists.flatten().map(String::as_str)
     }
 
     pub(crate) fn attempt_limit(&self) -> Option<u64> {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REQUEST_ID,
-    Speaker, Turn, Usage, entry_at, fragments, model_field, without_version, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part,
+    REQUEST_ID, Speaker, Turn, Usage, entry_at, fragments, model_field, without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
@@ -23,9 +23,9 @@ impl ModelApi for Messages {
         request["max_tokens"].is_u64().then_some(model).ok_or("max_tokens: Field required")
     }
 
-    fn history(&self, request: &Value) -> Result<History, BadRequest> {
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
-        let mut history = History::default();
+        let mut history = History { instructions: vec![&request["system"]], ..History::default() };
         for message in messages.ok_or("messages: at least one message is required")? {
             let speaker = match text(&message["role"]) {
                 "user" => Speaker::User,
@@ -33,17 +33,12 @@ impl ModelApi for Messages {
                 "system" => continue,
                 _ => return Err("messages: each `role` must be user or assistant"),
             };
-            let blocks = items(&message["content"]);
-            let ids = |kind: &str, key: &str| {
-                let blocks = blocks.iter().filter(|block| block["type"] == kind);
-                blocks.map(|block| text(&block[key]).to_owned()).collect()
+            let content = &message["content"];
+            let parts = match content {
+                Value::Array(blocks) => blocks.iter().map(part).collect(),
+                _ => vec![Part::Said(content)],
             };
-            history.join(Turn {
-                speaker,
-                text: content_text(&message["content"]),
-                calls: ids("tool_use", "id"),
-                results: ids("tool_result", "tool_use_id"),
-            });
+            history.join(Turn { speaker, text: content_text(content), parts });
         }
         Ok(history)
     }
@@ -205,6 +200,18 @@ impl ModelApi for Messages {
         let half = broken(&input.to_string());
         *input = if streamed { half.into() } else { json!({ "malformed": half }) };
         Some(())
+    }
+}
+
+fn part(block: &Value) -> Part<'_> {
+    match text(&block["type"]) {
+        "tool_use" => Part::Call { id: text(&block["id"]), tool: text(&block["name"]) },
+        "tool_result" => Part::Result {
+            id: text(&block["tool_use_id"]),
+            content: &block["content"],
+            is_error: block["is_error"] == true,
+        },
+        _ => Part::Said(block),
     }
 }
 

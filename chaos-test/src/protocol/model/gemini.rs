@@ -7,8 +7,8 @@ use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, QUOTA_MESSAGE,
-    Speaker, Turn, Usage, entry_at, words,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part,
+    QUOTA_MESSAGE, Speaker, Turn, Usage, entry_at, words,
 };
 use crate::protocol::json::{
     all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
@@ -49,10 +49,13 @@ impl ModelApi for Gemini {
         path.ends_with(STREAMING)
     }
 
-    fn history(&self, request: &Value) -> Result<History, BadRequest> {
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let cache = field(request, "cachedContent", "cached_content");
         let mut history =
             History { continues: cache.as_str().map(Into::into), ..History::default() };
+        history
+            .instructions
+            .push(&field(request, "systemInstruction", "system_instruction")["parts"]);
         let contents = one_or_many(&request["contents"]);
         if contents.is_empty() {
             return Err("contents is not specified");
@@ -60,13 +63,18 @@ impl ModelApi for Gemini {
         for content in contents {
             let speaker =
                 if content["role"] == "model" { Speaker::Assistant } else { Speaker::User };
-            let mut turn = Turn::new(speaker, String::new());
+            let mut turn = Turn { speaker, text: String::new(), parts: Vec::new() };
             for part in one_or_many(content.get("parts").ok_or("each content needs `parts`")?) {
                 let call = field(part, "functionCall", "function_call");
                 let result = field(part, "functionResponse", "function_response");
                 // Ids are optional here, so calls and results pair up by name.
-                turn.calls.extend(call["name"].as_str().map(Into::into));
-                turn.results.extend(result["name"].as_str().map(Into::into));
+                turn.parts.push(match (call["name"].as_str(), result["name"].as_str()) {
+                    (Some(tool), _) => Part::Call { id: tool, tool },
+                    (_, Some(id)) => {
+                        Part::Result { id, content: &result["response"], is_error: false }
+                    }
+                    _ => Part::Said(part),
+                });
                 turn.text += &(all_text(&part["text"]) + &all_text(&result["response"]));
             }
             history.join(turn);

@@ -1,10 +1,14 @@
 //! A model request's conversation, in terms that hold for every provider.
 
+use serde_json::Value;
+
 use crate::plan::Orphan;
 
 #[derive(Debug, Default)]
-pub(crate) struct History {
-    pub(super) turns: Vec<Turn>,
+pub(crate) struct History<'a> {
+    pub(super) turns: Vec<Turn<'a>>,
+    /// The system prompt, in as many pieces as it came.
+    pub(crate) instructions: Vec<&'a Value>,
     /// Set when the conversation began on the server: the id that it continues from.
     pub(crate) continues: Option<String>,
     /// A result may come anywhere after its call, not only in the next turn.
@@ -12,37 +16,55 @@ pub(crate) struct History {
 }
 
 #[derive(Debug)]
-pub(super) struct Turn {
+pub(super) struct Turn<'a> {
     pub(super) speaker: Speaker,
+    /// All its text, in which a scripted reply's `when` is looked for.
     pub(super) text: String,
-    pub(super) calls: Vec<String>,
-    pub(super) results: Vec<String>,
+    pub(super) parts: Vec<Part<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Part<'a> {
+    /// A string, a block with a `text`, or a list of those.
+    Said(&'a Value),
+    Call {
+        id: &'a str,
+        tool: &'a str,
+    },
+    Result {
+        id: &'a str,
+        content: &'a Value,
+        is_error: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Speaker {
+pub(crate) enum Speaker {
     User,
     Assistant,
     Tool,
 }
 
-impl Turn {
-    pub(super) fn new(speaker: Speaker, text: String) -> Self {
-        Self { speaker, text, calls: Vec::new(), results: Vec::new() }
+impl<'a> Turn<'a> {
+    pub(super) fn new(speaker: Speaker, text: String, part: Part<'a>) -> Self {
+        Self { speaker, text, parts: vec![part] }
     }
 }
 
-impl History {
+impl<'a> History<'a> {
     /// Adds to the last turn if that has the same speaker.
-    pub(super) fn join(&mut self, turn: Turn) {
+    pub(super) fn join(&mut self, turn: Turn<'a>) {
         match self.turns.last_mut() {
             Some(last) if last.speaker == turn.speaker => {
                 last.text.push_str(&turn.text);
-                last.calls.extend(turn.calls);
-                last.results.extend(turn.results);
+                last.parts.extend(turn.parts);
             }
             _ => self.turns.push(turn),
         }
+    }
+
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (Speaker, Part<'a>)> {
+        self.turns.iter().flat_map(|turn| turn.parts.iter().map(|part| (turn.speaker, *part)))
     }
 
     pub(crate) fn assistant_turns(&self) -> usize {
@@ -64,18 +86,23 @@ impl History {
         if self.continues.is_some() {
             return None;
         }
-        let mut waiting: Vec<&String> = Vec::new();
+        let mut waiting: Vec<&str> = Vec::new();
         for turn in &self.turns {
-            for result in &turn.results {
-                match waiting.iter().position(|call| *call == result) {
-                    Some(position) => waiting.swap_remove(position),
-                    None => return Some(Orphan::ResultWithoutCall),
-                };
+            let mut calls = Vec::new();
+            for part in &turn.parts {
+                match *part {
+                    Part::Said(_) => {}
+                    Part::Call { id, .. } => calls.push(id),
+                    Part::Result { id, .. } => match waiting.iter().position(|call| *call == id) {
+                        Some(position) => _ = waiting.swap_remove(position),
+                        None => return Some(Orphan::ResultWithoutCall),
+                    },
+                }
             }
             if !waiting.is_empty() && !self.results_may_lag {
                 break;
             }
-            waiting.extend(&turn.calls);
+            waiting.extend(calls);
         }
         (!waiting.is_empty()).then_some(Orphan::CallWithoutResult)
     }

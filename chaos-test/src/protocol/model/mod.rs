@@ -13,18 +13,21 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub(crate) use gemini::retry_delay;
-pub(crate) use history::History;
-use history::{Speaker, Turn};
+use history::Turn;
+pub(crate) use history::{History, Part, Speaker};
 use http::{HeaderMap, Response, Uri};
 use serde_json::Value;
 
 use super::event_role::EventRole;
 use super::{json, response, sse};
-use crate::plan::Provider;
+use crate::plan::{Loss, Provider};
 
 const REFUSAL: &str = "I can't help with that request.";
 const QUOTA_MESSAGE: &str = "You exceeded your current quota. Check your plan and billing details.";
 const REQUEST_ID: &str = "req_chaos_test";
+/// The keys under which providers put what a model writes.
+pub(super) const OUTPUT_KEYS: [&str; 7] =
+    ["content", "text", "delta", "arguments", "partial_json", "refusal", "thinking"];
 
 /// What is wrong with a request, for the message of a 400.
 type BadRequest = &'static str;
@@ -45,7 +48,7 @@ pub(crate) trait ModelApi: Sync {
         request["stream"] == true
     }
     /// The conversation in a request, or what is wrong with it.
-    fn history(&self, request: &Value) -> Result<History, BadRequest>;
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest>;
 
     fn error(&self, error: ApiError<'_>) -> ErrorResponse;
     /// The error that ends a stream, after that many events.
@@ -64,6 +67,12 @@ pub(crate) trait ModelApi: Sync {
     fn assemble(&self, events: &[Value]) -> Value;
     /// `kind` is the `type` in the data, or else the name of the event.
     fn event_role(&self, kind: &str, event: &Value) -> EventRole;
+    /// What a client loses if it skips this event, which does not complete the reply.
+    fn loss(&self, _kind: &str, event: &Value) -> Loss {
+        let mut has_content = false;
+        visit_output(event, &mut |text| has_content |= !text.is_empty());
+        if has_content { Loss::Content } else { Loss::Nothing }
+    }
     /// What a reply, or one event, reports.
     fn usage(&self, json: &Value) -> Usage;
 
@@ -166,6 +175,40 @@ impl Usage {
     pub(crate) fn total(self) -> u64 {
         self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
     }
+}
+
+/// Calls `visit` with each piece of what a model wrote in a reply or an event: its text, and the
+/// names and arguments of its tool calls.
+pub(crate) fn visit_output(json: &Value, visit: &mut impl FnMut(&str)) {
+    for item in json::items(json) {
+        visit_output(item, visit);
+    }
+    for (key, value) in json.as_object().into_iter().flatten() {
+        match (key.as_str(), value) {
+            ("name" | "reasoning" | "reasoning_content" | "signature", Value::String(text)) => {
+                visit(text)
+            }
+            (key, Value::String(text)) if OUTPUT_KEYS.contains(&key) => visit(text),
+            ("args" | "input", Value::Object(given)) if !given.is_empty() => {
+                visit(&value.to_string())
+            }
+            // The Responses API repeats the request's tools in its reply.
+            ("tools", _) => {}
+            _ => visit_output(value, visit),
+        }
+    }
+}
+
+/// The id of the stored reply whose stream a GET of the Responses API takes up.
+pub(crate) fn resumed_reply<'a>(path: &'a str, query: &str) -> Option<&'a str> {
+    let (_, id) = path.rsplit_once("/responses/")?;
+    query.split('&').any(|pair| pair.starts_with("starting_after=")).then_some(id)
+}
+
+/// Whether a POST to this path only has a model count or embed something.
+pub(crate) fn is_side_call(path: &str) -> bool {
+    let names = "embeddings moderations count_tokens input_tokens countTokens embedContent batchEmbedContents";
+    path.rsplit(['/', ':']).next().is_some_and(|last| names.split(' ').any(|name| name == last))
 }
 
 /// The usual rule of thumb: four bytes make a token.

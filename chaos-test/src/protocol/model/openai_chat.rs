@@ -5,7 +5,7 @@ use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REFUSAL,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part, REFUSAL,
     Speaker, Turn, Usage, entry_at, fragments, openai_errors, without_version, words,
 };
 use crate::protocol::json::{
@@ -21,22 +21,26 @@ impl ModelApi for Chat {
         without_version(path) == "/chat/completions"
     }
 
-    fn history(&self, request: &Value) -> Result<History, BadRequest> {
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
         let mut history = History::default();
         for message in messages.ok_or("`messages` must be a list with at least one message")? {
-            let said = all_text(&message["content"]);
+            let content = &message["content"];
+            let turn = |speaker, part| Turn::new(speaker, all_text(content), part);
             match text(&message["role"]) {
-                "system" | "developer" => {}
-                "user" | "function" => history.join(Turn::new(Speaker::User, said)),
+                "system" | "developer" => history.instructions.push(content),
+                "user" | "function" => history.join(turn(Speaker::User, Part::Said(content))),
                 "assistant" => {
-                    let calls = items(&message["tool_calls"]).iter();
-                    let calls = calls.map(|call| text(&call["id"]).to_owned()).collect();
-                    history.turns.push(Turn { calls, ..Turn::new(Speaker::Assistant, said) });
+                    let mut turn = turn(Speaker::Assistant, Part::Said(content));
+                    turn.parts.extend(items(&message["tool_calls"]).iter().map(|call| {
+                        Part::Call { id: text(&call["id"]), tool: text(&call["function"]["name"]) }
+                    }));
+                    history.turns.push(turn);
                 }
                 "tool" => {
-                    let results = vec![text(&message["tool_call_id"]).to_owned()];
-                    history.join(Turn { results, ..Turn::new(Speaker::Tool, said) });
+                    let id = text(&message["tool_call_id"]);
+                    history
+                        .join(turn(Speaker::Tool, Part::Result { id, content, is_error: false }));
                 }
                 _ => return Err("each message needs a `role`: system, user, assistant or tool"),
             }

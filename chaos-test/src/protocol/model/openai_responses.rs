@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, REFUSAL,
+    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part, REFUSAL,
     Speaker, Turn, Usage, fragments, openai_errors, without_version, words,
 };
+use crate::plan::Loss;
 use crate::protocol::json::{all_text, broken, halve, items, items_at, set, text, text_at, with};
 use crate::protocol::sse;
 
@@ -16,12 +17,15 @@ impl ModelApi for Responses {
         without_version(path) == "/responses"
     }
 
-    fn history(&self, request: &Value) -> Result<History, BadRequest> {
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let stored = ["previous_response_id", "conversation", "prompt"].map(|key| &request[key]);
         let continues = stored.iter().find(|id| !id.is_null()).map(|id| text(id).to_owned());
         let mut history = History { continues, results_may_lag: true, ..History::default() };
+        history.instructions.push(&request["instructions"]);
         match &request["input"] {
-            Value::String(said) => history.join(Turn::new(Speaker::User, said.clone())),
+            input @ Value::String(said) => {
+                history.join(Turn::new(Speaker::User, said.clone(), Part::Said(input)));
+            }
             Value::Array(input) => input.iter().try_for_each(|item| add(&mut history, item))?,
             Value::Null if history.continues.is_some() => {}
             _ => return Err("`input` must be a string or a list of items"),
@@ -115,6 +119,20 @@ impl ModelApi for Responses {
         }
     }
 
+    /// The last event holds the whole reply again.
+    fn loss(&self, kind: &str, event: &Value) -> Loss {
+        let opens = matches!(
+            kind,
+            "response.created"
+                | "response.queued"
+                | "response.in_progress"
+                | "response.content_part.added"
+        );
+        let opens_a_message =
+            kind == "response.output_item.added" && event["item"]["type"] == "message";
+        if opens || opens_a_message { Loss::Nothing } else { Loss::Repeated }
+    }
+
     fn usage(&self, json: &Value) -> Usage {
         let reply = json.get("response").unwrap_or(json);
         Usage::read(&reply["usage"], &["input_tokens"], &["output_tokens"])
@@ -155,22 +173,26 @@ impl ModelApi for Responses {
     }
 }
 
-fn add(history: &mut History, item: &Value) -> Result<(), BadRequest> {
-    let call_id = || vec![text(&item["call_id"]).to_owned()];
-    let said = |speaker, key| Turn::new(speaker, all_text(&item[key]));
+fn add<'a>(history: &mut History<'a>, item: &'a Value) -> Result<(), BadRequest> {
+    let id = text(&item["call_id"]);
+    let turn = |speaker, key, part| Turn::new(speaker, all_text(&item[key]), part);
+    let said = |speaker| turn(speaker, "content", Part::Said(&item["content"]));
     match (text(&item["type"]), text(&item["role"])) {
         ("function_call" | "custom_tool_call", _) => {
-            history.join(Turn { calls: call_id(), ..said(Speaker::Assistant, "arguments") });
+            let call = Part::Call { id, tool: text(&item["name"]) };
+            history.join(turn(Speaker::Assistant, "arguments", call));
         }
         ("function_call_output" | "custom_tool_call_output", _) => {
-            history.join(Turn { results: call_id(), ..said(Speaker::Tool, "output") });
+            let is_error = matches!(text(&item["status"]), "incomplete" | "failed");
+            let result = Part::Result { id, content: &item["output"], is_error };
+            history.join(turn(Speaker::Tool, "output", result));
         }
-        (_, "system" | "developer") => {}
-        (_, "user") => history.join(said(Speaker::User, "content")),
-        (_, "assistant") | ("reasoning", _) => history.join(said(Speaker::Assistant, "content")),
+        (_, "system" | "developer") => history.instructions.push(&item["content"]),
+        (_, "user") => history.join(said(Speaker::User)),
+        (_, "assistant") | ("reasoning", _) => history.join(said(Speaker::Assistant)),
         ("item_reference" | "", "") if item["id"].is_string() => {
             history.continues.get_or_insert_default();
-            history.join(said(Speaker::Assistant, "content"));
+            history.join(said(Speaker::Assistant));
         }
         ("" | "message", _) => return Err("each input item needs a `type` or a known `role`"),
         // The provider's own tools, which need nothing from the client.

@@ -92,7 +92,8 @@ fn each_call_needs_its_result_and_each_result_its_call() {
             ("u r1", Some(Orphan::ResultWithoutCall)),
             ("u c1 r1 r1", Some(Orphan::ResultWithoutCall)),
         ] {
-            let history = api(provider).history(&conversation(provider, turns)).unwrap();
+            let request = conversation(provider, turns);
+            let history = api(provider).history(&request).unwrap();
             assert_eq!(history.orphan(), expected, "{provider:?}: {turns}");
         }
     }

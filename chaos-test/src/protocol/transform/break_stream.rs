@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{
     BodyEnd, Frame, LARGEST_HELD, OrSkip, ResponseHead, SkipReason, Step, Steps, StreamStage,
 };
-use crate::plan::{Dialect, StreamAt, StreamFault};
+use crate::plan::{Dialect, Loss, StreamAt, StreamFault};
 use crate::protocol::classify::classify;
 use crate::protocol::event_role::EventRole;
 use crate::protocol::sse::{self, Event};
@@ -134,7 +134,7 @@ impl BreakStream {
             StreamFault::EndEarly { mid_event: true, .. } => {
                 (first_part(&event), BodyEnd::EndEarly)
             }
-            StreamFault::MalformedEvent { .. } => return damage(event, steps),
+            StreamFault::MalformedEvent { .. } => return damage(self.dialect, event, steps),
             StreamFault::EndEarly { .. } => (Bytes::new(), BodyEnd::EndEarly),
             StreamFault::Slow { .. } | StreamFault::Split => unreachable!("it has no position"),
         };
@@ -182,8 +182,21 @@ fn first_part(event: &Event) -> Bytes {
     event.raw.slice(..event.raw.len().min(data_starts + "data:".len() + event.data.len() / 2))
 }
 
-fn damage(event: Event, steps: &mut Steps) {
+fn loss(dialect: Dialect, event: &Event) -> Loss {
+    let json = event.json();
+    match dialect {
+        Dialect::Model(provider) if !classify(dialect, event, &json).is_final() => {
+            model::api(provider).loss(json::text(&json["type"]), &json)
+        }
+        _ => Loss::Content,
+    }
+}
+
+fn damage(dialect: Dialect, event: Event, steps: &mut Steps) {
     if json::is_valid(&event.data) && !event.oversized {
+        if let loss @ (Loss::Repeated | Loss::Nothing) = loss(dialect, &event) {
+            steps.push(Step::Damaged(loss));
+        }
         steps.push(Step::Failed);
         steps.send(event.with_data(&json::broken(&event.data)));
     } else {

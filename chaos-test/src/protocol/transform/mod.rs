@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::coding::Decoder;
 use super::sse::{self, Frame, Splitter};
-use crate::plan::{Dialect, Fault, FaultKind, StreamFault};
+use crate::plan::{Dialect, Fault, FaultKind, Loss, StreamFault};
 
 /// No more of a reply than this is held back to be changed.
 const LARGEST_HELD: usize = 16 * 1024 * 1024;
@@ -39,6 +39,8 @@ pub(crate) enum Step {
     /// The fault has taken effect, and the call has failed.
     Failed,
     NotApplicable(String),
+    /// Comes before `Failed`, if a client that skips the damaged event may lose no content.
+    Damaged(Loss),
     /// The last step.
     Stop(BodyEnd),
 }

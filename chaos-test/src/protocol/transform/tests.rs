@@ -66,7 +66,7 @@ fn run(fault: &Fault, dialect: Dialect, head: [&str; 2], chunks: &[&[u8]]) -> Ou
     for step in steps(fault, dialect, head, chunks).unwrap_or_else(untouched) {
         match step {
             Step::Send(bytes) => sent.extend(bytes),
-            Step::Wait(_) | Step::Pause(_) => {}
+            Step::Wait(_) | Step::Pause(_) | Step::Damaged(_) => {}
             Step::Fired | Step::Failed => outcomes.push(Ok(())),
             Step::NotApplicable(cause) => outcomes.push(Err(cause)),
             Step::Stop(how) => end = how,

@@ -114,6 +114,9 @@ impl BodyFault {
             headers: response.headers(),
             length: response.body().size_hint().exact(),
         };
+        if let Some(length) = reply.length {
+            attempt.report(AttemptEvent::BodyLength(length));
+        }
         let (id, transformer) = (chosen.applied, Transformer::new(&chosen.fault, reply));
         let transformer = transformer.map_err(|cause| attempt.not_applicable(id, cause)).ok()?;
         transformer.remove_stale_headers(response.headers_mut());
@@ -208,6 +211,7 @@ impl Relay {
                 self.reader.read(Some(&bytes), attempt);
                 self.ready.push_back(Frame::data(bytes));
             }
+            (Step::Damaged(loss), _) => attempt.report(AttemptEvent::EventDamaged(loss)),
             (Step::Stop(ending), _) => self.stop(ending),
             (Step::Pause(time), _) => {
                 self.flow = Flow::Waiting(Box::pin(attempt.recorder.clock.sleep(time)))

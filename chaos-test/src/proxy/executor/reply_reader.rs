@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::Response;
 use http_body_util::BodyExt;
 
-use crate::log::{AttemptEvent, ReplyFacts, Token};
+use crate::log::{AttemptEvent, ReplyFacts, Token, ToolHints};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::observer::{Observations, ResponseObserver};
 use crate::protocol::sse;
@@ -16,6 +16,8 @@ pub(super) struct ReplyReader {
     /// With what was last logged. None if such a reply has nothing to tell.
     observer: Option<Box<(ResponseObserver, Observations)>>,
     prompt_tokens: u64,
+    /// The body's first bytes have yet to show whether it is JSON.
+    may_be_json: bool,
 }
 
 impl ReplyReader {
@@ -24,17 +26,30 @@ impl ReplyReader {
         response: &Response<B>,
         attempt: &AttemptGuard,
     ) -> Self {
-        if media_type(response.headers()) == sse::MEDIA_TYPE {
+        // An exploration picks its faults by what the replies are with no fault.
+        let (media_type, is_explored) =
+            (media_type(response.headers()), attempt.recorder.plan.expect.explored);
+        if media_type == sse::MEDIA_TYPE {
             attempt.report(AttemptEvent::Streamed);
+        } else if is_explored && media_type.ends_with("json") {
+            attempt.report(AttemptEvent::JsonBody);
         }
+        // Many a server sends JSON as plain text, or with no type.
+        let may_be_json = is_explored && matches!(&*media_type, "" | "text/plain" | "text/html");
         let observer =
             ResponseObserver::new(info.dialect, response.status().as_u16(), response.headers());
         let observer = observer.map(|observer| Box::new((observer, Observations::default())));
-        Self { observer, prompt_tokens: info.prompt_tokens }
+        Self { observer, prompt_tokens: info.prompt_tokens, may_be_json }
     }
 
     /// Reads the body's next chunk, or else its end.
     pub(super) fn read(&mut self, chunk: Option<&Bytes>, attempt: &AttemptGuard) {
+        if let Some(first) = chunk.and_then(|chunk| chunk.trim_ascii_start().first())
+            && std::mem::take(&mut self.may_be_json)
+            && b"{[".contains(first)
+        {
+            attempt.report(AttemptEvent::JsonBody);
+        }
         let Some((observer, logged)) = self.observer.as_deref_mut() else { return };
         match chunk {
             Some(chunk) => observer.feed(chunk),
@@ -48,6 +63,11 @@ impl ReplyReader {
                 last_event_id: logged.last_event_id.as_ref().map(|id| Token::of(id.as_bytes())),
                 hint: logged.hint,
                 flaw: logged.flaw,
+                said: logged.said.map(Token::of),
+                tool_hints: ToolHints {
+                    read_only: logged.read_only_tools.clone(),
+                    idempotent: logged.idempotent_tools.clone(),
+                },
             }));
         }
     }

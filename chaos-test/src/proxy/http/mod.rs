@@ -4,6 +4,7 @@
 //! reply through the connection's bytes, since an attempt succeeds only once that is delivered.
 
 mod connection;
+mod conversation;
 mod exchange;
 mod faulted_connection;
 mod frames;

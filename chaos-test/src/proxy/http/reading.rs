@@ -4,7 +4,10 @@ use http::{Request, Version, request};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::log::{BodyDigest, Identity, KeptBody, Method, RequestContent, RequestFacts, Token};
+use super::conversation::conversation;
+use crate::log::{
+    BodyDigest, Identity, KeptBody, KeptQuery, Method, RequestContent, RequestFacts, Token,
+};
 use crate::plan::{Dialect, Plan, RequestView};
 use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
@@ -100,7 +103,10 @@ impl RequestReading {
             {
                 KeptBody::Unread
             }
-            None => KeptBody::NotJson,
+            None => self
+                .body
+                .form(headers)
+                .map_or(KeptBody::NotJson, |form| KeptBody::Form(form.into())),
         };
         let view = RequestView {
             method: method.as_str(),
@@ -110,12 +116,17 @@ impl RequestReading {
             body: kept,
             json: json.as_ref(),
         };
-        let mut found = inspect(method, view.path, headers, view.json);
+        let mut found = inspect(method, uri, headers, view.json);
         let dialect = found.dialect;
         if json.is_none() && matches!(dialect, Dialect::Model(_)) {
             found.prompt_tokens = model::tokens_in(self.body.len());
         }
         let prompt_tokens = found.prompt_tokens;
+        let own_words = plan.expect.own_failure_words();
+        let conversation = (found.history.as_ref().zip(view.json))
+            .map(|(history, body)| Box::new(conversation(history, &body["model"], own_words)));
+        let content =
+            RequestContent { compressed, conversation, ..content(&found, self.marker.found()) };
         let name = &plan.dependencies[self.dependency].name;
         let facts = RequestFacts {
             dependency: Some(self.dependency),
@@ -126,7 +137,8 @@ impl RequestReading {
             body,
             reused_connection: self.reused_connection,
             http2,
-            content: RequestContent { compressed, ..content(&found, self.marker.found()) }.into(),
+            query: KeptQuery(view.query.to_owned()).into(),
+            content: content.into(),
             ..RequestFacts::default()
         };
         (facts.with_headers(headers), RequestInfo { dialect, json, http2, prompt_tokens })
@@ -139,10 +151,11 @@ fn content(found: &Inspection<'_>, leaks_error_page: bool) -> RequestContent {
         rpc_method: found.rpc_method.map(Box::from),
         has_rpc_id: found.has_rpc_id,
         mcp_session: found.session.map(Token::of),
-        resumes_from: found.last_event_id.map(Token::of),
+        resumes_from: found.resumes_from.map(Token::of),
         estimated_tokens: found.prompt_tokens,
-        orphan: found.orphan,
+        orphan: found.history.as_ref().and_then(model::History::orphan),
+        only_reads: found.only_reads,
         leaks_error_page,
-        compressed: false,
+        ..RequestContent::default()
     }
 }

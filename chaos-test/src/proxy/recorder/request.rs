@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::log::{Arrival, KeptBody, LoggedRequest, RequestFacts};
 use crate::plan::{JsonBody, Match, Plan};
 
-/// JSON bodies are kept for `Chaos::calls_to` until they add up to this.
+/// JSON and form bodies are kept until they add up to this.
 const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
 
 /// A request, connection or wrapped future that is not in the log yet.
@@ -40,10 +40,11 @@ impl KeptBodies {
         let answers =
             checks.filter_map(|(index, check)| Some((index, check.target()?.matches(&request))));
         let watched = answers.filter(|(_, answer)| *answer != Match::No).collect();
-        if let KeptBody::Json(bytes) = &facts.body {
+        if let KeptBody::Json(bytes) | KeptBody::Form(bytes) = &facts.body {
             self.bytes += bytes.len();
             if self.bytes > KEPT_BODY_BUDGET {
-                facts.body = KeptBody::Unread;
+                let is_json = matches!(facts.body, KeptBody::Json(_));
+                facts.body = if is_json { KeptBody::Unread } else { KeptBody::NotJson };
             }
         }
         watched

@@ -1,7 +1,7 @@
 //! The one place that writes a run's log while it goes on.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
@@ -66,6 +66,7 @@ impl LogWriter {
         attempt_ended: Arc<Notify>,
     ) -> Self {
         let (mut log, mut injector) = (Log::default(), Injector::default());
+        log.real_time.start = UNIX_EPOCH.elapsed().unwrap_or_default();
         for rule in &plan.rules {
             injector.switch_on(&plan, &mut log, rule.clone());
         }
@@ -326,6 +327,7 @@ impl LogWriter {
     pub(crate) fn finish(&mut self, unmet_mocks: Vec<String>) -> Result<Arc<Log>, Error> {
         self.freeze();
         let duration = self.clock.elapsed();
+        self.log.real_time.end = UNIX_EPOCH.elapsed().unwrap_or_default();
         let log = Arc::new(Log { unmet_mocks, duration, ..std::mem::take(&mut self.log) });
         self.finished = Some(Arc::clone(&log));
         self.misuse.take().map_or(Ok(log), Err)

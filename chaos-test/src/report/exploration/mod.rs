@@ -77,6 +77,8 @@ pub(crate) enum Note {
     NeverApplied,
     NeverJudged,
     SuitsNoCall(String),
+    /// Names what was learnt to vary.
+    Varying(String),
     NoHangs,
     NoPairs,
     SharedUpstream,
@@ -114,7 +116,9 @@ impl Exploration {
     }
 
     pub(crate) fn summary_for(&self, report: &Report) -> String {
-        format!("{}: {}", printable(&report.heading.name), self.coverage.summary())
+        let varying = self.notes.iter().find(|note| matches!(note, Note::Varying(_)));
+        let varying = varying.map(|note| format!("; {note}")).unwrap_or_default();
+        format!("{}: {}{varying}", printable(&report.heading.name), self.coverage.summary())
     }
 }
 

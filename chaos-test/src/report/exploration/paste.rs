@@ -111,6 +111,8 @@ fn value(argument: &Argument) -> String {
         Value::Flag(flag) => flag.to_string(),
         Value::Text(text) if argument.parameter.form != Form::Body => format!("{text:?}"),
         Value::Text(_) | Value::Headers(_) => "..".to_owned(),
+        Value::Texts(texts) => format!("{texts:?}"),
+        Value::ExitCodes(codes) => format!("{codes:?}"),
         Value::Choice { path, .. } => (*path).to_owned(),
         Value::StreamAt(StreamAt::AfterEvents(count)) => count.to_string(),
         Value::StreamAt(point) => format!("StreamAt::{point:?}"),

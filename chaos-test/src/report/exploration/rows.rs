@@ -39,6 +39,9 @@ pub(crate) struct GridRow {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mark {
     Recovered,
+    Resumed,
+    FellBack,
+    Reported,
     GaveUp,
     CarriedOn,
     NotApplied,

@@ -37,6 +37,9 @@ impl Mark {
     pub(crate) fn label(self) -> String {
         match self {
             Self::Recovered => "ok".to_owned(),
+            Self::Resumed => "resumed".to_owned(),
+            Self::FellBack => "fell back".to_owned(),
+            Self::Reported => "reported".to_owned(),
             Self::GaveUp => "gave up".to_owned(),
             Self::CarriedOn => "carried on".to_owned(),
             Self::NotApplied => "n/a".to_owned(),
@@ -49,7 +52,8 @@ impl Mark {
     fn key(self) -> Option<&'static str> {
         match self {
             Self::Recovered => Some("ok: recovered"),
-            Self::GaveUp | Self::CarriedOn => None,
+            Self::Reported => Some("reported: the model was told"),
+            Self::Resumed | Self::FellBack | Self::GaveUp | Self::CarriedOn => None,
             Self::NotApplied => Some("n/a: the fault did not apply, which proves nothing"),
             Self::NotRun => Some("-: not run"),
             Self::Failed(_) => Some("F1: failure 1"),
@@ -89,6 +93,7 @@ impl fmt::Display for Note {
             Self::NeverApplied => "no fault applied in any run, so nothing was proved",
             Self::NeverJudged => "no run of the exploration gave the check enough to judge",
             Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
+            Self::Varying(note) => note,
             Self::NoHangs => "no hang was tried: that takes the virtual clock or hangs_up_within",
             Self::NoPairs => "single faults used up max_runs, so every pair was left out too",
             Self::SharedUpstream => "the runs share an upstream, so they went one at a time",
@@ -100,6 +105,7 @@ impl fmt::Display for Note {
 pub(super) fn never_tested(check: &Check) -> (String, &'static str) {
     let missing = match check {
         Check::MinAttempts(least) => format!("no transient fault called for {least} attempts"),
+        Check::FallsBackTo(_) => "no outage left a call failed".to_owned(),
         _ => "the workload never reported a failure".to_owned(),
     };
     let help = "add an outage to `faults`, such as rate_limit_storm(100), or raise max_runs";

@@ -63,8 +63,10 @@ fn cell(html: &mut Markup, mark: Option<Mark>, section: usize) {
             html.tag("<td class=\"bad\"><a href=\"#").text(anchor(section, number)).tag("\">");
             html.text(mark.label()).tag("</a></td>")
         }
-        Some(mark @ Mark::Recovered) => html.element("td", "good", mark.label()),
-        Some(mark @ (Mark::GaveUp | Mark::CarriedOn)) => html.element("td", "safe", mark.label()),
+        Some(mark @ (Mark::Recovered | Mark::Resumed)) => html.element("td", "good", mark.label()),
+        Some(mark @ (Mark::GaveUp | Mark::CarriedOn | Mark::FellBack | Mark::Reported)) => {
+            html.element("td", "safe", mark.label())
+        }
         Some(mark @ (Mark::NotApplied | Mark::NotRun)) => html.element("td", "quiet", mark.label()),
     };
 }

@@ -156,6 +156,7 @@ impl Report {
             failed_operation_id: operation_id(row.failure),
             retry_operation_id: row.closed_by.map(operation_id),
             recovery_latency_ms: row.closed_by.map(latency),
+            handling: Some(row.handling),
         }
     }
 

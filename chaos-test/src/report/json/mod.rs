@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::events::Parameters;
 use super::exploration::rows::{Confirmation, Coverage, Grid};
+use crate::judge::Handling;
 use crate::plan::{Clock, Reason, Verdict};
 
 pub(crate) const SCHEMA_VERSION: u32 = 4;
@@ -121,6 +122,8 @@ pub(crate) struct EvidenceRow {
     pub(crate) failed_operation_id: String,
     pub(crate) retry_operation_id: Option<String>,
     pub(crate) recovery_latency_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) handling: Option<Handling>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,8 @@
 //! What became of an attempt, in words.
 
+use std::collections::HashMap;
+
+use crate::judge::{ChainEnd, Excuse, Handling, Judgement};
 use crate::log::{AttemptId, AttemptRecord, FailureKind, Firing, Log, Origin};
 use crate::plan::{Dialect, Fault, FaultKind};
 use crate::report::{Report, printable};
@@ -24,10 +27,38 @@ pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> Strin
             if attempt.request.dialect == Dialect::Tcp { "reconnection after" } else { "retry of" };
         parts.push(if exact { format!("{word} #{}", failed.number()) } else { word.to_owned() });
     }
+    parts.extend(report.handlings.get(&id).map(|end| handling(id, end, exact)));
     // No comma follows a bare status, as in `200 retry of #1`.
     let joint = if parts[0].contains(' ') { ", " } else { " " };
     let rest = parts.split_off(1).join(", ");
     printable(&if rest.is_empty() { parts.remove(0) } else { format!("{}{joint}{rest}", parts[0]) })
+}
+
+/// For the last attempt of each chain whose call never succeeded, but which the workload dealt with.
+pub(in crate::report) fn handlings(judgement: &Judgement) -> HashMap<AttemptId, ChainEnd> {
+    let noted = judgement.chains().filter(|(chain, end)| match end.handling {
+        Handling::Retried => !chain.closed,
+        Handling::GaveUp | Handling::Ignored => end.excuse.is_some(),
+        _ => true,
+    });
+    noted.map(|(chain, end)| (chain.last(), *end)).collect()
+}
+
+fn handling(id: AttemptId, end: &ChainEnd, exact: bool) -> String {
+    let by = end
+        .by
+        .filter(|_| exact)
+        .map_or("a later request".to_owned(), |by| format!("#{}", by.number()));
+    match (end.handling, end.excuse) {
+        (Handling::Retried, _) => "as with no fault".to_owned(),
+        (Handling::Resumed, _) if end.by == Some(id) => "resumed".to_owned(),
+        (Handling::Resumed, _) => format!("resumed by {by}"),
+        (Handling::FellBack, _) => format!("fell back to {by}"),
+        (Handling::Reported, _) => format!("reported to the model in {by}"),
+        (_, Some(Excuse::Probe)) => "refused with no fault too".to_owned(),
+        (_, Some(Excuse::NothingLost)) => "no content lost".to_owned(),
+        _ => "may fail".to_owned(),
+    }
 }
 
 fn outcome(log: &Log, attempt: &AttemptRecord) -> String {

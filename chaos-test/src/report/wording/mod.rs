@@ -3,6 +3,7 @@
 mod attempt;
 mod clock;
 
+pub(super) use attempt::handlings;
 pub(crate) use attempt::{failure_kind, result_label};
 pub(super) use clock::virtual_clock_hints;
 
@@ -10,8 +11,8 @@ use super::{Finding, Report};
 pub(crate) use crate::judge::request_label;
 use crate::judge::{self, Progress, Violation, printable};
 use crate::log::WorkloadEnd;
-use crate::plan::ScheduleKind;
 use crate::plan::label::listed;
+use crate::plan::{Plan, ScheduleKind};
 
 /// Merges the violations that differ only in which attempts they are about.
 pub(super) fn findings(report: &Report) -> Vec<Finding> {
@@ -46,6 +47,13 @@ pub(super) fn workload_label(report: &Report) -> Option<String> {
         WorkloadEnd::Interrupted => "was interrupted".to_owned(),
         WorkloadEnd::Stopped => "was stopped".to_owned(),
     })
+}
+
+/// What was learnt to vary from run to run, if anything was.
+pub(crate) fn varying_note(plan: &Plan) -> Option<String> {
+    let names = plan.same_call.varying.names().join(", ");
+    (!names.is_empty())
+        .then(|| printable(&format!("these vary with no fault, and were left out: {names}")))
 }
 
 /// `fired`, `fired on 2, 4`, `not fired`.

@@ -116,6 +116,8 @@ fn shape(form: Form) -> Shape {
         Form::Flag => Flag,
         Form::Text => Name,
         Form::SecretText => Secret(&Name),
+        Form::Texts => Items(&Name),
+        Form::ExitCodes => Items(&Integer(1, 255)),
         Form::JsonPointer => Text,
         Form::Body => Secret(&Json),
         Form::Headers => SECRET_PAIRS,

@@ -79,7 +79,12 @@ const WORKLOAD: Shape = Either(
 const SUCCESS: Shape = Object(&[key("exit_code", Integer(0, 255), "0 by default.")]);
 
 const SAME_CALL: Shape = Object(&[
-    key("ignore", List(&Text), "JSON pointers to values that do not count."),
+    key(
+        "ignore",
+        List(&Text),
+        "JSON pointers to values that do not count. `*` is any key or index.",
+    ),
+    key("paths", List(&Name), "Patterns such as `/orders/*`, each of which makes its paths one."),
     key("ignore_query", List(&Name), "Query parameters that do not count."),
     // A whole `name: value` line is the usual mistake here.
     key("headers", Secret(&List(&Name)), "Names of headers that do count."),

@@ -1,5 +1,7 @@
 //! Reads faults, checks and settings by their declarations in `plan`.
 
+use std::slice;
+
 use super::target::reachable_target;
 use super::{duration_or_seconds, text_pairs, valid};
 use crate::plan::{
@@ -42,7 +44,9 @@ pub(super) fn expect(node: &Node, plan: &Plan) -> Result<Expect, Problem> {
     expect.pair_each_failure = node.optional("pair_each_failure", Node::flag)?.unwrap_or(false);
     for entry in node.entries() {
         let Some(check) = CHECKS.iter().find(|check| check.name == &*entry.key) else { continue };
-        for node in entry.value.one_or_many() {
+        let repeats = check.parameters.iter().any(|parameter| parameter.form == Form::Targets);
+        for node in if repeats { entry.value.one_or_many() } else { slice::from_ref(&entry.value) }
+        {
             let arguments = match *check.parameters {
                 [] if !node.flag()? => continue,
                 [parameter] => vec![Argument { parameter, value: value(node, parameter, plan)? }],
@@ -96,6 +100,12 @@ fn value(node: &Node, parameter: Parameter, plan: &Plan) -> Result<Value, Proble
         Form::Number => Value::Number(node.number()?),
         Form::Flag => Value::Flag(node.flag()?),
         Form::Text | Form::SecretText | Form::JsonPointer => Value::Text(node.owned_text()?),
+        Form::Texts => {
+            Value::Texts(node.items().iter().map(Node::owned_text).collect::<Result<_, _>>()?)
+        }
+        Form::ExitCodes => {
+            Value::ExitCodes(node.items().iter().map(Node::integer).collect::<Result<_, _>>()?)
+        }
         Form::Body => Value::Text(node.text_or_json()),
         Form::Headers => Value::Headers(text_pairs(node.entries())?),
         Form::Choice(names, paths) => node.choice(

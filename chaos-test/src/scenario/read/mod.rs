@@ -119,6 +119,7 @@ fn same_call(node: &Node) -> Result<SameCall, Problem> {
     let rule = texts("ignore")?.into_iter().fold(SameCall::new(), SameCall::ignore);
     let rule = texts("ignore_query")?.into_iter().fold(rule, SameCall::ignore_query);
     let rule = texts("headers")?.into_iter().fold(rule, SameCall::header);
+    let rule = texts("paths")?.into_iter().fold(rule, SameCall::path);
     valid(rule.validate(), node)?;
     Ok(rule)
 }

@@ -41,6 +41,8 @@ fn argument(Argument { parameter, value }: &Argument) -> (&'static str, Node) {
         Value::Number(number) => Node::plain(number),
         Value::Flag(flag) => Node::plain(flag),
         Value::Text(text) => Node::string(text),
+        Value::Texts(texts) => Node::list(texts.iter().map(Node::string)),
+        Value::ExitCodes(codes) => Node::list(codes.iter().map(Node::plain)),
         Value::Headers(pairs) => headers(pairs),
         Value::Choice { name, .. } => Node::string(name),
         Value::Faults(faults) => Node::list(faults.iter().map(fault)),

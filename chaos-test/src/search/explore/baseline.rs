@@ -4,16 +4,23 @@ use std::collections::HashMap;
 
 use super::Explorer;
 use super::trial::{EarlyStop, Trial};
+use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptId, Digest, Log};
 use crate::plan::error::require;
-use crate::plan::{Error, Reason, Target};
+use crate::plan::varying::Field;
+use crate::plan::{Check, Error, Reason, Target};
+use crate::report::printable;
 use crate::report::wording::request_label;
 use crate::run::failed_baseline;
 
+/// Two runs can agree by chance on something that varies, so learning gets a second try.
+const LEARNING_ROUNDS: usize = 2;
+
 impl Explorer<'_> {
-    /// Runs the workload twice with no fault. Both runs must pass, and agree.
+    /// Runs the workload twice with no fault. Both runs must pass, and agree in all that cannot be
+    /// learnt to vary.
     pub(super) fn take_baselines(&mut self) -> Result<Trial, EarlyStop> {
-        let first = self.baseline_run()?;
+        let mut first = self.baseline_run()?;
         require(
             !first.log.attempts.is_empty(),
             "explore",
@@ -23,14 +30,22 @@ impl Explorer<'_> {
         if self.in_scope(&first.log).next().is_none() {
             return Err(self.nothing_in_scope(&first.log).into());
         }
-        let second = self.baseline_run()?;
-        self.require_same_calls(&first.log, &second.log)?;
-        require(
-            first.output() == second.output(),
-            "explore",
-            "two runs with no fault gave different outputs, so no run can be compared with them; \
-             leave times, ports and random values out of what the workload returns or prints",
-        )?;
+        let mut second = self.baseline_run()?;
+        let mut seen = vec![first.log.clone(), second.log.clone()];
+        for _ in 0..LEARNING_ROUNDS {
+            let Some(learnt) = learn(&self.plan, &seen) else { break };
+            self.plan = learnt;
+            // These are logged under what was learnt, and show whether it is enough.
+            (first, second) = (self.baseline_run()?, self.baseline_run()?);
+            seen.extend([first.log.clone(), second.log.clone()]);
+            if self.require_agreement(&first.log, &second.log).is_ok() {
+                break;
+            }
+        }
+        self.require_agreement(&first.log, &second.log)?;
+        if self.plan.same_call.varying.in_requests() {
+            keep_distinct(&mut self.plan, &first.log);
+        }
         self.baselines = vec![first.log.clone(), second.log];
         Ok(first)
     }
@@ -74,6 +89,16 @@ impl Explorer<'_> {
         Error::invalid("target", problem)
     }
 
+    fn require_agreement(&self, one: &Log, other: &Log) -> Result<(), Error> {
+        self.require_same_calls(one, other)?;
+        require(
+            one.comparable_output(&self.plan) == other.comparable_output(&self.plan),
+            "explore",
+            "two runs with no fault gave different outputs, so no run can be compared with them; \
+             leave times, ports and random values out of what the workload returns or prints",
+        )
+    }
+
     fn require_same_calls(&self, one: &Log, other: &Log) -> Result<(), Error> {
         self.require_subset(one, other).and_then(|()| self.require_subset(other, one))
     }
@@ -81,25 +106,33 @@ impl Explorer<'_> {
     /// Every call of `one` is made at least as often in `other`.
     fn require_subset(&self, one: &Log, other: &Log) -> Result<(), Error> {
         let mut unmatched: HashMap<Digest, Vec<AttemptId>> = HashMap::new();
-        let identity = |log: &Log, id| log.attempt(id).request.identity.clone();
+        let call = |log: &Log, id| log.attempt(id).request.identity.fingerprint;
         for id in self.in_scope(other) {
-            unmatched.entry(identity(other, id).fingerprint).or_default().push(id);
+            unmatched.entry(call(other, id)).or_default().push(id);
         }
-        let mut partner = |id| unmatched.get_mut(&identity(one, id).fingerprint)?.pop();
-        let extra: Vec<_> = self.in_scope(one).filter(|id| partner(*id).is_none()).collect();
+        let is_a_poll = |id: AttemptId| {
+            let polls = |check: &Check| matches!(check, Check::Polls(target) if one.rematch(&self.plan, id, target).is_yes());
+            self.plan.expect.checks.iter().any(polls)
+        };
+        let mut partner = |id| unmatched.get_mut(&call(one, id))?.pop();
+        let extra: Vec<_> =
+            self.in_scope(one).filter(|id| partner(*id).is_none() && !is_a_poll(*id)).collect();
         let Some(&first_extra) = extra.first() else { return Ok(()) };
-        let own = identity(one, first_extra);
+        let own = &one.attempt(first_extra).request;
         let others = unmatched.into_values().flatten();
-        let sibling = others.filter(|id| identity(other, *id).route == own.route).min();
-        let difference = match sibling.map(|id| identity(other, id)) {
-            Some(theirs) if theirs.query_hash != own.query_hash => {
-                "had another query; name what varies in `same_call`, with `ignore_query`"
+        let sibling = others.filter(|id| other.attempt(*id).request.is_on_the_route_of(own)).min();
+        let difference = match sibling.map(|id| own.difference(&other.attempt(id).request, &self.plan.same_call)) {
+            Some(difference) if difference.fields.is_empty() => "differed in what `same_call` looks at".to_owned(),
+            Some(difference) => {
+                let key = match difference.fields[0] {
+                    Field::Path => "paths",
+                    Field::Query(_) => "ignore_query",
+                    _ => "ignore",
+                };
+                let fields = printable(&difference.to_string());
+                format!("differed in {fields}, in a way that cannot be learnt; name what varies in `same_call`, with `{key}`")
             }
-            Some(theirs) if theirs.body_hash != own.body_hash => {
-                "had another body; name what varies in `same_call`, with `ignore`"
-            }
-            Some(_) => "differed in what `same_call` looks at",
-            None => "was made more often in one than in the other; leave it out with `target`",
+            None => "was made more often in one than in the other; name it in `polls`, or leave it out with `target`".to_owned(),
         };
         let call = request_label(self.plan(), one.attempt(first_extra));
         let problem = format!("two runs with no fault made different calls: {call} {difference}");

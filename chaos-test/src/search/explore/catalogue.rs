@@ -1,9 +1,11 @@
 //! Which faults are tried, and at which calls.
 
 use crate::inject::{Fit, fit};
-use crate::log::{AttemptRecord, Method};
+use crate::log::AttemptRecord;
 use crate::plan::label::fault_label;
-use crate::plan::{Clock, Dialect, Explore, Fault, FaultKind, Plan, StreamAt, millis, secs};
+use crate::plan::{
+    Clock, Dialect, Explore, Fault, FaultKind, Plan, Provider, StreamAt, millis, secs,
+};
 
 /// A fault to try, which is one row of the grid.
 pub(super) struct Candidate {
@@ -85,6 +87,9 @@ fn standard(plan: &Plan) -> Vec<Candidate> {
         outage(Fault::http_reset(), is_request),
         outage(Fault::grpc_status(UNAVAILABLE), is_request),
         outage(Fault::tcp_reset(), is_tcp),
+        // These two streams open with events that hold no content.
+        once(Fault::stream_malformed_event(2), |call| speaks(call, Provider::Anthropic)),
+        once(Fault::stream_malformed_event(4), |call| speaks(call, Provider::OpenAiResponses)),
     ]);
     candidates
 }
@@ -100,6 +105,12 @@ impl Candidate {
             (_, Dialect::Future) => fault.applies_to_futures(),
             (FaultKind::Connection { .. }, _) => self.counts(call),
             (FaultKind::Stream(_), _) => call.streamed,
+            // In any other reply the client could not tell.
+            (FaultKind::MalformedJson, _)
+                if !(call.reply.is_json && has_body(call) || call.streamed) =>
+            {
+                false
+            }
             _ => fit(fault, &call.request) == Fit::Applies,
         };
         possible && (self.tried_at)(call)
@@ -146,7 +157,13 @@ fn is_long_stream(call: &AttemptRecord) -> bool {
 }
 
 fn has_plain_body(call: &AttemptRecord) -> bool {
-    let bodiless = call.request.method == Method::Http(http::Method::HEAD)
-        || matches!(call.status, Some(204 | 304));
-    is_http(call) && !call.streamed && !bodiless
+    is_http(call) && !call.streamed && has_body(call)
+}
+
+fn has_body(call: &AttemptRecord) -> bool {
+    !call.request.has_method(&["HEAD"]) && !matches!(call.status, Some(204 | 304))
+}
+
+fn speaks(call: &AttemptRecord, provider: Provider) -> bool {
+    call.request.dialect == Dialect::Model(provider)
 }

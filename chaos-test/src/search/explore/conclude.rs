@@ -12,7 +12,7 @@ use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, Grid, GridRow, Mark};
 use crate::report::exploration::{Exploration, ExploredFailure, Note, paste};
-use crate::report::wording::request_label;
+use crate::report::wording::{request_label, varying_note};
 
 impl Explorer<'_> {
     /// After an early stop nothing more is run, and what has been found is kept.
@@ -103,7 +103,7 @@ impl Explorer<'_> {
 
     fn notes(&self) -> Vec<Note> {
         let (search, explore, singles) = (self.search, &self.search.explore, &self.singles);
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(varying_note(self.plan()).map(Note::Varying));
         if explore.faults.is_some() {
             let unused = (self.catalogue.iter().enumerate())
                 .filter(|(index, _)| singles.iter().all(|step| step.candidate != *index));

@@ -48,6 +48,8 @@ type ProgressCallback<'a> = &'a (dyn Fn(u64, u64, u64) + Sync);
 /// One exploration in progress.
 struct Explorer<'a> {
     search: &'a Search,
+    /// The test's own plan, which has no rules, with what the baselines have taught.
+    plan: Plan,
     workload: &'a Workload,
     progress: ProgressCallback<'a>,
     catalogue: Vec<Candidate>,
@@ -57,9 +59,8 @@ struct Explorer<'a> {
 }
 
 impl Explorer<'_> {
-    /// The test's own plan, which has no rules.
     fn plan(&self) -> &Plan {
-        &self.search.setup.plan
+        &self.plan
     }
 }
 
@@ -74,8 +75,15 @@ impl Search {
         self.setup.dependencies.require_repeatable("exploration")?;
         let catalogue = catalogue(&self.explore, &self.setup.plan);
         let (baselines, singles) = Default::default();
-        let mut explorer =
-            Explorer { search: self, workload, progress, catalogue, baselines, singles };
+        let mut explorer = Explorer {
+            search: self,
+            plan: self.setup.plan.clone(),
+            workload,
+            progress,
+            catalogue,
+            baselines,
+            singles,
+        };
         let baseline = match explorer.take_baselines() {
             Ok(baseline) => baseline,
             Err(EarlyStop::Error(error)) => return Err(error),

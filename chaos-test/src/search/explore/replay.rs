@@ -69,7 +69,12 @@ impl Explorer<'_> {
     /// Only the checks that the finding needs. Any other might be inconclusive under this one plan,
     /// and then the pasted test would still fail once the bug is mended.
     fn least_expectation(&self, trial: &Trial, reason: Reason) -> Expect {
-        let found_anyway = self.with_only(trial, &[]).judgement.has(reason);
+        // A pasted test has baselines only if one of its checks asks for them.
+        let alone = &self.rejudge(
+            trial,
+            Expect { explored: false, baseline_is_implied: false, ..trial.plan.expect.clone() },
+        );
+        let found_anyway = self.with_only(alone, &[]).judgement.has(reason);
         let needed = |(index, check): (usize, &Check)| match check {
             // These two also decide when a run is stopped.
             Check::MaxAttempts(limit) => {
@@ -77,15 +82,20 @@ impl Explorer<'_> {
                 (reason == Reason::TooManyAttempts || lifts_the_cap).then(|| check.clone())
             }
             Check::HangsUpWithin(_) => (reason == Reason::NoTimeout).then(|| check.clone()),
+            _ if check.is_modifier() => Some(check.clone()),
             _ if found_anyway => None,
             _ => {
-                let violations = self.with_only(trial, &[index]).judgement.violations;
+                let violations = self.with_only(alone, &[index]).judgement.violations;
                 let violation = violations.iter().find(|violation| violation.reason() == reason)?;
                 Some(without_values(check, trial, violation.attempts.last()))
             }
         };
         let checks = trial.plan.expect.checks.iter().enumerate().filter_map(needed).collect();
-        Expect { checks, ..trial.plan.expect.clone() }
+        let expect = Expect { checks, ..alone.plan.expect.clone() };
+        // It needs them too to learn what varies, and to tell a fallback from a usual call.
+        let needs_baselines = self.plan.same_call.varying.in_requests()
+            || !found_anyway && expect.checks.iter().all(Check::is_modifier);
+        if needs_baselines && !expect.needs_baseline() { expect.matches_baseline() } else { expect }
     }
 }
 

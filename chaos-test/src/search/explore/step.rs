@@ -98,12 +98,7 @@ impl CallSite {
             Dialect::Future => Target::call(&*request.path),
             _ => Target::any().fingerprint(fingerprint(attempt)),
         };
-        // `7` and `cus_9f3k2` are ids, where `v1` and `ec2` are names.
-        let is_id = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_digit())
-                || (part.len() > 6 && part.contains(|c: char| c.is_ascii_digit()))
-        };
-        let path: Vec<_> = request.path.split('/').filter(|part| !is_id(part)).collect();
+        let path = request.fixed_segments();
         let (dependency, tools) = (request.dependency_name(plan), &request.content.tools);
         let route = format!("{dependency} {} {path:?} {tools:?}", request.method);
         Arc::new(Self { identity: request.identity.fingerprint, target, route })

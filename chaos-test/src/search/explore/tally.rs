@@ -92,9 +92,9 @@ impl Tally {
         };
         let coverage = &mut self.coverage;
         *match mark {
-            Mark::Recovered => &mut coverage.recovered,
+            Mark::Recovered | Mark::Resumed => &mut coverage.recovered,
             Mark::GaveUp => &mut coverage.gave_up,
-            Mark::CarriedOn => &mut coverage.carried_on,
+            Mark::CarriedOn | Mark::FellBack | Mark::Reported => &mut coverage.carried_on,
             Mark::NotApplied | Mark::NotRun => &mut coverage.not_applied,
             Mark::Failed(_) | Mark::FailedInPair(_) => &mut coverage.failed,
         } += 1;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::Explorer;
 use super::step::Step;
-use crate::judge::{Judgement, judge};
-use crate::log::{Conclusion, Log, WorkloadEnd};
+use crate::judge::{Excuse, Handling, Judgement, judge};
+use crate::log::{Log, WorkloadEnd};
 use crate::plan::{Check, Class, Error, Expect, Fault, Outcome, Plan, Reason, Rule};
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
@@ -39,7 +39,7 @@ impl Trial {
             .reasons()
             .filter(|reason| !is_about_the_plan(*reason) && *reason != Reason::CheckInconclusive);
         match found.next()? {
-            // A leaked error page or an orphaned tool call comes with this one, and says more.
+            // Any check that is on by default says more.
             vague @ Reason::RecoveryNotObserved => {
                 found.find(|reason| Reason::ON_BY_DEFAULT.contains(reason)).or(Some(vague))
             }
@@ -49,10 +49,22 @@ impl Trial {
 
     /// Its mark in the grid, if it did not fail.
     pub(super) fn mark(&self) -> Mark {
-        match self.plan.expect.outcome {
+        let ends = || self.judgement.chain_ends.iter();
+        let is_optional =
+            ends().any(|end| !end.handling.closes() && end.excuse == Some(Excuse::MayFail));
+        let handling = ends().map(|end| end.handling).filter(|it| *it <= Handling::Reported).max();
+        let has_open_chain = ends().any(|end| end.handling == Handling::Ignored);
+        match handling {
             _ if !self.applied() => Mark::NotApplied,
             _ if self.output().is_none() => Mark::GaveUp,
-            Outcome::CarriesOn => Mark::CarriedOn,
+            _ if is_optional
+                || has_open_chain && self.plan.expect.outcome == Outcome::CarriesOn =>
+            {
+                Mark::CarriedOn
+            }
+            Some(Handling::Resumed) => Mark::Resumed,
+            Some(Handling::FellBack) => Mark::FellBack,
+            Some(Handling::Reported) => Mark::Reported,
             _ => Mark::Recovered,
         }
     }
@@ -64,10 +76,7 @@ impl Trial {
 
     /// None unless the workload succeeded.
     pub(super) fn output(&self) -> Option<&str> {
-        match self.log.workload_end()?.conclusion(&self.plan) {
-            Conclusion::Success { output } => Some(output),
-            _ => None,
-        }
+        self.log.output(&self.plan)
     }
 
     fn reasons(&self) -> impl Iterator<Item = Reason> {
@@ -91,15 +100,22 @@ impl Explorer<'_> {
     pub(super) fn run_steps(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
         let asked = &self.plan().expect;
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
-        let mut expect = Expect { outcome: Outcome::EndsSafely, ..asked.clone() };
+        let mut expect = Expect { outcome: Outcome::EndsSafely, explored: true, ..asked.clone() };
         let is_permanent = |fault: &Fault| fault.class() == Class::Permanent;
         if rules.iter().flat_map(|rule| rule.fault.stages()).any(is_permanent) {
             // It is right to give up on a permanent error at once.
             set_aside(&mut expect, |_, check| matches!(check, Check::MinAttempts(_)));
         }
-        let compare = !expect.needs_baseline() && !steps.is_empty();
-        let compared = if compare { expect.clone().matches_baseline() } else { expect.clone() };
-        let trial = self.run(rules, compared)?;
+        if !expect.compares_output() && !steps.is_empty() {
+            expect = Expect { baseline_is_implied: true, ..expect.matches_baseline() };
+        }
+        let mut trial = self.run(rules, expect.clone())?;
+        if !self.calls_for_a_fallback(steps, &trial)
+            && trial.judgement.has(Reason::FallbackNotObserved)
+        {
+            set_aside(&mut expect, |_, check| matches!(check, Check::FallsBackTo(_)));
+            trial = self.rejudge(&trial, expect.clone());
+        }
         let carried_on = asked.outcome == Outcome::CarriesOn
             && trial.output().is_some()
             && trial.judgement.pairing.open_chains().next().is_some();
@@ -107,14 +123,31 @@ impl Explorer<'_> {
             return Ok(trial);
         }
         // A fallback may well give another answer, and it has no error to look into.
-        set_aside(&mut expect, |_, check| matches!(check, Check::ErrorContains(_)));
+        let is_implied = expect.baseline_is_implied;
+        set_aside(&mut expect, |_, check| {
+            matches!(check, Check::ErrorContains(_))
+                || is_implied && matches!(check, Check::MatchesBaseline())
+        });
         Ok(self.rejudge(&trial, Expect { outcome: Outcome::CarriesOn, ..expect }))
+    }
+
+    /// Whether an outage left a call failed. After a single failure a retry is as good.
+    fn calls_for_a_fallback(&self, steps: &[Step], trial: &Trial) -> bool {
+        let is_an_outage = |step: &Step| {
+            let candidate = &self.catalogue[step.candidate];
+            candidate.outage || candidate.fault.is_sequence()
+        };
+        let mut ends = trial.judgement.chain_ends.iter();
+        steps.iter().any(is_an_outage)
+            && ends.any(|end| {
+                !end.handling.closes() && end.handling != Handling::Reported && end.excuse.is_none()
+            })
     }
 
     /// Runs exactly this plan.
     pub(super) fn run(&self, rules: Vec<Rule>, expect: Expect) -> Result<Trial, EarlyStop> {
         let setup = &self.search.setup;
-        let plan = Arc::new(Plan { rules, expect, ..setup.plan.clone() });
+        let plan = Arc::new(Plan { rules, expect, ..self.plan.clone() });
         let heading = setup.heading(self.workload);
         let log = setup.trial(&plan, self.workload)?;
         let judgement = judge(&plan, &log, self.baselines_for(&plan));
@@ -127,7 +160,7 @@ impl Explorer<'_> {
     }
 
     /// `expect` must have its checks where the trial's plan had them.
-    fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
+    pub(super) fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
         let plan = Arc::new(Plan { expect, ..Plan::clone(&trial.plan) });
         let judgement = judge(&plan, &trial.log, self.baselines_for(&plan));
         Trial { heading: trial.heading.clone(), plan, log: trial.log.clone(), judgement }
@@ -136,7 +169,7 @@ impl Explorer<'_> {
     /// The trial, had its plan held only the checks at these indices.
     pub(super) fn with_only(&self, trial: &Trial, checks: &[usize]) -> Trial {
         let mut expect = trial.plan.expect.clone();
-        set_aside(&mut expect, |index, _| !checks.contains(&index));
+        set_aside(&mut expect, |index, check| !checks.contains(&index) && !check.is_modifier());
         self.rejudge(trial, expect)
     }
 
@@ -148,6 +181,7 @@ impl Explorer<'_> {
                 let mut chains = trial.judgement.pairing.chains.iter();
                 !(in_force && chains.any(|chain| chain.attempts.len() as u64 >= *least))
             }
+            Check::FallsBackTo(_) => matches!(trial.plan.expect.checks[index], Check::SetAside),
             Check::ErrorContains(_) => trial.output().is_some(),
             _ => false,
         }
@@ -159,7 +193,7 @@ impl Explorer<'_> {
     }
 
     fn baselines_for(&self, plan: &Plan) -> &[Arc<Log>] {
-        if plan.expect.needs_baseline() { &self.baselines } else { &[] }
+        if plan.expect.needs_baseline() || plan.expect.explored { &self.baselines } else { &[] }
     }
 }
 

@@ -63,7 +63,7 @@ impl Captured {
             (None, Ok(text)) => text,
             (dropped, _) => {
                 let digest = dropped.clone().unwrap_or_default().chain_update(self.bytes());
-                format!("{:02x?}", &digest.finalize()[..])
+                format!("{}\n{:02x?}", self.text(), &digest.finalize()[..])
             }
         }
     }

@@ -1,0 +1,41 @@
+//! What the first run with no fault shows, arranged for looking up.
+
+use std::collections::HashMap;
+
+use crate::log::{AttemptRecord, Digest, Log, RequestFacts};
+
+pub(super) struct Baseline<'a> {
+    pub(super) log: &'a Log,
+    calls: HashMap<Digest, Vec<&'a AttemptRecord>>,
+}
+
+impl<'a> Baseline<'a> {
+    pub(super) fn new(log: &'a Log) -> Self {
+        let mut calls: HashMap<_, Vec<_>> = HashMap::new();
+        for attempt in log.attempts.iter() {
+            calls.entry(attempt.request.identity.fingerprint).or_default().push(attempt);
+        }
+        Self { log, calls }
+    }
+
+    /// Its attempts of the same call.
+    pub(super) fn attempts(&self, request: &RequestFacts) -> &[&'a AttemptRecord] {
+        self.calls.get(&request.identity.fingerprint).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn successes(&self, request: &RequestFacts) -> usize {
+        self.attempts(request).iter().filter(|attempt| attempt.succeeded()).count()
+    }
+
+    /// Whether the upstream's own error is one that the call gets with no fault too. An error that
+    /// the baseline went on to retry is not the call's answer.
+    pub(super) fn has_the_same_error(&self, attempt: &AttemptRecord) -> bool {
+        let usual = self.attempts(&attempt.request);
+        let is_an_answer = matches!(attempt.status, Some(400..=407 | 409..=428 | 430..500));
+        let answers = if is_an_answer { usual } else { &usual[usual.len().saturating_sub(1)..] };
+        let answer = |it: &AttemptRecord| {
+            (it.status, it.grpc_status, it.failure().map(|it| it.kind.clone()))
+        };
+        attempt.is_upstream_error() && answers.iter().any(|usual| answer(usual) == answer(attempt))
+    }
+}

@@ -1,0 +1,128 @@
+//! The parts of requests and of the output that vary from run to run, as `log` learns them.
+//!
+//! They are known by their place and not by their value, so what is learnt also holds for values,
+//! and for list items, that no baseline had.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+
+use super::words::{self, is_id_like, prefixes, without_ids};
+
+/// A part of a request, or the workload's output.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Field {
+    Path,
+    Query(String),
+    /// A JSON pointer with `*` for each index, or `/name` for a form's field.
+    Body(String),
+    Output,
+}
+
+impl Field {
+    pub(crate) fn in_form(name: String) -> Self {
+        Self::Body(format!("/{name}"))
+    }
+}
+
+impl fmt::Display for Field {
+    /// A key can itself be an id or a token, which must not be shown.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path => f.write_str("the path"),
+            Self::Query(name) => write!(f, "?{}", without_ids(name)),
+            Self::Body(pointer) if pointer.is_empty() => f.write_str("the body"),
+            Self::Body(pointer) => f.write_str(&without_ids(pointer)),
+            Self::Output => f.write_str("the output"),
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Varying {
+    pub(crate) fields: BTreeMap<Field, Mask>,
+    /// How many requests of a baseline differed only in what varies, by their one fingerprint.
+    pub(crate) twins: HashMap<[u8; 32], u32>,
+}
+
+/// What varies in one field.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Mask {
+    Whole,
+    Words {
+        /// The words that can be a `Place`'s anchor.
+        anchors: HashSet<String>,
+        places: HashMap<Place, Variation>,
+    },
+}
+
+/// A word's place in a text: the last fixed word before it, and how many words lie between.
+pub(crate) type Place = (String, usize);
+
+/// The words that were seen at a place where some vary.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Variation {
+    /// Those that every baseline had, which keep their calls distinct.
+    pub(crate) constants: HashSet<String>,
+    /// The fixed starts of the others, such as `msg_`.
+    pub(crate) prefixes: HashSet<String>,
+}
+
+/// Gives each word of one text its place, in order.
+pub(crate) struct Places<'a> {
+    anchors: &'a HashSet<String>,
+    next: Place,
+}
+
+impl<'a> Places<'a> {
+    pub(crate) fn new(anchors: &'a HashSet<String>) -> Self {
+        Self { anchors, next: Place::default() }
+    }
+
+    pub(crate) fn of(&mut self, word: &str) -> Place {
+        let next = match self.anchors.contains(word) {
+            true => (word.to_owned(), 0),
+            false => (self.next.0.clone(), self.next.1 + 1),
+        };
+        std::mem::replace(&mut self.next, next)
+    }
+}
+
+impl Varying {
+    pub(crate) fn in_requests(&self) -> bool {
+        self.fields.keys().any(|field| *field != Field::Output)
+    }
+
+    /// The field's text with `*` for what varies. None if nothing in it does.
+    pub(crate) fn mask(&self, field: &Field, text: &str) -> Option<String> {
+        let Mask::Words { anchors, places: variations } = self.fields.get(field)? else {
+            return Some("*".to_owned());
+        };
+        let mut places = Places::new(anchors);
+        let masked = words::replace(text, |word| variations.get(&places.of(word))?.mask(word));
+        (masked != text).then_some(masked)
+    }
+
+    /// What is left out, by name and never by value.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let name = |(field, mask): (&Field, &Mask)| match mask {
+            Mask::Whole => field.to_string(),
+            Mask::Words { .. } => format!("part of {field}"),
+        };
+        let mut names: Vec<_> = self.fields.iter().map(name).collect();
+        names.dedup();
+        names
+    }
+}
+
+impl Variation {
+    fn mask(&self, word: &str) -> Option<String> {
+        if self.constants.contains(word) {
+            return None;
+        }
+        match prefixes(word).find(|prefix| self.prefixes.contains(*prefix)) {
+            Some(prefix) => Some(format!("{prefix}*")),
+            // An id of a kind that only a faulted run has.
+            None => is_id_like(word).then(|| "*".to_owned()),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Boils a model request's history down to what the log keeps of it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::Value;
+
+use crate::log::{Conversation, Item, ItemKind, Token, ToolResult};
+use crate::plan::words::without_ids;
+use crate::protocol::failure_words::{FLAGGED, failure_signs};
+use crate::protocol::json::items;
+use crate::protocol::model::{History, Part, Speaker};
+
+/// One reply and its tools' results fit in this many items, and a long history is not kept anew for
+/// each request.
+const TAIL: usize = 128;
+
+pub(super) fn conversation<'a>(
+    history: &History<'_>,
+    model: &Value,
+    own_words: impl Iterator<Item = &'a str> + Clone,
+) -> Conversation {
+    let parts: Vec<_> = history.parts().filter(|(_, part)| !is_blank(part)).collect();
+    let spoke = parts.iter().rposition(|(speaker, _)| *speaker == Speaker::Assistant);
+    let (mut so_far, mut last_said) = (DefaultHasher::new(), None);
+    history.continues.hash(&mut so_far);
+    let (mut tail, mut results) = (Vec::new(), Vec::new());
+    for (index, &(speaker, part)) in parts.iter().enumerate() {
+        let (follows, is_new) = (Token::of(so_far.finish()), Some(index) > spoke);
+        let (kind, text) = match part {
+            Part::Said(content) => {
+                let kind =
+                    if speaker == Speaker::Assistant { ItemKind::Model } else { ItemKind::User };
+                // Some providers join one speaker's messages, so their borders do not count.
+                if last_said != Some(kind) {
+                    kind.hash(&mut so_far);
+                }
+                each_text(content, &mut |text| so_far.write(text.trim().as_bytes()));
+                (kind, is_new.then(|| text_of(content)))
+            }
+            Part::Call { tool, .. } => {
+                (ItemKind::Model, tool).hash(&mut so_far);
+                (ItemKind::Model, None)
+            }
+            Part::Result { id, content, is_error } => {
+                ItemKind::Result.hash(&mut so_far);
+                let text = is_new.then(|| text_of(content));
+                results.extend(text.map(|text| {
+                    let signs = failure_signs(content, is_error, own_words.clone());
+                    let tool = tool_of(&parts[..index], id).to_owned();
+                    let is_flagged = signs.iter().any(|sign| sign.starts_with(FLAGGED));
+                    ToolResult {
+                        tool,
+                        text,
+                        is_flagged,
+                        failure_signs: signs.iter().map(Token::of).collect(),
+                    }
+                }));
+                (ItemKind::Result, text)
+            }
+        };
+        last_said = matches!(part, Part::Said(_)).then_some(kind);
+        tail.extend((index + TAIL >= parts.len()).then_some(Item { kind, follows, text }));
+    }
+    let mut instructions = DefaultHasher::new();
+    for piece in &history.instructions {
+        each_text(piece, &mut |text| instructions.write(text.trim().as_bytes()));
+    }
+    Conversation {
+        model: Token::of(model.as_str()),
+        instructions: Token::of(instructions.finish()),
+        history: Token::of(so_far.finish()),
+        tail,
+        results,
+    }
+}
+
+fn tool_of<'a>(earlier: &[(Speaker, Part<'a>)], call: &str) -> &'a str {
+    let tool = earlier.iter().rev().find_map(|(_, part)| match *part {
+        Part::Call { id, tool } if id == call => Some(tool),
+        _ => None,
+    });
+    tool.unwrap_or_default()
+}
+
+/// One provider has `null` or an empty string beside a tool call, where another has nothing.
+fn is_blank(part: &Part<'_>) -> bool {
+    let Part::Said(content) = part else { return false };
+    let mut is_blank = true;
+    each_text(content, &mut |text| is_blank &= text.trim().is_empty());
+    is_blank
+}
+
+fn each_text(content: &Value, visit: &mut impl FnMut(&str)) {
+    match content.as_str().or(content["text"].as_str()) {
+        Some(text) => visit(text),
+        None => items(content).iter().for_each(|block| each_text(block, visit)),
+    }
+}
+
+fn text_of(content: &Value) -> Token {
+    Token::of(without_ids(&content.to_string()))
+}
