@@ -110,7 +110,8 @@ impl Report {
         baselines: &[Arc<Log>],
     ) -> Self {
         let judgement = judge(&plan, &log, baselines);
-        let (findings, handlings) = (Vec::new(), wording::handlings(&judgement));
+        let (findings, handlings) =
+            (Vec::new(), wording::handlings(&judgement, log.output(&plan).is_some()));
         let mut report =
             Self { heading, plan, log, judgement, findings, handlings, exploration: None };
         report.findings = wording::findings(&report);

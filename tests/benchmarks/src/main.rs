@@ -17,6 +17,7 @@ mod scaling;
 mod scenarios;
 mod startup;
 mod throughput;
+mod turns;
 mod virtual_clock;
 
 use std::process::ExitCode;
@@ -26,7 +27,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 15] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 16] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -40,6 +41,7 @@ const BENCHMARKS: [(&str, &str, Benchmark); 15] = [
     ("long_history", "dev", long_history::run),
     ("network", "dev", network::run),
     ("explore", "dev", explore::run),
+    ("turns", "dev", turns::run),
     ("virtual_clock", "dev", virtual_clock::run),
     ("build", "dev", build::run),
 ];

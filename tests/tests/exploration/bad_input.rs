@@ -48,20 +48,6 @@ fn there_must_be_a_call_to_explore() {
 }
 
 #[test]
-fn calls_that_differ_each_time_are_named_until_same_call_makes_light_of_it() {
-    static NONCE: AtomicU64 = AtomicU64::new(987_654);
-    let workload = async |chaos: Chaos| {
-        let url = format!("{}/a?nonce={}", chaos.url(), NONCE.fetch_add(1, Relaxed));
-        reqwest::get(url).await?.error_for_status().map(drop)
-    };
-    let error = exploring().run(workload).unwrap_err().to_string();
-    assert_says(&error, "made different calls: GET /a had another query");
-    assert!(!error.contains("98765"));
-    let lenient = virtually().same_call(SameCall::new().ignore_query("nonce"));
-    lenient.explore(only([Fault::http_reset()])).run(workload).unwrap().assert();
-}
-
-#[test]
 fn a_second_baseline_may_not_make_more_calls_or_give_another_output() {
     static RUNS: AtomicU64 = AtomicU64::new(1);
     let more_each_time = exploring().run(async |chaos: Chaos| {

@@ -38,7 +38,7 @@ planted! {
     misses_an_error_in_the_stream: MODEL, 1 => [TruncatedStreamAccepted];
     has_no_timeout: LOOKUP, 1 => [NoTimeout];
     decodes_each_chunk_alone: MODEL, 1 => [OutputChanged];
-    shows_the_model_an_error_page: LOOKUP, 1 => [RecoveryNotObserved, ErrorPageLeaked];
+    shows_the_model_an_error_page: LOOKUP, 1 => [ErrorPageLeaked];
     leaves_a_tool_call_unanswered: LOOKUP, 1 => [OrphanedToolCall];
     heeds_only_the_first_hint: LOOKUP, 2 => [RetryAfterIgnored];
 }

@@ -62,7 +62,7 @@ timeout: 5s
 max_requests: 10
 dry_run: true
 params: { a: [1] }
-same_call: { ignore: [/nonce], ignore_query: [ts], headers: [x-job] }
+same_call: { ignore: [/nonce], ignore_query: [ts], headers: [x-job], paths: [/orders/*] }
 ---
 workload: { command: [run, 1], cwd: .., env: { A: 1 }, name: agent, proxy_url_env: API_URL }
 success: { exit_code: 1 }
@@ -90,6 +90,14 @@ expect:
   max_tokens: 1000
   max_cost_usd: { limit: 1, per_call: 0.04 }
   matches_baseline: true
+  output_contains: Paid
+  same_writes: true
+  harmless: POST /search
+  may_fail: [/metrics, { tool: title }]
+  polls: GET /jobs/*
+  no_crash: true
+  gives_up_with: [1, 2]
+  failure_words: [kaputt]
 ---
 workload: lookup
 explore: { depth: 2, max_runs: 9, jobs: 2, shards: 2, target: /a, faults: [{ type: http_reset }] }

@@ -98,3 +98,24 @@ fn a_check_that_is_set_aside_finds_nothing() {
     let expect = Expect { checks: vec![crate::plan::Check::SetAside], ..Expect::recovers() };
     recovering(1).passes(expect);
 }
+
+#[test]
+fn a_panic_is_a_crash_and_an_error_that_only_quotes_one_is_not() {
+    let reasons = |code, stderr, expect: Expect| {
+        failing(1).finish(exited(code, stderr)).reasons(expect.no_crash())
+    };
+    let rust = "thread 'main' panicked at src/main.rs:3:9:\nindex out of bounds";
+    let go = "panic: runtime error: index out of range\n\ngoroutine 1 [running]:";
+    let java = "Exception in thread \"main\" java.lang.NullPointerException";
+    for (code, stderr) in [(101, rust), (2, go), (1, java), (13, "")] {
+        assert_eq!(
+            reasons(code, stderr, Expect::gives_up()),
+            [Reason::WorkloadCrashed],
+            "{stderr}"
+        );
+    }
+    for (code, stderr) in [(1, rust), (2, "panic: the shop is down"), (101, "")] {
+        assert_eq!(reasons(code, stderr, Expect::gives_up()), [], "{stderr}");
+    }
+    assert_eq!(reasons(13, "", Expect::gives_up().gives_up_with([13])), []);
+}

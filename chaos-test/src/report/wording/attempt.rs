@@ -34,11 +34,15 @@ pub(crate) fn result_label(report: &Report, id: AttemptId, exact: bool) -> Strin
     printable(&if rest.is_empty() { parts.remove(0) } else { format!("{}{joint}{rest}", parts[0]) })
 }
 
-/// For the last attempt of each chain whose call never succeeded, but which the workload dealt with.
-pub(in crate::report) fn handlings(judgement: &Judgement) -> HashMap<AttemptId, ChainEnd> {
+/// For the last attempt of each chain, unless that is a plain retry.
+pub(in crate::report) fn handlings(
+    judgement: &Judgement,
+    has_succeeded: bool,
+) -> HashMap<AttemptId, ChainEnd> {
     let noted = judgement.chains().filter(|(chain, end)| match end.handling {
         Handling::Retried => !chain.closed,
-        Handling::GaveUp | Handling::Ignored => end.excuse.is_some(),
+        // A workload that hung or crashed did not choose to go on.
+        Handling::Ignored => has_succeeded,
         _ => true,
     });
     noted.map(|(chain, end)| (chain.last(), *end)).collect()
@@ -57,7 +61,8 @@ fn handling(id: AttemptId, end: &ChainEnd, exact: bool) -> String {
         (Handling::Reported, _) => format!("reported to the model in {by}"),
         (_, Some(Excuse::Probe)) => "refused with no fault too".to_owned(),
         (_, Some(Excuse::NothingLost)) => "no content lost".to_owned(),
-        _ => "may fail".to_owned(),
+        (Handling::Ignored, Some(_)) => "may fail".to_owned(),
+        (handling, _) => handling.label().to_owned(),
     }
 }
 

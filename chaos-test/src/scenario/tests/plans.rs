@@ -222,6 +222,14 @@ fn every_outcome_and_check_reads_as_its_method() {
         ("max_tokens: 1000", any().max_tokens(1000)),
         ("max_cost_usd: { limit: 1, per_call: 0.04 }", any().max_cost_usd(1.0, 0.04)),
         ("matches_baseline: true", any().matches_baseline()),
+        ("output_contains: Paid", any().output_contains("Paid")),
+        ("same_writes: true", any().same_writes()),
+        ("harmless: POST /search", any().harmless("POST /search")),
+        ("may_fail: [/a, /b]", any().may_fail("/a").may_fail("/b")),
+        ("polls: /jobs/*", any().polls("/jobs/*")),
+        ("no_crash: true", any().no_crash()),
+        ("gives_up_with: [1, 2]", any().gives_up_with([1, 2])),
+        ("failure_words: [kaputt, '503']", any().failure_words(["kaputt", "503"])),
     ];
     for (keys, expect) in &cases {
         let read = with(&format!("expect: {{ {keys} }}"));
