@@ -36,6 +36,9 @@ pub(super) fn near_miss(case: &Case<'_>, failed: AttemptId) -> Option<NearMiss> 
     let all = later.map(|(id, theirs)| (id, theirs, parts(ours, theirs)));
     let (id, theirs, parts) =
         all.min_by_key(|(.., parts)| (parts.contains(&"path"), parts.len()))?;
+    if parts.contains(&"path") && parts[0] != "path" {
+        return None;
+    }
     let advice = match parts.as_slice() {
         ["query"] | ["body"] | ["query", "body"] => {
             format!(

@@ -8,18 +8,31 @@ const UUID: &[u8] = b"hhhhhhhh-hhhh-hhhh-hhhh-hhhhhhhhhhhh";
 /// one word each.
 pub(crate) fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
     let (bytes, mut at) = (text.as_bytes(), 0);
-    let is_digit = move |index: usize| bytes.get(index).is_some_and(u8::is_ascii_digit);
     let is_letter = |letter: char| letter.is_alphanumeric() || "-_+".contains(letter);
     std::iter::from_fn(move || {
         let start = at + text[at..].find(is_letter)?;
         let ends_it = |&(offset, letter): &(usize, char)| {
-            let index = start + offset;
-            let joins_digits = || is_digit(index - 1) && is_digit(index + 1);
-            !(is_letter(letter) || ".:".contains(letter) && joins_digits())
+            let (before, after) = bytes[start..].split_at(offset);
+            !(is_letter(letter) || ".:".contains(letter) && joins(before, after[0], &after[1..]))
         };
         at = text[start..].char_indices().find(ends_it).map_or(text.len(), |(end, _)| start + end);
         Some(start..at)
     })
+}
+
+/// Whether a `.` or `:` stands inside a number or a time. Both sides must be whole numbers, or a hex
+/// id beside it would be joined only in the runs in which it happens to end in a digit.
+fn joins(before: &[u8], mark: u8, after: &[u8]) -> bool {
+    fn digits<'a>(side: impl Iterator<Item = &'a u8>) -> usize {
+        let mut hex = side.take_while(|byte| byte.is_ascii_hexdigit());
+        hex.try_fold(0, |count, byte| byte.is_ascii_digit().then_some(count + 1)).unwrap_or(0)
+    }
+    let ends_a_uuid = || starts_like(&before[before.len().saturating_sub(UUID.len())..], UUID);
+    match (digits(before.iter().rev()), mark, digits(after.iter())) {
+        (2, b':', 2) => true,
+        (1.., b'.', 1..) => !ends_a_uuid(),
+        _ => false,
+    }
 }
 
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -86,6 +99,16 @@ mod tests {
         let expected = ["Zoë", ID, "at", "2030-01-02T03:04:05.6+01:00", "took", "0.25", "s", "id"];
         assert_eq!(Vec::from_iter(words(&text)), [&expected[..], &["7", "x"]].concat());
         assert_eq!(without_ids(&text), "Zoë: * at *, took 0.25 s. id=7/x.");
+    }
+
+    #[test]
+    fn how_an_id_splits_does_not_depend_on_its_digits() {
+        let numeric = ID.replace("abcdef", "012345");
+        for id in [ID, &numeric, "9f3b12", "12ab9f"] {
+            for text in ["ID:0", "ID:12", "ID.1", "7.ID", "12:ID"] {
+                assert_eq!(words(&text.replace("ID", id)).count(), 2, "{id} in {text}");
+            }
+        }
     }
 
     #[test]

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use http::StatusCode;
 use serde_json::Value;
 
+use super::http::MALFORMED_JSON;
+
 /// The list is generous, since a sign counts only if the same result lacks it with no fault.
 const WORDS: &str = "aborted, broken, canceled, cancelled, cannot, can't, closed, could not, \
-    couldn't, crashed, denied, disconnected, eof, err, error, errored, errors, \
+    couldn't, crashed, denied, disconnected, empty reply, eof, err, error, errored, errors, \
     exceeded, exception, expecting, expired, fail, failed, failing, fails, failure, failures, \
     forbidden, hang up, hung up, incomplete, interrupted, invalid, malformed, no response, \
     not available, not found, not responding, offline, overloaded, panicked, problem, rate limit, \
@@ -68,7 +70,8 @@ impl Search {
             |word: &&str| ENDINGS.iter().any(|end| word.len() > end.len() && word.ends_with(end));
         let names = text.split(|letter| !is_letter(letter)).filter(is_named).map(str::to_lowercase);
         let names: BTreeSet<_> = names.collect();
-        let text = text.to_lowercase().replace('’', "'");
+        // A tool that passes our broken body on has noticed nothing, whatever words that holds.
+        let text = text.replace(MALFORMED_JSON, "").to_lowercase().replace('’', "'");
         let own = self.own_words.iter().chain(&names).map(|word| word.trim());
         for word in WORDS.split(", ").chain(own) {
             // A script with no spaces has no borders between words.
@@ -85,6 +88,14 @@ impl Search {
         let words: Vec<_> =
             text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
         for (at, word) in words.iter().enumerate() {
+            let follows_exit = matches!(
+                &words[..at],
+                [.., "exit" | "exited" | "exitcode" | "returncode"]
+                    | [.., "exit", "code" | "status"]
+                    | [.., "exited", "with"]
+                    | [.., "exited", "with", "code" | "status"]
+            );
+            self.found.extend(failing_exit(word).filter(|_| follows_exit));
             let Some(status) = error_status(word) else { continue };
             // There is room for a version or the word `code`, as in `HTTP/1.1 503`.
             let is_labelled = match &words[..at] {
@@ -113,6 +124,11 @@ fn error_status(word: &str) -> Option<StatusCode> {
         .filter(|status: &StatusCode| status.is_client_error() || status.is_server_error())
 }
 
+/// A shell tool says no more than that of a command which failed quietly.
+fn failing_exit(word: &str) -> Option<String> {
+    word.parse().ok().filter(|code: &i32| *code != 0).map(|code| format!("exit {code}"))
+}
+
 /// The sign that a field of a JSON object gives by its key.
 fn flag(key: &str, value: &Value) -> Option<String> {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned).to_lowercase();
@@ -121,6 +137,7 @@ fn flag(key: &str, value: &Value) -> Option<String> {
             !text.is_empty() && !EMPTY_VALUES.contains(&&*text)
         }
         "ok" | "success" | "succeeded" => *value == false,
+        "exitcode" | "returncode" => return failing_exit(&text),
         "status" | "statuscode" | "http" | "httpstatus" => {
             return error_status(&text).map(|_| format!("status {text}"));
         }
@@ -179,6 +196,9 @@ mod tests {
             r#"{"error":{"code":7}}"#,
             r#"{"success":false}"#,
             r#"{"statusCode":500}"#,
+            "Process exited with code 52",
+            "Exit Code: 7",
+            r#"{"metadata":{"exit_code":22}}"#,
             "alles kaputt",
             "退款失败了",
         ] {
@@ -200,6 +220,9 @@ mod tests {
             "terror, preset, failsafe",
             "{'paid': True, 'error': None}",
             "errors=0",
+            MALFORMED_JSON,
+            "Process exited with code 0",
+            r#"{"exit_code":0,"code":7}"#,
             r#"{"error":null,"errors":[],"failed":false,"timeout":30,"status":200}"#,
             r#"{"error":""}"#,
         ] {

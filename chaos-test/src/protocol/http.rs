@@ -13,7 +13,7 @@ use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_mi
 
 const FAULT_HEADER: &str = "x-agent-chaos-fault";
 const RETRY_AFTER_MS: &str = "retry-after-ms";
-const MALFORMED_JSON: &str = r#"{"chaos": "malformed", "value": [1, 2,"#;
+pub(super) const MALFORMED_JSON: &str = r#"{"chaos": "malformed", "value": [1, 2,"#;
 /// Plain letters and digits, so that no escaping or encoding changes it.
 pub(crate) const ERROR_PAGE_MARKER: &str = "chaostest7e1fpage";
 

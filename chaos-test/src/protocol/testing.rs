@@ -26,6 +26,7 @@ pub(super) fn chunked<'a>(mut bytes: &'a [u8], sizes: &[usize]) -> Vec<&'a [u8]>
 
 pub(super) fn completion(text: &str, tools: &[&str]) -> Completion {
     let call = |name: &&str| ToolCall {
+        namespace: None,
         id: format!("call_{name}"),
         name: (*name).to_owned(),
         arguments: json!({ "order": 7, "note": "café" }),

@@ -100,3 +100,14 @@ fn a_script_that_makes_no_sense_is_an_error_before_the_run() {
     let twice = mcp::server([MockTool::new("a", "1"), MockTool::new("a", "2")]);
     assert!(Experiment::new().mock(twice).start().unwrap_err().to_string().contains("two tools"));
 }
+
+#[chaos_test(mock = llm::openai([Reply::tool_calls([("refund", json!({})), ("search", json!({}))])]))]
+async fn a_call_names_the_namespace_that_declares_its_tool(chaos: Chaos) -> reqwest::Result<()> {
+    let shop = json!({ "type": "namespace", "name": "shop", "tools": [{ "name": "refund" }] });
+    let request = json!({ "model": "m", "input": "hi", "tools": [shop, { "name": "search" }] });
+    let reply = reqwest::Client::new().post(chaos.url() + "/v1/responses").json(&request).send();
+    let reply: serde_json::Value = reply.await?.json().await?;
+    assert_eq!(reply["output"][0]["namespace"], "shop");
+    assert_eq!(reply["output"][1].get("namespace"), None);
+    Ok(())
+}

@@ -16,7 +16,7 @@ fn exploring(expect: Expect) -> Experiment {
 fn may_fail_excuses_its_targets_and_their_output_and_no_other_call() -> Result<()> {
     let careless = async |chaos: Chaos| {
         let title = send(get(chaos.url() + "/title")).await.is_ok();
-        (title, send(get(chaos.url() + "/price")).await.is_ok())
+        anyhow::Ok((title, send(get(chaos.url() + "/price")).await.is_ok()))
     };
     let report = exploring(Expect::ends_safely().may_fail("/title")).run(careless)?;
     assert_eq!(failures(&report), [Reason::RecoveryNotObserved]);

@@ -25,7 +25,7 @@ use crate::plan::error::require;
 use crate::plan::{Error, Provider};
 use crate::protocol::model::{self, ApiError, Completion, History, ModelApi, ToolCall, Usage};
 use crate::protocol::responder::Responder;
-use crate::protocol::response;
+use crate::protocol::{json, response};
 
 /// OpenAI, at `/v1/chat/completions` and `/v1/responses`.
 ///
@@ -102,8 +102,7 @@ impl ModelResponder {
         let body: Value =
             serde_json::from_slice(request.body()).map_err(|_| "the request's body is not JSON")?;
         let name = self.api.requested_model(request.uri().path(), &body)?;
-        let completion =
-            self.completion(name, &self.api.history(&body)?, model::estimate_tokens(&body));
+        let completion = self.completion(name, &self.api.history(&body)?, &body);
         let completion = completion.ok_or("no scripted reply's `when` is in the latest turn")?;
         let reply = self.api.reply(&completion);
         Ok(match self.api.asks_for_stream(request.uri().path(), &body) {
@@ -112,12 +111,7 @@ impl ModelResponder {
         })
     }
 
-    fn completion(
-        &self,
-        name: &str,
-        history: &History<'_>,
-        input_tokens: u64,
-    ) -> Option<Completion> {
+    fn completion(&self, name: &str, history: &History<'_>, request: &Value) -> Option<Completion> {
         let turn = history.assistant_turns() + turns_on_the_server(history);
         let is_triggered =
             |reply: &&Reply| reply.when.as_ref().is_some_and(|text| history.latest_turn_has(text));
@@ -131,8 +125,10 @@ impl ModelResponder {
         let call = |(index, (name, arguments)): (usize, &(String, Value))| ToolCall {
             id: format!("call_{id}_{index}"),
             name: name.clone(),
+            namespace: namespace_of(name, &request["tools"]),
             arguments: arguments.clone(),
         };
+        let input_tokens = model::estimate_tokens(request);
         let output_tokens = model::estimate_tokens(&json!([reply.text, reply.calls]));
         Some(Completion {
             calls: reply.calls.iter().enumerate().map(call).collect(),
@@ -142,6 +138,13 @@ impl ModelResponder {
             usage: Usage { input: Some(input_tokens), output: Some(output_tokens) },
         })
     }
+}
+
+/// A client that declares a tool inside a namespace knows a call of it only by both names.
+fn namespace_of(tool: &str, declared: &Value) -> Option<String> {
+    let has_it = |tools: &Value| json::items(tools).iter().any(|it| it["name"] == tool);
+    let group = json::items(declared).iter().find(|group| has_it(&group["tools"]))?;
+    group["name"].as_str().filter(|_| !has_it(declared)).map(str::to_owned)
 }
 
 /// A reply's id ends in its turn, so `previous_response_id` needs no state.

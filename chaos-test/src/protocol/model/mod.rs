@@ -148,6 +148,8 @@ pub(crate) struct Completion {
 pub(crate) struct ToolCall {
     pub(crate) id: String,
     pub(crate) name: String,
+    /// The group in which a request to the Responses API declares the tool.
+    pub(crate) namespace: Option<String>,
     pub(crate) arguments: Value,
 }
 

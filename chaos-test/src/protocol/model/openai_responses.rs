@@ -49,14 +49,18 @@ impl ModelApi for Responses {
         let part = |said| json!({ "type": "output_text", "text": said, "annotations": [] });
         let said = completion.text.iter().map(|said| message(&completion.id, part(said)));
         let calls = completion.calls.iter().map(|call| {
-            json!({
+            let mut item = json!({
                 "type": "function_call",
                 "id": format!("fc_{}", call.id),
                 "call_id": call.id,
                 "name": call.name,
                 "arguments": call.arguments.to_string(),
                 "status": "completed",
-            })
+            });
+            if let Some(namespace) = &call.namespace {
+                set(&mut item, "namespace", namespace.as_str());
+            }
+            item
         });
         json!({
             "id": format!("resp_{}", completion.id),

@@ -178,8 +178,8 @@ impl Explorer<'_> {
         match &self.plan().expect.checks[index] {
             Check::MinAttempts(least @ 2..) => {
                 let in_force = matches!(&trial.plan.expect.checks[index], Check::MinAttempts(own) if own == least);
-                let mut chains = trial.judgement.pairing.chains.iter();
-                !(in_force && chains.any(|chain| chain.attempts.len() as u64 >= *least))
+                let mut ends = trial.judgement.chain_ends.iter();
+                !(in_force && ends.any(|end| end.attempts as u64 >= *least))
             }
             Check::FallsBackTo(_) => matches!(trial.plan.expect.checks[index], Check::SetAside),
             Check::ErrorContains(_) => trial.output().is_some(),
