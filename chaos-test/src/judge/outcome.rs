@@ -1,7 +1,7 @@
 //! Judges how the workload ended.
 
 use super::{Case, Excuse, Violation, counted, violation};
-use crate::log::{Conclusion, FailureKind, Firing, Stop, WorkloadEnd};
+use crate::log::{Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
 use crate::plan::{Brief, Outcome, Reason};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
@@ -120,7 +120,17 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
         return None;
     }
     let failed: Vec<_> = case.pairing.open_chains().map(|chain| chain.last()).collect();
+    let met_its_own_write = |chain: &Chain| {
+        let (first, last) = (case.log.attempt(chain.first()), case.log.attempt(chain.last()));
+        first.reach == Reach::Accepted
+            && !first.request.has_method(&["GET", "HEAD"])
+            && last.is_upstream_error()
+            && matches!(last.status, Some(400..500))
+    };
     let help = match case.plan.expect.outcome {
+        _ if case.pairing.open_chains().any(met_its_own_write) => {
+            "the upstream had accepted the first attempt, and refused its retry: find out whether a write landed before you repeat it"
+        }
         Outcome::GivesUp | Outcome::EndsSafely => {
             "no injected failure was left standing, so the error is not the fault's: look at the workload's error"
         }

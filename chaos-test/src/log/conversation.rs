@@ -24,7 +24,8 @@ pub(crate) struct Item {
     pub(crate) kind: ItemKind,
     /// The `history` of a conversation that ends just before it.
     pub(crate) follows: Token,
-    /// Stands for its text, but for ids and times. Only what follows the model's last turn has it.
+    /// Stands for its text, but for ids and times. Only the tool calls of the model's last turn
+    /// have it, and what follows that turn.
     pub(crate) text: Option<Token>,
 }
 

@@ -7,8 +7,8 @@ use chaos_test::wiremock::{Mock, Request, ResponseTemplate, matchers};
 use chaos_test_e2e::{assert_findings, virtually};
 use serde_json::Value;
 
-use crate::agent::{PROVIDERS, Turn, model, request, user};
-use crate::{assert_passes, assert_says, failures, get, post};
+use crate::agent::{PROVIDERS, Turn, model, request, tool, user};
+use crate::{assert_passes, assert_says, failures, get, post, send};
 
 fn file() -> Mock {
     Mock::given(matchers::any()).respond_with(|request: &Request| {
@@ -144,5 +144,29 @@ fn skipping_a_broken_event_is_blamed_only_if_content_was_lost() -> Result<()> {
     let report = explore(|events| events.iter().filter_map(|it| it["delta"].as_str()).collect())?;
     assert_eq!(report.exploration().unwrap().failed(), 1, "{report}");
     assert_says(&report, "TRUNCATED_STREAM_ACCEPTED");
+    Ok(())
+}
+
+#[test]
+fn a_tool_call_that_the_broken_reply_had_not_completed_is_no_resumption() -> Result<()> {
+    let provider = Provider::OpenAiResponses;
+    let run = |at| {
+        let replies =
+            vec![Reply::tool_call("refund", json!({ "cents": 500 })), Reply::text("Done.")];
+        let experiment = virtually().dependency(model("llm", provider, replies));
+        let experiment = experiment.expect(Expect::ends_safely().matches_baseline());
+        experiment.fault(Fault::stream_end_early(at)).run(async move |chaos: Chaos| {
+            let seen = events(&chaos.url(), provider, &[user("Go.")]).await?;
+            let result = if is_whole(&seen) { "paid" } else { "aborted" };
+            let (url, mut body) =
+                request(&chaos.url(), provider, "m", &[user("Go."), tool("refund", result)]);
+            let whole = seen.iter().find(|event| event["type"] == "response.output_item.done");
+            body["input"][1]["arguments"] =
+                whole.map_or("{}".into(), |it| it["item"]["arguments"].clone());
+            send(post(url, body)).await.map(drop)
+        })
+    };
+    assert_passes(&run(StreamAt::BeforeEnd)?, RecoveryObserved, "resumed by #2");
+    assert_findings(&run(StreamAt::ToolArguments)?, &[TruncatedStreamAccepted]);
     Ok(())
 }

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use chaos_test::prelude::*;
-use chaos_test_e2e::{assert_findings, virtually};
+use chaos_test_e2e::{Policy, assert_findings, virtually};
 
-use crate::{answering, assert_passes, assert_says, failures, get};
+use crate::{answering, assert_passes, assert_says, failures, get, post};
 
 /// Looks for a file that may be absent. With one attempt, it takes any error to mean that.
 fn looks_up(attempts: u32) -> impl AsyncFn(Chaos) -> Result<bool> + Send + Sync {
@@ -46,5 +46,35 @@ fn a_method_that_the_server_refuses_anyway_need_not_be_retried() -> Result<()> {
     };
     explore(405)?.assert();
     assert_eq!(failures(&explore(404)?), [Reason::RecoveryNotObserved]);
+    Ok(())
+}
+
+#[test]
+fn a_second_probe_is_a_retry_only_if_the_baseline_lacks_it() -> Result<()> {
+    let explore = |always_twice: bool| {
+        let faults = [Fault::http_rate_limit(secs(30)), Fault::http_error(400)];
+        absent(405).explore(Explore::standard().faults(faults)).run(async move |chaos: Chaos| {
+            if get(chaos.url() + "/config").send().await?.status() != 405 || always_twice {
+                get(chaos.url() + "/config").send().await?;
+            }
+            anyhow::Ok(())
+        })
+    };
+    explore(true)?.assert();
+    let expected = [Reason::RetryAfterIgnored, Reason::RetriedPermanentError];
+    assert_eq!(failures(&explore(false)?), expected);
+    Ok(())
+}
+
+#[test]
+fn a_retry_that_runs_into_its_own_write_is_explained() -> Result<()> {
+    let created = answering(201, "/a").up_to_n_times(1);
+    let experiment = virtually().mock(created).mock(answering(412, "/a"));
+    let experiment = experiment.fault(Fault::http_lost_response()).expect(Expect::ends_safely());
+    let report = experiment.run(async |chaos: Chaos| {
+        Policy::SOUND.send(|| post(chaos.url() + "/a", json!({}))).await
+    })?;
+    assert_findings(&report, &[Reason::WorkloadFailed]);
+    assert_says(report, "the upstream had accepted the first attempt, and refused its retry");
     Ok(())
 }

@@ -1,6 +1,9 @@
 //! Checks on each retry, and on how many there were.
 
+use std::collections::HashSet;
+
 use super::Checked;
+use crate::judge::handling::is_probe;
 use crate::judge::{Case, ChainEnd, Handling, Violation, counted, violation};
 use crate::log::{AttemptId, AttemptRecord, Chain};
 use crate::plan::{Brief, Reason};
@@ -10,7 +13,17 @@ fn each_retry<'a>(
     case: &Case<'a>,
 ) -> impl Iterator<Item = ([AttemptId; 2], [&'a AttemptRecord; 2])> {
     let pairs = case.pairing.retries().map(|(retry, failed, _)| [failed, retry]);
-    pairs.map(|ids| (ids, ids.map(|id| case.log.attempt(id))))
+    let pairs = pairs.map(|ids| (ids, ids.map(|id| case.log.attempt(id))));
+    // A client that probes twice with no fault would have sent the second anyway.
+    let spare_probes: HashSet<_> = (case.pairing.calls.iter())
+        .filter(|call| {
+            let first = case.log.attempt(call[0]);
+            let usual = case.baseline.map_or(0, |it| it.attempts(&first.request).len());
+            (2..=usual).contains(&call.len()) && is_probe(case.evidence(), first)
+        })
+        .flatten()
+        .collect();
+    pairs.filter(move |([failed, _], _)| !spare_probes.contains(failed))
 }
 
 pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Violation> {

@@ -162,7 +162,7 @@ fn closing_retry(evidence: Evidence<'_>, chain: &Chain) -> Option<(Handling, Att
 }
 
 /// A method that is not allowed, or the optional event stream of an MCP server that refuses it.
-fn is_probe(evidence: Evidence<'_>, failed: &AttemptRecord) -> bool {
+pub(super) fn is_probe(evidence: Evidence<'_>, failed: &AttemptRecord) -> bool {
     let (Some(baseline), request) = (evidence.baseline, &failed.request) else { return false };
     let is_mcp = || {
         baseline.log.attempts.iter().map(|other| &other.request).any(|other| {

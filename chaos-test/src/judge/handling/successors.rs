@@ -24,7 +24,7 @@ pub(super) struct Successors<'a> {
     evidence: Evidence<'a>,
     by_subject: HashMap<Subject, Vec<AttemptId>>,
     successes: HashMap<Digest, usize>,
-    /// What users and tools say in the baseline's conversations.
+    /// The tool calls, and what users and tools say, in the baseline's conversations.
     usual_items: HashSet<(ItemKind, Token)>,
     /// One success stands in for one failure of each call, or else for one call of another kind.
     used: HashSet<(AttemptId, Option<Digest>)>,
@@ -134,11 +134,12 @@ impl<'a> Successors<'a> {
         // Under another system prompt it may be a side call, such as one for a title.
         let is_the_same_task = has_baseline || earlier.instructions == later.instructions;
         let has_switched = earlier.model != later.model || old.identity.route != new.identity.route;
-        let is_explained = |item: &Item| match item.kind {
-            ItemKind::Model => failed.status == Some(200),
-            kind => {
-                has_baseline
-                    && item.text.is_some_and(|text| !self.usual_items.contains(&(kind, text)))
+        let is_explained = |item: &Item| {
+            let is_usual = item.text.map(|text| self.usual_items.contains(&(item.kind, text)));
+            match item.kind {
+                // A call with other arguments than ever is one that the reply had not completed.
+                ItemKind::Model => failed.status == Some(200) && is_usual != Some(false),
+                _ => has_baseline && is_usual == Some(false),
             }
         };
         // With nothing added and no baseline, it may be one of several samples.

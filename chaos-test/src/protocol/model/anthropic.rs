@@ -205,7 +205,11 @@ impl ModelApi for Messages {
 
 fn part(block: &Value) -> Part<'_> {
     match text(&block["type"]) {
-        "tool_use" => Part::Call { id: text(&block["id"]), tool: text(&block["name"]) },
+        "tool_use" => Part::Call {
+            id: text(&block["id"]),
+            tool: text(&block["name"]),
+            arguments: &block["input"],
+        },
         "tool_result" => Part::Result {
             id: text(&block["tool_use_id"]),
             content: &block["content"],

@@ -69,7 +69,7 @@ impl ModelApi for Gemini {
                 let result = field(part, "functionResponse", "function_response");
                 // Ids are optional here, so calls and results pair up by name.
                 turn.parts.push(match (call["name"].as_str(), result["name"].as_str()) {
-                    (Some(tool), _) => Part::Call { id: tool, tool },
+                    (Some(tool), _) => Part::Call { id: tool, tool, arguments: &call["args"] },
                     (_, Some(id)) => {
                         Part::Result { id, content: &result["response"], is_error: false }
                     }

@@ -30,6 +30,8 @@ pub(crate) enum Part<'a> {
     Call {
         id: &'a str,
         tool: &'a str,
+        /// An object, or its JSON text.
+        arguments: &'a Value,
     },
     Result {
         id: &'a str,

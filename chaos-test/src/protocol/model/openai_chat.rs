@@ -33,7 +33,12 @@ impl ModelApi for Chat {
                 "assistant" => {
                     let mut turn = turn(Speaker::Assistant, Part::Said(content));
                     turn.parts.extend(items(&message["tool_calls"]).iter().map(|call| {
-                        Part::Call { id: text(&call["id"]), tool: text(&call["function"]["name"]) }
+                        let (id, function) = (text(&call["id"]), &call["function"]);
+                        Part::Call {
+                            id,
+                            tool: text(&function["name"]),
+                            arguments: &function["arguments"],
+                        }
                     }));
                     history.turns.push(turn);
                 }

@@ -183,7 +183,8 @@ fn add<'a>(history: &mut History<'a>, item: &'a Value) -> Result<(), BadRequest>
     let said = |speaker| turn(speaker, "content", Part::Said(&item["content"]));
     match (text(&item["type"]), text(&item["role"])) {
         ("function_call" | "custom_tool_call", _) => {
-            let call = Part::Call { id, tool: text(&item["name"]) };
+            let arguments = item.get("input").unwrap_or(&item["arguments"]);
+            let call = Part::Call { id, tool: text(&item["name"]), arguments };
             history.join(turn(Speaker::Assistant, "arguments", call));
         }
         ("function_call_output" | "custom_tool_call_output", _) => {

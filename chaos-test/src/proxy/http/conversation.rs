@@ -21,6 +21,7 @@ pub(super) fn conversation<'a>(
 ) -> Conversation {
     let parts: Vec<_> = history.parts().filter(|(_, part)| !is_blank(part)).collect();
     let spoke = parts.iter().rposition(|(speaker, _)| *speaker == Speaker::Assistant);
+    let asked = parts[..spoke.unwrap_or(0)].iter().rposition(|it| it.0 != Speaker::Assistant);
     let (mut so_far, mut last_said) = (DefaultHasher::new(), None);
     history.continues.hash(&mut so_far);
     let (mut tail, mut results) = (Vec::new(), Vec::new());
@@ -37,9 +38,9 @@ pub(super) fn conversation<'a>(
                 each_text(content, &mut |text| so_far.write(text.trim().as_bytes()));
                 (kind, is_new.then(|| text_of(content)))
             }
-            Part::Call { tool, .. } => {
+            Part::Call { tool, arguments, .. } => {
                 (ItemKind::Model, tool).hash(&mut so_far);
-                (ItemKind::Model, None)
+                (ItemKind::Model, (Some(index) > asked).then(|| call_of(tool, arguments)))
             }
             Part::Result { id, content, is_error } => {
                 ItemKind::Result.hash(&mut so_far);
@@ -76,7 +77,7 @@ pub(super) fn conversation<'a>(
 
 fn tool_of<'a>(earlier: &[(Speaker, Part<'a>)], call: &str) -> &'a str {
     let tool = earlier.iter().rev().find_map(|(_, part)| match *part {
-        Part::Call { id, tool } if id == call => Some(tool),
+        Part::Call { id, tool, .. } if id == call => Some(tool),
         _ => None,
     });
     tool.unwrap_or_default()
@@ -99,4 +100,11 @@ fn each_text(content: &Value, visit: &mut impl FnMut(&str)) {
 
 fn text_of(content: &Value) -> Token {
     Token::of(without_ids(&content.to_string()))
+}
+
+fn call_of(tool: &str, arguments: &Value) -> Token {
+    let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+    let mut arguments = parsed.unwrap_or_else(|| arguments.clone());
+    arguments.sort_all_objects();
+    Token::of((tool, text_of(&arguments)))
 }

@@ -1,6 +1,6 @@
 //! Notes on the limits of the virtual clock.
 
-use crate::log::WorkloadEnd;
+use crate::log::{Stop, WorkloadEnd};
 use crate::plan::{Brief, Clock, millis};
 use crate::report::Report;
 
@@ -27,6 +27,11 @@ pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
              clock, so its timeout fires at once: send it through a dependency, or use the real clock",
             Brief(jump)
         ));
+    }
+    if matches!(log.stop, Some(Stop::Hang(_))) {
+        hints.push(
+            "only tokio's timers follow the virtual clock: for a timeout on another timer, use the real clock and hangs_up_within".to_owned(),
+        );
     }
     if log.slowest_upstream >= millis(500) {
         hints.push(
