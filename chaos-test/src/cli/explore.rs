@@ -1,6 +1,7 @@
 //! `chaos-test explore`: tries every fault at every call of a scenario's workload.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use indicatif::ProgressBar;
 
@@ -10,11 +11,11 @@ use super::output::{complain, say};
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
-use crate::plan::{Error, Explore, Shard};
+use crate::plan::{Error, Explore, LONGEST_DURATION, Shard};
 use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
-use crate::scenario::Cell;
+use crate::scenario::{Cell, duration};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,6 +27,9 @@ pub(super) struct Args {
     /// With more plans than this, run a seeded sample [default: the file's, or 500]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_runs: Option<u64>,
+    /// Start no plan after this much real time, such as 90s or 10m [default: the file's, or no limit]
+    #[arg(long, value_name = "TIME", value_parser = budget)]
+    budget: Option<Duration>,
     /// Take one part of the runs, such as 2/8
     #[arg(long, value_name = "PART/PARTS", value_parser = shard)]
     shard: Option<Shard>,
@@ -49,6 +53,11 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
         Some((index, count)) if (1..=count).contains(&index) => Ok(Shard { index, count }),
         _ => Err("write a part and the number of parts, such as 2/8; parts count from 1"),
     }
+}
+
+fn budget(text: &str) -> Result<Duration, &'static str> {
+    let time = duration::parse(text).filter(|time| !time.is_zero() && *time <= LONGEST_DURATION);
+    time.ok_or("write a time above 0s and of at most 365 days, such as 90s or 10m")
 }
 
 pub(super) fn run(args: Args) -> Status {
@@ -104,7 +113,8 @@ impl Args {
             max_runs: self.max_runs.unwrap_or(own.max_runs),
             jobs: self.jobs.unwrap_or(own.jobs),
             shard: self.shard,
-            faults: own.faults,
+            budget: self.budget.or(own.budget),
+            ..own
         };
         let experiment =
             scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
@@ -116,7 +126,8 @@ impl Args {
         let shard = self.shard.map(|Shard { index, count }| format!(" --shard {index}/{count}"));
         let numbers = [("depth", self.depth), ("max-runs", self.max_runs), ("seed", self.seed)];
         let given = numbers.into_iter().filter_map(|(flag, n)| Some(format!(" --{flag} {}", n?)));
-        given.chain(shard).collect()
+        let budget = self.budget.map(|time| format!(" --budget {}", duration::exact(time)));
+        given.chain(shard).chain(budget).collect()
     }
 }
 
@@ -128,10 +139,7 @@ pub(super) fn explore_into(
     output_dir: &Path,
     bar: ProgressBar,
 ) -> Result<JudgedRun, Error> {
-    let cell = cell.clone();
-    let experiment = experiment
-        .saved_as(move |rules, expect, seed, to| cell.seeded(seed).standalone(rules, expect, to));
-    let search = experiment.into_search()?;
+    let search = experiment.saved_as(cell.clone()).into_search()?;
     // Better to learn this now than after the runs.
     std::fs::create_dir_all(output_dir).map_err(|cause| cannot_write(output_dir, &cause))?;
     let mut report = search.run(workload, &|done, due, failed| {

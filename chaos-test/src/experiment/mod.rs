@@ -48,7 +48,7 @@ pub struct Experiment {
     unnamed: Option<Dependency>,
     named: Vec<Dependency>,
     explore: Option<Explore>,
-    writer: Option<Box<ScenarioWriter>>,
+    writer: Option<Box<dyn ScenarioWriter>>,
     params: Value,
     context: Option<Context>,
     seed_override: Option<u64>,
@@ -263,10 +263,7 @@ impl Experiment {
 
     /// Has an exploration print and save its failures as scenarios.
     #[cfg(feature = "scenarios")]
-    pub(crate) fn saved_as(
-        mut self,
-        writer: impl Fn(&[Rule], &Expect, u64, &std::path::Path) -> String + Send + Sync + 'static,
-    ) -> Self {
+    pub(crate) fn saved_as(mut self, writer: impl ScenarioWriter + 'static) -> Self {
         self.writer = Some(Box::new(writer));
         self
     }

@@ -85,6 +85,7 @@ fn validate_exploration(explore: &Explore, target: &Target, plan: &Plan) -> Resu
         "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
          fails_with; to insist on retries, add min_attempts",
     )?;
-    target.validate()?;
-    plan.validate_reach(target)
+    explore.targets().chain([("target", target)]).try_for_each(|(key, target)| {
+        target.validate().and_then(|()| plan.validate_reach(target)).map_err(|it| it.under(key))
+    })
 }

@@ -29,6 +29,11 @@ impl Error {
         Self { key: None, problem: problem.into() }
     }
 
+    /// The same problem, put down to another key.
+    pub(crate) fn under(self, key: &'static str) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
     pub(crate) fn key(&self) -> Option<&'static str> {
         self.key
     }

@@ -30,7 +30,7 @@ use error::require;
 pub use expect::Expect;
 pub(crate) use expect::{CHECKS, Check, CustomCheck, Outcome, call_by_name};
 pub use explore::Explore;
-pub(crate) use explore::Shard;
+pub(crate) use explore::{FaultPattern, Known, MustSurvive, Shard};
 pub(crate) use fault::{
     Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StreamFault,
 };

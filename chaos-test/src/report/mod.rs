@@ -110,6 +110,15 @@ impl Report {
         baselines: &[Arc<Log>],
     ) -> Self {
         let judgement = judge(&plan, &log, baselines);
+        Self::judged(heading, plan, log, judgement)
+    }
+
+    pub(crate) fn judged(
+        heading: Heading,
+        plan: Arc<Plan>,
+        log: Arc<Log>,
+        judgement: Judgement,
+    ) -> Self {
         let (findings, handlings) =
             (Vec::new(), wording::handlings(&judgement, log.output(&plan).is_some()));
         let mut report =

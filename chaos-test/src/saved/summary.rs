@@ -23,6 +23,9 @@ impl fmt::Display for Summary<'_> {
         }
         if let Some(exploration) = &file.exploration {
             writeln!(f, "Exploration: {}", exploration.coverage.summary())?;
+            for known in &exploration.known {
+                writeln!(f, "Known: {}", printable(&known.to_string()))?;
+            }
         }
         let mut row = |label: &str, value: &dyn fmt::Display| write!(f, "\n{label:<22} {value}");
         let mut injected = file.faults_injected.to_string();

@@ -20,7 +20,7 @@ pub(super) fn unit_names() -> Vec<&'static str> {
 }
 
 /// `humantime` would read `1 5m` as 15 minutes, and panics on some sums.
-pub(super) fn parse(text: &str) -> Option<Duration> {
+pub(crate) fn parse(text: &str) -> Option<Duration> {
     let (mut rest, mut total) = (text.trim(), 0u128);
     if rest == "0" {
         return Some(Duration::ZERO);
@@ -35,6 +35,15 @@ pub(super) fn parse(text: &str) -> Option<Duration> {
         }
         rest = tail;
     }
+}
+
+/// In the largest unit that makes it whole.
+pub(crate) fn exact(time: Duration) -> String {
+    let nanos = time.as_nanos();
+    let units = [("s", SECOND), ("ms", 1_000_000), ("us", 1_000)];
+    let (unit, size) =
+        units.into_iter().find(|(_, size)| nanos.is_multiple_of(*size)).unwrap_or(("ns", 1));
+    format!("{}{unit}", nanos / size)
 }
 
 /// The first run of such characters, and what follows it and any spaces.

@@ -14,11 +14,7 @@ impl Cell {
             experiment = experiment.dependency(copy);
         }
         if let Some(ExploreKeys { explore, target, .. }) = settings.exploration.clone() {
-            let cell = self.clone();
-            experiment =
-                experiment.explore(explore).saved_as(move |rules, expect, seed, folder| {
-                    cell.seeded(seed).standalone(rules, expect, folder)
-                });
+            experiment = experiment.explore(explore).saved_as(self.clone());
             if let Some(target) = target {
                 experiment = experiment.target(target);
             }

@@ -5,7 +5,7 @@
 
 mod cell;
 mod check;
-mod duration;
+pub(crate) mod duration;
 mod experiment;
 mod find;
 #[cfg(all(fuzzing, feature = "cli"))]

@@ -51,7 +51,8 @@ impl TestRun<'_> {
                 let style = if self.outcome.status() == Status::Met { GOOD } else { BAD };
                 let ReportFile { result, reason_code, .. } = judged.file;
                 let coverage = judged.file.exploration.as_ref().map(|found| found.coverage);
-                let sample = coverage.filter(|coverage| coverage.left_out > 0);
+                let sample =
+                    coverage.filter(|coverage| coverage.is_partial() || coverage.known > 0);
                 let caveat = sample.map(|part| format!("  {}", part.summary())).unwrap_or_default();
                 (style, format!("  {result} [{reason_code}] {}{caveat}", Brief(self.time)))
             }
@@ -106,6 +107,10 @@ impl TestRun<'_> {
             TestOutcome::Judged(judged) => {
                 let ReportFile { result, reason_code, .. } = judged.file;
                 notes = format!("{result} [{reason_code}]\n{}", judged.folder.display());
+                if let Some(found) = &judged.file.exploration {
+                    notes += &format!("\n{}", found.coverage.summary());
+                    notes.extend(found.known.iter().map(|known| format!("\nknown: {known}")));
+                }
                 let message = judged.write_failure.as_ref().unwrap_or(&judged.message).clone();
                 let problem = CaseFailure { code: reason_code.to_string(), message };
                 match self.outcome.status() {

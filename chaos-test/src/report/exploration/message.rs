@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use super::rows::{Grid, Mark};
+use super::rows::{Grid, KnownRow, Mark};
 use super::{Exploration, ExploredFailure, Note, PAGE_FILE};
-use crate::plan::Verdict;
 use crate::plan::label::counted;
+use crate::plan::{Reason, Verdict};
 use crate::report::{Report, message, printable};
 
 const LINE_WIDTH: usize = 100;
@@ -19,14 +19,27 @@ pub(in crate::report) fn render(report: &Report, exploration: &Exploration) -> S
     if !exploration.notes.contains(&Note::NeverStarted) {
         _ = write!(text, "  {}\n\n{}", exploration.coverage.summary(), grid(&exploration.grid));
     }
+    for (number, entry) in (1..).zip(&exploration.known) {
+        text += &known(number, entry);
+    }
     for (number, failure) in (1..).zip(failures) {
         text += &self::failure(report, number, failure);
     }
     let mut footer = Vec::new();
     if report.verdict() == Verdict::Failed && !is_a_failure {
-        text += if exploration.grid.rows.is_empty() { "" } else { "\n" };
-        text += &message::rules_and_timeline(report);
         footer = message::explanation(report);
+        // With neither, the finding is about the exploration and this run shows nothing of it.
+        if !(report.log.rules.is_empty() && report.judgement.violations.is_empty()) {
+            text += if exploration.grid.rows.is_empty() { "" } else { "\n" };
+            text += &message::rules_and_timeline(report);
+        } else {
+            footer.retain(|(label, _)| *label != "workload");
+        }
+    } else {
+        for gone in report.findings.iter().filter(|it| it.reason == Reason::KnownFindingGone) {
+            footer.push(("also", gone.to_string()));
+            footer.extend(gone.help.iter().map(|help| ("help", help.clone())));
+        }
     }
     let unmet = exploration.wanted.filter(|_| !report.expectation_met());
     footer.extend(unmet.map(|wanted| ("expected", format!("a plan that always gets {wanted}"))));
@@ -43,8 +56,11 @@ fn headline(report: &Report, exploration: &Exploration, is_a_failure: bool) -> S
     codes.dedup();
     let codes = codes.join(", ");
     match report.findings.first() {
+        None if exploration.known() > 0 => {
+            format!("{verdict} {name}: exploration found only what is known")
+        }
         None => format!("{verdict} {name}: exploration found no failure"),
-        Some(_) if report.expectation_met() => {
+        Some(_) if report.expectation_met() && is_a_failure => {
             format!("{verdict} {name}: exploration found {found}, as expected [{codes}]")
         }
         Some(_) if is_a_failure => format!("{verdict} {name}: exploration found {found} [{codes}]"),
@@ -52,20 +68,30 @@ fn headline(report: &Report, exploration: &Exploration, is_a_failure: bool) -> S
     }
 }
 
+fn known(number: usize, known: &KnownRow) -> String {
+    let heading = format!("{}: {}", Mark::Known(number).label(), known.subject());
+    let example = known.message.as_ref().map(|words| format!(": {words}")).unwrap_or_default();
+    let lines =
+        [heading, format!("  {}{example}", known.outcome()), format!("  why: {}", known.why)];
+    format!("\n{}\n", lines.map(|line| printable(&line)).join("\n"))
+}
+
 fn failure(whole: &Report, number: usize, failure: &ExploredFailure) -> String {
     let report = &failure.report;
     let finding = report.findings.first().map(ToString::to_string).unwrap_or_default();
     let mut footer = message::explanation(report);
     footer.extend(failure.scenario.iter().filter_map(|path| Some(("saved", saved(whole, path)?))));
-    let mut text = format!(
+    let text = format!(
         "\n{}: {finding}\n  {}\n\n{}{}\n\n",
         Mark::Failed(number).label(),
         failure.confirmation.description(failure.plans),
         message::rules_and_timeline(report),
         message::labelled(footer),
     );
-    text.extend(failure.paste.lines().map(|line| format!("  {}\n", printable(line))));
-    text
+    let indented = |source: &str| -> String {
+        source.lines().map(|line| format!("  {}\n", printable(line))).collect()
+    };
+    text + &indented(&failure.paste) + "\n" + &indented(&failure.known_entry)
 }
 
 fn saved(report: &Report, path: &str) -> Option<String> {

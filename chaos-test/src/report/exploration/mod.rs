@@ -1,15 +1,17 @@
 //! What an exploration found.
 
 mod message;
+mod objection;
 pub(crate) mod paste;
 pub(crate) mod rows;
 mod words;
 
 pub(super) use message::render;
-use rows::{Confirmation, Coverage, Grid};
+pub(crate) use objection::Objection;
+use rows::{Confirmation, Coverage, Grid, KnownRow};
 
 use super::{Finding, Report, printable};
-use crate::plan::{Check, Error, Expect, Reason, Rule, Verdict};
+use crate::plan::{Error, Expect, Reason, Rule, Verdict};
 
 /// The page's name in the run's folder.
 pub(crate) const PAGE_FILE: &str = "report.html";
@@ -35,6 +37,7 @@ pub struct Exploration {
     pub(crate) coverage: Coverage,
     pub(crate) grid: Grid,
     pub(crate) failures: Vec<ExploredFailure>,
+    pub(crate) known: Vec<KnownRow>,
     pub(crate) notes: Vec<Note>,
     /// The finding that a negative control expects.
     pub(crate) wanted: Option<Reason>,
@@ -62,6 +65,7 @@ pub struct ExploredFailure {
     pub(crate) rules: Vec<Rule>,
     pub(crate) expect: Expect,
     pub(crate) paste: String,
+    pub(crate) known_entry: String,
     /// Where its scenario goes, from the run's folder.
     pub(crate) scenario: Option<String>,
     pub(crate) report: Report,
@@ -100,14 +104,19 @@ impl Exploration {
         self.coverage.not_applied
     }
 
-    /// The runs that had a finding.
+    /// The runs whose findings were all [`known`](crate::Explore::known).
+    pub fn known(&self) -> u64 {
+        self.coverage.known
+    }
+
+    /// The runs that had a finding which is not known.
     pub fn failed(&self) -> u64 {
         self.coverage.failed
     }
 
-    /// The plans that did not fit in `max_runs`.
+    /// The plans that did not fit in `max_runs` or the budget.
     pub fn left_out(&self) -> u64 {
-        self.coverage.left_out
+        self.coverage.left_out + self.coverage.out_of_time
     }
 
     /// One for each cause, gravest first.
@@ -118,7 +127,8 @@ impl Exploration {
     pub(crate) fn summary_for(&self, report: &Report) -> String {
         let varying = self.notes.iter().find(|note| matches!(note, Note::Varying(_)));
         let varying = varying.map(|note| format!("; {note}")).unwrap_or_default();
-        format!("{}: {}{varying}", printable(&report.heading.name), self.coverage.summary())
+        let known: String = self.known.iter().map(|known| format!("; known: {known}")).collect();
+        printable(&format!("{}: {}{varying}{known}", report.heading.name, self.coverage.summary()))
     }
 }
 
@@ -138,6 +148,22 @@ impl ExploredFailure {
         &self.paste
     }
 
+    /// The calls of [`known_under`](crate::Explore::known_under) that accept it.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    ///
+    /// let report = Experiment::new()
+    ///     .explore(Explore::standard().faults([Fault::http_reset()]))
+    ///     .run(async |chaos: Chaos| _ = reqwest::get(chaos.url()).await)?;
+    /// let entry = report.exploration().unwrap().failures()[0].known_entry();
+    /// assert!(entry.contains(".known_under(") && entry.contains("[Fault::http_reset()]"));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn known_entry(&self) -> &str {
+        &self.known_entry
+    }
+
     /// The run of its smallest plan.
     pub fn report(&self) -> &Report {
         &self.report
@@ -154,48 +180,59 @@ impl ExploredFailure {
 
 impl Report {
     /// Attaches the exploration to the report of the run that decides its verdict.
-    pub(crate) fn explored(mut self, exploration: Exploration) -> Self {
+    pub(crate) fn explored(
+        mut self,
+        exploration: Exploration,
+        objections: &[Objection<'_>],
+    ) -> Self {
         let others = exploration.failures.iter().filter(|failure| !failure.is_the_run_of(&self));
         // The attempts of the other failures are in other logs, so their ids mean nothing here.
         let detached = |finding: &Finding| Finding { attempts: Vec::new(), ..finding.clone() };
         let others: Vec<_> = others.filter_map(ExploredFailure::finding).map(detached).collect();
         self.findings.extend(others);
+        let objections: Vec<_> = objections.iter().map(Objection::finding).collect();
+        if let Some(first) =
+            self.findings.iter().chain(&objections).next().filter(|_| !objections.is_empty())
+        {
+            self.judgement.verdict = Verdict::Failed;
+            self.judgement.reason = first.reason;
+            self.judgement.expectation_met = false;
+        }
+        self.findings.extend(objections);
         if let Some(wanted) = exploration.wanted {
             let shows_it = |failure: &ExploredFailure| {
                 failure.confirmation == Confirmation::Repeated
                     && failure.report.judgement.has(wanted)
             };
-            self.judgement.expectation_met = exploration.failures.iter().any(shows_it)
-                && !exploration.notes.contains(&Note::EndedEarly);
+            let is_gone = |finding: &Finding| finding.reason == Reason::KnownFindingGone;
+            let is_found = match wanted {
+                Reason::KnownFindingGone => self.findings.iter().any(is_gone),
+                _ => exploration.failures.iter().any(shows_it),
+            };
+            self.judgement.expectation_met =
+                is_found && !exploration.notes.contains(&Note::EndedEarly);
         }
         Self { exploration: Some(Box::new(exploration)), ..self }
     }
 
-    /// Fails a run that passed, for a check that no run of the exploration put to the test.
-    pub(crate) fn never_tested(mut self, check: &Check) -> Self {
-        let (reason, (message, help)) = (Reason::CheckInconclusive, words::never_tested(check));
-        let help = vec![help.to_owned()];
-        self.findings.push(Finding { reason, message, help, attempts: Vec::new() });
-        self.judgement.verdict = Verdict::Failed;
-        self.judgement.reason = self.findings[0].reason;
-        self.judgement.expectation_met = false;
-        self
-    }
-
-    /// A line on an exploration that passed without running all its plans.
+    /// A line on an exploration that passed without running all its plans, or with `known` entries.
     pub(crate) fn caveat(&self) -> Option<String> {
-        let found = self.exploration().filter(|found| found.left_out() > 0)?;
-        self.expectation_met().then(|| format!("note: {}", found.summary_for(self)))
+        let found = self.exploration()?;
+        let is_qualified = found.coverage.is_partial() || !found.known.is_empty();
+        (is_qualified && self.expectation_met())
+            .then(|| format!("note: {}", found.summary_for(self)))
     }
 
     /// For a baseline that did not pass.
     pub(crate) fn unexplored(self) -> Self {
-        self.explored(Exploration {
+        let nothing = Exploration {
             coverage: Coverage::default(),
             grid: Grid::default(),
             failures: Vec::new(),
+            known: Vec::new(),
             notes: vec![Note::NeverStarted],
             wanted: None,
-        })
+        };
+        self.explored(nothing, &[])
     }
 }

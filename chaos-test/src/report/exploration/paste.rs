@@ -5,12 +5,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::plan::{
-    Argument, Check, Expect, Fault, Form, Invocation, Plan, Rule, Schedule, ScheduleKind, StreamAt,
-    Target, Value,
+    Argument, Check, Expect, Fault, FaultPattern, Form, Invocation, Known, Plan, Rule, Schedule,
+    ScheduleKind, StreamAt, Target, Value,
 };
 
-/// Gives a whole scenario with these rules and this expectation, to be saved in this folder.
-pub(crate) type ScenarioWriter = dyn Fn(&[Rule], &Expect, u64, &Path) -> String + Send + Sync;
+/// Writes YAML, for an exploration that came from a scenario.
+pub(crate) trait ScenarioWriter: Send + Sync {
+    /// A whole scenario with these rules and this expectation, to be saved in this folder.
+    fn scenario(&self, rules: &[Rule], expect: &Expect, seed: u64, folder: &Path) -> String;
+
+    /// The items of a `known` list.
+    fn known_entries(&self, entries: &[Known]) -> String;
+}
 
 pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String {
     let (rules, expect, withheld) = without_secrets(rules, expect);
@@ -42,23 +48,53 @@ pub(crate) fn scenario_keys(
     rules: &[Rule],
     expect: &Expect,
     seed: u64,
-    write: &ScenarioWriter,
+    writer: &dyn ScenarioWriter,
 ) -> String {
     let (rules, expect, withheld) = without_secrets(rules, expect);
     let mut text = "# In place of `explore` and `expect`:".to_owned();
     text.extend(withheld.iter().map(|part| format!("\n# Add {part}.")));
-    let whole = write(&rules, &expect, seed, Path::new("."));
+    let whole = writer.scenario(&rules, &expect, seed, Path::new("."));
     let start = whole.rfind(if rules.len() == 1 { "\nfault:" } else { "\nfaults:" });
     text + whole[start.unwrap_or(whole.len())..].trim_end()
+}
+
+/// The entries that accept a failure: as YAML if there is a writer, and else as Rust.
+pub(crate) fn known(mut entries: Vec<Known>, writer: Option<&dyn ScenarioWriter>) -> String {
+    let mut withheld = Vec::new();
+    for pattern in entries.iter_mut().flat_map(|entry| entry.faults.iter_mut().flatten()) {
+        if let FaultPattern::Exactly(fault) = pattern {
+            *fault = stripped(fault, &mut withheld);
+        }
+    }
+    withheld.dedup();
+    let (comment, place, text) = match writer {
+        Some(writer) => ("#", "`known`, under `explore`", writer.known_entries(&entries)),
+        None => ("//", "the `Explore`", entries.iter().map(known_under).collect()),
+    };
+    let mut lines = format!("{comment} Or, to accept it for now, add this to {place}:\n");
+    lines.extend(withheld.iter().map(|part| format!("{comment} Add {part}.\n")));
+    lines + text.trim_end()
+}
+
+fn known_under(known: &Known) -> String {
+    let faults = known.faults.iter().flatten().filter_map(|pattern| match pattern {
+        FaultPattern::Exactly(one) => Some(fault(one)),
+        FaultPattern::OfType(_) => None,
+    });
+    let arguments = [
+        format!("Reason::{:?}", known.reason),
+        target(&known.target),
+        format!("[{}]", faults.collect::<Vec<_>>().join(", ")),
+        format!("{:?}", known.why),
+    ];
+    format!(".known_under(\n    {},\n)\n", arguments.join(",\n    "))
 }
 
 /// The rules and checks that are safe to print, and a description of each part that was removed.
 fn without_secrets(rules: &[Rule], expect: &Expect) -> (Vec<Rule>, Expect, Vec<String>) {
     let (mut rules, mut expect, mut withheld) = (rules.to_vec(), expect.clone(), Vec::new());
     for rule in &mut rules {
-        let mut fault = rule.fault.invocation();
-        strip(&mut fault, &mut withheld);
-        rule.fault = Fault::build(fault.name, &fault.arguments);
+        rule.fault = stripped(&rule.fault, &mut withheld);
     }
     expect.checks.retain(|check| {
         let has_values = |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
@@ -72,6 +108,12 @@ fn without_secrets(rules: &[Rule], expect: &Expect) -> (Vec<Rule>, Expect, Vec<S
         false
     });
     (rules, expect, withheld)
+}
+
+fn stripped(fault: &Fault, withheld: &mut Vec<String>) -> Fault {
+    let mut fault = fault.invocation();
+    strip(&mut fault, withheld);
+    Fault::build(fault.name, &fault.arguments)
 }
 
 /// Removes each body and set of headers, which may hold secrets.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Reason;
+
 /// What became of every plan. Baselines, shrinking and confirming are not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -16,6 +18,45 @@ pub(crate) struct Coverage {
     pub(crate) failed: u64,
     /// Plans past `max_runs`, which no shard runs.
     pub(crate) left_out: u64,
+    /// Runs whose findings were all known.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) known: u64,
+    /// Plans that the budget left no time for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) out_of_time: u64,
+    /// How many faults never met a route that they suit. Given if any plan was left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unmet: Option<u64>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// A `known` entry, and what became of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KnownRow {
+    pub(crate) finding: Reason,
+    pub(crate) target: String,
+    /// Empty for every fault.
+    pub(crate) faults: Vec<String>,
+    pub(crate) why: String,
+    pub(crate) status: KnownStatus,
+    /// The runs in which it accepted a finding.
+    pub(crate) plans: u64,
+    /// The finding's words in one of them.
+    pub(crate) message: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum KnownStatus {
+    Occurs,
+    Gone,
+    /// It did not occur, but a plan that could have shown it was left out or failed.
+    NotSeen,
+    NotTried,
 }
 
 /// Calls by faults.
@@ -34,7 +75,7 @@ pub(crate) struct GridRow {
     pub(crate) marks: Vec<Option<Mark>>,
 }
 
-/// How a plan ended. A number is that of a failure, counted from 1.
+/// How a plan ended. A number is that of a failure or a `known` entry, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mark {
@@ -49,6 +90,8 @@ pub(crate) enum Mark {
     Failed(usize),
     /// It took a second fault.
     FailedInPair(usize),
+    Known(usize),
+    KnownInPair(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,7 +106,12 @@ pub(crate) enum Confirmation {
 impl Coverage {
     pub(crate) fn runs(&self) -> u64 {
         let parts = [self.recovered, self.gave_up, self.carried_on, self.not_applied, self.failed];
-        parts.into_iter().fold(0, u64::saturating_add)
+        parts.into_iter().fold(self.known, u64::saturating_add)
+    }
+
+    /// Whether it has left plans out.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.left_out > 0 || self.out_of_time > 0
     }
 }
 

@@ -3,8 +3,7 @@
 use std::fmt;
 
 use super::Note;
-use super::rows::{Confirmation, Coverage, Grid, Mark};
-use crate::plan::Check;
+use super::rows::{Confirmation, Coverage, Grid, KnownRow, KnownStatus, Mark};
 use crate::plan::label::counted;
 
 impl Coverage {
@@ -19,17 +18,49 @@ impl Coverage {
             (self.gave_up, "gave up"),
             (self.carried_on, "carried on"),
             (self.not_applied, "in which a fault did not apply"),
+            (self.known, "with a known finding"),
             (self.failed, "failed"),
         ];
         let happened = parts.iter().filter(|(count, _)| *count > 0);
         for (index, (count, words)) in happened.enumerate() {
             text += &format!("{} {count} {words}", if index == 0 { ":" } else { "," });
         }
-        if self.left_out > 0 {
-            let plans = counted(self.left_out, "plan was", "plans were");
-            text += &format!("; {plans} left out by max_runs");
+        for (count, limit) in [(self.left_out, "max_runs"), (self.out_of_time, "the budget")] {
+            if count > 0 {
+                let plans = counted(count, "plan was", "plans were");
+                text += &format!("; {plans} left out by {limit}");
+            }
         }
-        text
+        match self.unmet {
+            None => text,
+            Some(0) => text + "; each fault met each route",
+            Some(unmet) => format!("{text}; not each fault met each route ({unmet} missing)"),
+        }
+    }
+}
+
+impl KnownRow {
+    /// `RETRY_AFTER_IGNORED at GET /a under http_rate_limit 3s`
+    pub(super) fn subject(&self) -> String {
+        let under = if self.faults.is_empty() { "" } else { " under " };
+        format!("{} at {}{under}{}", self.finding, self.target, self.faults.join(", "))
+    }
+
+    pub(super) fn outcome(&self) -> String {
+        match (self.status, self.plans) {
+            (KnownStatus::Occurs, 0) => "found in another shard".to_owned(),
+            (KnownStatus::Occurs, plans) => format!("found by {}", counted(plans, "plan", "plans")),
+            (KnownStatus::Gone, _) => "GONE: it no longer occurs".to_owned(),
+            (KnownStatus::NotSeen, _) => "not found, but not all its plans could tell".to_owned(),
+            (KnownStatus::NotTried, _) => "not tried: no run had such a fault there".to_owned(),
+        }
+    }
+}
+
+/// The whole entry on one line.
+impl fmt::Display for KnownRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}): {}", self.subject(), self.outcome(), self.why)
     }
 }
 
@@ -46,6 +77,8 @@ impl Mark {
             Self::NotRun => "-".to_owned(),
             Self::Failed(number) => format!("F{number}"),
             Self::FailedInPair(number) => format!("+F{number}"),
+            Self::Known(number) => format!("K{number}"),
+            Self::KnownInPair(number) => format!("+K{number}"),
         }
     }
 
@@ -58,6 +91,8 @@ impl Mark {
             Self::NotRun => Some("-: not run"),
             Self::Failed(_) => Some("F1: failure 1"),
             Self::FailedInPair(_) => Some("+F1: failure 1, with a second fault"),
+            Self::Known(_) => Some("K1: known finding 1"),
+            Self::KnownInPair(_) => Some("+K1: known finding 1, with a second fault"),
         }
     }
 }
@@ -99,15 +134,4 @@ impl fmt::Display for Note {
             Self::SharedUpstream => "the runs share an upstream, so they went one at a time",
         })
     }
-}
-
-/// What a check lacked in every run, and what would give it enough.
-pub(super) fn never_tested(check: &Check) -> (String, &'static str) {
-    let missing = match check {
-        Check::MinAttempts(least) => format!("no transient fault called for {least} attempts"),
-        Check::FallsBackTo(_) => "no outage left a call failed".to_owned(),
-        _ => "the workload never reported a failure".to_owned(),
-    };
-    let help = "add an outage to `faults`, such as rate_limit_storm(100), or raise max_runs";
-    (format!("{} could not be judged: {missing}", check.key()), help)
 }

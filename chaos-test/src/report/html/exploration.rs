@@ -2,7 +2,7 @@
 
 use super::markup::Markup;
 use super::{preformatted, run};
-use crate::report::exploration::rows::{Grid, Mark};
+use crate::report::exploration::rows::{Grid, KnownStatus, Mark};
 use crate::report::json::{ExplorationRows, ReportFile};
 
 /// `section` keeps the anchors of several explorations on one page apart.
@@ -12,12 +12,20 @@ pub(super) fn render(html: &mut Markup, file: &ReportFile, rows: &ExplorationRow
     if !rows.grid.rows.is_empty() {
         grid(html, &rows.grid, section);
     }
+    for (number, known) in (1..).zip(&rows.known) {
+        let badge = if known.status == KnownStatus::Gone { "badge bad" } else { "badge known" };
+        html.tag("<p>").element("span", badge, Mark::Known(number).label()).tag(" ");
+        html.text(known).tag("</p>").paragraphs("quiet", &known.message);
+    }
     for (number, failure) in (1..).zip(&rows.failures) {
         html.tag("<section id=\"").text(anchor(section, number)).tag("\"><h3>");
         html.element("span", "badge bad", Mark::Failed(number).label()).tag(" ");
         html.text(failure.confirmation.description(failure.plans)).tag("</h3>");
         run::details(html, &failure.run);
         preformatted(html, &failure.paste);
+        if let Some(entry) = &failure.known_entry {
+            preformatted(html, entry);
+        }
         if let Some(path) = &failure.scenario {
             html.tag("<p>Saved as ").element("code", "", path).tag("</p>");
         }
@@ -66,6 +74,9 @@ fn cell(html: &mut Markup, mark: Option<Mark>, section: usize) {
         Some(mark @ (Mark::Recovered | Mark::Resumed)) => html.element("td", "good", mark.label()),
         Some(mark @ (Mark::GaveUp | Mark::CarriedOn | Mark::FellBack | Mark::Reported)) => {
             html.element("td", "safe", mark.label())
+        }
+        Some(mark @ (Mark::Known(_) | Mark::KnownInPair(_))) => {
+            html.element("td", "known", mark.label())
         }
         Some(mark @ (Mark::NotApplied | Mark::NotRun)) => html.element("td", "quiet", mark.label()),
     };

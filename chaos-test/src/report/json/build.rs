@@ -84,6 +84,7 @@ impl Report {
             plans: failure.plans,
             confirmation: failure.confirmation,
             paste: failure.paste.clone(),
+            known_entry: Some(failure.known_entry.clone()),
             scenario: failure.scenario.clone(),
             run: failure.report.to_file(Artifacts::default()),
         });
@@ -91,6 +92,7 @@ impl Report {
             coverage: exploration.coverage,
             grid: exploration.grid.clone(),
             failures: failures.collect(),
+            known: exploration.known.clone(),
             notes: exploration.notes.iter().map(ToString::to_string).collect(),
         })
     }

@@ -5,7 +5,7 @@ mod build;
 use serde::{Deserialize, Serialize};
 
 use super::events::Parameters;
-use super::exploration::rows::{Confirmation, Coverage, Grid};
+use super::exploration::rows::{Confirmation, Coverage, Grid, KnownRow};
 use crate::judge::Handling;
 use crate::plan::{Clock, Reason, Verdict};
 
@@ -223,6 +223,8 @@ pub(crate) struct ExplorationRows {
     pub(crate) coverage: Coverage,
     pub(crate) grid: Grid,
     pub(crate) failures: Vec<FailureRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) known: Vec<KnownRow>,
     pub(crate) notes: Vec<String>,
 }
 
@@ -234,6 +236,9 @@ pub(crate) struct FailureRow {
     pub(crate) confirmation: Confirmation,
     /// The attribute, or the scenario's keys, that reproduce it.
     pub(crate) paste: String,
+    /// The `known` entries that accept it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) known_entry: Option<String>,
     /// The saved scenario, from the run's folder.
     pub(crate) scenario: Option<String>,
     /// The run of its smallest plan.

@@ -50,17 +50,23 @@ pub(super) fn settings() -> &'static [Key] {
     keys(&all)
 }
 
+/// The codes of the reasons that are wanted.
+pub(super) fn findings(is_wanted: fn(Reason) -> bool) -> Shape {
+    let wanted = Reason::ALL.iter().filter(|reason| is_wanted(**reason));
+    Choice(Vec::from_iter(wanted.map(|reason| reason.code())).leak())
+}
+
 pub(super) fn expect() -> Shape {
-    let codes = |reasons: &[Reason]| {
-        let findings = reasons.iter().filter(|reason| reason.is_finding());
-        Choice(Vec::from_iter(findings.map(|reason| reason.code())).leak())
-    };
     let outcomes = Choice(Outcome::PLAIN.map(Outcome::name).to_vec().leak());
-    let allowed = List(Box::leak(codes(&Reason::ON_BY_DEFAULT).into()));
+    let allowed = List(Box::leak(findings(|it| Reason::ON_BY_DEFAULT.contains(&it)).into()));
     let mut all = vec![
         key("outcome", outcomes, "How the run ends. `survives` by default.").group("outcome"),
-        key("fails_with", codes(Reason::ALL), "A negative control: the run gets this finding.")
-            .group("outcome"),
+        key(
+            "fails_with",
+            findings(Reason::is_finding),
+            "A negative control: the run gets this finding.",
+        )
+        .group("outcome"),
         key("allow", allowed, "Turns off checks that are on by default."),
         key("pair_each_failure", Flag, "Asks for one success for each failure."),
     ];

@@ -2,6 +2,7 @@
 
 mod declared;
 mod dependencies;
+mod explore;
 mod rules;
 mod target;
 
@@ -11,7 +12,6 @@ pub(super) use declared::{FAULT_KINDS, GRPC_CODES};
 pub(super) use dependencies::MODELS;
 use target::TARGET;
 
-use super::limits;
 use super::shape::Shape::{
     self, Either, Integer, Items, Json, List, Map, Matrix, Name, Object, Secret, Text,
 };
@@ -49,7 +49,7 @@ pub(super) static SCENARIO: LazyLock<Shape> = LazyLock::new(|| {
     keys.extend(declared::settings());
     keys.extend([
         key("success", SUCCESS, "How a command succeeds."),
-        key("explore", EXPLORE, "Tries every fault at every call."),
+        key("explore", explore::explore(), "Tries every fault at every call."),
         key("matrix", Matrix, "From a dotted key to its values. Each combination is one test."),
     ]);
     Object(keys.leak())
@@ -88,13 +88,4 @@ const SAME_CALL: Shape = Object(&[
     key("ignore_query", List(&Name), "Query parameters that do not count."),
     // A whole `name: value` line is the usual mistake here.
     key("headers", Secret(&List(&Name)), "Names of headers that do count."),
-]);
-
-const EXPLORE: Shape = Object(&[
-    key("depth", Integer(1, 2), "How many faults one run may hold. 1 by default."),
-    key("max_runs", POSITIVE, "With more plans than this, a fixed sample runs. 500 by default."),
-    key("faults", Items(&declared::FAULT), "Replaces the standard set of faults."),
-    key("jobs", Integer(1, 256), "How many runs go at once. 1 by default."),
-    key("shards", Integer(1, limits::SHARDS as i128), "Splits the runs over this many tests."),
-    key("target", TARGET, "Limits the calls that get faults."),
 ]);

@@ -34,8 +34,11 @@ pub(super) fn settings(root: &Node, plan: &mut Plan) -> Result<(), Problem> {
     Ok(())
 }
 
+pub(super) fn reason(node: &Node) -> Result<Reason, Problem> {
+    node.choice(Reason::ALL.iter().map(|it| (it.code(), *it)))
+}
+
 pub(super) fn expect(node: &Node, plan: &Plan) -> Result<Expect, Problem> {
-    let reason = |node: &Node| node.choice(Reason::ALL.iter().map(|it| (it.code(), *it)));
     let outcomes = Outcome::PLAIN.map(|outcome| (outcome.name(), outcome));
     let named = node.optional("outcome", |node| node.choice(outcomes))?;
     let control = node.optional("fails_with", reason)?.map(Outcome::FailsWith);

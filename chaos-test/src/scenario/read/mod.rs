@@ -3,6 +3,7 @@
 
 mod declared;
 mod dependency;
+mod explore;
 mod files;
 mod program;
 mod route;
@@ -12,13 +13,14 @@ mod target;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use explore::ExploreKeys;
 pub(super) use files::Files;
 pub(super) use target::target;
 
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
 use crate::Dependency;
-use crate::plan::{Clock, CommandWorkload, Error, Explore, Plan, SameCall, Target};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, SameCall};
 
 /// What one cell asks for.
 #[derive(Clone)]
@@ -43,15 +45,6 @@ impl CellWorkload {
     pub(crate) fn looks_like_a_command(name: &str) -> bool {
         name.contains([' ', '/', '.'])
     }
-}
-
-/// The `explore` key.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct ExploreKeys {
-    pub(crate) explore: Explore,
-    /// How many tests a suite splits the runs over.
-    pub(crate) shards: u64,
-    pub(crate) target: Option<Target>,
 }
 
 pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> {
@@ -82,7 +75,7 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
         name: root.optional("name", Node::owned_text)?,
         ignore: root.optional("ignore", ignore_reason)?,
         params: root.optional("params", Node::json)?,
-        exploration: root.optional("explore", |node| exploration(node, &plan))?,
+        exploration: root.optional("explore", |node| explore::exploration(node, &plan))?,
         workload,
         dependencies: dependencies.into(),
         plan,
@@ -122,18 +115,4 @@ fn same_call(node: &Node) -> Result<SameCall, Problem> {
     let rule = texts("paths")?.into_iter().fold(rule, SameCall::path);
     valid(rule.validate(), node)?;
     Ok(rule)
-}
-
-fn exploration(node: &Node, plan: &Plan) -> Result<ExploreKeys, Problem> {
-    let mut explore = Explore::standard();
-    explore.depth = node.optional("depth", Node::count)?.unwrap_or(explore.depth);
-    explore.max_runs = node.optional("max_runs", Node::count)?.unwrap_or(explore.max_runs);
-    explore.jobs = node.optional("jobs", Node::count)?.unwrap_or(explore.jobs);
-    explore.faults = node.optional("faults", |node| declared::faults(node, plan))?;
-    valid(explore.validate(), node)?;
-    Ok(ExploreKeys {
-        explore,
-        shards: node.optional("shards", Node::count)?.unwrap_or(1),
-        target: node.optional("target", |node| target::reachable_target(node, plan))?,
-    })
 }

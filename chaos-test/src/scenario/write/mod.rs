@@ -8,10 +8,21 @@ use std::path::Path;
 
 use super::Cell;
 use super::tree::Node;
-use crate::plan::{Expect, Rule};
+use crate::plan::{Expect, Known, Rule};
+use crate::report::exploration::paste::ScenarioWriter;
 
 pub(super) const REPLACED: [&str; 6] =
     ["fault", "faults", "expect", "explore", "ignore", "dry_run"];
+
+impl ScenarioWriter for Cell {
+    fn scenario(&self, rules: &[Rule], expect: &Expect, seed: u64, folder: &Path) -> String {
+        self.seeded(seed).standalone(rules, expect, folder)
+    }
+
+    fn known_entries(&self, entries: &[Known]) -> String {
+        emit::document(&Node::list(entries.iter().map(plan::known)))
+    }
+}
 
 impl Cell {
     /// The cell with the seed that a flag or the environment gave its run.

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde_json::Value as Json;
 
 use crate::plan::{
-    self, Argument, Check, Expect, Form, Invocation, Outcome, Rule, Schedule, ScheduleKind,
-    StreamAt, Target,
+    self, Argument, Check, Expect, FaultPattern, Form, Invocation, Known, Outcome, Rule, Schedule,
+    ScheduleKind, StreamAt, Target,
 };
 use crate::scenario::keys::GRPC_CODES;
-use crate::scenario::read;
 use crate::scenario::tree::{Node, Value};
+use crate::scenario::{duration, read};
 
 pub(super) fn rule(rule: &Rule) -> Node {
     let mut node = fault(&rule.fault.invocation());
@@ -19,6 +19,19 @@ pub(super) fn rule(rule: &Rule) -> Node {
     }
     node.set("schedule", None, schedule(&rule.schedule));
     node
+}
+
+pub(super) fn known(known: &Known) -> Node {
+    let pattern = |pattern: &FaultPattern| match pattern {
+        FaultPattern::Exactly(one) => fault(&one.invocation()),
+        FaultPattern::OfType(name) => Node::string(name),
+    };
+    present([
+        ("finding", Some(Node::string(known.reason.code()))),
+        ("target", Some(target(&known.target))),
+        ("faults", known.faults.as_ref().map(|faults| Node::list(faults.iter().map(pattern)))),
+        ("why", Some(Node::string(&known.why))),
+    ])
 }
 
 fn fault(fault: &Invocation) -> Node {
@@ -51,13 +64,8 @@ fn argument(Argument { parameter, value }: &Argument) -> (&'static str, Node) {
     (parameter.key, node)
 }
 
-/// Exact, in the largest unit that makes it whole.
 fn duration(wait: Duration) -> Node {
-    let nanos = wait.as_nanos();
-    let units = [("s", 1_000_000_000), ("ms", 1_000_000), ("us", 1_000)];
-    let (unit, size) =
-        units.into_iter().find(|(_, size)| nanos.is_multiple_of(*size)).unwrap_or(("ns", 1));
-    Node::plain(format!("{}{unit}", nanos / size))
+    Node::plain(duration::exact(wait))
 }
 
 fn headers(pairs: &[(String, String)]) -> Node {

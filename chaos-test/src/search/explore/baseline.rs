@@ -27,6 +27,7 @@ impl Explorer<'_> {
             "with no fault the workload makes no calls, so there is nothing to explore; point its \
              client at chaos.url(), or a command at $CHAOS_TEST_URL",
         )?;
+        self.require_unskipped(&first.log)?;
         if self.in_scope(&first.log).next().is_none() {
             return Err(self.nothing_in_scope(&first.log).into());
         }

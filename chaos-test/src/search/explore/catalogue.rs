@@ -2,9 +2,11 @@
 
 use crate::inject::{Fit, fit};
 use crate::log::AttemptRecord;
-use crate::plan::label::fault_label;
+use crate::plan::error::require;
+use crate::plan::label::{fault_label, listed};
 use crate::plan::{
-    Clock, Dialect, Explore, Fault, FaultKind, Plan, Provider, StreamAt, millis, secs,
+    Clock, Dialect, Error, Explore, Fault, FaultKind, FaultPattern, Plan, Provider, StreamAt,
+    millis, secs,
 };
 
 /// A fault to try, which is one row of the grid.
@@ -25,10 +27,34 @@ fn outage(fault: Fault, tried_at: CallFilter) -> Candidate {
     Candidate { fault, outage: true, tried_at }
 }
 
-pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Vec<Candidate> {
-    let Some(faults) = &explore.faults else { return standard(plan) };
-    let firsts = faults.iter().enumerate().filter(|(at, fault)| !faults[..*at].contains(fault));
-    firsts.map(|(_, fault)| once(fault.clone(), |_| true)).collect()
+pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Result<Vec<Candidate>, Error> {
+    let mut all = if explore.faults.is_some() { Vec::new() } else { standard(plan) };
+    add(&mut all, explore.faults.iter().flatten());
+    explore.without.iter().try_for_each(|unwanted| require_no_near_miss(unwanted, &all))?;
+    all.retain(|it| !explore.without.iter().any(|unwanted| unwanted.matches(&it.fault)));
+    add(&mut all, &explore.with);
+    require(!all.is_empty(), "without", "it leaves no fault to try")?;
+    Ok(all)
+}
+
+fn add<'a>(all: &mut Vec<Candidate>, faults: impl IntoIterator<Item = &'a Fault>) {
+    for fault in faults {
+        let own = once(fault.clone(), |_| true);
+        match all.iter_mut().find(|it| !it.outage && it.fault == *fault) {
+            Some(same) => *same = own,
+            None => all.push(own),
+        }
+    }
+}
+
+/// A type that the set lacks is no mistake, since the set depends on the clock.
+fn require_no_near_miss(unwanted: &FaultPattern, all: &[Candidate]) -> Result<(), Error> {
+    let FaultPattern::Exactly(fault) = unwanted else { return Ok(()) };
+    let alike: Vec<_> =
+        all.iter().filter(|it| !it.outage && it.fault.name() == fault.name()).collect();
+    let held = listed(alike.iter().map(|it| it.label()));
+    let problem = format!("the set does not hold {unwanted}, but it holds {held}");
+    require(alike.is_empty() || alike.iter().any(|it| it.fault == *fault), "without", &problem)
 }
 
 /// No fault here changes what a reply says, so the workload's answer has no cause to change.

@@ -10,8 +10,8 @@ use super::trial::{EarlyStop, Trial};
 use crate::log::Log;
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
-use crate::report::exploration::rows::{Confirmation, Grid, GridRow, Mark};
-use crate::report::exploration::{Exploration, ExploredFailure, Note, paste};
+use crate::report::exploration::rows::{Confirmation, Grid, GridRow, KnownStatus, Mark};
+use crate::report::exploration::{Exploration, ExploredFailure, Note, Objection, paste};
 use crate::report::wording::{request_label, varying_note};
 
 impl Explorer<'_> {
@@ -22,11 +22,10 @@ impl Explorer<'_> {
         mut tally: Tally,
         mut stop: Option<EarlyStop>,
     ) -> Result<Report, Error> {
-        let is_conclusive = tally.is_conclusive();
         for group in &mut tally.groups {
             stop = stop.or_else(|| self.shrink(group).err());
         }
-        let (groups, numbers) = merge(tally.groups);
+        let (groups, numbers) = merge(std::mem::take(&mut tally.groups));
         let mut failures = Vec::new();
         // The run whose verdict becomes the whole exploration's.
         let mut decisive = None;
@@ -42,25 +41,24 @@ impl Explorer<'_> {
             decisive.get_or_insert(group.trial);
         }
         let mut notes = self.notes();
-        let mut untested = Vec::<usize>::new();
-        let decisive = match (stop, decisive, tally.best_safe_run.filter(|_| !is_conclusive)) {
-            (Some(EarlyStop::Error(error)), None, _) => return Err(error),
-            (Some(EarlyStop::Error(error)), Some(trial), _) => {
+        if stop.is_some() {
+            tally.ledger.doubt_all();
+        }
+        let known = tally.ledger.rows();
+        let gone = known.iter().filter(|row| row.status == KnownStatus::Gone);
+        let mut objections: Vec<_> = gone.map(Objection::Gone).collect();
+        let decisive = match (stop, decisive) {
+            (Some(EarlyStop::Error(error)), None) => return Err(error),
+            (Some(EarlyStop::Error(error)), Some(trial)) => {
                 notes.extend([Note::EndedEarly, Note::Error(error)]);
                 trial
             }
-            (Some(EarlyStop::Run(trial)), ..) => {
+            (Some(EarlyStop::Run(trial)), _) => {
                 notes.push(Note::EndedEarly);
                 *trial
             }
-            (None, Some(trial), _) => trial,
-            (None, None, Some(safe)) => {
-                notes.push(if safe.applied() { Note::NeverJudged } else { Note::NeverApplied });
-                untested.extend(&tally.undecided);
-                untested.retain(|&index| safe.applied() && self.passed_untested(&safe, index));
-                self.with_only(&safe, &tally.undecided)
-            }
-            (None, None, None) => self.with_only(baseline, &[]),
+            (None, Some(trial)) => trial,
+            (None, None) => self.without_a_failure(baseline, &tally, &mut notes, &mut objections),
         };
         let marks = tally.marks.iter().map(|mark| match *mark {
             Mark::Failed(group) => Mark::Failed(numbers[group]),
@@ -72,9 +70,43 @@ impl Explorer<'_> {
             Outcome::FailsWith(reason) => Some(reason),
             _ => None,
         };
-        let exploration = Exploration { coverage: tally.coverage, grid, failures, notes, wanted };
-        let untested = untested.into_iter().map(|index| &self.plan().expect.checks[index]);
-        Ok(untested.fold(self.report(&decisive), Report::never_tested).explored(exploration))
+        let (coverage, known) = (tally.coverage, known.clone());
+        let exploration = Exploration { coverage, grid, failures, known, notes, wanted };
+        Ok(self.report(&decisive).explored(exploration, &objections))
+    }
+
+    /// The run that stands for an exploration in which none failed. That is a pass only if enough
+    /// was tried.
+    fn without_a_failure<'a>(
+        &'a self,
+        baseline: &Trial,
+        tally: &Tally,
+        notes: &mut Vec<Note>,
+        objections: &mut Vec<Objection<'a>>,
+    ) -> Trial {
+        let (explore, checks) = (&self.search.explore, &self.plan().expect.checks);
+        let is_short = !tally.is_conclusive() || tally.coverage.unmet > Some(0);
+        let spent = explore.budget.filter(|_| tally.ran_out_of_time && is_short);
+        objections.extend(spent.map(Objection::OutOfTime));
+        let safe =
+            tally.best_safe_run.as_ref().filter(|_| spent.is_none() && !tally.is_conclusive());
+        let Some(safe) = safe else { return self.with_only(baseline, &[]) };
+        if !safe.applied() {
+            notes.push(Note::NeverApplied);
+            return self.with_only(safe, &tally.undecided);
+        }
+        notes.push(Note::NeverJudged);
+        // A run with a known finding cannot show that a check is inconclusive.
+        let can_show_it = safe.accepted.is_empty() && !tally.undecided.is_empty();
+        let untested =
+            tally.undecided.iter().filter(|it| !can_show_it || self.passed_untested(safe, **it));
+        objections.extend(untested.map(|index| Objection::NeverTested(&checks[*index])));
+        let undemanded = tally.undemanded.iter().map(|index| &explore.must_survive[*index]);
+        objections.extend(undemanded.map(Objection::NeverDemanded));
+        match can_show_it {
+            true => self.with_only(safe, &tally.undecided),
+            false => self.with_only(baseline, &[]),
+        }
     }
 
     fn failure(
@@ -94,6 +126,7 @@ impl Explorer<'_> {
             plans: group.plans,
             confirmation,
             paste,
+            known_entry: paste::known(self.entries_for(&group.sightings, group.reason), writer),
             scenario: writer.map(|_| format!("{FAILURES_FOLDER}/{number}-{name}.yaml")),
             rules,
             expect,
@@ -104,11 +137,12 @@ impl Explorer<'_> {
     fn notes(&self) -> Vec<Note> {
         let (search, explore, singles) = (self.search, &self.search.explore, &self.singles);
         let mut notes = Vec::from_iter(varying_note(self.plan()).map(Note::Varying));
-        if explore.faults.is_some() {
-            let unused = (self.catalogue.iter().enumerate())
-                .filter(|(index, _)| singles.iter().all(|step| step.candidate != *index));
-            notes.extend(unused.map(|(_, candidate)| Note::SuitsNoCall(candidate.label())));
-        } else if self.plan().hang_cap().is_none() {
+        let is_own = |fault| explore.faults.is_some() || explore.with.contains(fault);
+        let unused = self.catalogue.iter().enumerate().filter(|(index, candidate)| {
+            is_own(&candidate.fault) && singles.iter().all(|step| step.candidate != *index)
+        });
+        notes.extend(unused.map(|(_, candidate)| Note::SuitsNoCall(candidate.label())));
+        if explore.faults.is_none() && self.plan().hang_cap().is_none() {
             notes.push(Note::NoHangs);
         }
         if explore.depth > 1 && singles.len() as u64 > explore.max_runs {
@@ -144,7 +178,7 @@ fn merge(groups: Vec<Group>) -> (Vec<Group>, Vec<usize>) {
     let mut merged: Vec<Group> = Vec::new();
     for (index, group) in groups {
         match merged.last_mut() {
-            Some(last) if last.cause() == group.cause() => last.plans += group.plans,
+            Some(last) if last.cause() == group.cause() => last.absorb(group),
             _ => merged.push(group),
         }
         numbers[index] = merged.len();

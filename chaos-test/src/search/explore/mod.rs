@@ -7,16 +7,23 @@
 mod baseline;
 mod catalogue;
 mod conclude;
+mod known;
+mod ledger;
 mod output;
+mod place;
 mod plans;
 mod replay;
+mod scope;
 mod shrink;
 mod step;
 mod sweep;
 mod tally;
 mod trial;
+mod undecided;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use catalogue::{Candidate, catalogue};
 use step::Step;
@@ -24,7 +31,6 @@ use tally::Tally;
 use trial::EarlyStop;
 
 use crate::log::Log;
-use crate::plan::error::require;
 use crate::plan::{Error, Explore, Plan, Target};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
@@ -39,7 +45,7 @@ pub(crate) struct Search {
     /// Every run would reach one and the same service.
     pub(crate) shares_an_upstream: bool,
     /// Set if the experiment came from a scenario.
-    pub(crate) writer: Option<Box<ScenarioWriter>>,
+    pub(crate) writer: Option<Box<dyn ScenarioWriter>>,
 }
 
 /// Told after each run how many are done, how many are known to be due, and how many have failed.
@@ -56,6 +62,9 @@ struct Explorer<'a> {
     baselines: Vec<Arc<Log>>,
     /// Every step that can be taken in the first baseline.
     singles: Vec<Step>,
+    /// Each single, by its key, with each `known` entry that has accepted a finding of its run.
+    known_alone: Mutex<HashSet<(u64, usize)>>,
+    started: Instant,
 }
 
 impl Explorer<'_> {
@@ -73,8 +82,8 @@ impl Search {
     ) -> Result<Report, Error> {
         self.setup.validate_workload(workload)?;
         self.setup.dependencies.require_repeatable("exploration")?;
-        let catalogue = catalogue(&self.explore, &self.setup.plan);
-        let (baselines, singles) = Default::default();
+        let catalogue = catalogue(&self.explore, &self.setup.plan)?;
+        let (baselines, singles, known_alone) = Default::default();
         let mut explorer = Explorer {
             search: self,
             plan: self.setup.plan.clone(),
@@ -83,6 +92,8 @@ impl Search {
             catalogue,
             baselines,
             singles,
+            known_alone,
+            started: Instant::now(),
         };
         let baseline = match explorer.take_baselines() {
             Ok(baseline) => baseline,
@@ -90,8 +101,7 @@ impl Search {
             Err(EarlyStop::Run(trial)) => return Ok(explorer.report(&trial).unexplored()),
         };
         explorer.singles = explorer.steps(&baseline.log);
-        let problem = "none of them can act on any call that is made";
-        require(!explorer.singles.is_empty(), "faults", problem)?;
+        explorer.require_steps(&baseline.log)?;
         let tally = Mutex::new(Tally::new(&explorer));
         let stop = explorer.sweep(&tally).and_then(|()| explorer.recheck_baseline()).err();
         let tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);

@@ -41,9 +41,14 @@ impl Search {
             fs::remove_dir_all(&failures)?;
         }
         for failure in report.exploration().iter().flat_map(|found| found.failures()) {
-            if let Some((write, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) {
+            if let Some((writer, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) {
                 fs::create_dir_all(&failures)?;
-                let text = write(&failure.rules, &failure.expect, self.setup.plan.seed, &failures);
+                let text = writer.scenario(
+                    &failure.rules,
+                    &failure.expect,
+                    self.setup.plan.seed,
+                    &failures,
+                );
                 fs::write(folder.join(path), text)?;
             }
         }

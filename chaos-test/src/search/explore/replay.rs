@@ -1,11 +1,12 @@
 //! Rewrites a failing plan as the rules and checks that a person would write, for pasting.
 
 use super::Explorer;
-use super::step::{Step, fingerprint};
+use super::place::{fingerprint, route};
+use super::step::Step;
 use super::tally::Group;
 use super::trial::Trial;
 use crate::log::{AttemptId, AttemptRecord, Log};
-use crate::plan::{Check, Dialect, Expect, Match, Plan, Reason, Rule, Target};
+use crate::plan::{Check, Expect, Match, Plan, Reason, Rule, Target};
 
 pub(super) struct Replay {
     pub(super) rules: Vec<Rule>,
@@ -117,12 +118,7 @@ fn without_values(check: &Check, trial: &Trial, offender: Option<&AttemptId>) ->
 /// `METHOD /path` or the tool, and the dependency if another has the same.
 fn route_of(plan: &Plan, log: &Log, attempt: &AttemptRecord) -> Target {
     let request = &attempt.request;
-    let path = request.path.replace(|c: char| "?[]".contains(c) || c.is_control(), "*");
-    let route = match (request.dialect, request.content.tools.as_slice()) {
-        (Dialect::Mcp, [tool]) => Target::any().tool(tool),
-        _ => Target::new(format!("{} {path}", request.method)),
-    };
-    let route = if route.validate().is_ok() { route } else { Target::any() };
+    let route = route(request, &request.path);
     let is_shared = log.each_attempt().any(|(id, other)| {
         other.request.dependency != request.dependency && log.rematch(plan, id, &route) != Match::No
     });

@@ -27,7 +27,9 @@ impl Explorer<'_> {
 
     fn shorten(&self, group: &mut Group, index: usize) -> Result<(), EarlyStop> {
         // If the client retried until it was stopped, the endless outage is the clearest plan.
-        if group.steps[index].count.is_some() || group.trial.log.stop.is_some() {
+        // So it is if the client had to survive it, which no number of retries does.
+        let Group { steps, trial, .. } = &*group;
+        if steps[index].count.is_some() || trial.log.stop.is_some() || trial.was_not_to_give_up() {
             return Ok(());
         }
         let (mut low, mut high) = (1, group.trial.judgement.progress[index].fired.len() as u64);
@@ -65,6 +67,7 @@ impl Explorer<'_> {
     fn repeats(&self, group: &mut Group, replay: &Replay) -> Result<bool, EarlyStop> {
         for _ in 0..REPEATS {
             let trial = self.run(replay.rules.clone(), replay.expect.clone())?;
+            let trial = self.accept_known(&group.steps, trial);
             if trial.cause() != Some(group.reason) {
                 return Ok(false);
             }

@@ -4,12 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Explorer;
-use super::catalogue::is_housekeeping;
+use super::catalogue::Candidate;
+use super::place::{Place, fingerprint, is_named};
 use crate::log::{AttemptId, AttemptRecord, Digest, Log};
-use crate::plan::{Dialect, Match, Plan, Rule, Schedule, Target};
-
-/// Enough that no two calls of one run start with the same digits.
-const FINGERPRINT_DIGITS: usize = 12;
+use crate::plan::{Dialect, Plan, Rule, Schedule, Target};
 
 /// A call, or the connections to a dependency, known by identity and not by arrival order.
 #[derive(Debug)]
@@ -31,6 +29,11 @@ pub(super) struct Step {
     pub(super) from: u64,
     /// How many matches get it. None for all the rest.
     pub(super) count: Option<u64>,
+    pub(super) place: Arc<Place>,
+    /// The `known` entries that name its call and its fault, by index.
+    pub(super) known: Vec<usize>,
+    /// The same for `must_survive`.
+    pub(super) must_survive: Vec<usize>,
 }
 
 impl Step {
@@ -56,20 +59,9 @@ impl Explorer<'_> {
         rule.target(step.site.target.clone()).schedule(step.schedule_from(step.from))
     }
 
-    /// The attempts that are open to exploration.
-    pub(super) fn in_scope<'a>(&'a self, log: &'a Log) -> impl Iterator<Item = AttemptId> {
-        let (plan, target) = (self.plan(), &self.search.target);
-        // `Target::any` leaves out wrapped futures.
-        let everything = *target == Target::any();
-        let wanted = move |(id, attempt): &(AttemptId, &AttemptRecord)| {
-            !is_housekeeping(attempt) && (everything || log.rematch(plan, *id, target) != Match::No)
-        };
-        log.each_attempt().filter(wanted).map(|(id, _)| id)
-    }
-
     /// Every step that could be taken in a run like this one.
     pub(super) fn steps(&self, log: &Log) -> Vec<Step> {
-        let plan = self.plan();
+        let (plan, explore) = (self.plan(), &self.search.explore);
         let mut in_scope = self.in_scope(log).peekable();
         let mut matches: HashMap<(Digest, usize), u64> = HashMap::new();
         let mut steps = Vec::new();
@@ -77,18 +69,39 @@ impl Explorer<'_> {
             let is_in_scope = in_scope.next_if_eq(&id).is_some();
             let call = CallSite::of_call(plan, attempt);
             let connections = CallSite::of_connections(plan, attempt);
+            let place = Place::of(plan, attempt);
+            let names_it = |target| is_named(plan, log, id, target);
+            let known = indices(&explore.known, |entry| names_it(&entry.target));
+            let demands = indices(&explore.must_survive, |entry| names_it(&entry.target));
             for (index, candidate) in self.catalogue.iter().enumerate() {
                 let site = if candidate.fault.acts_on_connections() { &connections } else { &call };
                 let from = matches.entry((site.identity, index)).or_default();
                 *from += u64::from(candidate.counts(attempt));
                 if is_in_scope && candidate.suits(attempt) {
-                    let (site, count) = (site.clone(), (!candidate.outage).then_some(1));
-                    steps.push(Step { site, attempt: id, candidate: index, from: *from, count });
+                    let Candidate { fault, outage, .. } = candidate;
+                    let (mut known, mut must_survive) = (known.clone(), demands.clone());
+                    known.retain(|entry| explore.known[*entry].holds_under(fault));
+                    must_survive
+                        .retain(|entry| explore.must_survive[*entry].demands(fault, *outage));
+                    steps.push(Step {
+                        site: site.clone(),
+                        attempt: id,
+                        candidate: index,
+                        from: *from,
+                        count: (!outage).then_some(1),
+                        place: place.clone(),
+                        known,
+                        must_survive,
+                    });
                 }
             }
         }
         steps
     }
+}
+
+fn indices<'a, T>(entries: &'a [T], is_wanted: impl Fn(&'a T) -> bool) -> Vec<usize> {
+    (0..entries.len()).filter(|index| is_wanted(&entries[*index])).collect()
 }
 
 impl CallSite {
@@ -112,8 +125,4 @@ impl CallSite {
         };
         Arc::new(Self { identity: Digest::of(name), target, route: name.to_owned() })
     }
-}
-
-pub(super) fn fingerprint(attempt: &AttemptRecord) -> String {
-    attempt.request.identity.fingerprint.to_string()[..FINGERPRINT_DIGITS].to_owned()
 }

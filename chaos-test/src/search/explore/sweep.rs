@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 
 use super::Explorer;
-use super::plans::{FollowUps, SampledPlan, pairs, sample};
+use super::plans::{FollowUps, SampledPlan, sample_pairs, sample_singles};
 use super::step::Step;
 use super::tally::Tally;
 use super::trial::{EarlyStop, Trial};
@@ -15,20 +15,29 @@ impl Explorer<'_> {
     /// Single faults come first, and pairs share what is left of `max_runs`.
     pub(super) fn sweep(&self, tally: &Mutex<Tally>) -> Result<(), EarlyStop> {
         let (explore, singles, seed) = (&self.search.explore, &self.singles, self.plan().seed);
-        let alone = (0..singles.len()).map(|first| (first, None));
-        let (mut plans, mut left_out) = sample(alone, singles, seed, explore.max_runs);
-        if explore.depth > 1 && singles.len() as u64 <= explore.max_runs {
+        let [mut plans, left_out] = sample_singles(singles, seed, explore.max_runs);
+        let leave_out = |plan: &SampledPlan| lock(tally).leave_out(self, plan);
+        left_out.iter().for_each(leave_out);
+        if explore.depth > 1 && left_out.is_empty() {
             // Every shard runs every single, since only that tells it which pairs there are.
             let follow_ups = self.find_follow_ups(&plans, tally)?;
             let room = explore.max_runs - plans.len() as u64;
-            (plans, left_out) = sample(pairs(singles, &follow_ups), singles, seed, room);
+            plans = sample_pairs(singles, &follow_ups, seed, room, leave_out);
         }
-        lock(tally).coverage.left_out = left_out;
+        if explore.depth > 1 && (!left_out.is_empty() || lock(tally).ran_out_of_time) {
+            // There is no telling which pairs those singles would have led to.
+            lock(tally).ledger.doubt_all();
+        }
         let (own, others): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.belongs_to(explore.shard));
         self.run_all(&own, tally, |_, _| {})?;
         // A check that this shard could not judge is no failure if another shard can.
-        for plan in others.chunks(1).take_while(|_| !lock(tally).is_conclusive()) {
+        // Nor is a known finding gone while it occurs in another.
+        let is_needed = |plan: &&[SampledPlan]| {
+            let tally = lock(tally);
+            !tally.is_conclusive() || tally.ledger.awaits(&plan[0].steps(singles))
+        };
+        for plan in others.chunks(1).filter(is_needed) {
             self.run_all(plan, tally, |_, _| {})?;
         }
         Ok(())
@@ -60,12 +69,18 @@ impl Explorer<'_> {
         lock(tally).runs_due += plans.len() as u64;
         parallel::for_each_index(plans.len(), self.search.jobs(), |index| {
             let (plan, steps) = (&plans[index], plans[index].steps(&self.singles));
+            if self.search.explore.budget.is_some_and(|budget| self.started.elapsed() >= budget) {
+                lock(tally).run_out_of_time(self, plan);
+                return Ok(());
+            }
             let trial = self.run_steps(&steps)?;
             on_trial(plan, &trial);
             let mut tally = lock(tally);
-            tally.note_coverage(self, &trial);
-            if plan.belongs_to(self.search.explore.shard) {
-                tally.record(plan, steps, trial);
+            let is_own = plan.belongs_to(self.search.explore.shard);
+            tally.note_coverage(self, &steps, &trial);
+            tally.ledger.enter(&steps, &trial, is_own);
+            if is_own {
+                tally.record(self, plan, steps, trial);
             }
             tally.runs_done += 1;
             (self.progress)(tally.runs_done, tally.runs_due, tally.coverage.failed);

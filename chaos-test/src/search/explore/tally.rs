@@ -1,6 +1,8 @@
 //! What is kept of each run: a count and a mark. Only each cause's smallest plan keeps its log.
 
 use super::Explorer;
+use super::known::Sighting;
+use super::ledger::Ledger;
 use super::plans::SampledPlan;
 use super::step::Step;
 use super::trial::Trial;
@@ -18,6 +20,11 @@ pub(super) struct Tally {
     pub(super) groups: Vec<Group>,
     /// The test's checks, by index, that no run has given enough to judge.
     pub(super) undecided: Vec<usize>,
+    /// The `must_survive` entries, by index, whose faults have applied in no run.
+    pub(super) undemanded: Vec<usize>,
+    pub(super) ledger: Ledger,
+    /// The budget kept a plan from being run, if only one of another shard.
+    pub(super) ran_out_of_time: bool,
     /// Some plan has failed, if only in another shard.
     has_failed: bool,
     /// A run that ended safely, or failing that, one whose fault did not apply.
@@ -28,6 +35,8 @@ pub(super) struct Tally {
 pub(super) struct Group {
     pub(super) reason: Reason,
     pub(super) plans: u64,
+    /// Those of all its plans, since an entry for the smallest alone would not accept the others.
+    pub(super) sightings: Vec<Sighting>,
     pub(super) steps: Vec<Step>,
     pub(super) trial: Trial,
 }
@@ -36,6 +45,19 @@ impl Group {
     /// The finding's rank, and the route of the last call that was faulted.
     pub(super) fn cause(&self) -> (usize, &str) {
         (self.reason.rank(), self.steps.last().map_or("", |step| &step.site.route))
+    }
+
+    /// Takes in the plans of a group with the same cause, and keeps the smallest.
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        if other.size() < self.size() {
+            std::mem::swap(self, &mut other);
+        }
+        self.plans += other.plans;
+        for sighting in other.sightings {
+            if !self.sightings.contains(&sighting) {
+                self.sightings.push(sighting);
+            }
+        }
     }
 
     /// A total order, so that the order in which runs end plays no part.
@@ -55,6 +77,8 @@ impl Tally {
             coverage: Coverage { depth: explore.depth, shard, ..Coverage::default() },
             marks: vec![Mark::NotRun; explorer.singles.len()],
             undecided: (0..explorer.plan().expect.checks.len()).collect(),
+            undemanded: (0..explore.must_survive.len()).collect(),
+            ledger: Ledger::new(&explore.known),
             ..Self::default()
         }
     }
@@ -62,32 +86,57 @@ impl Tally {
     /// Whether a plan has failed, or else a fault has applied and every check has been judged.
     pub(super) fn is_conclusive(&self) -> bool {
         let applied = self.best_safe_run.as_ref().is_some_and(Trial::applied);
-        self.has_failed || (applied && self.undecided.is_empty())
+        self.has_failed || (applied && self.undecided.is_empty() && self.undemanded.is_empty())
+    }
+
+    /// Notes a plan that is past `max_runs`.
+    pub(super) fn leave_out(&mut self, explorer: &Explorer<'_>, plan: &SampledPlan) {
+        self.coverage.left_out += 1;
+        *self.coverage.unmet.get_or_insert(0) += u64::from(plan.is_a_first_meeting());
+        self.ledger.doubt([&explorer.singles[plan.first]].into_iter().chain(&plan.second));
+    }
+
+    /// Notes a plan that the budget left no time for.
+    pub(super) fn run_out_of_time(&mut self, explorer: &Explorer<'_>, plan: &SampledPlan) {
+        self.ran_out_of_time = true;
+        self.runs_due -= 1;
+        self.ledger.doubt(&plan.steps(&explorer.singles));
+        if plan.belongs_to(explorer.search.explore.shard) {
+            self.coverage.out_of_time += 1;
+            *self.coverage.unmet.get_or_insert(0) += u64::from(plan.is_a_first_meeting());
+        }
     }
 
     /// Notes which checks a run has judged, even if it is another shard's.
-    pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, trial: &Trial) {
+    pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, steps: &[Step], trial: &Trial) {
         self.has_failed |= trial.cause().is_some();
         if self.is_conclusive() {
             return;
         }
         if trial.applied() {
-            let lacks = |trial: &Trial| trial.judgement.has(Reason::CheckInconclusive);
-            self.undecided.retain(|&i| {
-                explorer.passed_untested(trial, i)
-                    || (lacks(trial) && lacks(&explorer.with_only(trial, &[i])))
-            });
+            self.undecided.retain(|index| explorer.leaves_undecided(trial, *index));
+            self.undemanded.retain(|index| steps.iter().all(|it| !it.must_survive.contains(index)));
         }
         // It is kept to explain an inconclusive check, and the busiest run explains that best.
-        let rank = |trial: &Trial| (trial.applied(), trial.log.attempts.len());
+        let rank =
+            |trial: &Trial| (trial.applied(), trial.accepted.is_empty(), trial.log.attempts.len());
         if self.best_safe_run.as_ref().is_none_or(|best| rank(best) < rank(trial)) {
             self.best_safe_run = Some(trial.clone());
         }
     }
 
-    pub(super) fn record(&mut self, plan: &SampledPlan, steps: Vec<Step>, trial: Trial) {
+    pub(super) fn record(
+        &mut self,
+        explorer: &Explorer<'_>,
+        plan: &SampledPlan,
+        steps: Vec<Step>,
+        trial: Trial,
+    ) {
         let mark = match trial.cause() {
-            Some(reason) => Mark::Failed(self.add(Group { reason, plans: 1, steps, trial })),
+            Some(reason) => {
+                let sightings = explorer.sightings_in(&steps, &trial);
+                Mark::Failed(self.add(Group { reason, plans: 1, sightings, steps, trial }))
+            }
             None => trial.mark(),
         };
         let coverage = &mut self.coverage;
@@ -97,6 +146,7 @@ impl Tally {
             Mark::CarriedOn | Mark::FellBack | Mark::Reported => &mut coverage.carried_on,
             Mark::NotApplied | Mark::NotRun => &mut coverage.not_applied,
             Mark::Failed(_) | Mark::FailedInPair(_) => &mut coverage.failed,
+            Mark::Known(_) | Mark::KnownInPair(_) => &mut coverage.known,
         } += 1;
         let shown = self.marks[plan.first];
         self.marks[plan.first] = match (&plan.second, mark, shown) {
@@ -106,6 +156,12 @@ impl Tally {
                 Mark::FailedInPair(std::cmp::min_by_key(old, new, cause))
             }
             (_, Mark::Failed(group), _) => Mark::FailedInPair(group),
+            (_, Mark::Known(new), Mark::KnownInPair(old)) => Mark::KnownInPair(old.min(new)),
+            (_, _, Mark::FailedInPair(_) | Mark::Known(_)) => shown,
+            // A finding that the second fault has by itself is in that fault's own cell.
+            (Some(second), Mark::Known(entry), _) if !explorer.is_known_alone(second) => {
+                Mark::KnownInPair(entry)
+            }
             _ => shown,
         };
     }
@@ -115,10 +171,7 @@ impl Tally {
         let index = self.groups.iter().take_while(|group| group.cause() != found.cause()).count();
         match self.groups.get_mut(index) {
             None => self.groups.push(found),
-            Some(group) if found.size() < group.size() => {
-                *group = Group { plans: group.plans + 1, ..found };
-            }
-            Some(group) => group.plans += 1,
+            Some(group) => group.absorb(found),
         }
         index
     }

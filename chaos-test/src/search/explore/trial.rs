@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::Explorer;
+use super::known::{Acceptance, Evidence, Sighting};
 use super::step::Step;
-use crate::judge::{Excuse, Handling, Judgement, judge};
-use crate::log::{Log, WorkloadEnd};
-use crate::plan::{Check, Class, Error, Expect, Fault, Outcome, Plan, Reason, Rule};
+use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
+use crate::log::{Conclusion, Log, WorkloadEnd};
+use crate::plan::{Check, Class, Error, Expect, Fault, Known, Outcome, Plan, Reason, Rule};
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
 
@@ -17,6 +18,8 @@ pub(super) struct Trial {
     pub(super) plan: Arc<Plan>,
     pub(super) log: Arc<Log>,
     pub(super) judgement: Judgement,
+    /// The violations that are known. They stay in the judgement.
+    pub(super) accepted: Vec<Acceptance>,
 }
 
 /// Why an exploration ends early.
@@ -33,10 +36,11 @@ impl From<Error> for EarlyStop {
 }
 
 impl Trial {
-    /// The gravest finding that is about the workload, and not about the experiment.
+    /// The gravest finding that is about the workload, and is not known.
     pub(super) fn cause(&self) -> Option<Reason> {
         let mut found = self
-            .reasons()
+            .unknown()
+            .map(Violation::reason)
             .filter(|reason| !is_about_the_plan(*reason) && *reason != Reason::CheckInconclusive);
         match found.next()? {
             // Any check that is on by default says more.
@@ -47,8 +51,36 @@ impl Trial {
         }
     }
 
+    /// The violations that are about the workload, and are not known.
+    pub(super) fn complaints(&self) -> impl Iterator<Item = &Violation> {
+        self.unknown().filter(|violation| Known::can_name(violation.reason()))
+    }
+
+    fn unknown(&self) -> impl Iterator<Item = &Violation> {
+        let is_known = |index| self.accepted.iter().any(|it| it.violation == index);
+        let all = self.judgement.violations.iter().enumerate();
+        all.filter(move |(index, _)| !is_known(*index)).map(|(_, violation)| violation)
+    }
+
+    /// Whether it gave up, and was judged under `must_survive`.
+    pub(super) fn was_not_to_give_up(&self) -> bool {
+        self.plan.expect.outcome != Outcome::EndsSafely && self.reasons().any(is_giving_up)
+    }
+
+    /// Another log under the same plan. It has yet to be judged.
+    pub(super) fn with_log(&self, log: Arc<Log>) -> Self {
+        Self { log, ..self.clone() }
+    }
+
+    fn evidence<'a>(&'a self, steps: &'a [Step]) -> Evidence<'a> {
+        Evidence { steps, log: &self.log, violations: &self.judgement.violations }
+    }
+
     /// Its mark in the grid, if it did not fail.
     pub(super) fn mark(&self) -> Mark {
+        if let Some(first) = self.accepted.first() {
+            return Mark::Known(first.entry + 1);
+        }
         let ends = || self.judgement.chain_ends.iter();
         let is_optional =
             ends().any(|end| !end.handling.closes() && end.excuse == Some(Excuse::MayFail));
@@ -95,9 +127,52 @@ fn is_about_the_plan(reason: Reason) -> bool {
     )
 }
 
+/// A function's `Err`, or a command's status.
+fn is_giving_up(reason: Reason) -> bool {
+    matches!(reason, Reason::WorkloadFailed | Reason::WorkloadExitCodeMismatch)
+}
+
+/// The outcome to hold a run to, if it gave up on faults that `must_survive` names and on no other.
+fn demanded_outcome(steps: &[Step], trial: &Trial) -> Option<Outcome> {
+    let log = &trial.log;
+    let gave_up =
+        matches!(log.workload_end()?.conclusion(&trial.plan), Conclusion::ReportedFailure { .. });
+    let left_failed = trial.judgement.pairing.open_chains().map(|it| log.attempt(it.last()));
+    let causes = left_failed.filter_map(|attempt| attempt.failure()?.by);
+    let mut causes: Vec<_> =
+        causes.filter_map(|by| steps.get(log.applied_fault(by).rule)).collect();
+    if causes.is_empty() {
+        causes.extend(steps);
+    }
+    let is_demanded = !causes.is_empty() && causes.iter().all(|it| !it.must_survive.is_empty());
+    // No retry outlasts an outage, so the test to paste must accept doing without the call.
+    let is_endless = causes.iter().any(|step| step.count.is_none());
+    let outcome = if is_endless { Outcome::CarriesOn } else { Outcome::Survives };
+    (gave_up && is_demanded && !trial.reasons().any(is_giving_up)).then_some(outcome)
+}
+
 impl Explorer<'_> {
-    /// Runs these steps, and accepts any safe ending.
+    /// Runs these steps. It accepts any safe ending but for `must_survive`, and what is known.
     pub(super) fn run_steps(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
+        let mut trial = self.run_to_a_safe_end(steps)?;
+        if let Some(outcome) = demanded_outcome(steps, &trial) {
+            trial = self.rejudge(&trial, Expect { outcome, ..trial.plan.expect.clone() });
+        }
+        Ok(self.accept_known(steps, trial))
+    }
+
+    /// The trial's rules must be those of the steps, in order.
+    pub(super) fn accept_known(&self, steps: &[Step], trial: Trial) -> Trial {
+        Trial { accepted: self.acceptances(&trial.evidence(steps)), ..trial }
+    }
+
+    /// What `known` would have to name for the trial to pass.
+    pub(super) fn sightings_in(&self, steps: &[Step], trial: &Trial) -> Vec<Sighting> {
+        let evidence = trial.evidence(steps);
+        trial.complaints().flat_map(|violation| self.sightings(&evidence, violation)).collect()
+    }
+
+    fn run_to_a_safe_end(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
         let asked = &self.plan().expect;
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
         let mut expect = Expect { outcome: Outcome::EndsSafely, explored: true, ..asked.clone() };
@@ -151,7 +226,7 @@ impl Explorer<'_> {
         let heading = setup.heading(self.workload);
         let log = setup.trial(&plan, self.workload)?;
         let judgement = judge(&plan, &log, self.baselines_for(&plan));
-        let trial = Trial { heading, plan, log, judgement };
+        let trial = Trial { heading, plan, log, judgement, accepted: Vec::new() };
         let interrupted = trial.log.workload_end() == Some(&WorkloadEnd::Interrupted);
         if interrupted || trial.log.run_error.is_some() {
             return Err(EarlyStop::Run(Box::new(trial)));
@@ -163,7 +238,8 @@ impl Explorer<'_> {
     pub(super) fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
         let plan = Arc::new(Plan { expect, ..Plan::clone(&trial.plan) });
         let judgement = judge(&plan, &trial.log, self.baselines_for(&plan));
-        Trial { heading: trial.heading.clone(), plan, log: trial.log.clone(), judgement }
+        let (heading, log) = (trial.heading.clone(), trial.log.clone());
+        Trial { heading, plan, log, judgement, accepted: Vec::new() }
     }
 
     /// The trial, had its plan held only the checks at these indices.
@@ -173,23 +249,24 @@ impl Explorer<'_> {
         self.rejudge(trial, expect)
     }
 
-    /// Whether the test's check at this index passed only since the run never put it to the test.
-    pub(super) fn passed_untested(&self, trial: &Trial, index: usize) -> bool {
-        match &self.plan().expect.checks[index] {
-            Check::MinAttempts(least @ 2..) => {
-                let in_force = matches!(&trial.plan.expect.checks[index], Check::MinAttempts(own) if own == least);
-                let mut ends = trial.judgement.chain_ends.iter();
-                !(in_force && ends.any(|end| end.attempts as u64 >= *least))
-            }
-            Check::FallsBackTo(_) => matches!(trial.plan.expect.checks[index], Check::SetAside),
-            Check::ErrorContains(_) => trial.output().is_some(),
-            _ => false,
-        }
-    }
-
+    /// It leaves out the findings that are known.
     pub(super) fn report(&self, trial: &Trial) -> Report {
-        let baselines = self.baselines_for(&trial.plan);
-        Report::new(trial.heading.clone(), trial.plan.clone(), trial.log.clone(), baselines)
+        let Trial { heading, plan, log, .. } = trial.clone();
+        if trial.cause().is_none() || log.run_error.is_some() {
+            return Report::new(heading, plan, log, self.baselines_for(&trial.plan));
+        }
+        let mut judgement = trial.judgement.clone();
+        judgement.violations = trial.unknown().cloned().collect();
+        judgement.reason = judgement.violations[0].reason();
+        if trial.was_not_to_give_up() {
+            let help = "must_survive names this fault at this call: retry it, or fall back";
+            if let Some(violation) =
+                judgement.violations.iter_mut().find(|it| is_giving_up(it.reason()))
+            {
+                violation.help = vec![help.to_owned()];
+            }
+        }
+        Report::judged(heading, plan, log, judgement)
     }
 
     fn baselines_for(&self, plan: &Plan) -> &[Arc<Log>] {
