@@ -31,7 +31,7 @@ fn a_known_finding_passes_and_is_still_shown() {
     let counts = (found(&report).runs(), found(&report).known(), found(&report).failed());
     assert_eq!(counts, (1, 1, 0));
     assert_says(&report, "1 run at depth 1: 1 with a known finding");
-    assert_says(&report, "http_rate_limit 1m  K1");
+    assert_says(&report, "http_rate_limit 60s  K1");
     assert_says(&report, "K1: RETRY_AFTER_IGNORED at /a\n  found by 1 plan: retried before");
     assert_says(&report, "why: the SDK's bug");
 }
@@ -125,10 +125,10 @@ fn a_first_fault_excuses_only_what_it_causes_alone() {
     // The answer changes on a reset of /a, or else only if both calls fail.
     let workload = async |chaos: Chaos| {
         get_each(chaos.clone(), Policy::SOUND, &["/a", "/b"]).await?;
-        let met = |call: usize| -> Vec<_> {
-            chaos.calls()[call].attempts().iter().filter_map(Attempt::fault).collect()
-        };
-        anyhow::Ok(met(0).contains(&"http_reset") || !(met(0).is_empty() || met(1).is_empty()))
+        let was_reset =
+            chaos.calls()[0].attempts().iter().any(|it| it.fault() == Some("http_reset"));
+        let failed = |call: usize| chaos.calls()[call].attempts().len() > 1;
+        anyhow::Ok(was_reset || failed(0) && failed(1))
     };
     let faults = only([Fault::http_error(503), Fault::http_reset()]).depth(2);
     let known = faults.known(Reason::OutputChanged, "/a", "on a reset");
