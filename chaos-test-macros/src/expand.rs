@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr, FnArg, ReturnType};
 
-use crate::function::Function;
+use crate::function::{Function, value_name};
 use crate::keys::{Keys, Setting, Value};
 
 pub(crate) fn tests(keys: &Keys, function: &Function) -> TokenStream {
@@ -14,7 +14,8 @@ pub(crate) fn tests(keys: &Keys, function: &Function) -> TokenStream {
         keys.crate_path.as_ref().map_or_else(|| quote!(::chaos_test), ToTokens::to_token_stream);
     let name = &signature.ident;
     let (cell, path) = (hidden("cell"), hidden("path"));
-    let (experiment, workload) = (experiment(keys, &root, &cell), workload(function, &root));
+    let (experiment, workload) =
+        (experiment(keys, &root, &cell), workload(keys, function, &root, &cell));
     let is_ignored = attributes.iter().any(|attribute| attribute.path().is_ident("ignore"));
     let run = quote! {
         #signature #body
@@ -81,20 +82,29 @@ fn is_lint(attribute: &Attribute) -> bool {
         .any(|level| attribute.path().is_ident(level))
 }
 
+/// Each setting with the index that its axis has in a cell, if it is one.
+fn numbered(keys: &Keys) -> impl Iterator<Item = (usize, &Setting)> {
+    keys.settings.iter().scan(0, |axes, setting| {
+        let axis = *axes;
+        *axes += usize::from(setting.value.axis().is_some());
+        Some((axis, setting))
+    })
+}
+
+/// Evaluates the one of `choices` that the cell has on this axis.
+fn choice(cell: &Ident, axis: usize, choices: impl Iterator<Item = TokenStream>) -> TokenStream {
+    let arms = choices.enumerate().map(|(index, choice)| quote!(#index => #choice,));
+    quote!(match #cell[#axis] { #(#arms)* _ => ::core::unreachable!() })
+}
+
 fn experiment(keys: &Keys, root: &TokenStream, cell: &Ident) -> TokenStream {
     let built = hidden("experiment");
-    let mut axis = 0usize;
-    let steps = keys.settings.iter().map(|Setting { key, value }| match value {
-        Value::One(value) => quote!(#built.#key(#value)),
+    let steps = numbered(keys).filter_map(|(axis, Setting { key, value })| match value {
+        Value::One(value) => Some(quote!(#built.#key(#value))),
         Value::Each(values) => {
-            let arms = values
-                .iter()
-                .enumerate()
-                .map(|(index, (_, value))| quote!(#index => #built.#key(#value),));
-            let step = quote!(match #cell[#axis] { #(#arms)* _ => ::core::unreachable!() });
-            axis += 1;
-            step
+            Some(choice(cell, axis, values.iter().map(|(_, value)| quote!(#built.#key(#value)))))
         }
+        Value::Passed(_) => None,
     });
     quote!({
         let #built = #root::Experiment::new();
@@ -103,14 +113,26 @@ fn experiment(keys: &Keys, root: &TokenStream, cell: &Ident) -> TokenStream {
     })
 }
 
+/// The value that the matrix gives this parameter, if it does.
+fn passed(keys: &Keys, argument: &FnArg, cell: &Ident) -> Option<TokenStream> {
+    let name = value_name(argument)?;
+    numbered(keys).find_map(|(axis, setting)| match &setting.value {
+        Value::Passed(values) if setting.key == *name => {
+            Some(choice(cell, axis, values.iter().map(|(_, value)| quote!(#value))))
+        }
+        _ => None,
+    })
+}
+
 /// A wrong argument or return type is reported at the user's own type.
-fn workload(function: &Function, root: &TokenStream) -> TokenStream {
+fn workload(keys: &Keys, function: &Function, root: &TokenStream, cell: &Ident) -> TokenStream {
     let signature = &function.signature;
     let (name, chaos) = (&signature.ident, hidden("chaos"));
-    let argument = signature.inputs.first().map(|argument| {
+    let arguments = signature.inputs.iter().map(|argument| {
         let span =
             if let FnArg::Typed(typed) = argument { typed.ty.span() } else { argument.span() };
-        Ident::new(&chaos.to_string(), chaos.span().located_at(span))
+        let chaos = Ident::new(&chaos.to_string(), chaos.span().located_at(span));
+        passed(keys, argument, cell).unwrap_or_else(|| chaos.into_token_stream())
     });
     let span = match &signature.output {
         ReturnType::Type(_, output) => output.span(),
@@ -123,7 +145,7 @@ fn workload(function: &Function, root: &TokenStream) -> TokenStream {
     let root: TokenStream = root.clone().into_iter().map(relocated).collect();
     let kind = if signature.asyncness.is_some() { "asynchronous" } else { "blocking" };
     let wrapper = Ident::new(kind, span);
-    quote_spanned!(span=> #root::macro_support::#wrapper(|#chaos: #root::Chaos| #name(#argument)))
+    quote_spanned!(span=> #root::macro_support::#wrapper(move |#chaos: #root::Chaos| #name(#(#arguments),*)))
 }
 
 /// One module for each value of every axis but the last, and one test for each value of that.

@@ -1,8 +1,8 @@
 //! The annotated function. Its body is left unparsed, so that rustc reports what is wrong in it.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, FnArg, Result, Signature, Type, Visibility};
+use syn::{Attribute, Error, FnArg, Pat, Result, Signature, Type, Visibility};
 
 const SHAPE: &str = "a chaos test is `fn` or `async fn`, takes `chaos: Chaos` or nothing, and returns `()` or a `Result`";
 
@@ -26,9 +26,6 @@ impl Parse for Function {
 impl Function {
     fn check(&self) -> Result<()> {
         let signature = &self.signature;
-        let refuse = |tokens: &dyn quote::ToTokens, what: &str| {
-            Err(Error::new_spanned(tokens, format!("{what}: {SHAPE}")))
-        };
         if let Some(attribute) = self.attributes.iter().find(|attribute| makes_a_test(attribute)) {
             return Err(Error::new_spanned(
                 attribute,
@@ -38,12 +35,26 @@ impl Function {
         if !signature.generics.params.is_empty() {
             return refuse(&signature.generics, "it cannot be generic");
         }
-        if let Some(extra) = signature.inputs.iter().nth(1) {
-            return refuse(extra, "one argument too many");
-        }
-        match signature.inputs.first() {
-            Some(FnArg::Receiver(receiver)) => refuse(receiver, "it cannot be a method"),
-            Some(FnArg::Typed(argument))
+        Ok(())
+    }
+
+    /// The parameters that an axis of the matrix may be named after.
+    pub(crate) fn value_names(&self) -> Vec<Ident> {
+        self.signature.inputs.iter().filter_map(value_name).cloned().collect()
+    }
+
+    /// But for those that the matrix gives, it may have one: the `Chaos`.
+    pub(crate) fn check_arguments(&self, is_given: impl Fn(&Ident) -> bool) -> Result<()> {
+        let inputs = self.signature.inputs.iter();
+        let others: Vec<_> = inputs.filter(|it| !value_name(it).is_some_and(&is_given)).collect();
+        match others[..] {
+            [first, second, ..] => {
+                let extra = if is_chaos(second) && !is_chaos(first) { first } else { second };
+                let help = "any other parameter needs an axis of its name, as in `matrix(stream = [true, false])`";
+                Err(Error::new_spanned(extra, format!("one argument too many: {SHAPE}; {help}")))
+            }
+            [FnArg::Receiver(receiver)] => refuse(receiver, "it cannot be a method"),
+            [FnArg::Typed(argument)]
                 if matches!(*argument.ty, Type::Reference(_) | Type::ImplTrait(_)) =>
             {
                 refuse(&argument.ty, "take `Chaos` by value")
@@ -51,6 +62,23 @@ impl Function {
             _ => Ok(()),
         }
     }
+}
+
+fn refuse(tokens: &dyn quote::ToTokens, what: &str) -> Result<()> {
+    Err(Error::new_spanned(tokens, format!("{what}: {SHAPE}")))
+}
+
+/// None for the `Chaos`, whatever it is called, and for a pattern.
+pub(crate) fn value_name(argument: &FnArg) -> Option<&Ident> {
+    let FnArg::Typed(typed) = argument else { return None };
+    let Pat::Ident(pattern) = &*typed.pat else { return None };
+    (!is_chaos(argument)).then_some(&pattern.ident)
+}
+
+fn is_chaos(argument: &FnArg) -> bool {
+    let FnArg::Typed(typed) = argument else { return false };
+    let Type::Path(path) = &*typed.ty else { return false };
+    path.path.segments.last().is_some_and(|segment| segment.ident == "Chaos")
 }
 
 pub(crate) fn makes_a_test(attribute: &Attribute) -> bool {

@@ -2,7 +2,7 @@
 
 use proc_macro2::Ident;
 use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream};
+use syn::parse::ParseStream;
 use syn::{Error, Expr, LitStr, Path, Result, Token, bracketed, parenthesized, token};
 
 use crate::naming;
@@ -33,19 +33,37 @@ pub(crate) enum Value {
     One(Box<Expr>),
     /// An axis of the matrix: each value with the name that it gives its tests.
     Each(Vec<(Ident, Expr)>),
+    /// The same for an axis whose values go to the function's parameter of that name.
+    Passed(Vec<(Ident, Expr)>),
+}
+
+impl Value {
+    pub(crate) fn axis(&self) -> Option<&[(Ident, Expr)]> {
+        match self {
+            Self::Each(values) | Self::Passed(values) => Some(values),
+            Self::One(_) => None,
+        }
+    }
+
+    fn is_passed(&self) -> bool {
+        matches!(self, Self::Passed(_))
+    }
 }
 
 impl Keys {
     pub(crate) fn axes(&self) -> impl Iterator<Item = &[(Ident, Expr)]> {
-        self.settings.iter().filter_map(|setting| match &setting.value {
-            Value::Each(values) => Some(values.as_slice()),
-            Value::One(_) => None,
-        })
+        self.settings.iter().filter_map(|setting| setting.value.axis())
+    }
+
+    /// Whether an axis gives the parameter of this name its values.
+    pub(crate) fn passes(&self, name: &Ident) -> bool {
+        self.settings.iter().any(|setting| setting.value.is_passed() && setting.key == *name)
     }
 
     fn add(&mut self, key: Ident, value: Value) -> Result<()> {
-        let repeats = REPEATING.iter().any(|name| key == name);
-        if !repeats && self.settings.iter().any(|setting| setting.key == key) {
+        let repeats = !value.is_passed() && REPEATING.iter().any(|name| key == name);
+        let is_the_same = |it: &Setting| it.key == key && it.value.is_passed() == value.is_passed();
+        if !repeats && self.settings.iter().any(is_the_same) {
             let rule = "only `rule`, `mock` and `dependency` repeat";
             return Err(Error::new(key.span(), format!("`{key}` is given twice; {rule}")));
         }
@@ -53,7 +71,12 @@ impl Keys {
         Ok(())
     }
 
-    fn parse_matrix(&mut self, matrix: &Ident, input: ParseStream<'_>) -> Result<()> {
+    fn parse_matrix(
+        &mut self,
+        matrix: &Ident,
+        input: ParseStream<'_>,
+        parameters: &[Ident],
+    ) -> Result<()> {
         let usage = "write `matrix(key = [value, label = value, ..], ..)`";
         if !input.peek(token::Paren) {
             return Err(Error::new(matrix.span(), usage));
@@ -64,10 +87,13 @@ impl Keys {
             return Err(Error::new(matrix.span(), format!("the matrix is empty; {usage}")));
         }
         while !axes.is_empty() {
-            let key = method(key(&axes)?, "")?;
+            let key = key(&axes)?;
+            let is_passed = parameters.contains(&key);
+            let key =
+                if is_passed { key } else { method(key, ", or a parameter of the function")? };
             equals(&key, &axes)?;
             let values = axis(&key, &axes)?;
-            self.add(key, Value::Each(values))?;
+            self.add(key, if is_passed { Value::Passed(values) } else { Value::Each(values) })?;
             comma(&axes)?;
         }
         if self.axes().fold(1, |tests, axis| axis.len().saturating_mul(tests)) > MOST_TESTS {
@@ -76,15 +102,14 @@ impl Keys {
         }
         Ok(())
     }
-}
 
-impl Parse for Keys {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
+    /// `parameters` are the function's, which win over keys in a matrix.
+    pub(crate) fn parse(input: ParseStream<'_>, parameters: &[Ident]) -> Result<Self> {
         let mut keys = Self::default();
         while !input.is_empty() {
             let key = key(input)?;
             if key == "matrix" {
-                keys.parse_matrix(&key, input)?;
+                keys.parse_matrix(&key, input, parameters)?;
             } else if key == "crate" {
                 equals(&key, input)?;
                 let path = if input.peek(LitStr) {

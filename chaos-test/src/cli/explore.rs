@@ -6,8 +6,9 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 
 use super::files::{cannot_write, write_file};
+use super::heartbeat::Heartbeat;
 use super::judged::JudgedRun;
-use super::output::{complain, say};
+use super::output::{Channel, NOTABLE, complain, say};
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
@@ -16,6 +17,7 @@ use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
 use crate::scenario::{Cell, duration};
+use crate::search::Search;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -45,6 +47,9 @@ pub(super) struct Args {
     /// Write the grid and the failures as one web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Keep each cell's requests and replies in the folder; they may hold secrets
+    #[arg(long)]
+    save_bodies: bool,
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {
@@ -65,6 +70,11 @@ pub(super) fn run(args: Args) -> Status {
         Ok(cells) => cells,
         Err(problem) => return Status::Invalid.because(problem),
     };
+    if args.save_bodies {
+        let warning =
+            "--save-bodies writes requests and replies to disk, and they may hold secrets";
+        Channel::Stderr.styled(NOTABLE, "warning: ", warning);
+    }
     signals::watch();
     let (mut page, mut status) = (Page::default(), Status::Met);
     for (cell, workload) in cells.iter().take_while(|_| !interrupt::is_raised()) {
@@ -118,7 +128,14 @@ impl Args {
         };
         let experiment =
             scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
-        explore_into(experiment, cell, workload, &self.output_dir, progress::bar(0))
+        explore_into(
+            experiment,
+            cell,
+            workload,
+            &self.output_dir,
+            self.save_bodies,
+            progress::bar(0),
+        )
     }
 
     /// The flags that decide which plans are run.
@@ -137,16 +154,20 @@ pub(super) fn explore_into(
     cell: &Cell,
     workload: &Workload,
     output_dir: &Path,
+    saves_bodies: bool,
     bar: ProgressBar,
 ) -> Result<JudgedRun, Error> {
-    let search = experiment.saved_as(cell.clone()).into_search()?;
+    let search = Search { saves_bodies, ..experiment.saved_as(cell.clone()).into_search()? };
     // Better to learn this now than after the runs.
     std::fs::create_dir_all(output_dir).map_err(|cause| cannot_write(output_dir, &cause))?;
+    let heartbeat = Heartbeat::on_stderr(&search.setup.context.name);
     let mut report = search.run(workload, &|done, due, failed| {
         bar.set_length(due);
         bar.set_position(done);
         bar.set_message(format!("{failed} failed"));
+        heartbeat.iter().for_each(|heartbeat| heartbeat.set(done, due, failed));
     })?;
+    drop(heartbeat);
     let folder = output_dir.join(&report.heading.run_id);
     search.setup.context.save_in(&mut report, &Logs::new(), folder.clone());
     search.save(&mut report);

@@ -5,6 +5,7 @@ mod estimate;
 mod explore;
 mod faults;
 mod files;
+mod heartbeat;
 mod inspect;
 mod judged;
 mod output;

@@ -43,7 +43,8 @@ impl Experiment {
         };
         let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
         let writer = self.writer.take();
-        Ok(Search { setup: self.into_setup()?, explore, target, shares_an_upstream, writer })
+        let setup = self.into_setup()?;
+        Ok(Search { setup, explore, target, shares_an_upstream, writer, saves_bodies: false })
     }
 
     /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.

@@ -61,6 +61,11 @@ impl OpenConnections {
         table.runtime = Some(Handle::current());
     }
 
+    pub(super) fn release_ports(&self) {
+        let table = lock(&self.table);
+        table.listeners.values().filter_map(Weak::upgrade).for_each(|it| it.release_port());
+    }
+
     /// Counts a new connection, and gives the faults that are meant for it.
     pub(super) fn register(
         self: &Arc<Self>,

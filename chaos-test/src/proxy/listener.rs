@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::{Ipv4Addr, Shutdown, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
 use std::sync::Mutex;
 use std::task::{Poll, Waker};
 
@@ -11,6 +11,9 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::link;
 use super::lock::lock;
+
+/// Asks for a free loopback port.
+pub(super) const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 pub(super) struct PausableListener {
     pub(super) address: SocketAddr,
@@ -26,9 +29,7 @@ struct State {
 }
 
 impl PausableListener {
-    /// On a free loopback port.
-    pub(super) fn open() -> io::Result<Self> {
-        let listener = link::listen((Ipv4Addr::LOCALHOST, 0).into())?;
+    pub(super) fn new(listener: TcpListener) -> io::Result<Self> {
         let address = listener.local_addr()?;
         Ok(Self {
             address,
@@ -47,13 +48,18 @@ impl PausableListener {
         .await
     }
 
+    /// Frees the port for another run.
+    pub(super) fn release_port(&self) {
+        let mut state = lock(&self.state);
+        state.placeholder = None;
+        state.listener.take().into_iter().for_each(stop);
+    }
+
     /// Takes effect before returning. To be called within the proxy's runtime.
     pub(super) fn set_refusing(&self, refusing: bool) -> io::Result<()> {
         let mut state = lock(&self.state);
         if let Some(listener) = state.listener.take_if(|_| refusing) {
-            // A child process that is just starting may have a copy, which would go on listening.
-            _ = SockRef::from(&listener).shutdown(Shutdown::Both);
-            drop(listener);
+            stop(listener);
             state.placeholder = Some(link::bind(self.address)?);
         }
         if let Some(placeholder) = state.placeholder.take_if(|_| !refusing) {
@@ -64,4 +70,15 @@ impl PausableListener {
         }
         Ok(())
     }
+}
+
+impl Drop for PausableListener {
+    fn drop(&mut self) {
+        self.release_port();
+    }
+}
+
+fn stop(listener: TcpListener) {
+    // A child process that is just starting may have a copy, which would go on listening.
+    _ = SockRef::from(&listener).shutdown(Shutdown::Both);
 }

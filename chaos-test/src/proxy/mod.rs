@@ -20,14 +20,18 @@ pub(crate) mod link;
 mod listener;
 mod lock;
 mod peers;
+mod ports;
 mod recorder;
 mod server;
 mod stall;
 mod tasks;
 mod tcp;
+mod transcript;
 
 pub(crate) use backend::Route;
 pub use call::CallError;
 pub(crate) use clock::RunClock;
+pub(crate) use ports::KeptPorts;
 pub(crate) use recorder::{Hooks, Recorder};
 pub(crate) use server::Proxy;
+pub(crate) use transcript::{Room, Transcript};

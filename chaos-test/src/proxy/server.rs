@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use super::connections::OpenConnections;
 use super::context::ProxyContext;
-use super::listener::PausableListener;
+use super::listener::{ANY_PORT, PausableListener};
 use super::peers::Peers;
 use super::tasks::spawn;
-use super::{CallError, Recorder, Route, call, http, tcp};
+use super::{CallError, KeptPorts, Recorder, Route, call, http, link, tcp};
 use crate::plan::{Rule, Transport};
 
 pub(crate) struct Proxy {
@@ -24,9 +24,13 @@ impl Proxy {
         Self { recorder, connections, running_calls: Peers::default() }
     }
 
-    /// Listens on a free loopback port, and serves it for as long as the current runtime lives.
-    pub(crate) fn listen(&self, route: Route) -> io::Result<SocketAddr> {
-        let listener = Arc::new(PausableListener::open()?);
+    /// Listens on a kept or a free loopback port, and serves it while the current runtime lives.
+    pub(crate) fn listen(&self, route: Route, kept: Option<&KeptPorts>) -> io::Result<SocketAddr> {
+        let listener = match kept {
+            Some(ports) => ports.listen(route.dependency)?,
+            None => link::listen(ANY_PORT)?,
+        };
+        let listener = Arc::new(PausableListener::new(listener)?);
         let (address, recorder) = (listener.address, Arc::clone(&self.recorder));
         self.connections.add_listener(route.dependency, &listener);
         let transport = recorder.plan.dependencies[route.dependency].transport;
@@ -42,6 +46,11 @@ impl Proxy {
             }
         });
         Ok(address)
+    }
+
+    /// Stops listening, even if a thread that is stuck keeps the runtime alive.
+    pub(crate) fn stop_listening(&self) {
+        self.connections.release_ports();
     }
 
     /// Gives the rule's index, unless the run is over. It applies to open connections too.

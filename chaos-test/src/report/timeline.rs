@@ -33,7 +33,7 @@ pub(super) fn render(report: &Report) -> String {
             }
         }
     }
-    let lines = shorten(fold(report, &notes), &notes);
+    let lines = shorten(report, fold(report, &notes), &notes);
     let cells = |id: AttemptId| {
         let attempt = report.log.attempt(id);
         let at = Brief(attempt.began().at.saturating_sub(origin)).to_string();
@@ -104,7 +104,11 @@ fn fold(report: &Report, notes: &HashMap<AttemptId, (Reason, String)>) -> Vec<Li
     lines
 }
 
-fn shorten(lines: Vec<Line>, notes: &HashMap<AttemptId, (Reason, String)>) -> Vec<Line> {
+fn shorten(
+    report: &Report,
+    lines: Vec<Line>,
+    notes: &HashMap<AttemptId, (Reason, String)>,
+) -> Vec<Line> {
     if lines.len() <= MOST_LINES {
         return lines;
     }
@@ -112,7 +116,14 @@ fn shorten(lines: Vec<Line>, notes: &HashMap<AttemptId, (Reason, String)>) -> Ve
     keep[..8].fill(true);
     keep[lines.len() - 4..].fill(true);
     let is_marked = |index: &usize| lines[*index].row().is_some_and(|id| notes.contains_key(&id));
-    for index in (0..lines.len()).filter(is_marked).take(6) {
+    // A cell of an exploration may have no finding, and is read for what its fault led to.
+    let is_faulted = |index: &usize| {
+        let attempt = lines[*index].row().map(|id| report.log.attempt(id));
+        report.plan.expect.explored && attempt.is_some_and(|it| !it.applied_faults.is_empty())
+    };
+    let followers =
+        (0..lines.len()).filter(is_faulted).take(6).map(|at| (at + 2).min(lines.len() - 1));
+    for index in (0..lines.len()).filter(is_marked).take(6).chain(followers) {
         keep[index.saturating_sub(2)..=index].fill(true);
     }
     let mut kept = Vec::new();

@@ -18,7 +18,7 @@ use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{Handlers, MockHost};
 use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport};
-use crate::proxy::{Hooks, Proxy, Recorder, Route, RunClock};
+use crate::proxy::{Hooks, KeptPorts, Proxy, Recorder, Route, RunClock};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
@@ -47,6 +47,9 @@ pub(super) struct Runner {
     /// The paused runtime that the proxy is on, until the workload takes it.
     paused: Option<OwnedRuntime>,
     threads: Vec<Worker>,
+    /// A workload that was told to stop, and has not.
+    stuck: Option<Worker>,
+    ports: Option<Arc<KeptPorts>>,
     waker: Sender<Wakeup>,
     wakeups: Receiver<Wakeup>,
 }
@@ -60,6 +63,7 @@ impl Runner {
         heading: Heading,
         watcher: Arc<dyn Watcher>,
         is_command: bool,
+        ports: Option<Arc<KeptPorts>>,
     ) -> Result<Self, Error> {
         watcher.begin(&heading);
         let (waker, wakeups) = mpsc::channel();
@@ -75,12 +79,23 @@ impl Runner {
             Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle()),
             _ => RunClock::real(),
         };
-        let recorder = Recorder::new(Arc::clone(plan), clock, hooks);
+        let recorder = Recorder::new(Arc::clone(plan), clock, hooks, watcher.transcript());
         recorder.lock().milestone(Milestone::RunStarted);
         let programs = Programs::new(Arc::clone(&recorder), watcher);
-        let (output, chaos, paused, threads) = Default::default();
-        let mut runner =
-            Self { recorder, heading, programs, output, chaos, paused, threads, waker, wakeups };
+        let (output, chaos, paused, threads, stuck) = Default::default();
+        let mut runner = Self {
+            recorder,
+            heading,
+            programs,
+            output,
+            chaos,
+            paused,
+            threads,
+            stuck,
+            ports,
+            waker,
+            wakeups,
+        };
         let started = runtime
             .map_err(proxy_failed)
             .and_then(|runtime| runner.start_proxies(runtime, dependencies, params, is_command));
@@ -154,7 +169,7 @@ impl Runner {
     fn listen(&self, proxy: &Proxy, route: Route) -> io::Result<ProxyAddress> {
         let dependency = route.dependency;
         let upstream_url = route.address().map_or(IN_PROCESS_URL.to_owned(), ToString::to_string);
-        let addr = proxy.listen(route)?;
+        let addr = proxy.listen(route, self.ports.as_deref())?;
         let planned = &self.recorder.plan.dependencies[dependency];
         let scheme = if planned.transport == Transport::Tcp { "tcp" } else { "http" };
         let url = format!("{scheme}://{addr}");
@@ -232,7 +247,8 @@ impl Runner {
         match self.watch() {
             true => self.threads.push(worker),
             // An async workload is dropped at its next await. A stuck thread is left behind.
-            false => worker.wait(TIME_TO_STOP),
+            false if worker.ends_within(TIME_TO_STOP) => worker.wait(TIME_TO_STOP),
+            false => self.stuck = Some(worker),
         }
         Ok(())
     }
@@ -261,6 +277,7 @@ impl Runner {
         }
         self.recorder.lock().freeze();
         self.programs.stop_dependencies();
+        self.pass_ports_on();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
         let unmet = hosts.flat_map(MockHost::unmet_expectations);
         let mut log = self.recorder.lock().finish(unmet.collect())?;
@@ -271,6 +288,15 @@ impl Runner {
             (*stdout, *stderr) = output;
         }
         Ok(log)
+    }
+
+    fn pass_ports_on(&self) {
+        let Some(ports) = &self.ports else { return };
+        self.chaos.iter().for_each(|chaos| chaos.0.proxy.stop_listening());
+        // A thread that goes on retrying would send its requests into the next run.
+        if self.stuck.as_ref().is_some_and(|worker| !worker.ends_within(THREAD_GRACE)) {
+            ports.give_up();
+        }
     }
 }
 

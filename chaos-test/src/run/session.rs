@@ -49,7 +49,8 @@ impl Session {
         require(!tokio_is_paused(), "clock", problem)?;
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
         let watcher = Arc::new(NoWatcher);
-        let runner = Runner::start(&plan, dependencies.next()?, params, heading, watcher, false)?;
+        let runner =
+            Runner::start(&plan, dependencies.next()?, params, heading, watcher, false, None)?;
         let Some(chaos) = runner.chaos.clone() else {
             let cause = runner.finish()?.run_error.clone();
             return Err(Error::failed(cause.map(|(_, message)| message).unwrap_or_default()));

@@ -15,6 +15,7 @@ use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptRecord, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
 use crate::plan::{Clock, Error, Plan, Reason};
+use crate::proxy::KeptPorts;
 use crate::report::{Heading, Report};
 use crate::workload::worker::lock;
 
@@ -47,19 +48,22 @@ impl Setup {
 
     /// One run with fresh dependencies, under this setup's plan or one made from it. Not judged.
     pub(crate) fn trial(&self, plan: &Arc<Plan>, workload: &Workload) -> Result<Arc<Log>, Error> {
-        self.watched_trial(plan, workload, self.heading(workload), Arc::new(NoWatcher))
+        self.watched_trial(plan, workload, self.heading(workload), Arc::new(NoWatcher), None)
     }
 
-    fn watched_trial(
+    /// Without `ports`, its proxies listen on free ones.
+    pub(crate) fn watched_trial(
         &self,
         plan: &Arc<Plan>,
         workload: &Workload,
         heading: Heading,
         watcher: Arc<dyn Watcher>,
+        ports: Option<Arc<KeptPorts>>,
     ) -> Result<Arc<Log>, Error> {
         let (dependencies, params) = (self.dependencies.next()?, self.params.clone());
         let is_command = matches!(workload, Workload::Command(_));
-        let mut runner = Runner::start(plan, dependencies, params, heading, watcher, is_command)?;
+        let mut runner =
+            Runner::start(plan, dependencies, params, heading, watcher, is_command, ports)?;
         runner.run(workload);
         runner.finish()
     }
@@ -86,7 +90,8 @@ impl Setup {
     ) -> Result<Report, Error> {
         let watched = |plan: &Arc<Plan>| {
             let heading = Heading { started_at: SystemTime::now(), ..heading.clone() };
-            let log = self.watched_trial(plan, workload, heading.clone(), Arc::clone(&watcher));
+            let log =
+                self.watched_trial(plan, workload, heading.clone(), Arc::clone(&watcher), None);
             log.map(|log| (heading, log))
         };
         self.validate_workload(workload)?;

@@ -1,7 +1,10 @@
 //! Lets a caller follow a run's log and its programs' output while the run goes on.
 
+use std::sync::Arc;
+
 use crate::log::Log;
 use crate::plan::Plan;
+use crate::proxy::Transcript;
 use crate::report::Heading;
 use crate::workload::process::{Captured, Sink, Stream};
 
@@ -19,6 +22,11 @@ pub(crate) trait Watcher: Send + Sync {
 
     /// The program has ended, and this is what it wrote.
     fn closed(&self, _stream: &Stream, _captured: &Captured) {}
+
+    /// Where the run's requests and replies are copied to, if anywhere.
+    fn transcript(&self) -> Option<Arc<Transcript>> {
+        None
+    }
 }
 
 pub(super) struct NoWatcher;

@@ -59,8 +59,12 @@ impl Worker {
         Ok(Self { thread, done })
     }
 
+    pub(crate) fn ends_within(&self, limit: Duration) -> bool {
+        self.done.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected)
+    }
+
     pub(crate) fn wait(self, limit: Duration) {
-        if self.done.recv_timeout(limit) == Err(RecvTimeoutError::Disconnected) {
+        if self.ends_within(limit) {
             _ = self.thread.join();
         }
     }

@@ -161,8 +161,9 @@ fn the_message_shows_the_grid_and_each_cause() {
     let explore = only([Fault::http_error(503), Fault::http_error(400), Fault::stream_cut(1)]);
     let report = crate::planted::explore(Bug::MakesAFreshKeyEachAttempt, Target::any(), explore);
     let text = report.to_string();
-    let is_steady =
-        |line: &&str| !["  -->", "  events", "  page"].iter().any(|at| line.starts_with(at));
+    let is_steady = |line: &&str| {
+        !["  -->", "  events", "  cells", "  page"].iter().any(|at| line.starts_with(at))
+    };
     insta::assert_snapshot!(text.lines().filter(is_steady).collect::<Vec<_>>().join("\n"));
 }
 

@@ -99,7 +99,14 @@ fn run_cell(
         experiment = experiment.dry_run(true);
     }
     if cell.exploration().is_some() {
-        return explore_into(experiment, cell, workload, &args.output_dir, ProgressBar::hidden());
+        return explore_into(
+            experiment,
+            cell,
+            workload,
+            &args.output_dir,
+            false,
+            ProgressBar::hidden(),
+        );
     }
     let setup = experiment.into_setup()?;
     let heading = setup.heading(workload);

@@ -46,11 +46,13 @@ pub(super) fn answer(
         recorder.lock().note_secret(secret);
     }
     let busy = recorder.busy();
+    let copy = recorder.transcript.as_ref().map(|transcript| transcript.begin_request(&head));
     let reading = RequestReading::new(route.dependency, head, arrival.connected.is_none());
-    let mut upload = Upload::new(recorder, &connection.state, arrival, reading, incoming);
+    let mut upload = Upload::new(recorder, &connection.state, arrival, reading, incoming, copy);
     async move {
         let admitted = upload.admit(&guard).await;
         drop(busy);
+        let id = admitted.as_ref().map(|admitted| admitted.attempt.id);
         let outcome = match admitted {
             // A connection fault has kept it from the upstream, and decides how it ends.
             Some(Admitted { attempt: _attempt, info, .. }) if guard.is_lost() => {
@@ -66,7 +68,11 @@ pub(super) fn answer(
             None => Outcome::Abort(Abort::Request),
         };
         let (how, by) = match outcome {
-            Outcome::Reply(response) => return Ok(guard.follow(response)),
+            Outcome::Reply(response) => {
+                let transcript = connection.context.recorder.transcript.as_ref().zip(id);
+                let copy = transcript.map(|(transcript, id)| transcript.begin_reply(id, &response));
+                return Ok(guard.follow(response, copy));
+            }
             Outcome::Upgrade(mut head, attempt) => {
                 guard.replied(head.status(), head.body());
                 let server = hyper::upgrade::on(&mut head);

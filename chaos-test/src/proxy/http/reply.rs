@@ -13,6 +13,7 @@ use super::state::SharedState;
 use crate::log::{AttemptEvent, AttemptId, Moment};
 use crate::proxy::executor::ReplyBody;
 use crate::proxy::peers::{Peer, Peers};
+use crate::proxy::transcript::MessageCopy;
 
 /// The line end after a chunk, and the empty chunk that ends a body.
 const CHUNKED_FRAMING: u64 = 7;
@@ -70,9 +71,13 @@ impl RequestGuard {
     }
 
     /// Follows a reply to its end.
-    pub(super) fn follow(self, response: Response<ReplyBody>) -> Response<Reply> {
+    pub(super) fn follow(
+        self,
+        response: Response<ReplyBody>,
+        copy: Option<MessageCopy>,
+    ) -> Response<Reply> {
         self.replied(response.status(), response.body());
-        response.map(|body| Reply { body, guard: Some(self), yielded: 0, error: None })
+        response.map(|body| Reply { body, guard: Some(self), copy, yielded: 0, error: None })
     }
 
     fn note_first_data(&self) {
@@ -94,6 +99,7 @@ impl Drop for RequestGuard {
 pub(super) struct Reply {
     body: ReplyBody,
     guard: Option<RequestGuard>,
+    copy: Option<MessageCopy>,
     yielded: u64,
     /// It would make hyper drop what is still queued, so it waits until all of that is written.
     error: Option<io::Error>,
@@ -107,13 +113,17 @@ impl Body for Reply {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let Self { body, guard: Some(guard), yielded, error } = self.get_mut() else {
+        let Self { body, guard: Some(guard), copy, yielded, error } = self.get_mut() else {
             return Poll::Ready(None);
         };
         if error.is_none() {
             match ready!(Pin::new(body).poll_frame(cx)).transpose() {
                 Ok(frame) => {
-                    let size = frame.as_ref().and_then(Frame::data_ref).map_or(0, Bytes::len);
+                    let data = frame.as_ref().and_then(Frame::data_ref);
+                    if let Some((copy, data)) = copy.as_ref().zip(data) {
+                        copy.append(data);
+                    }
+                    let size = data.map_or(0, Bytes::len);
                     if guard.http2 && *yielded == 0 && size > 0 {
                         guard.note_first_data();
                     }

@@ -21,6 +21,7 @@ use crate::proxy::Recorder;
 use crate::proxy::clock::RealTimer;
 use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 use crate::proxy::tasks::spawn;
+use crate::proxy::transcript::MessageCopy;
 use crate::tolerances::{SIZED_UPLOAD_PAUSE, TIME_TO_ANSWER, UPLOAD_PAUSE};
 
 pub(super) struct Upload {
@@ -30,6 +31,7 @@ pub(super) struct Upload {
     gathered: VecDeque<Frame<Bytes>>,
     /// Boxed, since an upload is moved many times on its way.
     reading: Box<RequestReading>,
+    copy: Option<MessageCopy>,
     recorder: Arc<Recorder>,
     logged: Logged,
     connection: SharedState,
@@ -62,12 +64,14 @@ impl Upload {
         arrival: Arrival,
         reading: Box<RequestReading>,
         incoming: Incoming,
+        copy: Option<MessageCopy>,
     ) -> Self {
         let mut upload = Self {
             size: incoming.size_hint(),
             incoming,
             gathered: VecDeque::new(),
             reading,
+            copy,
             recorder: Arc::clone(recorder),
             logged: Logged::NotYet(arrival),
             connection: connection.clone(),
@@ -105,6 +109,9 @@ impl Upload {
             false => self.recorder.admit(new).ok()?,
         };
         guard.admitted(attempt.id);
+        if let Some((transcript, copy)) = self.recorder.transcript.as_ref().zip(self.copy.clone()) {
+            transcript.admit_request(attempt.id, copy);
+        }
         let is_grpc = info.dialect == Dialect::Grpc;
         self.duplex = !self.reading.has_ended()
             && (self.paused || is_grpc || self.connection.lock().is_faulted());
@@ -171,6 +178,7 @@ impl Upload {
         let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx)).transpose()?;
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
             self.reading.push(data);
+            self.copy.iter().for_each(|copy| copy.append(data));
         }
         if frame.is_none() || self.incoming.is_end_stream() {
             self.reading.end();

@@ -17,8 +17,8 @@ use writer::Phase;
 pub(super) use writer::RunOver;
 pub(crate) use writer::{Hooks, LogWriter};
 
-use super::RunClock;
 use super::lock::lock;
+use super::{RunClock, Transcript};
 use crate::inject::Decision;
 use crate::log::{AttemptId, Log, Moment};
 use crate::plan::Plan;
@@ -27,6 +27,8 @@ use crate::tolerances::{LONGEST_DRAIN, QUIET_TURNS};
 pub(crate) struct Recorder {
     pub(crate) plan: Arc<Plan>,
     pub(crate) clock: RunClock,
+    /// Set if requests and replies are to be copied.
+    pub(super) transcript: Option<Arc<Transcript>>,
     writer: Mutex<LogWriter>,
     phase: watch::Receiver<Phase>,
     /// Pieces of work whose outcome the log still lacks.
@@ -47,11 +49,24 @@ impl Drop for Busy {
 }
 
 impl Recorder {
-    pub(crate) fn new(plan: Arc<Plan>, clock: RunClock, hooks: Hooks) -> Arc<Self> {
+    pub(crate) fn new(
+        plan: Arc<Plan>,
+        clock: RunClock,
+        hooks: Hooks,
+        transcript: Option<Arc<Transcript>>,
+    ) -> Arc<Self> {
         let ((sender, phase), changed) = (watch::channel(Phase::Running), Arc::default());
         let writer =
             LogWriter::new(Arc::clone(&plan), clock.clone(), hooks, sender, Arc::clone(&changed));
-        Arc::new(Self { plan, clock, writer: writer.into(), phase, busy: 0.into(), changed })
+        Arc::new(Self {
+            plan,
+            clock,
+            transcript,
+            writer: writer.into(),
+            phase,
+            busy: 0.into(),
+            changed,
+        })
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, LogWriter> {

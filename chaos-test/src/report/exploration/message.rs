@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::rows::{Grid, KnownRow, Mark};
-use super::{Exploration, ExploredFailure, Note, PAGE_FILE};
+use super::{CELLS_FOLDER, Exploration, ExploredFailure, Note, PAGE_FILE};
 use crate::plan::label::counted;
 use crate::plan::{Reason, Verdict};
 use crate::report::{Report, message, printable};
@@ -45,6 +45,8 @@ pub(in crate::report) fn render(report: &Report, exploration: &Exploration) -> S
     footer.extend(unmet.map(|wanted| ("expected", format!("a plan that always gets {wanted}"))));
     footer.extend(exploration.notes.iter().map(|note| ("note", printable(&note.to_string()))));
     footer.extend(message::pointers(report));
+    let cells = saved(report, CELLS_FOLDER).filter(|_| !exploration.cells.is_empty());
+    footer.extend(cells.map(|path| ("cells", path)));
     footer.extend(saved(report, PAGE_FILE).map(|path| ("page", path)));
     text + &message::labelled(footer)
 }

@@ -1,5 +1,7 @@
 //! What an exploration found.
 
+pub(crate) mod cell;
+pub(crate) mod columns;
 mod message;
 mod objection;
 pub(crate) mod paste;
@@ -8,13 +10,15 @@ mod words;
 
 pub(super) use message::render;
 pub(crate) use objection::Objection;
-use rows::{Confirmation, Coverage, Grid, KnownRow};
+use rows::{CellRow, Confirmation, Coverage, Grid, KnownRow};
 
 use super::{Finding, Report, printable};
 use crate::plan::{Error, Expect, Reason, Rule, Verdict};
 
 /// The page's name in the run's folder.
 pub(crate) const PAGE_FILE: &str = "report.html";
+/// Holds the run behind each cell of the grid.
+pub(crate) const CELLS_FOLDER: &str = "cells";
 
 /// What [`Explore`](crate::Explore) tried, and what it found.
 ///
@@ -36,6 +40,7 @@ pub(crate) const PAGE_FILE: &str = "report.html";
 pub struct Exploration {
     pub(crate) coverage: Coverage,
     pub(crate) grid: Grid,
+    pub(crate) cells: Vec<CellRow>,
     pub(crate) failures: Vec<ExploredFailure>,
     pub(crate) known: Vec<KnownRow>,
     pub(crate) notes: Vec<Note>,
@@ -86,6 +91,7 @@ pub(crate) enum Note {
     NoHangs,
     NoPairs,
     SharedUpstream,
+    BodiesSaved,
 }
 
 impl Exploration {
@@ -228,6 +234,7 @@ impl Report {
         let nothing = Exploration {
             coverage: Coverage::default(),
             grid: Grid::default(),
+            cells: Vec::new(),
             failures: Vec::new(),
             known: Vec::new(),
             notes: vec![Note::NeverStarted],

@@ -1,5 +1,8 @@
 //! An exploration's counts and grid, as messages show them and `report.json` stores them.
 
+use std::fmt;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Reason;
@@ -73,6 +76,29 @@ pub(crate) struct GridRow {
     pub(crate) fault: String,
     /// One for each call. Null where the fault is not for that kind of call.
     pub(crate) marks: Vec<Option<Mark>>,
+}
+
+/// The run behind one cell. `report.json` gets neither the workload's words nor a body.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CellRow {
+    /// Its place in the grid, counted from 1.
+    pub(crate) call: usize,
+    pub(crate) row: usize,
+    /// Holds the timeline and the output. The path is from the run's folder.
+    pub(crate) file: String,
+    pub(crate) timeline: String,
+    #[serde(skip)]
+    pub(crate) output: String,
+    /// Each request and reply with its file's name, if bodies are saved.
+    #[serde(skip)]
+    pub(crate) messages: Arc<[(String, Vec<u8>)]>,
+}
+
+impl fmt::Debug for CellRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CellRow").field("file", &self.file).finish_non_exhaustive()
+    }
 }
 
 /// How a plan ended. A number is that of a failure or a `known` entry, counted from 1.

@@ -132,6 +132,7 @@ impl fmt::Display for Note {
             Self::NoHangs => "no hang was tried: that takes the virtual clock or hangs_up_within",
             Self::NoPairs => "single faults used up max_runs, so every pair was left out too",
             Self::SharedUpstream => "the runs share an upstream, so they went one at a time",
+            Self::BodiesSaved => "requests and replies were saved, and they may hold secrets",
         })
     }
 }

@@ -1,8 +1,10 @@
 //! The grid of calls by faults, and each failure below it.
 
+use std::collections::HashSet;
+
 use super::markup::Markup;
 use super::{preformatted, run};
-use crate::report::exploration::rows::{Grid, KnownStatus, Mark};
+use crate::report::exploration::rows::{KnownStatus, Mark};
 use crate::report::json::{ExplorationRows, ReportFile};
 
 /// `section` keeps the anchors of several explorations on one page apart.
@@ -10,7 +12,8 @@ pub(super) fn render(html: &mut Markup, file: &ReportFile, rows: &ExplorationRow
     html.element("p", "", rows.coverage.summary());
     html.paragraphs("note", &rows.notes);
     if !rows.grid.rows.is_empty() {
-        grid(html, &rows.grid, section);
+        grid(html, rows, section);
+        cell_runs(html, rows, section);
     }
     for (number, known) in (1..).zip(&rows.known) {
         let badge = if known.status == KnownStatus::Gone { "badge bad" } else { "badge known" };
@@ -43,7 +46,12 @@ fn anchor(section: usize, failure: usize) -> String {
     format!("failure-{section}-{failure}")
 }
 
-fn grid(html: &mut Markup, grid: &Grid, section: usize) {
+fn cell_anchor(section: usize, call: usize, row: usize) -> String {
+    format!("cell-{section}-{call}-{row}")
+}
+
+fn grid(html: &mut Markup, ExplorationRows { grid, cells, .. }: &ExplorationRows, section: usize) {
+    let kept: HashSet<_> = cells.iter().map(|cell| (cell.call, cell.row)).collect();
     html.tag("<div class=\"scroll\"><table class=\"grid\"><tr><td></td>");
     for (number, call) in (1..).zip(&grid.calls) {
         html.tag("<th scope=\"col\">").element("b", "", number).tag(" ");
@@ -54,30 +62,52 @@ fn grid(html: &mut Markup, grid: &Grid, section: usize) {
         html.tag("</th>");
     }
     html.tag("</tr>");
-    for row in &grid.rows {
+    for (number, row) in (1..).zip(&grid.rows) {
         html.tag("<tr><th scope=\"row\">").text(&row.fault).tag("</th>");
-        for mark in &row.marks {
-            cell(html, *mark, section);
+        for (call, mark) in (1..).zip(&row.marks) {
+            let run = kept.contains(&(call, number)).then(|| cell_anchor(section, call, number));
+            match mark {
+                Some(mark) => cell(html, *mark, run, section),
+                None => _ = html.tag("<td></td>"),
+            }
         }
         html.tag("</tr>");
     }
     html.tag("</table></div>").element("p", "key quiet", grid.legend());
+    html.paragraphs("key quiet", cells.first().map(|_| "Select a cell to see its run."));
 }
 
-fn cell(html: &mut Markup, mark: Option<Mark>, section: usize) {
-    match mark {
-        None => html.tag("<td></td>"),
-        Some(mark @ (Mark::Failed(number) | Mark::FailedInPair(number))) => {
-            html.tag("<td class=\"bad\"><a href=\"#").text(anchor(section, number)).tag("\">");
-            html.text(mark.label()).tag("</a></td>")
-        }
-        Some(mark @ (Mark::Recovered | Mark::Resumed)) => html.element("td", "good", mark.label()),
-        Some(mark @ (Mark::GaveUp | Mark::CarriedOn | Mark::FellBack | Mark::Reported)) => {
-            html.element("td", "safe", mark.label())
-        }
-        Some(mark @ (Mark::Known(_) | Mark::KnownInPair(_))) => {
-            html.element("td", "known", mark.label())
-        }
-        Some(mark @ (Mark::NotApplied | Mark::NotRun)) => html.element("td", "quiet", mark.label()),
+/// `run` is the anchor of the cell's own run, if the report has it.
+fn cell(html: &mut Markup, mark: Mark, run: Option<String>, section: usize) {
+    let class = match mark {
+        Mark::Failed(_) | Mark::FailedInPair(_) => "bad",
+        Mark::Known(_) | Mark::KnownInPair(_) => "known",
+        Mark::Recovered | Mark::Resumed => "good",
+        Mark::GaveUp | Mark::CarriedOn | Mark::FellBack | Mark::Reported => "safe",
+        Mark::NotApplied | Mark::NotRun => "quiet",
     };
+    let link = |html: &mut Markup, anchor: &str, text: &str| {
+        html.tag("<a href=\"#").text(anchor).tag("\">").text(text).tag("</a>");
+    };
+    html.tag("<td class=\"").tag(class).tag("\">");
+    match (mark, run) {
+        (Mark::Failed(number) | Mark::FailedInPair(number), run) => {
+            link(html, &anchor(section, number), &mark.label());
+            run.iter().for_each(|run| link(html.tag(" "), run, "run"));
+        }
+        (_, Some(run)) => link(html, &run, &mark.label()),
+        (_, None) => _ = html.text(mark.label()),
+    }
+    html.tag("</td>");
+}
+
+/// The style sheet shows one only while its link is followed.
+fn cell_runs(html: &mut Markup, rows: &ExplorationRows, section: usize) {
+    for cell in &rows.cells {
+        let Some(title) = cell.title(&rows.grid) else { continue };
+        html.tag("<section class=\"cell\" id=\"").text(cell_anchor(section, cell.call, cell.row));
+        html.tag("\">").element("h3", "", title);
+        preformatted(html, &cell.text());
+        html.tag("<p>Saved as ").element("code", "", &cell.file).tag("</p></section>");
+    }
 }

@@ -91,6 +91,7 @@ impl Report {
         Some(ExplorationRows {
             coverage: exploration.coverage,
             grid: exploration.grid.clone(),
+            cells: exploration.cells.clone(),
             failures: failures.collect(),
             known: exploration.known.clone(),
             notes: exploration.notes.iter().map(ToString::to_string).collect(),

@@ -5,7 +5,7 @@ mod build;
 use serde::{Deserialize, Serialize};
 
 use super::events::Parameters;
-use super::exploration::rows::{Confirmation, Coverage, Grid, KnownRow};
+use super::exploration::rows::{CellRow, Confirmation, Coverage, Grid, KnownRow};
 use crate::judge::Handling;
 use crate::plan::{Clock, Reason, Verdict};
 
@@ -222,6 +222,8 @@ pub(crate) struct Artifacts {
 pub(crate) struct ExplorationRows {
     pub(crate) coverage: Coverage,
     pub(crate) grid: Grid,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) cells: Vec<CellRow>,
     pub(crate) failures: Vec<FailureRow>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) known: Vec<KnownRow>,

@@ -1,18 +1,15 @@
-//! Turns the tally into the report: merges and confirms the failures, and draws the grid.
-
-use std::collections::HashMap;
+//! Turns the tally into the report: merges and confirms the failures, and settles the verdict.
 
 use super::Explorer;
 use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
-use crate::log::Log;
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
-use crate::report::exploration::rows::{Confirmation, Grid, GridRow, KnownStatus, Mark};
+use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
 use crate::report::exploration::{Exploration, ExploredFailure, Note, Objection, paste};
-use crate::report::wording::{request_label, varying_note};
+use crate::report::wording::varying_note;
 
 impl Explorer<'_> {
     /// After an early stop nothing more is run, and what has been found is kept.
@@ -65,13 +62,13 @@ impl Explorer<'_> {
             Mark::FailedInPair(group) => Mark::FailedInPair(numbers[group]),
             mark => mark,
         });
-        let grid = self.grid(&baseline.log, marks);
+        let (grid, cells) = self.grid(&baseline.log, &marks.collect::<Vec<_>>(), tally.cells);
         let wanted = match self.plan().expect.outcome {
             Outcome::FailsWith(reason) => Some(reason),
             _ => None,
         };
         let (coverage, known) = (tally.coverage, known.clone());
-        let exploration = Exploration { coverage, grid, failures, known, notes, wanted };
+        let exploration = Exploration { coverage, grid, cells, failures, known, notes, wanted };
         Ok(self.report(&decisive).explored(exploration, &objections))
     }
 
@@ -148,25 +145,13 @@ impl Explorer<'_> {
         if explore.depth > 1 && singles.len() as u64 > explore.max_runs {
             notes.push(Note::NoPairs);
         }
+        if search.saves_bodies {
+            notes.push(Note::BodiesSaved);
+        }
         if search.jobs() < explore.jobs {
             notes.push(Note::SharedUpstream);
         }
         notes
-    }
-
-    fn grid(&self, log: &Log, marks: impl Iterator<Item = Mark>) -> Grid {
-        let plan = self.plan();
-        let calls: Vec<_> = self.in_scope(log).collect();
-        let marks: HashMap<_, _> =
-            self.singles.iter().map(|step| (step.attempt, step.candidate)).zip(marks).collect();
-        let rows = self.catalogue.iter().enumerate().map(|(index, candidate)| GridRow {
-            fault: candidate.label(),
-            marks: calls.iter().map(|call| marks.get(&(*call, index)).copied()).collect(),
-        });
-        Grid {
-            calls: calls.iter().map(|call| request_label(plan, log.attempt(*call))).collect(),
-            rows: rows.filter(|row| row.marks.iter().any(Option::is_some)).collect(),
-        }
     }
 }
 

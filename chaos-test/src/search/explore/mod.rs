@@ -7,6 +7,7 @@
 mod baseline;
 mod catalogue;
 mod conclude;
+mod grid;
 mod known;
 mod ledger;
 mod output;
@@ -20,6 +21,7 @@ mod sweep;
 mod tally;
 mod trial;
 mod undecided;
+mod witness;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -32,6 +34,7 @@ use trial::EarlyStop;
 
 use crate::log::Log;
 use crate::plan::{Error, Explore, Plan, Target};
+use crate::proxy::{KeptPorts, Room};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::run::{Setup, Workload};
@@ -46,6 +49,8 @@ pub(crate) struct Search {
     pub(crate) shares_an_upstream: bool,
     /// Set if the experiment came from a scenario.
     pub(crate) writer: Option<Box<dyn ScenarioWriter>>,
+    /// Each cell keeps its requests and replies.
+    pub(crate) saves_bodies: bool,
 }
 
 /// Told after each run how many are done, how many are known to be due, and how many have failed.
@@ -65,6 +70,10 @@ struct Explorer<'a> {
     /// Each single, by its key, with each `known` entry that has accepted a finding of its run.
     known_alone: Mutex<HashSet<(u64, usize)>>,
     started: Instant,
+    /// Set if the runs go one at a time.
+    ports: Option<Arc<KeptPorts>>,
+    /// Set if bodies are saved.
+    room: Option<Room>,
 }
 
 impl Explorer<'_> {
@@ -94,6 +103,8 @@ impl Search {
             singles,
             known_alone,
             started: Instant::now(),
+            ports: (self.jobs() == 1).then(Arc::default),
+            room: self.saves_bodies.then(Room::default),
         };
         let baseline = match explorer.take_baselines() {
             Ok(baseline) => baseline,

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use super::Search;
 use crate::report::Report;
-use crate::report::exploration::PAGE_FILE;
+use crate::report::exploration::{CELLS_FOLDER, Exploration, PAGE_FILE};
 use crate::report::html::Page;
 use crate::report::json::Artifacts;
 
@@ -22,7 +22,7 @@ impl Search {
         }
     }
 
-    /// Adds the page and each failure's scenario to the report's folder, if it has one.
+    /// Adds the page, the cells and each failure's scenario to the report's folder, if it has one.
     pub(crate) fn save(&self, report: &mut Report) {
         if let Some(Ok(folder)) = &report.heading.folder
             && let Err(cause) = self.write(report, folder)
@@ -37,9 +37,10 @@ impl Search {
         fs::write(folder.join(PAGE_FILE), page.finish())?;
         let failures = folder.join(FAILURES_FOLDER);
         // Under `cargo test` the folder is the same each time, and mended failures must not linger.
-        if failures.is_dir() {
-            fs::remove_dir_all(&failures)?;
+        for stale in [&failures, &folder.join(CELLS_FOLDER)].into_iter().filter(|it| it.is_dir()) {
+            fs::remove_dir_all(stale)?;
         }
+        report.exploration().map_or(Ok(()), |found| write_cells(found, folder))?;
         for failure in report.exploration().iter().flat_map(|found| found.failures()) {
             if let Some((writer, path)) = self.writer.as_ref().zip(failure.scenario.as_ref()) {
                 fs::create_dir_all(&failures)?;
@@ -54,4 +55,18 @@ impl Search {
         }
         Ok(())
     }
+}
+
+fn write_cells(found: &Exploration, folder: &Path) -> io::Result<()> {
+    for cell in &found.cells {
+        let (file, title) = (folder.join(&cell.file), cell.title(&found.grid).unwrap_or_default());
+        fs::create_dir_all(folder.join(CELLS_FOLDER))?;
+        fs::write(&file, format!("{title}\n\n{}", cell.text()))?;
+        let bodies = file.with_extension("");
+        for (name, bytes) in cell.messages.iter() {
+            fs::create_dir_all(&bodies)?;
+            fs::write(bodies.join(name), bytes)?;
+        }
+    }
+    Ok(())
 }

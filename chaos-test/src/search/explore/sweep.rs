@@ -75,8 +75,10 @@ impl Explorer<'_> {
             }
             let trial = self.run_steps(&steps)?;
             on_trial(plan, &trial);
-            let mut tally = lock(tally);
             let is_own = plan.belongs_to(self.search.explore.shard);
+            let cell = (is_own && plan.second.is_none()).then(|| self.cell_run(&trial));
+            let mut tally = lock(tally);
+            tally.cells.extend(cell.map(|run| (plan.first, run)));
             tally.note_coverage(self, &steps, &trial);
             tally.ledger.enter(&steps, &trial, is_own);
             if is_own {

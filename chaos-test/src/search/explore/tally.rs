@@ -1,4 +1,7 @@
-//! What is kept of each run: a count and a mark. Only each cause's smallest plan keeps its log.
+//! What is kept of each run: a count, a mark and some text. Only each cause's smallest plan keeps
+//! its log.
+
+use std::collections::BTreeMap;
 
 use super::Explorer;
 use super::known::Sighting;
@@ -7,6 +10,7 @@ use super::plans::SampledPlan;
 use super::step::Step;
 use super::trial::Trial;
 use crate::plan::Reason;
+use crate::report::exploration::cell::CellRun;
 use crate::report::exploration::rows::{Coverage, Mark};
 
 #[derive(Default)]
@@ -17,6 +21,8 @@ pub(super) struct Tally {
     pub(super) coverage: Coverage,
     /// One for each single. Until the end, a failure's number is an index into `groups`.
     pub(super) marks: Vec<Mark>,
+    /// By the index of a single.
+    pub(super) cells: BTreeMap<usize, CellRun>,
     pub(super) groups: Vec<Group>,
     /// The test's checks, by index, that no run has given enough to judge.
     pub(super) undecided: Vec<usize>,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Explorer;
 use super::known::{Acceptance, Evidence, Sighting};
 use super::step::Step;
+use super::witness::Witness;
 use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
 use crate::log::{Conclusion, Log, WorkloadEnd};
 use crate::plan::{Check, Class, Error, Expect, Fault, Known, Outcome, Plan, Reason, Rule};
@@ -20,6 +21,7 @@ pub(super) struct Trial {
     pub(super) judgement: Judgement,
     /// The violations that are known. They stay in the judgement.
     pub(super) accepted: Vec<Acceptance>,
+    pub(super) witness: Arc<Witness>,
 }
 
 /// Why an exploration ends early.
@@ -70,6 +72,12 @@ impl Trial {
     /// Another log under the same plan. It has yet to be judged.
     pub(super) fn with_log(&self, log: Arc<Log>) -> Self {
         Self { log, ..self.clone() }
+    }
+
+    /// With the findings that are known.
+    pub(super) fn whole_report(&self) -> Report {
+        let Self { heading, plan, log, judgement, .. } = self.clone();
+        Report::judged(heading, plan, log, judgement)
     }
 
     fn evidence<'a>(&'a self, steps: &'a [Step]) -> Evidence<'a> {
@@ -224,9 +232,12 @@ impl Explorer<'_> {
         let setup = &self.search.setup;
         let plan = Arc::new(Plan { rules, expect, ..self.plan.clone() });
         let heading = setup.heading(self.workload);
-        let log = setup.trial(&plan, self.workload)?;
+        // Only a single's run is a cell of the grid.
+        let witness = Arc::new(Witness::new(self.room.clone().filter(|_| plan.rules.len() == 1)));
+        let (watcher, ports) = (Arc::clone(&witness), self.ports.clone());
+        let log = setup.watched_trial(&plan, self.workload, heading.clone(), watcher, ports)?;
         let judgement = judge(&plan, &log, self.baselines_for(&plan));
-        let trial = Trial { heading, plan, log, judgement, accepted: Vec::new() };
+        let trial = Trial { heading, plan, log, judgement, accepted: Vec::new(), witness };
         let interrupted = trial.log.workload_end() == Some(&WorkloadEnd::Interrupted);
         if interrupted || trial.log.run_error.is_some() {
             return Err(EarlyStop::Run(Box::new(trial)));
@@ -238,8 +249,9 @@ impl Explorer<'_> {
     pub(super) fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
         let plan = Arc::new(Plan { expect, ..Plan::clone(&trial.plan) });
         let judgement = judge(&plan, &trial.log, self.baselines_for(&plan));
-        let (heading, log) = (trial.heading.clone(), trial.log.clone());
-        Trial { heading, plan, log, judgement, accepted: Vec::new() }
+        let (heading, log, witness) =
+            (trial.heading.clone(), trial.log.clone(), trial.witness.clone());
+        Trial { heading, plan, log, judgement, accepted: Vec::new(), witness }
     }
 
     /// The trial, had its plan held only the checks at these indices.

@@ -1,0 +1,79 @@
+//! A line of progress now and then, for a log that no progress bar can be drawn in.
+
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::output::Channel;
+use crate::plan::{Brief, secs};
+use crate::report::printable;
+use crate::workload::worker::lock;
+
+const INTERVAL: Duration = secs(10);
+
+/// It has a thread of its own, since one run may outlast the interval. Dropping it ends the lines.
+pub(super) struct Heartbeat {
+    status: Arc<Mutex<String>>,
+    /// The thread ends when the sender is dropped.
+    running: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Heartbeat {
+    /// None if stderr is a terminal.
+    pub(super) fn on_stderr(name: &str) -> Option<Self> {
+        let print = |line| Channel::Stderr.line(line);
+        (!io::stderr().is_terminal()).then(|| Self::start(name, INTERVAL, print))
+    }
+
+    fn start(name: &str, interval: Duration, print: impl Fn(String) + Send + 'static) -> Self {
+        let status = Arc::new(Mutex::new("running with no fault".to_owned()));
+        let (name, latest, started) = (printable(name), Arc::clone(&status), Instant::now());
+        let (sender, ended) = mpsc::channel();
+        let beat = move || {
+            while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                let (took, status) = (secs(started.elapsed().as_secs()), lock(&latest).clone());
+                print(format!("exploring {name} for {}: {status}", Brief(took)));
+            }
+        };
+        // The exploration can do without its progress.
+        let running = thread::Builder::new().spawn(beat).ok().map(|thread| (sender, thread));
+        Self { status, running }
+    }
+
+    pub(super) fn set(&self, done: u64, due: u64, failed: u64) {
+        *lock(&self.status) = format!("{done} of {due} runs done, {failed} failed");
+    }
+}
+
+impl Drop for Heartbeat {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.running.take() {
+            drop(sender);
+            _ = thread.join();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::millis;
+
+    #[test]
+    fn lines_come_while_nothing_happens_and_end_with_it() {
+        let (sender, lines) = mpsc::channel();
+        let heartbeat = Heartbeat::start("a\nb", millis(1), move |line| _ = sender.send(line));
+        let first = lines.recv().unwrap();
+        assert!(
+            first.starts_with("exploring a\\nb for ") && first.ends_with("no fault"),
+            "{first}"
+        );
+        heartbeat.set(2, 5, 1);
+        assert!(lines.iter().any(|line| line.ends_with(": 2 of 5 runs done, 1 failed")));
+        drop(heartbeat);
+        lines.try_iter().for_each(drop);
+        assert_eq!(lines.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+    }
+}

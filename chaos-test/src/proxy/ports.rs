@@ -1,0 +1,52 @@
+//! Ports that outlive a run, so that a URL which a workload has cached stays good.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Mutex;
+
+use tokio::net::{TcpListener, TcpSocket};
+
+use super::link;
+use super::listener::ANY_PORT;
+use super::lock::lock;
+
+/// One for each dependency, by index. They serve one run at a time.
+#[derive(Default)]
+pub(crate) struct KeptPorts(Mutex<BTreeMap<usize, Port>>);
+
+struct Port {
+    address: SocketAddr,
+    /// Bound and not listening, so that the port is handed to no one else between two runs.
+    holder: Option<TcpSocket>,
+}
+
+impl KeptPorts {
+    /// Listens where the last run did. If that port is lost, the run gets another.
+    pub(super) fn listen(&self, dependency: usize) -> io::Result<TcpListener> {
+        let mut ports = lock(&self.0);
+        if let Some(Ok(listener)) = ports.get_mut(&dependency).map(Port::listen) {
+            return Ok(listener);
+        }
+        let holder = link::bind(ANY_PORT)?;
+        let mut port = Port { address: holder.local_addr()?, holder: Some(holder) };
+        let listener = port.listen()?;
+        ports.insert(dependency, port);
+        Ok(listener)
+    }
+
+    /// Gives the next run new ports.
+    pub(crate) fn give_up(&self) {
+        lock(&self.0).clear();
+    }
+}
+
+impl Port {
+    fn listen(&mut self) -> io::Result<TcpListener> {
+        // Not every system lets a listener share its port with the holder.
+        link::listen(self.address).or_else(|_| {
+            self.holder = None;
+            link::listen(self.address)
+        })
+    }
+}
