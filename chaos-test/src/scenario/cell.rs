@@ -76,7 +76,9 @@ impl Cell {
 
     /// An error from running the cell, at its key if the file has it.
     pub(crate) fn invalid(&self, error: &Error) -> Invalid {
-        self.file.invalid(Node { span: None, ..self.root.clone() }.plan_problem(error))
+        let has_the_key = |map: &&Node| error.key().is_some_and(|key| map.entry(key).is_some());
+        let map = self.root.get("explore").filter(has_the_key).unwrap_or(&self.root);
+        self.file.invalid(Node { span: None, ..map.clone() }.plan_problem(error))
     }
 
     /// The error for a workload that is none of those registered.

@@ -13,6 +13,7 @@ fn main() -> ExitCode {
     match env::var("FIXTURE_ROLE").as_deref() {
         Ok("cli") => chaos_test::cli_main(),
         Ok("client") => careless_client(),
+        Ok("chatty") => chatty_client(),
         _ => Suite::new(env::var("FIXTURE_FOLDER").expect("a suite needs its folder"))
             .workload("answer", async |chaos: Chaos| {
                 let bug = chaos.params();
@@ -35,4 +36,21 @@ fn careless_client() -> ExitCode {
         Ok(_) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }
+}
+
+/// Retries a broken connection once, and prints what it should not.
+fn chatty_client() -> ExitCode {
+    let [url, token, unsent] =
+        ["CHAOS_TEST_URL", "TOKEN", "UNSENT"].map(|name| env::var(name).expect("it is set"));
+    let client = reqwest::blocking::Client::new();
+    let send = || client.post(format!("{url}/pay")).bearer_auth(&token).body("five-euros").send();
+    let reply = send().or_else(|_| send()).expect("the retry has no fault");
+    let status = reply.status();
+    reply.text().expect("no fault breaks the body");
+    if !status.is_success() {
+        eprintln!("refused with {status}");
+        return ExitCode::FAILURE;
+    }
+    println!("<b>{token} {unsent}</b> got {status}");
+    ExitCode::SUCCESS
 }

@@ -68,6 +68,22 @@ async fn grid(chaos: Chaos) -> anyhow::Result<()> {
     Ok(())
 }
 
+#[chaos_test(
+    clock = Clock::Virtual,
+    matrix(stream = [true, false], fault = [reset = Fault::http_reset()], model = ["small", "large"]),
+)]
+async fn parameters_get_their_axes(model: &str, chaos: Chaos, stream: bool) -> anyhow::Result<()> {
+    let name = std::thread::current().name().unwrap().to_owned();
+    assert!(name.ends_with(&format!("::stream_{stream}::reset::{model}")), "{name}");
+    lookup(chaos).await.map(drop)
+}
+
+/// As keys, these would be refused: one is given twice, and the other has the wrong type.
+#[chaos_test(seed = 1, matrix(seed = [7], timeout = [soon = String::from("soon")]))]
+fn a_parameter_wins_over_a_key(seed: u8, timeout: String) {
+    assert_eq!((seed, timeout.as_str()), (7, "soon"));
+}
+
 /// Doc comments pass through.
 #[chaos_test(matrix(dry_run = [true, false], clock = [Clock::Real]))]
 #[ignore = "it shows that `ignore` reaches each cell"]

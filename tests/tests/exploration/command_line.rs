@@ -1,7 +1,6 @@
 //! `chaos-test explore`.
 
 use std::fs;
-use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -17,10 +16,6 @@ fn scenario(faults: &str) -> Folder {
 
 const ERROR_AND_RESET: &str = "{ type: http_error, status_code: 503 }, { type: http_reset }";
 
-fn run_folder(folder: &Folder) -> PathBuf {
-    fs::read_dir(folder.join("out")).unwrap().next().unwrap().unwrap().path()
-}
-
 #[test]
 fn it_saves_a_scenario_that_fails_alike_and_a_report_that_inspect_reads() {
     let folder = scenario(ERROR_AND_RESET);
@@ -34,7 +29,7 @@ fn it_saves_a_scenario_that_fails_alike_and_a_report_that_inspect_reads() {
     );
     assert_says(&text, "rerun     chaos-test explore careless.yaml");
 
-    let saved = run_folder(&folder);
+    let saved = folder.only_run();
     let replay = saved.join("failures/1-recovery_not_observed.yaml");
     let (status, again) = printed(folder.cli("run").arg(replay));
     assert_eq!(status, 1, "{again}");
@@ -59,7 +54,7 @@ fn a_clean_exploration_exits_0_and_its_flags_win_over_the_file() {
     assert_eq!(status, 0, "{text}");
     assert_says(&text, "1 run at depth 2 in shard 1 of 1: 1 gave up; 1 plan was left out");
     assert_says(&text, "explore careless.yaml --depth 2 --max-runs 1 --shard 1/1");
-    assert_eq!(printed(folder.cli("inspect").arg(run_folder(&folder))).0, 0);
+    assert_eq!(printed(folder.cli("inspect").arg(folder.only_run())).0, 0);
 }
 
 #[test]
@@ -110,7 +105,7 @@ fn bad_input_exits_2() {
 #[cfg(unix)]
 #[track_caller]
 fn assert_the_first_failure_is_kept(folder: &Folder) {
-    let saved = run_folder(folder);
+    let saved = folder.only_run();
     assert!(saved.join("failures/1-recovery_not_observed.yaml").is_file());
     assert_eq!(printed(folder.cli("inspect").arg(saved)).0, 0);
 }

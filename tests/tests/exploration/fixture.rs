@@ -22,6 +22,11 @@ impl Folder {
         std::fs::write(self.join(name), text).unwrap();
     }
 
+    /// The folder of the one run that was given `--output-dir out`.
+    pub fn only_run(&self) -> PathBuf {
+        std::fs::read_dir(self.join("out")).unwrap().next().unwrap().unwrap().path()
+    }
+
     /// A `Suite` of the scenarios in `folder`, with the planted agent as its workload.
     pub fn suite(&self, folder: &str) -> Command {
         let mut command = self.command("suite");

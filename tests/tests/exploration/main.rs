@@ -2,6 +2,7 @@
 
 mod agent;
 mod bad_input;
+mod cells;
 mod command_line;
 mod fixture;
 mod judging;
@@ -12,3 +13,5 @@ mod must_survive;
 mod pasted;
 mod planning;
 mod planted;
+mod ports;
+mod scenario_keys;

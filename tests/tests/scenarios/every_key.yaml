@@ -103,6 +103,15 @@ workload: lookup
 explore: { depth: 2, max_runs: 9, jobs: 2, shards: 2, target: /a, faults: [{ type: http_reset }] }
 ---
 workload: lookup
+explore:
+  budget: 90s
+  skip: [/a]
+  without: [http_hang, { type: http_reset }]
+  with: [{ type: http_disconnect }]
+  must_survive: [{ target: /b, faults: [http_disconnect] }]
+  known: [{ finding: NO_TIMEOUT, target: /c, why: old, faults: [{ type: http_hang }] }]
+---
+workload: lookup
 dependency:
   type: mock
   routes:

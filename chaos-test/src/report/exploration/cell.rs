@@ -11,6 +11,8 @@ use crate::report::{Report, message, printable, wording};
 
 /// Of a longer output, this many lines are kept at each end.
 const LINES_AT_AN_END: usize = 50;
+/// How much of a line is searched for secrets. Far less is shown, so none is cut in two.
+const LONGEST_LINE: usize = 64 << 10;
 const DEEPEST_INDENT: usize = 40;
 
 /// A run that has yet to be given its place in the grid. The fields are those of a `CellRow`.
@@ -41,7 +43,8 @@ pub(crate) fn excerpt(name: &str, output: &str, secrets: &[String]) -> String {
     for (index, line) in output.lines().enumerate() {
         if !middle.contains(&index) {
             let indent = 4 + (line.len() - line.trim_start().len()).min(DEEPEST_INDENT);
-            _ = writeln!(text, "{:indent$}{}", "", quote(line, secrets));
+            let end = line.char_indices().nth(LONGEST_LINE).map_or(line.len(), |(at, _)| at);
+            _ = writeln!(text, "{:indent$}{}", "", quote(&line[..end], secrets));
         } else if index == middle.start {
             _ = writeln!(text, "    ... {}", counted(middle.len(), "more line", "more lines"));
         }

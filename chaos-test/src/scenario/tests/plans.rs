@@ -285,6 +285,32 @@ fn explore_reads_as_its_builder() {
 }
 
 #[test]
+fn the_lists_under_explore_read_as_their_methods() {
+    let cell = with(
+        "explore:
+  budget: 90s
+  skip: [/a, { tool: b }]
+  without: [{ type: http_error, status_code: 400 }]
+  with: [{ type: http_disconnect }]
+  must_survive: [{ target: /c }, { target: /d, faults: [{ type: http_reset }] }]
+  known:
+    - { finding: NO_TIMEOUT, target: /e, why: old }
+    - { finding: TOO_SLOW, target: /f, why: new, faults: [{ type: http_hang }] }",
+    );
+    let explore = Explore::standard()
+        .budget(secs(90))
+        .skip("/a")
+        .skip(Target::any().tool("b"))
+        .without(Fault::http_error(400))
+        .with(Fault::http_disconnect())
+        .must_survive("/c", [])
+        .must_survive("/d", [Fault::http_reset()])
+        .known(Reason::NoTimeout, "/e", "old")
+        .known_under(Reason::TooSlow, "/f", [Fault::http_hang()], "new");
+    assert_eq!(cell.exploration().unwrap().explore, explore);
+}
+
+#[test]
 fn what_agent_chaos_lets_pass_is_valid() {
     let cell = cell(
         "schema_version: 1\nname: lax\n\
