@@ -84,31 +84,38 @@ fn save_bodies_keeps_requests_and_replies_beside_the_reports_and_warns() {
     }
 }
 
-#[test]
-fn a_long_run_keeps_the_fault_and_both_ends_of_the_output() {
-    let workload = async |chaos: Chaos| {
-        let client = reqwest::Client::new();
-        for id in 1..=60 {
-            let sent = client.get(format!("{}/item/{id}", chaos.url())).send().await;
-            let lines = (1..=300).map(|line| format!("line {line}\n"));
-            assert!(sent.is_ok(), "{}", String::from_iter(lines));
-        }
-    };
-    let experiment = virtually().target("/item/30").explore(only([Fault::http_reset()]));
-    let text = experiment.run(workload).unwrap().to_string();
-    let cells = text.lines().find_map(|line| line.strip_prefix("  cells")).unwrap().trim();
-    let cell = read(PathBuf::from(cells).join("1-1-http_reset.txt"));
-    for part in ["[WORKLOAD_PANICKED]", "line 50\n    ... 200 more lines\n    line 251\n"] {
-        assert_says(&cell, part);
-    }
+/// A test's folder is written only if it fails.
+fn cell_of(failed: &Report, name: &str) -> String {
+    let text = failed.to_string();
+    let cells = text.lines().find_map(|line| line.strip_prefix("  cells")).unwrap();
+    read(PathBuf::from(cells.trim()).join(name))
+}
 
-    let paths: Vec<_> = (1..=60).map(|id| &*format!("/item/{id}").leak()).collect();
-    let paths = &*paths.leak();
-    let expect = Expect::ends_safely().finishes_within(millis(5));
-    let experiment = virtually().expect(expect).target("/item/30");
-    let slow = experiment.explore(only([Fault::http_latency(secs(1))]));
-    let report = slow.run(move |chaos| get_each(chaos, Policy::SOUND, paths)).unwrap();
-    assert_says(&report, "  30    0ms  GET /item/30");
+#[test]
+fn a_long_output_keeps_both_its_ends() {
+    let workload = async |chaos: Chaos| {
+        let lines = (1..=300).map(|line| format!("line {line}\n"));
+        assert!(reqwest::get(chaos.url()).await.is_ok(), "{}", String::from_iter(lines));
+    };
+    let report = virtually().explore(only([Fault::http_reset()])).run(workload).unwrap();
+    let cell = cell_of(&report, "1-1-http_reset.txt");
+    assert_says(&cell, "finding   the workload panicked [WORKLOAD_PANICKED]");
+    assert_says(&cell, "line 50\n    ... 200 more lines\n    line 251\n");
+}
+
+#[test]
+fn a_long_timeline_keeps_the_fault() {
+    let workload = async |chaos: Chaos| {
+        for id in 1..=60 {
+            get_each(chaos.clone(), Policy::SOUND, &[&format!("/item/{id}")]).await?;
+        }
+        anyhow::Ok(())
+    };
+    let experiment = virtually().expect(Expect::ends_safely().finishes_within(millis(5)));
+    let slow = experiment.target("/item/30").explore(only([Fault::http_latency(secs(1))]));
+    let cell = cell_of(&slow.run(workload).unwrap(), "1-1-http_latency.txt");
+    assert_says(&cell, "  30    0ms  GET /item/30");
+    assert_says(&cell, "more requests");
 }
 
 #[test]
