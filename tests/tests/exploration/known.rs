@@ -81,7 +81,7 @@ fn a_finding_that_one_fault_causes_at_two_calls_needs_both_entries() {
     let workload = async |chaos: Chaos| {
         let client = reqwest::Client::new();
         let both = async || {
-            for path in ["/mail", "/pay"] {
+            for path in ["/pay/1", "/pay/2"] {
                 client.post(chaos.url() + path).send().await?;
             }
             Ok::<_, reqwest::Error>(())
@@ -90,15 +90,15 @@ fn a_finding_that_one_fault_causes_at_two_calls_needs_both_entries() {
     };
     let run = |explore| {
         let experiment = virtually().expect(Expect::ends_safely().at_most_once("POST /*"));
-        experiment.target("/pay").explore(explore).run(workload).unwrap()
+        experiment.target("/pay/2").explore(explore).run(workload).unwrap()
     };
-    let one = only([Fault::http_lost_response()]).known(Reason::DuplicateEffect, "/pay", "old");
+    let one = only([Fault::http_lost_response()]).known(Reason::DuplicateEffect, "/pay/2", "old");
     let report = run(one.clone());
     assert_findings(&report, &[Reason::DuplicateEffect]);
-    assert_says(report.findings()[0].message(), "POST /mail");
+    assert_says(report.findings()[0].message(), "POST /pay/1");
     let entry = found(&report).failures()[0].known_entry();
-    assert!(entry.contains("\"POST /mail\"") && !entry.contains("/pay"), "{entry}");
-    run(one.known(Reason::DuplicateEffect, "/mail", "old")).assert();
+    assert!(entry.contains("\"POST /pay/1\"") && !entry.contains("/pay/2"), "{entry}");
+    run(one.known(Reason::DuplicateEffect, "/pay/1", "old")).assert();
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Evidence<'_> {
         if hit.is_empty() { all.collect() } else { hit }
     }
 
-    /// Where the violation shows, if its step caused the same finding on another route too. An
+    /// Where the violation shows, if its step caused the same finding at another path too. An
     /// entry for the faulted call is then not enough, or a second such bug would hide behind it.
     fn one_of_several(&self, violation: &Violation) -> Option<AttemptId> {
         let (own, blamed) = (*violation.attempts.last()?, self.suspects(violation).pop());
@@ -63,7 +63,8 @@ impl Evidence<'_> {
         let is_elsewhere = |other: &Violation| {
             other.reason() == violation.reason()
                 && other.attempts.last().is_some_and(|id| {
-                    !request(*id).is_on_the_route_of(request(own))
+                    let (ours, theirs) = (request(own), request(*id));
+                    !(theirs.is_on_the_route_of(ours) && theirs.path == ours.path)
                         && self.suspects(other).pop() == blamed
                 })
         };
