@@ -48,7 +48,7 @@ fn every_report_shows_a_known_finding_as_text() {
     let line = "RECOVERY_NOT_OBSERVED at /customer/* under http_error (found by 2 plans): ";
     let saved = folder.only_run();
     let inspected = printed(folder.cli("inspect").arg(&saved)).1;
-    for text in [text, inspected, printed(&mut folder.suite(".").arg("--exact").arg("a")).1] {
+    for text in [text, inspected, printed(folder.suite(".").arg("--exact").arg("a")).1] {
         assert_says(text, &format!("{line}<i>old</i>"));
     }
     for name in ["a.html", "a.xml"] {
