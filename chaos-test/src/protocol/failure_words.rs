@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::http::MALFORMED_JSON;
 
 /// The list is generous, since a sign counts only if the same result lacks it with no fault.
-const WORDS: &str = "aborted, broken, canceled, cancelled, cannot, can't, closed, could not, \
+const WORDS: &str = "aborted, auth required, authentication required, not authorized, \
+    unauthenticated, broken, canceled, cancelled, cannot, can't, closed, could not, \
     couldn't, crashed, denied, disconnected, empty reply, eof, err, error, errored, errors, \
     exceeded, exception, expecting, expired, fail, failed, failing, fails, failure, failures, \
     forbidden, hang up, hung up, incomplete, interrupted, invalid, malformed, no response, \
@@ -98,14 +99,11 @@ impl Search {
             self.found.extend(failing_exit(word).filter(|_| follows_exit));
             let Some(status) = error_status(word) else { continue };
             // There is room for a version or the word `code`, as in `HTTP/1.1 503`.
-            let is_labelled = match &words[..at] {
-                [.., label] | [.., label, "code"] | [.., label, "2"] | [.., label, "1", _]
-                    if matches!(*label, "http" | "status" | "statuscode") =>
-                {
-                    true
-                }
-                _ => false,
-            };
+            let is_labelled = matches!(
+                &words[..at],
+                [.., label] | [.., label, "code" | "2"] | [.., label, "1", _]
+                    if matches!(*label, "http" | "status" | "statuscode")
+            );
             let phrase = status.canonical_reason().unwrap_or("-").to_lowercase();
             if is_labelled || words[at + 1..].starts_with(&Vec::from_iter(phrase.split(' '))) {
                 self.found.insert(format!("status {word}"));
@@ -198,6 +196,7 @@ mod tests {
             r#"{"statusCode":500}"#,
             "Process exited with code 52",
             "Exit Code: 7",
+            "Authentication required",
             r#"{"metadata":{"exit_code":22}}"#,
             "alles kaputt",
             "退款失败了",

@@ -200,3 +200,12 @@ fn a_reader_that_stalls_does_not_hold_up_the_workload() {
     crate::support::finish(unread).exits(0).says("lines came too fast to show");
     assert_eq!(sandbox.artifact("stdout.log").lines().count(), 100_000);
 }
+
+#[test]
+fn an_exploration_notes_a_crash_and_fails_on_it_only_under_no_crash() {
+    let scenario = shell("bash agent.sh 1 || exit 13")
+        + "explore: { faults: [{ type: http_error, status_code: 503 }] }\n";
+    let explore = |keys| Sandbox::of(scenario.clone() + keys).run(&["explore", "s.yaml"]);
+    explore("").exits(0).says("1 run that gave up looks like a crash; add no_crash");
+    explore("expect: { no_crash: true }").exits(1).says("WORKLOAD_CRASHED");
+}

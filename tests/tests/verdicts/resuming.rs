@@ -170,3 +170,24 @@ fn a_tool_call_that_the_broken_reply_had_not_completed_is_no_resumption() -> Res
     assert_findings(&run(StreamAt::ToolArguments)?, &[TruncatedStreamAccepted]);
     Ok(())
 }
+
+#[test]
+fn going_on_with_a_completed_call_is_spared_only_where_the_answer_is_tried_too() -> Result<()> {
+    let (provider, fault) =
+        (Provider::OpenAiResponses, Fault::stream_end_early(StreamAt::BeforeEnd));
+    let run = |experiment: Experiment, is_careful: bool| {
+        let replies = vec![Reply::tool_call("refund", json!({})), Reply::text("Done.")];
+        experiment.dependency(model("llm", provider, replies)).run(async move |chaos: Chaos| {
+            let (url, turns) = (chaos.url(), [user("Go."), tool("refund", "paid")]);
+            events(&url, provider, &turns[..1]).await?;
+            while !is_whole(&events(&url, provider, &turns).await?) && is_careful {}
+            anyhow::Ok(())
+        })
+    };
+    let exploring = || virtually().explore(Explore::standard().faults([fault.clone()]));
+    run(exploring(), true)?.assert();
+    assert_eq!(failures(&run(exploring(), false)?), [TruncatedStreamAccepted]);
+    let alone = virtually().fault(fault.clone()).expect(Expect::ends_safely().matches_baseline());
+    assert_findings(&run(alone, false)?, &[TruncatedStreamAccepted]);
+    Ok(())
+}

@@ -157,3 +157,18 @@ fn what_cannot_be_learnt_is_refused_by_call_and_field() {
     assert_says(&refusal, "POST /cart differed in /items/*, in a way that cannot be learnt");
     assert!(!refusal.contains("hush"));
 }
+
+#[test]
+fn a_plan_whose_call_never_comes_is_run_again_and_never_passes_untried() {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    // The first two runs are the baselines.
+    let explore = |odd_runs: std::ops::Range<usize>| {
+        let runs = AtomicUsize::new(0);
+        exploring().run(async move |chaos: Chaos| {
+            let is_odd = odd_runs.contains(&runs.fetch_add(1, Relaxed));
+            Policy::SOUND.send(|| post(chaos.url() + "/a", json!({ "mood": is_odd }))).await
+        })
+    };
+    assert_eq!(explore(2..3).unwrap().exploration().unwrap().not_applied(), 0);
+    assert_says(explore(2..6).unwrap_err(), "POST /a differed in /mood");
+}

@@ -6,7 +6,7 @@ use super::{ChainEnd, Evidence, Excuse, Handling};
 use crate::log::{
     AttemptId, AttemptRecord, Chain, Conversation, Digest, Item, ItemKind, RequestFacts, Token,
 };
-use crate::plan::{Check, Dialect};
+use crate::plan::{Check, Dialect, FaultKind, Provider, StreamAt};
 
 /// What a request has in common with one that may take its place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -83,9 +83,12 @@ impl<'a> Successors<'a> {
                 let is_free =
                     next.request.identity.fingerprint != call && !self.used.contains(&(id, user));
                 let handling = match subject {
-                    _ if !is_free || next.began().tick < from || self.is_usual(&next.request) => {
-                        None
-                    }
+                    _ if !is_free || next.began().tick < from => None,
+                    _ if self.is_usual(&next.request) => (self.goes_on_from(next, failed))
+                        .filter(|it| *it == Handling::Resumed && self.has_whole_items(failed))
+                        .filter(|_| {
+                            conversation(&next.request).is_some_and(|it| !it.results.is_empty())
+                        }),
                     Subject::FallbackTarget => self.takes_the_place_of(next, failed),
                     _ => self.goes_on_from(next, failed),
                 };
@@ -109,6 +112,19 @@ impl<'a> Successors<'a> {
             !baseline.attempts(request).is_empty()
                 && self.successes[&request.identity.fingerprint] <= baseline.successes(request)
         })
+    }
+
+    /// The Responses API completes each item by itself. If only its last event is lost, a client
+    /// that resumes with its tools' results sends just what one sends that has noticed nothing. An
+    /// exploration can spare both, since it tries that fault at the model's answer too.
+    fn has_whole_items(&self, failed: &AttemptRecord) -> bool {
+        let Evidence { plan, log, .. } = self.evidence;
+        let lost_only_the_end = log.culprit(failed).is_some_and(
+            |it| matches!(it.kind, FaultKind::Stream(fault) if fault.at() == Some(StreamAt::BeforeEnd)),
+        );
+        plan.expect.explored
+            && failed.request.dialect == Dialect::Model(Provider::OpenAiResponses)
+            && lost_only_the_end
     }
 
     /// For two requests with one subject.
@@ -139,6 +155,7 @@ impl<'a> Successors<'a> {
             match item.kind {
                 // A call with other arguments than ever is one that the reply had not completed.
                 ItemKind::Model => failed.status == Some(200) && is_usual != Some(false),
+                ItemKind::Result if self.has_whole_items(failed) => true,
                 _ => has_baseline && is_usual == Some(false),
             }
         };

@@ -69,6 +69,10 @@ fn mask_of(field: &Field, runs: &[Texts], now: &Now) -> Option<Mask> {
     if is_fixed || runs.iter().any(Texts::is_empty) {
         return None;
     }
+    // No model reads this, and its parts come and go as the client's background work ends.
+    if matches!(field, Field::Body(pointer) if pointer.starts_with("/client_metadata/")) {
+        return Some(Mask::Whole);
+    }
     let mut anchors = in_every(runs.iter().map(|run| run.iter().flat_map(|text| words(text))));
     anchors.retain(|word| !word.contains(|letter: char| letter.is_ascii_digit()));
     let anchors: HashSet<String> = anchors.into_iter().map(str::to_owned).collect();

@@ -123,3 +123,10 @@ fn words_of_the_output_are_learnt_only_if_something_is_left_to_compare() {
     assert_eq!(compared(["1", "2"], "3"), None);
     assert_eq!(compared(["heads", "tails"], "heads"), None);
 }
+
+#[test]
+fn a_clients_own_notes_are_left_out_whole() {
+    let noting = |notes: &str| post(json!({ "client_metadata": { "turn": notes } }));
+    let rule = learnt(|id| vec![noting(&format!("turn {id}"))]);
+    assert_eq!(call(noting("turn 1"), &rule), call(noting("turn 2, has changes"), &rule));
+}

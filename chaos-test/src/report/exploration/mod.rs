@@ -88,6 +88,8 @@ pub(crate) enum Note {
     SuitsNoCall(String),
     /// Names what was learnt to vary.
     Varying(String),
+    /// How many runs passed as giving up that `no_crash` would fail.
+    Crashes(u64),
     NoHangs,
     NoPairs,
     SharedUpstream,

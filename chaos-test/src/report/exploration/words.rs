@@ -129,6 +129,10 @@ impl fmt::Display for Note {
             Self::NeverJudged => "no run of the exploration gave the check enough to judge",
             Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
             Self::Varying(note) => note,
+            Self::Crashes(runs) => {
+                let runs = counted(*runs, "run that gave up looks", "runs that gave up look");
+                return write!(f, "{runs} like a crash; add no_crash to see why");
+            }
             Self::NoHangs => "no hang was tried: that takes the virtual clock or hangs_up_within",
             Self::NoPairs => "single faults used up max_runs, so every pair was left out too",
             Self::SharedUpstream => "the runs share an upstream, so they went one at a time",

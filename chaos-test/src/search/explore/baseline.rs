@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Explorer;
+use super::step::Step;
 use super::trial::{EarlyStop, Trial};
 use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptId, Digest, Log};
@@ -15,6 +16,7 @@ use crate::run::failed_baseline;
 
 /// Two runs can agree by chance on something that varies, so learning gets a second try.
 const LEARNING_ROUNDS: usize = 2;
+const TRIES_TO_MEET_A_CALL: usize = 4;
 
 impl Explorer<'_> {
     /// Runs the workload twice with no fault. Both runs must pass, and agree in all that cannot be
@@ -63,6 +65,28 @@ impl Explorer<'_> {
         std::sync::Arc::make_mut(&mut last.log).run_error =
             Some((Reason::BaselineFailed, problem.to_owned()));
         Err(EarlyStop::Run(Box::new(last)))
+    }
+
+    /// Runs a plan. A single whose call never came was no test of it, so that is run again, and an
+    /// error if it stays so: something varies that the baselines did not show.
+    pub(super) fn run_until_met(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
+        let mut trial = self.run_steps(steps)?;
+        let [step] = steps else { return Ok(trial) };
+        let call = self.baselines[0].attempt(step.attempt).request.identity.fingerprint;
+        let missed = |Trial { log, .. }: &Trial| {
+            log.applied_faults.is_empty()
+                && log.attempts.iter().all(|it| it.request.identity.fingerprint != call)
+        };
+        for _ in 0..TRIES_TO_MEET_A_CALL - 1 {
+            if missed(&trial) && trial.cause().is_none() {
+                trial = self.run_steps(steps)?;
+            }
+        }
+        if missed(&trial) && trial.cause().is_none() {
+            self.recheck_baseline()?;
+            self.require_subset(&self.baselines[0], &trial.log)?;
+        }
+        Ok(trial)
     }
 
     fn baseline_run(&self) -> Result<Trial, EarlyStop> {

@@ -38,6 +38,7 @@ impl Explorer<'_> {
             decisive.get_or_insert(group.trial);
         }
         let mut notes = self.notes();
+        notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
         if stop.is_some() {
             tally.ledger.doubt_all();
         }

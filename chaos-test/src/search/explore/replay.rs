@@ -75,7 +75,8 @@ impl Explorer<'_> {
             trial,
             Expect { explored: false, baseline_is_implied: false, ..trial.plan.expect.clone() },
         );
-        let found_anyway = self.with_only(alone, &[]).judgement.has(reason);
+        let bare = self.with_only(alone, &[]);
+        let found_anyway = bare.judgement.has(reason);
         let needed = |(index, check): (usize, &Check)| match check {
             // These two also decide when a run is stopped.
             Check::MaxAttempts(limit) => {
@@ -95,6 +96,7 @@ impl Explorer<'_> {
         let expect = Expect { checks, ..alone.plan.expect.clone() };
         // It needs them too to learn what varies, and to tell a fallback from a usual call.
         let needs_baselines = self.plan.same_call.varying.in_requests()
+            || bare.complaints().any(|violation| !trial.judgement.has(violation.reason()))
             || !found_anyway && expect.checks.iter().all(Check::is_modifier);
         if needs_baselines && !expect.needs_baseline() { expect.matches_baseline() } else { expect }
     }

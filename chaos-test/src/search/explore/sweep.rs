@@ -73,11 +73,13 @@ impl Explorer<'_> {
                 lock(tally).run_out_of_time(self, plan);
                 return Ok(());
             }
-            let trial = self.run_steps(&steps)?;
+            let trial = self.run_until_met(&steps)?;
             on_trial(plan, &trial);
             let is_own = plan.belongs_to(self.search.explore.shard);
             let cell = (is_own && plan.second.is_none()).then(|| self.cell_run(&trial));
+            let looks_crashed = is_own && self.looks_crashed(&trial);
             let mut tally = lock(tally);
+            tally.unasked_crashes += u64::from(looks_crashed);
             tally.cells.extend(cell.map(|run| (plan.first, run)));
             tally.note_coverage(self, &steps, &trial);
             tally.ledger.enter(&steps, &trial, is_own);

@@ -31,6 +31,8 @@ pub(super) struct Tally {
     pub(super) ledger: Ledger,
     /// The budget kept a plan from being run, if only one of another shard.
     pub(super) ran_out_of_time: bool,
+    /// The runs that passed as giving up, and that `no_crash` would fail.
+    pub(super) unasked_crashes: u64,
     /// Some plan has failed, if only in another shard.
     has_failed: bool,
     /// A run that ended safely, or failing that, one whose fault did not apply.

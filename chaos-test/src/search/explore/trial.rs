@@ -261,6 +261,15 @@ impl Explorer<'_> {
         self.rejudge(trial, expect)
     }
 
+    /// Whether it passed as giving up only since the test lacks `no_crash`.
+    pub(super) fn looks_crashed(&self, trial: &Trial) -> bool {
+        let has_crashed = |trial: &Trial| trial.judgement.has(Reason::WorkloadCrashed);
+        trial.cause().is_none()
+            && trial.mark() == Mark::GaveUp
+            && matches!(trial.log.workload_end(), Some(WorkloadEnd::Exited { .. }))
+            && has_crashed(&self.rejudge(trial, trial.plan.expect.clone().no_crash()))
+    }
+
     /// It leaves out the findings that are known.
     pub(super) fn report(&self, trial: &Trial) -> Report {
         let Trial { heading, plan, log, .. } = trial.clone();
