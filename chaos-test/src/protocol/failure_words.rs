@@ -79,8 +79,9 @@ impl Search {
             let (opens, closes) = (word.starts_with(is_spaced), word.ends_with(is_spaced));
             let counts = |(at, _): (usize, &str)| {
                 let (before, after) = (&text[..at], &text[at + word.len()..]);
-                !(opens && before.ends_with(is_letter) || closes && after.starts_with(is_letter))
-                    && !is_negated(before, after)
+                let is_in_a_word =
+                    opens && before.ends_with(is_letter) || closes && after.starts_with(is_letter);
+                !is_in_a_word && !is_negated(before, after)
             };
             if text.match_indices(word).any(counts) {
                 self.found.insert(word.to_owned());
