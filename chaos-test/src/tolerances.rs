@@ -58,6 +58,14 @@ pub(crate) const NO_WAIT: Duration = millis(2);
 /// for jitter. Longer, and real jitter is inconclusive.
 pub(crate) const QUEUEING: Duration = millis(1);
 
+/// How many late wake-ups of the proxy and the client one wait can hold. Fewer, and a busy machine's
+/// noise passes for backoff or jitter. More, and an honest policy is inconclusive there.
+pub(crate) const WAKE_UPS_IN_A_WAIT: u32 = 4;
+
+/// In a baseline, identical requests on new connections that follow each other this closely come
+/// from different callers. Shorter, and a late thread is blamed. Longer, and a poll passes for one.
+pub(crate) const CALLERS_APART: Duration = millis(150);
+
 // Ordering events
 
 /// How long the other connections must be quiet before an injected failure is sent. Shorter, and a

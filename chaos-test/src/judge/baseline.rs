@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::log::{AttemptRecord, Digest, Log, RequestFacts};
+use crate::tolerances::CALLERS_APART;
 
 pub(super) struct Baseline<'a> {
     pub(super) log: &'a Log,
@@ -25,6 +26,15 @@ impl<'a> Baseline<'a> {
 
     pub(super) fn successes(&self, request: &RequestFacts) -> usize {
         self.attempts(request).iter().filter(|attempt| attempt.succeeded()).count()
+    }
+
+    /// How many callers make the call, on the real clock. Whether their requests overlap is up to
+    /// chance there, but each opens a connection, and they come in a burst.
+    pub(super) fn callers(&self, request: &RequestFacts) -> usize {
+        let opening = self.attempts(request).iter().filter(|it| it.arrival.connected.is_some());
+        let times: Vec<_> = opening.map(|attempt| attempt.began().at).collect();
+        let bursts = times.chunk_by(|earlier, later| *later <= *earlier + CALLERS_APART);
+        bursts.map(<[_]>::len).max().unwrap_or(1)
     }
 
     /// Whether the upstream's own error is one that the call gets with no fault too. An error that

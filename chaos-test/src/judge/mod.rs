@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
-use crate::plan::{Check, Outcome, Plan, Reason, Verdict};
+use crate::plan::{Check, Clock, Outcome, Plan, Reason, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
@@ -135,9 +135,12 @@ impl Judgement {
 }
 
 fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
-    let pairing = Pairing::new(log, reading);
     let baseline = baselines.first().map(|log| Baseline::new(log));
     let baseline = baseline.as_ref();
+    let pairing = Pairing::with_callers(log, reading, |attempt| {
+        let on_the_real_clock = baseline.filter(|_| plan.clock == Clock::Real);
+        on_the_real_clock.map_or(1, |baseline| baseline.callers(&attempt.request))
+    });
     let chain_ends = handling::chain_ends(Evidence { plan, log, baseline }, &pairing);
     let recoveries =
         evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);

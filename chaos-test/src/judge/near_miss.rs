@@ -62,6 +62,7 @@ fn parts(ours: &RequestFacts, theirs: &RequestFacts) -> Vec<&'static str> {
         ("dependency", ours.dependency != theirs.dependency),
         ("method", ours.method != theirs.method),
         ("path", ours.path != theirs.path),
+        ("operation", ours.identity.operation() != theirs.identity.operation()),
         ("path's escaping", is_spelt_otherwise),
         ("query", ours.identity.query_hash != theirs.identity.query_hash),
         ("body", ours.identity.body_hash != theirs.identity.body_hash),

@@ -132,7 +132,7 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
             "the upstream had accepted the first attempt, and refused its retry: find out whether a write landed before you repeat it"
         }
         Outcome::GivesUp | Outcome::EndsSafely => {
-            "no injected failure was left standing, so the error is not the fault's: look at the workload's error"
+            "no call ended in an injected failure, so this is not giving up on one: the workload's error says what it met"
         }
         _ if failed.is_empty() => "no call was left failed, so look at the workload's own error",
         _ => "retry the failed call; if stopping is right, expect gives_up",
@@ -142,12 +142,15 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
         violation(Reason::WorkloadPanicked, format!("the workload {how}"), help)
     };
     let found = match case.log.workload_end() {
-        Some(WorkloadEnd::Failed { .. }) => {
-            violation(Reason::WorkloadFailed, "the workload returned Err", help)
-        }
+        Some(WorkloadEnd::Failed { .. }) => violation(
+            Reason::WorkloadFailed,
+            format!("the workload returned Err{}", left_failed(case)),
+            help,
+        ),
         Some(WorkloadEnd::Exited { code, .. }) => {
             let wanted = case.plan.success_exit_code;
-            let message = format!("the workload exited with code {code}, not {wanted}");
+            let message =
+                format!("the workload exited with code {code}, not {wanted}{}", left_failed(case));
             let zero = "status 0 reports no failure, and success.exit_code asks for another";
             violation(
                 Reason::WorkloadExitCodeMismatch,
@@ -166,12 +169,40 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
     Some(found.at(failed, NEVER_SUCCEEDED))
 }
 
+/// What the traffic shows of why the workload failed, as the end of a sentence.
+fn left_failed(case: &Case<'_>) -> String {
+    let last = case.pairing.open_chains().max_by_key(|chain| chain.last());
+    let sentence = last.and_then(|chain| {
+        let fault = case.log.culprit(case.log.attempt(chain.first()))?;
+        let (request, fault) = (case.request(chain.first()), fault.name());
+        Some(match chain.attempts.len() {
+            1 => format!("; {request} was never retried after {fault}"),
+            attempts => {
+                format!("; {request} met {fault}, and was given up after {attempts} attempts")
+            }
+        })
+    });
+    sentence.unwrap_or_default()
+}
+
 fn timed_out(case: &Case<'_>) -> Violation {
     let held = case.log.each_attempt().filter(|(_, attempt)| {
         attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
     });
     let held: Vec<_> = held.map(|(id, _)| id).collect();
     let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
+    let now = case.log.workload.as_ref().map(|(moment, _)| moment.at);
+    let is_retrying = |chain: &&Chain| {
+        chain.attempts.len() > 1 || case.log.attempt(chain.last()).earliest_retry() > now
+    };
+    if let Some(chain) = case.pairing.open_chains().find(is_retrying).filter(|_| held.is_empty()) {
+        let message =
+            format!("{message}, with {} waiting for its next attempt", case.request(chain.last()));
+        let help = "its waits add up to more than the timeout: raise timeout, use Clock::Virtual, or give up sooner";
+        return violation(Reason::WorkloadTimedOut, message, help)
+            .endless()
+            .at([chain.last()], "not yet retried");
+    }
     let help = match held.is_empty() {
         true => "look for a wait with no end, or raise timeout",
         false => "it was waiting for a request that a fault held: give the client a timeout",

@@ -4,7 +4,9 @@ mod applied_fault;
 mod attempt;
 mod calls;
 mod conversation;
+mod credentials;
 mod entry;
+mod idempotency;
 mod identity;
 mod pairing;
 mod request;
@@ -70,6 +72,8 @@ pub(crate) struct Log {
     pub(crate) secrets: Vec<String>,
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
+    /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.
+    pub(crate) lag: Duration,
     pub(crate) duration: Duration,
     /// When the run began and ended, since 1970.
     pub(crate) real_time: Range<Duration>,

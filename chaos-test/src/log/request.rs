@@ -1,13 +1,11 @@
 use std::fmt;
 
-use http::HeaderMap;
+use http::header::RANGE;
+use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Blank, Conversation, Identity, Sparse, Token};
+use super::{Blank, Conversation, Identity, Sparse, Token, credentials, idempotency};
 use crate::plan::words::is_id_like;
-use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, Subject};
-
-const CREDENTIAL_HEADERS: [&str; 5] =
-    ["authorization", "cookie", "api-key", "x-api-key", "x-goog-api-key"];
+use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, RequestView, SameCall, Subject};
 
 const SENSITIVE_WORDS: [&str; 6] = ["auth", "cookie", "key", "secret", "session", "token"];
 
@@ -23,7 +21,7 @@ pub(crate) struct RequestFacts {
     pub(crate) query: Sparse<KeptQuery>,
     pub(crate) identity: Identity,
     pub(crate) idempotency_key: Option<Token>,
-    /// Stands for all its credential headers together.
+    /// Stands for all its credentials together.
     pub(crate) credentials: Token,
     /// One token for each name and value, so that a target can be matched after the fact.
     pub(crate) headers: Box<[Token]>,
@@ -151,28 +149,21 @@ impl ByteRange {
 
 impl RequestFacts {
     pub(crate) fn with_headers(mut self, headers: &HeaderMap) -> Self {
-        let mut tokens = Vec::with_capacity(headers.len());
-        let (mut has_credentials, mut key) = (false, None);
-        for (name, value) in headers {
-            let (name, value) = (name.as_str(), value.as_bytes());
-            tokens.push(Token::of((name, value)));
-            has_credentials |= CREDENTIAL_HEADERS.contains(&name);
-            if name == "idempotency-key" {
-                key.get_or_insert(value);
-            } else if name == "range" {
-                self.content.range = ByteRange::parse(value);
-            }
+        let token = |(name, value): (&HeaderName, &HeaderValue)| {
+            Token::of((name.as_str(), value.as_bytes()))
+        };
+        self.headers = headers.iter().map(token).collect();
+        if let Some(range) = headers.get(RANGE) {
+            self.content.range = ByteRange::parse(range.as_bytes());
         }
-        self.headers = tokens.into();
-        if has_credentials {
-            let credentials = CREDENTIAL_HEADERS.iter().flat_map(|name| headers.get_all(*name));
-            self.credentials = Token::of(credentials.collect::<Vec<_>>());
-        }
-        // The draft standard quotes the key, and most clients do not.
-        let key = key.map(|key| {
-            key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or(key)
-        });
-        self.idempotency_key = key.filter(|key| !key.is_empty()).map(Token::of);
+        self
+    }
+
+    /// Adds its credentials and its idempotency key. Its body must have been set.
+    pub(crate) fn with_keys(mut self, request: &RequestView<'_>, same_call: &SameCall) -> Self {
+        let form = if let KeptBody::Form(form) = &self.body { &form[..] } else { &[] };
+        self.idempotency_key = idempotency::key(request, form, same_call);
+        self.credentials = credentials::of(request, same_call);
         self
     }
 
@@ -213,13 +204,20 @@ impl RequestFacts {
     pub(crate) fn is_on_the_route_of(&self, other: &Self) -> bool {
         (self.dependency, &self.method, &self.content.tools)
             == (other.dependency, &other.method, &other.content.tools)
+            && self.identity.operation() == other.identity.operation()
             && self.fixed_segments() == other.fixed_segments()
     }
 
     /// Equal for requests that differ only in their dependency.
     pub(crate) fn on_any_dependency(&self) -> Token {
         let Identity { query_hash, body_hash, .. } = &self.identity;
-        Token::of((self.method.as_str(), &self.path, query_hash, body_hash))
+        Token::of((
+            self.method.as_str(),
+            &self.path,
+            self.identity.operation(),
+            query_hash,
+            body_hash,
+        ))
     }
 
     pub(crate) fn dependency_name<'a>(&self, plan: &'a Plan) -> &'a str {

@@ -12,9 +12,10 @@ use super::varying::Varying;
 
 /// What makes two requests the same call, so that one can be a retry of the other.
 ///
-/// By default they agree in dependency, method, path, query and body. Headers do not count, nor do
-/// the order of keys in a query, a URL-encoded form or JSON, JSON spacing, a JSON-RPC `id` and
-/// progress token, a multipart boundary, or a model request's `stream` and `stream_options`.
+/// By default they agree in dependency, method, path, query and body. Headers do not count, but for
+/// those that choose the operation, such as `X-Amz-Target`. Nor do compression, the order of keys,
+/// JSON spacing, a JSON-RPC `id`, progress token and trace context, a multipart boundary, or a
+/// model request's `stream` and `stream_options`.
 /// Where a test takes baselines, whatever differs between them is left out too.
 ///
 /// ```
@@ -30,6 +31,8 @@ pub struct SameCall {
     pub(crate) ignored_query: Vec<String>,
     pub(crate) headers: Vec<String>,
     pub(crate) paths: Vec<String>,
+    pub(crate) idempotency_keys: Vec<String>,
+    pub(crate) credentials: Vec<String>,
     pub(crate) key: Option<KeyFunction>,
     /// What was learnt from baselines.
     pub(crate) varying: Arc<Varying>,
@@ -79,6 +82,20 @@ impl SameCall {
         self
     }
 
+    /// Names where the idempotency key is, if no well-known name says so: a header, or a JSON
+    /// pointer such as `/order/reference`.
+    pub fn idempotency_key(mut self, place: impl Into<String>) -> Self {
+        self.idempotency_keys.push(place.into());
+        self
+    }
+
+    /// Names a further header or query parameter that holds credentials, so that renewing it makes
+    /// a fair retry.
+    pub fn credentials(mut self, name: impl Into<String>) -> Self {
+        self.credentials.push(name.into());
+        self
+    }
+
     /// The first of `paths` that a percent-decoded path matches.
     pub(crate) fn pattern_for(&self, path: &str) -> Option<&str> {
         self.paths.iter().map(String::as_str).find(|pattern| glob(pattern, path))
@@ -106,6 +123,11 @@ impl SameCall {
         let problem = "each must start with `/` and hold no query, as in `/orders/*`";
         require(self.paths.iter().all(is_pattern), "paths", problem)?;
         self.ignored_pointers.iter().try_for_each(|pointer| json_pointer("ignore", pointer))?;
+        self.idempotency_keys.iter().try_for_each(|place| match place.starts_with('/') {
+            true => json_pointer("idempotency_key", place),
+            false => header_name("idempotency_key", place),
+        })?;
+        self.credentials.iter().try_for_each(|name| header_name("credentials", name))?;
         self.headers.iter().try_for_each(|name| header_name("headers", name))
     }
 }

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::CONTENT_TYPE;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, Response};
 
 const STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
+const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
+pub(crate) const RESOURCE_EXHAUSTED: i32 = 8;
+pub(crate) const UNAVAILABLE: i32 = 14;
 /// The code that a status which cannot be read stands for.
 const UNKNOWN: i32 = 2;
 /// A flag for compression, then the length.
@@ -32,16 +36,19 @@ pub(crate) fn status(fields: &HeaderMap) -> Option<i32> {
 
 /// How long the server asks the client to wait before a retry.
 pub(crate) fn pushback(fields: &HeaderMap) -> Option<Duration> {
-    fields.get("grpc-retry-pushback-ms")?.to_str().ok()?.parse().ok().map(Duration::from_millis)
+    fields.get(PUSHBACK)?.to_str().ok()?.parse().ok().map(Duration::from_millis)
 }
 
-/// The head of a reply that fails a call at once.
-pub(crate) fn failure(code: i32) -> HeaderMap {
-    HeaderMap::from_iter([
+/// A reply that fails a call at once. A negative pushback forbids a retry.
+pub(crate) fn failure(code: i32, pushback_ms: Option<i64>) -> Response<Bytes> {
+    let mut response = Response::new(Bytes::new());
+    response.headers_mut().extend([
         (CONTENT_TYPE, HeaderValue::from_static("application/grpc")),
         (STATUS, code.into()),
         (MESSAGE, HeaderValue::from_static("injected by chaos-test")),
-    ])
+    ]);
+    response.headers_mut().extend(pushback_ms.map(|ms| (PUSHBACK, HeaderValue::from(ms))));
+    response
 }
 
 #[cfg(test)]

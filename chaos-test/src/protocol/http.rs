@@ -9,7 +9,9 @@ use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use super::facts::RequestInfo;
 use super::model::{self, ApiError};
 use super::{grpc, mcp, response};
-use crate::plan::{Dialect, Fault, FaultKind, Provider, RetryHint, secs, whole_millis};
+use crate::plan::{
+    Dialect, Fault, FaultKind, Provider, RetryHint, VENDOR_HINTS, secs, whole_millis,
+};
 
 const FAULT_HEADER: &str = "x-agent-chaos-fault";
 const RETRY_AFTER_MS: &str = "retry-after-ms";
@@ -62,7 +64,16 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
     let call = request.rpc_request();
     let rpc_error =
         |status, code| response::json(status, [], &mcp::standard_error(&call["id"], code));
+    let is_grpc = request.dialect == Dialect::Grpc;
     let mut response = match &fault.kind {
+        // A gRPC client reads no `Retry-After`.
+        FaultKind::RateLimit { retry_after: wait, .. }
+        | FaultKind::Storm { retry_after: Some(wait), .. }
+        | FaultKind::Error { status: 429, retry_after: Some(wait), .. }
+            if is_grpc =>
+        {
+            grpc::failure(grpc::RESOURCE_EXHAUSTED, Some(whole_millis(*wait) as i64))
+        }
         FaultKind::Error { status, body, headers, retry_after } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);
             if let Some(body) = body {
@@ -94,10 +105,9 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         }
         FaultKind::McpRpcError { code } => rpc_error(200, *code),
         FaultKind::McpSessionExpired => rpc_error(404, mcp::SESSION_NOT_FOUND),
-        FaultKind::GrpcStatus { code } => {
-            let mut response = Response::new(Bytes::new());
-            *response.headers_mut() = grpc::failure(*code);
-            response
+        FaultKind::GrpcStatus { code, retry_after } => {
+            let forbids = (fault.retryable == Some(false)).then_some(-1);
+            grpc::failure(*code, forbids.or(retry_after.map(|wait| whole_millis(wait) as i64)))
         }
         // Listed, so that a new fault does not compile until it is given an answer or added here.
         FaultKind::Latency { .. }
@@ -181,16 +191,19 @@ fn hint_header(wait: Duration, form: RetryHint, now: SystemTime) -> (HeaderName,
 /// How long a response's headers ask the client to wait. `retry-after-ms` wins.
 pub(crate) fn retry_hint(headers: &HeaderMap, now: SystemTime) -> Option<(Duration, RetryHint)> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let number = |name, per_second: f64| {
+    let number = |name: &str, per_second: f64| {
         Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok()
     };
     let date = |name| httpdate::parse_http_date(text(name)?).ok();
     let in_millis = number(RETRY_AFTER_MS, 1000.0).zip(Some(RetryHint::Millis));
     let in_seconds = || number(RETRY_AFTER.as_str(), 1.0).zip(Some(RetryHint::Seconds));
-    in_millis.or_else(in_seconds).or_else(|| {
+    let standard = in_millis.or_else(in_seconds).or_else(|| {
         // A client may count from its own clock or from the server's; the shorter wait is enough.
         let from = date(DATE.as_str()).map_or(now, |sent| sent.max(now));
         let wait = date(RETRY_AFTER.as_str())?.duration_since(from).unwrap_or_default();
         Some((secs(wait.as_secs()), RetryHint::Date))
-    })
+    });
+    // A client may read either of two, so the shorter is enough.
+    let vendors = VENDOR_HINTS.into_iter().filter_map(|name| number(name, 1000.0));
+    standard.into_iter().chain(vendors.map(|wait| (wait, RetryHint::Millis))).min_by_key(|it| it.0)
 }

@@ -19,6 +19,8 @@ use crate::plan::{Dialect, Provider};
 /// A longer body that is no event stream is not read.
 const LARGEST_READ: usize = 4 * 1024 * 1024;
 
+pub(crate) const RPC_ERROR: &str = "the upstream's own JSON-RPC error";
+
 /// The wait that a JSON error body asks for.
 pub(crate) fn body_hint(body: &[u8]) -> Option<Duration> {
     let body: Value = serde_json::from_slice(body).ok()?;
@@ -168,7 +170,7 @@ impl ResponseObserver {
             self.observations.read_only_tools.extend(marked("readOnlyHint"));
             self.observations.idempotent_tools.extend(marked("idempotentHint"));
         } else if mcp::is_response(json) && !json["error"].is_null() {
-            self.observations.flaw = Some("the upstream's own JSON-RPC error");
+            self.observations.flaw = Some(RPC_ERROR);
         }
     }
 

@@ -16,6 +16,7 @@ mod context;
 mod counters;
 mod executor;
 mod http;
+mod lag;
 pub(crate) mod link;
 mod listener;
 mod lock;

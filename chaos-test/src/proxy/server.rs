@@ -34,6 +34,9 @@ impl Proxy {
         let (address, recorder) = (listener.address, Arc::clone(&self.recorder));
         self.connections.add_listener(route.dependency, &listener);
         let transport = recorder.plan.dependencies[route.dependency].transport;
+        if route.dependency == 0 {
+            super::lag::watch(&recorder);
+        }
         let connections = Arc::clone(&self.connections);
         let context = Arc::new(ProxyContext { recorder, connections, route: Arc::new(route) });
         spawn(&self.recorder, async move {

@@ -94,17 +94,35 @@ pub(super) fn pointers(report: &Report) -> Labelled {
     lines
 }
 
+/// Whether another caller's request could have been taken for a retry, or the reverse.
+fn identical_calls(report: &Report) -> Option<&'static str> {
+    let (pairing, log) = (&report.judgement.pairing, &report.log);
+    let is_repeated = |call: &Vec<_>| {
+        let attempts = || call.iter().map(|id| log.attempt(*id));
+        attempts().any(|it| it.failed_by_fault() && it.request.dialect != Dialect::Tcp)
+            && attempts().filter(|it| it.succeeded() && it.request.content.range.is_none()).count()
+                > 1
+    };
+    let expect = &report.plan.expect;
+    match (expect.needs_baseline() || expect.explored, pairing.doubtful) {
+        (true, false) => None,
+        (true, true) => Some(
+            "identical calls overlapped, so which attempt retried which is in doubt; a same_call header settles it",
+        ),
+        (false, true) => Some(
+            "identical calls overlapped, so which attempt retried which is in doubt; matches_baseline or a same_call header settles it",
+        ),
+        (false, false) => pairing.calls.iter().any(is_repeated).then_some(
+            "a call was made more than once, so what looks like a retry may be another caller's or a poll; matches_baseline or a same_call header settles it",
+        ),
+    }
+}
+
 /// What a reader should know that is no finding.
 pub(super) fn notes(report: &Report) -> Vec<String> {
     let mut notes = virtual_clock_hints(report);
     notes.extend(wording::varying_note(&report.plan).filter(|_| report.exploration().is_none()));
-    if report.judgement.pairing.doubtful {
-        notes.push(
-            "identical calls overlapped, so which attempt retried which is in doubt; \
-             matches_baseline or a same_call header settles it"
-                .to_owned(),
-        );
-    }
+    notes.extend(identical_calls(report).map(str::to_owned));
     let is_tcp = |id| report.log.attempt(id).request.dialect == Dialect::Tcp;
     let reconnected =
         report.judgement.pairing.chains.iter().any(|chain| chain.closed && is_tcp(chain.first()));

@@ -381,8 +381,11 @@ fn a_check_of_ones_own_sees_the_calls() {
 #[test]
 fn allow_turns_off_only_the_check_that_it_names() {
     let careless = Policy { obeys_hints: false, retries_permanent_errors: true, ..Policy::SOUND };
-    let refused =
-        |expect| virtually().fault(Fault::http_error(403).retry_after(secs(5))).expect(expect);
+    let refused = |expect| {
+        virtually()
+            .fault(Fault::http_error(403).retry_after(secs(5)).retryable(false))
+            .expect(expect)
+    };
     let (hasty, stubborn) = (Reason::RetryAfterIgnored, Reason::RetriedPermanentError);
     check(refused(Expect::recovers()), careless, &[hasty, stubborn]);
     check(refused(Expect::recovers().allow(hasty)), careless, &[stubborn]);

@@ -3,6 +3,9 @@
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use chaos_test::prelude::*;
+use chaos_test::wiremock::matchers::any;
+use chaos_test::wiremock::{Mock, ResponseTemplate};
+use chaos_test_e2e::virtually;
 use h2::client::SendRequest;
 
 use crate::support::{CLOCKS, client, order};
@@ -103,4 +106,41 @@ fn http2_faults_do_not_apply_to_http1() {
     let workload = async |chaos: Chaos| order(&client(false), &chaos, "tea").await;
     let unfit = Experiment::new().expect(Expect::fails_with(Reason::FaultNotApplicable));
     unfit.fault(Fault::http2_goaway()).run(workload).unwrap().assert();
+}
+
+#[test]
+fn a_grpc_client_is_told_in_its_own_terms() -> Result<()> {
+    let unavailable = || Fault::grpc_status(14);
+    for (fault, status, pushback, verdict) in [
+        (Fault::http_rate_limit(secs(2)), "8", Some("2000"), Reason::RetryAfterIgnored),
+        (
+            Fault::rate_limit_storm(1).retry_after(secs(3)),
+            "8",
+            Some("3000"),
+            Reason::RetryAfterIgnored,
+        ),
+        (unavailable().retry_after(millis(1500)), "14", Some("1500"), Reason::RetryAfterIgnored),
+        (unavailable().retryable(false), "14", Some("-1"), Reason::RetriedPermanentError),
+        (Fault::http_lost_response(), "14", None, Reason::RecoveryObserved),
+    ] {
+        let done = ResponseTemplate::new(200).insert_header("grpc-status", "0");
+        let experiment = virtually().mock(Mock::given(any()).respond_with(done)).fault(fault);
+        let report = experiment.run(async move |chaos: Chaos| {
+            let sender = connect(&chaos).await?;
+            let call = async || {
+                let request = http::Request::post("http://test/shop.Orders/Get");
+                let request = request.header("content-type", "application/grpc").body(())?;
+                anyhow::Ok(sender.clone().ready().await?.send_request(request, true)?.0.await?)
+            };
+            let failed = call().await?;
+            let header = |name| failed.headers().get(name).and_then(|it| it.to_str().ok());
+            assert_eq!(
+                (header("grpc-status"), header("grpc-retry-pushback-ms")),
+                (Some(status), pushback)
+            );
+            call().await.map(drop)
+        })?;
+        assert_eq!(report.reason(), verdict, "{report}");
+    }
+    Ok(())
 }

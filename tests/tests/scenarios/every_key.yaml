@@ -62,7 +62,7 @@ timeout: 5s
 max_requests: 10
 dry_run: true
 params: { a: [1] }
-same_call: { ignore: [/nonce], ignore_query: [ts], headers: [x-job], paths: [/orders/*] }
+same_call: { ignore: [/nonce], ignore_query: [ts], headers: [x-job], paths: [/orders/*], idempotency_key: /reference, credentials: [x-ticket] }
 ---
 workload: { command: [run, 1], cwd: .., env: { A: 1 }, name: agent, proxy_url_env: API_URL }
 success: { exit_code: 1 }

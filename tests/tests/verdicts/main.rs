@@ -3,8 +3,11 @@
 mod agent;
 mod crashes;
 mod fallbacks;
+mod keys;
 mod optional_calls;
 mod resuming;
+mod retry_signs;
+mod same_call;
 mod tool_failures;
 mod usual_errors;
 mod varying;

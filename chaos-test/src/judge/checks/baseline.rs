@@ -77,8 +77,8 @@ pub(in crate::judge) fn fewer_successes(case: &Case<'_>) -> Vec<Violation> {
             let (request, times) = (case.request(failed), counted(faulted, "time", "times"));
             let message = format!("{request} succeeded {times}, against {baseline} with no fault");
             let help =
-                "what looks like a retry is a poll or a twin call: retry the one that failed; \
-                 if it may succeed less often, name it in polls";
+                "a poll or a twin call was taken for the retry, or else one of those is missing: \
+                 make up for the failure with a request of its own; if the call may succeed less often, name it in polls";
             violation(Reason::RecoveryNotObserved, message, help)
                 .kind("baseline")
                 .at([failed], "not made up for")

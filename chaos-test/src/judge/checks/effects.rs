@@ -103,7 +103,7 @@ pub(super) fn falls_back_to(case: &Case<'_>, target: Target) -> Checked {
         .into_iter()
         .map(|id| log.attempt(id))
         .any(|attempt| attempt.succeeded() && attempt.began().tick > since);
-    let message = format!("no request to {target} succeeded after the failure");
+    let message = format!("the fallback ({target}) did not succeed after the failure");
     let help = "switch to the fallback once the first choice has failed";
     let none = violation(Reason::FallbackNotObserved, message, help);
     Ok(if fell_back { Vec::new() } else { vec![none.at([first], "no fallback followed")] })

@@ -1,5 +1,6 @@
 //! Backoff and jitter. Both must accept every honest policy, so they fire only on waits that are
-//! too alike to be chance.
+//! too alike to be chance. Waits that differ by no more than a busy machine explains are
+//! inconclusive.
 
 use std::time::Duration;
 
@@ -7,7 +8,9 @@ use super::Checked;
 use crate::judge::{Case, missing, violation};
 use crate::log::{AttemptId, Chain};
 use crate::plan::{Brief, Clock, Reason};
-use crate::tolerances::{FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE};
+use crate::tolerances::{
+    FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE, WAKE_UPS_IN_A_WAIT,
+};
 
 const WAITS_NEEDED: usize = 5;
 const CALLS_NEEDED: usize = 10;
@@ -18,6 +21,11 @@ fn noise(clock: Clock) -> Duration {
         Clock::Virtual => VIRTUAL_WAIT_NOISE,
         Clock::Real => WAIT_NOISE,
     }
+}
+
+/// How much longer the machine's load may have made any one wait.
+fn load(case: &Case<'_>) -> Duration {
+    case.log.lag * WAKE_UPS_IN_A_WAIT
 }
 
 /// A wait no longer than this counts as no wait.
@@ -39,13 +47,15 @@ fn own_waits<'a>(
 
 pub(super) fn backoff(case: &Case<'_>) -> Checked {
     let mut most = 0;
-    let mut found = Vec::new();
+    let (mut found, mut in_doubt) = (Vec::new(), false);
     for chain in &case.pairing.chains {
         let waits: Vec<_> = own_waits(case, chain).map(|(wait, _)| wait).collect();
         most = most.max(waits.len());
-        if waits.len() >= WAITS_NEEDED
-            && let Some(wait) = constant_wait(&waits, case.plan.clock)
-        {
+        if waits.len() < WAITS_NEEDED {
+            continue;
+        }
+        in_doubt |= constant_wait(&waits, case.plan.clock, load(case)).is_some();
+        if let Some(wait) = constant_wait(&waits, case.plan.clock, Duration::ZERO) {
             let request = case.request(chain.last());
             let message = match wait <= instant(case.plan.clock) {
                 true => format!("{request} was retried with no wait"),
@@ -55,6 +65,10 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
             let constant = violation(Reason::NoBackoff, message, help).after_waiting(wait);
             found.push(constant.at(chain.attempts.clone(), format!("each waited {}", Brief(wait))));
         }
+    }
+    if in_doubt && found.is_empty() {
+        let what = "the waits differ by no more than this busy machine may have delayed them";
+        return Err(missing(what, "use Clock::Virtual, or longer waits, or fail more attempts"));
     }
     if most < WAITS_NEEDED {
         return Err(missing(
@@ -68,18 +82,19 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
 }
 
 /// The wait, if the client keeps to one. One wait that differs does not make a backoff.
-fn constant_wait(waits: &[Duration], clock: Clock) -> Option<Duration> {
+fn constant_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Duration> {
+    let (noise, instant) = (noise(clock) + load, instant(clock) + load);
     let sorted = |waits: &[Duration]| {
         let mut sorted = waits.to_vec();
         sorted.sort_unstable();
         sorted
     };
     let alike =
-        |sorted: &[Duration]| sorted[sorted.len() - 1] - sorted[0] <= noise(clock) + sorted[0] / 50;
+        |sorted: &[Duration]| sorted[sorted.len() - 1] - sorted[0] <= noise + sorted[0] / 50;
     let (all, later) = (sorted(waits), sorted(&waits[1..]));
     let most = &all[..all.len() - all.len() / 5];
-    let grew_once = waits[0] > instant(clock) && waits[0] < later[0];
-    if most[most.len() - 1] <= instant(clock) {
+    let grew_once = waits[0] > instant && waits[0] + load < later[0];
+    if most[most.len() - 1] <= instant {
         Some(all[0])
     } else if alike(&later) && !grew_once {
         Some(later[0])
@@ -121,7 +136,8 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
             found.push(in_step.after_waiting(wait).at(retries, format!("each waited {after}")));
         } else if case.plan.clock == Clock::Real {
             // Retries that set off together still queue up, in the client and at the proxy.
-            in_doubt |= shared_wait(&waits, Clock::Real, QUEUEING * size as u32).is_some();
+            let width = QUEUEING * size as u32 + load(case);
+            in_doubt |= shared_wait(&waits, Clock::Real, width).is_some();
         }
     }
     if in_doubt && found.is_empty() {
@@ -194,8 +210,9 @@ mod tests {
         let random = &mut ChaCha8Rng::seed_from_u64(1);
         for (clock, base) in [(Clock::Virtual, 20.0), (Clock::Real, 100.0)] {
             for (name, policy) in JITTERED.into_iter().chain(PLAIN) {
-                let alarms =
-                    (0..RUNS).filter_map(|_| constant_wait(&waits(policy, base, 5, random), clock));
+                let alarms = (0..RUNS).filter_map(|_| {
+                    constant_wait(&waits(policy, base, 5, random), clock, Duration::ZERO)
+                });
                 assert!(alarms.count() < RUNS / 10_000, "{name} on {clock:?}");
             }
         }
@@ -228,16 +245,19 @@ mod tests {
             [0, 2, 0, 1, 2],
             [900, 50, 50, 50, 50],
         ] {
-            assert!(constant_wait(&waits.map(millis), Clock::Virtual).is_some(), "{waits:?}");
+            assert!(
+                constant_wait(&waits.map(millis), Clock::Virtual, Duration::ZERO).is_some(),
+                "{waits:?}"
+            );
         }
         let long_at_its_cap = [vec![millis(100), millis(200)], vec![millis(400); 40]].concat();
-        assert_eq!(constant_wait(&long_at_its_cap, Clock::Real), None);
+        assert_eq!(constant_wait(&long_at_its_cap, Clock::Real, Duration::ZERO), None);
     }
 
     #[test]
     fn a_stall_does_not_pass_for_backoff_or_jitter_on_the_real_clock() {
         let stalled = [101, 102, 240, 100, 103].map(millis);
-        assert_eq!(constant_wait(&stalled, Clock::Real), Some(millis(100)));
+        assert_eq!(constant_wait(&stalled, Clock::Real, Duration::ZERO), Some(millis(100)));
         assert_eq!(
             shared_wait(&[stalled, stalled].concat(), Clock::Real, Duration::ZERO),
             Some(millis(100))

@@ -36,7 +36,7 @@ fn accepted(times: usize, first: usize) -> Problem {
 }
 
 fn no_fallback() -> Problem {
-    let message = "no request to /refund succeeded after the failure";
+    let message = "the fallback (/refund) did not succeed after the failure";
     says(Reason::FallbackNotObserved, message, "no fallback followed")
 }
 

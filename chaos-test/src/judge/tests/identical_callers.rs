@@ -85,3 +85,21 @@ fn a_connection_that_merely_stays_open_does_not_share_anothers_attempts() {
     (0..4).for_each(|_| _ = script.send(&connection, Fault::tcp_down()));
     script.fails(Expect::carries_on().max_attempts(3), too_many("api: connection", 4, 3), 2..=5);
 }
+
+#[test]
+fn a_baselines_burst_shows_callers_that_never_overlapped_and_a_poll_shows_none() {
+    let two_calls = |apart| {
+        let mut script = Script::on(Clock::Real);
+        script.send(request("/a").connected(0), 200).wait(apart);
+        script.send(request("/a").connected(0), 200).clone()
+    };
+    let mut run = Script::on(Clock::Real);
+    run.send("/a", throttled(secs(5))).wait(millis(60)).send("/a", 200);
+    run.wait(secs(5)).send("/a", 200);
+    let is_blamed = |baseline: Script| {
+        let baseline = baseline.clone().finish(returned("")).clone();
+        run.judge_against(Expect::recovers(), &[&baseline]).has(Reason::RetryAfterIgnored)
+    };
+    assert!(!is_blamed(two_calls(millis(60))));
+    assert!(is_blamed(two_calls(secs(5))));
+}

@@ -176,3 +176,22 @@ fn doubt_about_one_herd_outlasts_a_good_one_and_yields_to_a_bad_one() {
     after_doubt(50).lacks(jitter(), QUEUEING);
     assert_eq!(after_doubt(0).reasons(jitter()), [Reason::NoJitter]);
 }
+
+#[test]
+fn a_spread_that_the_machines_load_explains_is_no_pass() {
+    let on_a_busy_machine = |mut script: Script, expect| {
+        script.log.lag = millis(15);
+        script.reasons(expect)
+    };
+    let backoff = || Expect::recovers().backoff();
+    for noisy in [[100, 131, 108, 122, 116], [1, 24, 9, 40, 16], [0, 100, 130, 110, 120]] {
+        assert!(backs_off(Clock::Real, &noisy));
+        let reasons = on_a_busy_machine(waiting(Clock::Real, &noisy), backoff());
+        assert_eq!(reasons, [Reason::CheckInconclusive], "{noisy:?}");
+    }
+    assert_eq!(on_a_busy_machine(waiting(Clock::Real, &[50, 100, 200, 400, 800]), backoff()), []);
+    let spread =
+        |step: u64| together(Clock::Real, &Vec::from_iter((0..10).map(|it| 500 + it * step)));
+    assert_eq!(on_a_busy_machine(spread(6), jitter()), [Reason::CheckInconclusive]);
+    assert_eq!(on_a_busy_machine(spread(40), jitter()), []);
+}

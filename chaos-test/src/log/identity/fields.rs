@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::rule::as_text;
-use super::{Rule, json};
+use super::{Rule, Strictness, json};
 use crate::log::{KeptBody, RequestFacts};
 use crate::plan::SameCall;
 use crate::plan::varying::Field;
@@ -31,7 +31,7 @@ impl RequestFacts {
     /// All that counts of its path, query and body, before anything learnt is left out. A body that
     /// is neither JSON nor a form, or that was not kept, gives nothing.
     pub(crate) fn fields(&self, same_call: &SameCall) -> Vec<(Field, String)> {
-        let rule = Rule { same_call, general: true };
+        let rule = Rule { same_call, strictness: Strictness::General };
         let path = self.dialect.unstreamed_path(&self.path);
         let path = same_call.pattern_for(&path).unwrap_or(&path);
         let mut fields = vec![(Field::Path, path.to_owned())];

@@ -9,7 +9,7 @@ use crate::plan::varying::Field;
 /// Hashes a JSON body by its meaning, without the parts that change from attempt to attempt.
 pub(super) fn hash(body: &Value, source: &[u8], rule: Rule<'_>, dialect: Dialect) -> Digest {
     let (mut body, numbers) = canonical(body, source, rule, dialect);
-    if rule.general && rule.same_call.varying.in_requests() {
+    if rule.is_general() && rule.same_call.varying.in_requests() {
         each_leaf(&mut body, &mut String::new(), &numbers, &mut |pointer, text| {
             rule.same_call.varying.mask(&Field::Body(pointer.to_owned()), text)
         });
@@ -76,17 +76,16 @@ fn canonical<'a>(
 ) -> (Value, Vec<&'a str>) {
     let (mut body, numbers) = with_numbers_set_aside(body, source);
     for pointer in &rule.same_call.ignored_pointers {
-        remove(&mut body, pointer, rule.general);
+        remove(&mut body, pointer, rule.is_general());
     }
+    let forget = |message| forget_rpc_ids(message, rule.is_general());
     match &mut body {
         Value::Object(request) if matches!(dialect, Dialect::Model(_)) => {
             request.remove("stream");
             request.remove("stream_options");
         }
-        Value::Object(message) => forget_rpc_ids(message),
-        Value::Array(batch) => {
-            batch.iter_mut().filter_map(Value::as_object_mut).for_each(forget_rpc_ids)
-        }
+        Value::Object(message) => forget(message),
+        Value::Array(batch) => batch.iter_mut().filter_map(Value::as_object_mut).for_each(forget),
         _ => {}
     }
     // Another crate in the build may have asked serde_json to keep keys in their order.
@@ -203,7 +202,17 @@ fn remove(value: &mut Value, pointer: &str, has_wildcards: bool) {
     }
 }
 
-fn forget_rpc_ids(message: &mut Map<String, Value>) {
+/// The keys of MCP's `_meta` that give each attempt a span of its own.
+const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+
+pub(super) fn is_traced(body: &Value) -> bool {
+    let has_context = |message: &Value| {
+        TRACE_CONTEXT.iter().any(|key| !message["params"]["_meta"][key].is_null())
+    };
+    has_context(body) || body.as_array().is_some_and(|batch| batch.iter().any(has_context))
+}
+
+fn forget_rpc_ids(message: &mut Map<String, Value>, and_traces: bool) {
     // In a response the id is all that says what it answers.
     if !(message.contains_key("jsonrpc") && message.contains_key("method")) {
         return;
@@ -211,7 +220,9 @@ fn forget_rpc_ids(message: &mut Map<String, Value>) {
     message.remove("id");
     let Some(Value::Object(params)) = message.get_mut("params") else { return };
     if let Some(Value::Object(meta)) = params.get_mut("_meta") {
-        meta.remove("progressToken");
+        meta.retain(|key, _| {
+            key != "progressToken" && !(and_traces && TRACE_CONTEXT.contains(&&**key))
+        });
         if meta.is_empty() {
             params.remove("_meta");
         }

@@ -11,11 +11,13 @@ mod tests;
 pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
+use http::{HeaderMap, HeaderName, HeaderValue};
+
 use super::{Blank, Sparse};
 use crate::plan::varying::Field;
 use crate::plan::{Dialect, RequestView, SameCall};
 use digest::Fields;
-use rule::Rule;
+use rule::{Rule, Strictness};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Identity {
@@ -29,18 +31,34 @@ pub(crate) struct Identity {
     /// The body has not ended, so the fingerprint covers only its start.
     pub(crate) partial: bool,
     pub(crate) opening: Opening,
-    exact: Sparse<Exact>,
+    rare: Sparse<Rare>,
 }
 
-/// What is kept where the fingerprint leaves out more than single named fields.
+/// What only some requests have. Each has a method of its name.
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Exact {
-    fingerprint: Option<Digest>,
+struct Rare {
+    exact_fingerprint: Option<Digest>,
+    loose_fingerprint: Option<Digest>,
+    operation: Option<Token>,
     twins: u32,
 }
 
-impl Blank for Exact {
-    const BLANK: &Self = &Self { fingerprint: None, twins: 0 };
+impl Blank for Rare {
+    const BLANK: &Self =
+        &Self { exact_fingerprint: None, loose_fingerprint: None, operation: None, twins: 0 };
+}
+
+/// Where every request goes to one path, these say what it does.
+const OPERATION_HEADERS: [HeaderName; 5] = [
+    HeaderName::from_static("x-amz-target"),
+    HeaderName::from_static("soapaction"),
+    HeaderName::from_static("x-http-method-override"),
+    HeaderName::from_static("x-http-method"),
+    HeaderName::from_static("x-method-override"),
+];
+
+fn operation(headers: &HeaderMap) -> Option<&[u8]> {
+    OPERATION_HEADERS.iter().find_map(|name| headers.get(name)).map(HeaderValue::as_bytes)
 }
 
 impl Identity {
@@ -63,16 +81,31 @@ impl Identity {
         request: &RequestView<'_>,
         body: &BodyDigest,
     ) -> Self {
-        let under =
-            |general| Self::under(Rule { same_call, general }, dependency, dialect, request, body);
-        let exact = under(false);
-        if !same_call.generalises() {
-            return exact;
+        let under = |strictness| {
+            Self::under(Rule { same_call, strictness }, dependency, dialect, request, body)
+        };
+        let (mut identity, operation) = (under(Strictness::Exact), operation(request.headers));
+        if same_call.generalises()
+            || operation.is_some()
+            || request.json.is_some_and(json::is_traced)
+        {
+            let exact = identity.fingerprint;
+            identity = under(Strictness::General);
+            let twins = same_call.varying.twins.get(&identity.fingerprint.0);
+            identity.rare.twins = twins.copied().unwrap_or(0);
+            identity.rare.exact_fingerprint = Some(exact);
+            identity.rare.operation = operation.map(Token::of);
         }
-        let general = under(true);
-        let twins = same_call.varying.twins.get(&general.fingerprint.0).copied().unwrap_or(0);
-        let exact = Exact { fingerprint: Some(exact.fingerprint), twins };
-        Self { exact: exact.into(), ..general }
+        if rule::has_loose_parameter(same_call, request.query) {
+            identity.rare.loose_fingerprint = Some(under(Strictness::Loose).fingerprint);
+        }
+        identity
+    }
+
+    /// For the identity of a body that was decompressed, given that of its bytes as they were sent.
+    pub(crate) fn sent_as(mut self, sent: Self) -> Self {
+        self.rare.exact_fingerprint = Some(sent.exact_fingerprint());
+        Self { opening: sent.opening, ..self }
     }
 
     fn under(
@@ -95,6 +128,8 @@ impl Identity {
             fields = fields.with(key(request));
         } else {
             fields = fields.with(request.method).with(path).with(query_hash).with(body_hash);
+            fields = (operation(request.headers).filter(|_| rule.is_general()).into_iter())
+                .fold(fields, Fields::with);
             for name in &same_call.headers {
                 fields = request.headers.get_all(name).iter().fold(fields.with(name), Fields::with);
             }
@@ -107,17 +142,27 @@ impl Identity {
             body_len: body.len(),
             partial: !body.has_ended(),
             opening: body.opening(request.headers),
-            exact: Sparse::default(),
+            rare: Sparse::default(),
         }
     }
 
-    /// The fingerprint with no pattern applied and nothing learnt, by which a target may know it.
+    /// That of [`Strictness::Exact`], by which a target may know it too.
     pub(crate) fn exact_fingerprint(&self) -> Digest {
-        self.exact.fingerprint.unwrap_or(self.fingerprint)
+        self.rare.exact_fingerprint.unwrap_or(self.fingerprint)
+    }
+
+    /// That of [`Strictness::Loose`].
+    pub(crate) fn loose_fingerprint(&self) -> Digest {
+        self.rare.loose_fingerprint.unwrap_or(self.fingerprint)
+    }
+
+    /// Stands for the header that chooses what it does.
+    pub(crate) fn operation(&self) -> Option<Token> {
+        self.rare.operation
     }
 
     /// How many calls of a baseline share the fingerprint, if several do.
     pub(crate) fn twins(&self) -> usize {
-        self.exact.twins as usize
+        self.rare.twins as usize
     }
 }

@@ -5,8 +5,8 @@ use crate::plan::{Dialect, FaultKind};
 
 /// Sorts the attempts into calls.
 ///
-/// The fingerprint decides, but for three kinds of attempt that belong to a call without
-/// repeating it: an upload that broke off, a resumed stream, and a prompt that was shortened.
+/// The fingerprint decides, but for the attempts that belong to a call without repeating it: an
+/// upload that broke off, a resumed stream, a shortened prompt, and a query that was renewed.
 pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
     let mut order: Vec<_> = log.each_attempt().collect();
     order.sort_by_key(|(_, attempt)| attempt.began().tick);
@@ -17,8 +17,10 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
     let mut by_fingerprint = HashMap::new();
     let mut by_event_id: HashMap<(Option<usize>, Option<Token>, Token), usize> = HashMap::new();
     let mut overflowed: HashMap<Token, Vec<(&AttemptRecord, usize)>> = HashMap::new();
+    let mut last_failures: HashMap<Digest, (&AttemptRecord, usize)> = HashMap::new();
     for (&(id, attempt), fingerprint) in order.iter().zip(fingerprints) {
         let request = &attempt.request;
+        let loose = request.identity.loose_fingerprint();
         let stream = |event| (request.dependency, request.content.mcp_session, event);
         let resumed =
             request.content.resumes_from.and_then(|event| by_event_id.get(&stream(event)));
@@ -30,8 +32,15 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         let call = match (resumed, shortened) {
             (Some(call), _) => *call,
             (None, Some(index)) => too_long[index].1,
-            (None, None) => *by_fingerprint.entry(fingerprint).or_insert(calls.len()),
+            (None, None) => {
+                let failed = last_failures.get(&loose).filter(|(it, _)| renews(attempt, it));
+                *by_fingerprint.entry(fingerprint).or_insert(failed.map_or(calls.len(), |it| it.1))
+            }
         };
+        match attempt.failure() {
+            Some(_) => _ = last_failures.insert(loose, (attempt, call)),
+            None => _ = last_failures.remove(&loose),
+        }
         if call == calls.len() {
             calls.push(Vec::new());
         }
@@ -54,6 +63,20 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         }
     }
     calls
+}
+
+/// For two requests with one loose fingerprint. Only these two changes make a retry, since other
+/// credentials may as well be another user's, and another version is another object.
+fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
+    let (new, old) = (&next.request, &failed.request);
+    let has_new_credentials =
+        matches!(failed.status, Some(401 | 403 | 498)) && new.credentials != old.credentials;
+    let names_the_version = new.content.range.is_some()
+        && new.credentials == old.credentials
+        && old.query.0.matches('=').count() < new.query.0.matches('=').count();
+    (has_new_credentials || names_the_version)
+        && new.identity.fingerprint != old.identity.fingerprint
+        && failed.retryable_from().is_some_and(|from| from < next.began().tick)
 }
 
 /// Calls of a baseline that differ only in what varies, such as two orders with fresh ids, stay

@@ -195,7 +195,7 @@ impl Request {
             None if self.broke_off => KeptBody::Unread,
             None => KeptBody::NotJson,
         };
-        facts
+        facts.with_keys(&view, &self.same_call)
     }
 }
 

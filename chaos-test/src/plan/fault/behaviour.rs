@@ -30,7 +30,7 @@ impl Class {
     }
 
     pub(crate) fn of_status(status: u16) -> Self {
-        Self::transient_if(matches!(status, 408 | 409 | 423 | 425 | 429 | 499..))
+        Self::transient_if(matches!(status, 408 | 409 | 421 | 423 | 425 | 429 | 498..))
     }
 
     /// DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, ABORTED and UNAVAILABLE are transient.

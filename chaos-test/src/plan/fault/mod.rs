@@ -2,12 +2,14 @@
 
 mod behaviour;
 mod choices;
+mod retry_signs;
 mod stream_at;
 mod table;
 mod validate;
 
 pub(crate) use behaviour::{Action, Class, Requirement};
 pub use choices::{Direction, Poison, Provider, RetryHint};
+pub(crate) use retry_signs::VENDOR_HINTS;
 pub use stream_at::StreamAt;
 pub(crate) use table::{ConnectionFault, FAULTS, FaultKind, ReplyEdit, StreamFault};
 

@@ -9,6 +9,7 @@ mod reply_reader;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use http::header::LOCATION;
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
@@ -17,7 +18,7 @@ use super::backend::{BackendBody, NoResponse};
 use super::recorder::AttemptGuard;
 use crate::inject::{Action, ChosenFault, Decision};
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Hint, Origin, Reach};
-use crate::plan::{Class, Fault, RetryHint};
+use crate::plan::{Class, Dialect, Fault, RetryHint};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::protocol::http::retry_hint;
@@ -184,6 +185,11 @@ async fn inject_after_forwarding(
     ReplyReader::new(exchange.info(), &response, &attempt)
         .read_all(response.into_body(), &attempt)
         .await;
+    // A reset stream would read as INTERNAL, which no client owes a retry. A gateway says this.
+    if exchange.info().dialect == Dialect::Grpc {
+        let lost = Fault::grpc_status(grpc::UNAVAILABLE);
+        return answer(attempt, exchange, &lost, |_| Some(Failure::injected(by, None)));
+    }
     attempt.finish(Some(Failure::injected(by, None)));
     Outcome::Abort(Abort::Request)
 }
@@ -194,7 +200,10 @@ fn answer(
     fault: &Fault,
     failure: impl FnOnce(Option<Hint>) -> Option<Failure>,
 ) -> Outcome {
-    let (response, hint) = exchange.answer(fault, attempt.recorder.clock.date());
+    let (response, mut hint) = exchange.answer(fault, attempt.recorder.clock.date());
+    if exchange.info().dialect == Dialect::Grpc {
+        hint = grpc::pushback(response.headers()).map(Hint::exact);
+    }
     let status = response.status().as_u16();
     attempt.report(AttemptEvent::Head { status, origin: Origin::Injected, body_fault: None });
     if let Some(code) = grpc::status(response.headers()) {
@@ -216,7 +225,7 @@ async fn forward(
     let answered = |is_ok| reached(if is_ok { Reach::Accepted } else { Reach::Refused });
     match exchange.forward(fault, || reached(Reach::Sent)).await {
         Forwarded::Response(response, origin) => {
-            answered(response.status().as_u16() < 400);
+            answered(took_effect(&response));
             Ok((response, origin))
         }
         Forwarded::Returned { is_ok } => {
@@ -229,6 +238,14 @@ async fn forward(
             attempt.finish(Some(Failure::upstream_broke(cause)));
             Err(Outcome::Abort(reset.map_or(Abort::Connection(HangUp::Close, None), Abort::Reset)))
         }
+    }
+}
+
+/// A 302 or 303 may lead to the result of what was done. Any other redirect asks for it again.
+fn took_effect<B>(response: &Response<B>) -> bool {
+    match response.status().as_u16() {
+        301 | 307 | 308 => !response.headers().contains_key(LOCATION),
+        status => status < 400,
     }
 }
 

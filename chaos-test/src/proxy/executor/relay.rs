@@ -75,7 +75,8 @@ pub(super) fn start(
     let fault = chosen.and_then(|chosen| BodyFault::new(chosen, info, &mut response, &attempt));
     let (status, body_fault) = (response.status().as_u16(), fault.as_ref().map(|fault| fault.id));
     attempt.report(AttemptEvent::Head { status, origin, body_fault });
-    let reader = ReplyReader::new(info, &response, &attempt);
+    let mut reader = ReplyReader::new(info, &response, &attempt);
+    reader.may_refuse &= fault.is_none();
     let (head, source) = response.into_parts();
     let mut relay = Relay {
         source,

@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use http::Response;
 use http_body_util::BodyExt;
+use serde_json::Value;
 
-use crate::log::{AttemptEvent, ReplyFacts, Token, ToolHints};
+use crate::log::{AttemptEvent, Reach, ReplyFacts, Token, ToolHints};
 use crate::protocol::facts::RequestInfo;
-use crate::protocol::observer::{Observations, ResponseObserver};
+use crate::protocol::observer::{Observations, RPC_ERROR, ResponseObserver};
 use crate::protocol::sse;
 use crate::protocol::transform::media_type;
 use crate::proxy::backend::BackendBody;
@@ -18,6 +19,8 @@ pub(super) struct ReplyReader {
     prompt_tokens: u64,
     /// The body's first bytes have yet to show whether it is JSON.
     may_be_json: bool,
+    /// A JSON-RPC error in it would be the upstream's own, and about all of the request.
+    pub(super) may_refuse: bool,
 }
 
 impl ReplyReader {
@@ -39,7 +42,12 @@ impl ReplyReader {
         let observer =
             ResponseObserver::new(info.dialect, response.status().as_u16(), response.headers());
         let observer = observer.map(|observer| Box::new((observer, Observations::default())));
-        Self { observer, prompt_tokens: info.prompt_tokens, may_be_json }
+        Self {
+            observer,
+            prompt_tokens: info.prompt_tokens,
+            may_be_json,
+            may_refuse: info.json.as_ref().is_some_and(Value::is_object),
+        }
     }
 
     /// Reads the body's next chunk, or else its end.
@@ -57,6 +65,9 @@ impl ReplyReader {
         }
         if observer.observations != *logged {
             *logged = observer.observations.clone();
+            if self.may_refuse && logged.flaw == Some(RPC_ERROR) {
+                attempt.report(AttemptEvent::Reached(Reach::Refused));
+            }
             attempt.report(AttemptEvent::ReplyRead(ReplyFacts {
                 tokens: logged.tokens.reported(),
                 estimated_tokens: logged.tokens.estimated(self.prompt_tokens),

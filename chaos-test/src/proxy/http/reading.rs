@@ -9,10 +9,14 @@ use crate::log::{
     BodyDigest, Identity, KeptBody, KeptQuery, Method, RequestContent, RequestFacts, Token,
 };
 use crate::plan::{Dialect, Plan, RequestView};
+use crate::protocol::coding::Decoder;
 use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
 use crate::protocol::marker::MarkerSearch;
 use crate::protocol::{grpc, model};
+
+/// A body that swells past this is compared as it was sent.
+const LARGEST_DECOMPRESSED: u64 = 64 * 1024 * 1024;
 
 /// Works out a request's facts as its body passes.
 pub(super) struct RequestReading {
@@ -84,29 +88,59 @@ impl RequestReading {
     }
 
     pub(super) fn facts(&self, plan: &Plan) -> (RequestFacts, RequestInfo) {
+        let compressed = self.head.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
+        let sent = self.facts_of(&self.body, compressed, plan);
+        let Some(body) = compressed.then(|| self.decompressed()).flatten() else {
+            return sent;
+        };
+        let (mut facts, info) = self.facts_of(&body, false, plan);
+        // A rule of the test's own sees the bytes as they were sent.
+        facts.identity = match plan.same_call.key {
+            Some(_) => sent.0.identity,
+            None => facts.identity.sent_as(sent.0.identity),
+        };
+        (facts, info)
+    }
+
+    fn decompressed(&self) -> Option<BodyDigest> {
+        let headers = &self.head.headers;
+        let mut body = BodyDigest::new(headers);
+        let mut decoder = Decoder::of(headers)?;
+        decoder.feed(Bytes::copy_from_slice(self.body.whole()?));
+        while let Some(piece) = decoder.next_piece().ok()? {
+            body.push(&piece);
+            (body.len() <= LARGEST_DECOMPRESSED).then_some(())?;
+        }
+        body.end();
+        (body.len() > 0).then_some(body)
+    }
+
+    fn facts_of(
+        &self,
+        digest: &BodyDigest,
+        compressed: bool,
+        plan: &Plan,
+    ) -> (RequestFacts, RequestInfo) {
         let request::Parts { method, uri, headers, version, .. } = &self.head;
-        let (kept, http2) = (self.body.kept(), *version == Version::HTTP_2);
+        let (kept, http2) = (digest.kept(), *version == Version::HTTP_2);
         // A gRPC message's length may happen to be the code of a bracket.
         let may_be_json = !self.is_grpc && may_open_a_document(kept);
-        let json: Option<Value> = self
-            .body
+        let json: Option<Value> = digest
             .whole()
             .filter(|body| may_be_json && !body.is_empty())
             .and_then(|body| serde_json::from_slice(body).ok());
-        let compressed = headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity");
         let body = match &json {
             Some(_) => KeptBody::Json(kept.into()),
             // A laxer parser upstream may accept what ours does not, such as NaN.
             None if compressed
                 || (may_be_json
-                    && !self.body.whole().is_some_and(|body| body.trim_ascii().is_empty())) =>
+                    && !digest.whole().is_some_and(|body| body.trim_ascii().is_empty())) =>
             {
                 KeptBody::Unread
             }
-            None => self
-                .body
-                .form(headers)
-                .map_or(KeptBody::NotJson, |form| KeptBody::Form(form.into())),
+            None => {
+                digest.form(headers).map_or(KeptBody::NotJson, |form| KeptBody::Form(form.into()))
+            }
         };
         let view = RequestView {
             method: method.as_str(),
@@ -119,7 +153,7 @@ impl RequestReading {
         let mut found = inspect(method, uri, headers, view.json);
         let dialect = found.dialect;
         if json.is_none() && matches!(dialect, Dialect::Model(_)) {
-            found.prompt_tokens = model::tokens_in(self.body.len());
+            found.prompt_tokens = model::tokens_in(digest.len());
         }
         let prompt_tokens = found.prompt_tokens;
         let own_words = plan.expect.own_failure_words();
@@ -133,7 +167,7 @@ impl RequestReading {
             dialect,
             method: Method::Http(method.clone()),
             path: percent_decode_str(view.path).decode_utf8_lossy().into(),
-            identity: Identity::of_request(&plan.same_call, name, dialect, &view, &self.body),
+            identity: Identity::of_request(&plan.same_call, name, dialect, &view, digest),
             body,
             reused_connection: self.reused_connection,
             http2,
@@ -141,7 +175,8 @@ impl RequestReading {
             content: content.into(),
             ..RequestFacts::default()
         };
-        (facts.with_headers(headers), RequestInfo { dialect, json, http2, prompt_tokens })
+        let facts = facts.with_headers(headers).with_keys(&view, &plan.same_call);
+        (facts, RequestInfo { dialect, json, http2, prompt_tokens })
     }
 }
 

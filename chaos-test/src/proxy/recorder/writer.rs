@@ -203,6 +203,10 @@ impl LogWriter {
         self.log.slowest_upstream = self.log.slowest_upstream.max(real_time);
     }
 
+    pub(in crate::proxy) fn note_lag(&mut self, lag: Duration) {
+        self.log.lag = self.log.lag.max(lag);
+    }
+
     // Faults
 
     /// Logs that a fault has acted on that attempt, or else on a connection, if the workload could

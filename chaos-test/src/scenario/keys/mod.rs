@@ -86,6 +86,16 @@ const SAME_CALL: Shape = Object(&[
     ),
     key("paths", List(&Name), "Patterns such as `/orders/*`, each of which makes its paths one."),
     key("ignore_query", List(&Name), "Query parameters that do not count."),
+    key(
+        "idempotency_key",
+        Either(&[Name, List(&Name)], "a header's name or a JSON pointer, or a list of them"),
+        "Where the idempotency key is, if no well-known name says so.",
+    ),
+    key(
+        "credentials",
+        Secret(&Either(&[Name, List(&Name)], "a name, or a list of names")),
+        "Names of further headers and query parameters that hold credentials.",
+    ),
     // A whole `name: value` line is the usual mistake here.
     key("headers", Secret(&List(&Name)), "Names of headers that do count."),
 ]);

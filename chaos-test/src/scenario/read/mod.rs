@@ -113,6 +113,12 @@ fn same_call(node: &Node) -> Result<SameCall, Problem> {
     let rule = texts("ignore_query")?.into_iter().fold(rule, SameCall::ignore_query);
     let rule = texts("headers")?.into_iter().fold(rule, SameCall::header);
     let rule = texts("paths")?.into_iter().fold(rule, SameCall::path);
+    let names = |key| {
+        let all = |node: &Node| node.one_or_many().iter().map(Node::owned_text).collect();
+        node.optional(key, all).map(Option::<Vec<_>>::unwrap_or_default)
+    };
+    let rule = names("idempotency_key")?.into_iter().fold(rule, SameCall::idempotency_key);
+    let rule = names("credentials")?.into_iter().fold(rule, SameCall::credentials);
     valid(rule.validate(), node)?;
     Ok(rule)
 }

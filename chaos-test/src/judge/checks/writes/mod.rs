@@ -31,6 +31,8 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
     let is_harmless = |check: &Check| matches!(check, Check::Harmless(_));
     let (mut writes, mut by_call) = (Vec::<Write<'_>>::new(), HashMap::<Digest, usize>::new());
     let (mut by_request, mut by_route) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+    // A write is the same under other credentials in its query.
+    let mut renewed = HashMap::new();
     for (id, attempt) in baseline.each_attempt().filter(|(_, attempt)| is_write(attempt)) {
         if !is_target_in(case, baseline, id, is_harmless) {
             let index =
@@ -38,6 +40,7 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
             if index == writes.len() {
                 writes.push(Write { usual: Vec::new(), made: Vec::new() });
                 by_request.insert(attempt.request.on_any_dependency(), index);
+                renewed.insert(attempt.request.identity.loose_fingerprint(), index);
                 by_route.entry(route(&attempt.request)).or_default().push(index);
             }
             writes[index].usual.push((id, attempt));
@@ -52,7 +55,8 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
         }
         let same = by_call
             .get(&request.identity.fingerprint)
-            .or(by_request.get(&request.on_any_dependency()));
+            .or(by_request.get(&request.on_any_dependency()))
+            .or(renewed.get(&request.identity.loose_fingerprint()));
         if let Some(index) = same {
             writes[*index].made.push(id);
             continue;
@@ -145,5 +149,10 @@ fn is_target_in(case: &Case<'_>, log: &Log, id: AttemptId, is_wanted: fn(&Check)
 }
 
 fn route(request: &RequestFacts) -> Token {
-    Token::of((request.method.as_str(), request.fixed_segments(), &request.content.tools))
+    Token::of((
+        request.method.as_str(),
+        request.fixed_segments(),
+        &request.content.tools,
+        request.identity.operation(),
+    ))
 }

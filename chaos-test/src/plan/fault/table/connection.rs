@@ -85,7 +85,7 @@ impl Fault {
     /// Transient for DEADLINE_EXCEEDED (4), RESOURCE_EXHAUSTED (8), ABORTED (10) and
     /// UNAVAILABLE (14), and permanent for the rest.
     pub fn grpc_status(code: impl Into<i32>) -> Self {
-        Self::of(FaultKind::GrpcStatus { code: code.into() })
+        Self::of(FaultKind::GrpcStatus { code: code.into(), retry_after: None })
     }
 
     /// Resets the request's stream with REFUSED_STREAM. Transient.

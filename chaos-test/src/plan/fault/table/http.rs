@@ -116,12 +116,13 @@ impl Fault {
     }
 
     /// Has `http_error` or `rate_limit_storm` say how long to wait, rounded up to seconds.
+    /// `grpc_status` says it as a pushback.
     pub fn retry_after(mut self, value: Duration) -> Self {
         if let FaultKind::RateLimit { retry_after, .. } = &mut self.kind {
             *retry_after = value;
             return self;
         }
-        let owners = "http_error, http_rate_limit and rate_limit_storm";
+        let owners = "http_error, http_rate_limit, rate_limit_storm and grpc_status";
         self.with_option_of(owners, "retry_after", value)
     }
 

@@ -20,6 +20,7 @@ use super::behaviour::Action::{
 };
 use super::behaviour::Class::{self, Degrading, Permanent, Transient};
 use super::behaviour::{Behaviour, Requirement};
+use super::retry_signs::class_of_error;
 use super::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 use crate::plan::parameter::{Form, Parameter, Unit, at_least, duration, flag, positive_duration};
 use crate::plan::typed::choice;
@@ -53,7 +54,7 @@ pub(crate) enum FaultKind {
     McpRpcError { code: i64 },
     McpSessionExpired,
     Connection { fault: ConnectionFault, direction: Direction },
-    GrpcStatus { code: i32 },
+    GrpcStatus { code: i32, retry_after: Option<Duration> },
     Http2RefusedStream,
     Http2Goaway,
 }
@@ -144,7 +145,7 @@ faults! {
         + provider + retryable
         "Answers with an error status."
         FaultKind::Error { status: status_code, body, headers, retry_after }
-            => Class::of_status(*status_code).by(Answer);
+            => class_of_error(*status_code, headers, body.as_deref(), *retry_after).by(Answer);
     http_latency(latency: LATENCY).jitter(JITTER)
         "Waits, then forwards."
         FaultKind::Latency { latency, jitter } => Degrading.by(None);
@@ -298,10 +299,10 @@ faults! {
         FaultKind::Connection { fault: ConnectionFault::Down, direction: stream }
             => Transient.by(None);
 
-    grpc_status(code: GRPC_CODE) + retryable
+    grpc_status(code: GRPC_CODE).retry_after(RETRY_AFTER) + retryable
         "Answers a gRPC call with an error status."
-        FaultKind::GrpcStatus { code }
-            => Class::of_grpc_code(*code).by(Answer).needs(Requirement::Grpc);
+        FaultKind::GrpcStatus { code, retry_after }
+            => retry_after.map_or(Class::of_grpc_code(*code), |_| Transient).by(Answer).needs(Requirement::Grpc);
     http2_refused_stream() + retryable
         "Resets the stream with REFUSED_STREAM."
         FaultKind::Http2RefusedStream => Transient.by(RefuseStream).needs(Requirement::Http2);

@@ -1,0 +1,66 @@
+//! What a request's credentials are, so that renewing them can be told from asking again.
+//!
+//! The lists are closed, since a page token or a request id that was taken for a credential would
+//! make every blind retry look fair.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use super::Token;
+use crate::plan::{RequestView, SameCall};
+
+const HEADERS: &str = "api-key api-token apikey authorization cf-access-token circle-token cookie \
+    dd-api-key dd-application-key deploy-token fastly-key job-token ocp-apim-subscription-key \
+    private-token x-access-token x-algolia-api-key x-amz-s3session-token x-amz-security-token \
+    x-api-key x-api-token x-apikey x-auth-key x-auth-token x-authorization x-consul-token \
+    x-csrf-token x-figma-token x-firebase-appcheck x-functions-key x-goog-api-key x-honeycomb-team \
+    x-jfrog-art-api x-nomad-token x-postmark-server-token x-rapidapi-key x-session-token \
+    x-shopify-access-token x-subscription-token x-vault-token x-xsrf-token x-zumo-auth xi-api-key";
+const PARAMETERS: &str = "access-token access_token accesstoken api-key api_key api_token apikey \
+    auth_token id_token job_token jwt oauth_token private_token subscription-key \
+    x-amz-security-token";
+/// These as often name a record or a page, so they count only with a value as long as a secret.
+const AMBIGUOUS_PARAMETERS: [&str; 3] = ["auth", "key", "token"];
+const SHORTEST_SECRET: usize = 20;
+
+static KNOWN_HEADERS: LazyLock<HashSet<&str>> = LazyLock::new(|| HEADERS.split(' ').collect());
+
+pub(super) fn is_parameter(same_call: &SameCall, name: &[u8], value: &[u8]) -> bool {
+    let is_it = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
+    PARAMETERS.split(' ').chain(same_call.credentials.iter().map(String::as_str)).any(is_it)
+        || value.len() >= SHORTEST_SECRET && AMBIGUOUS_PARAMETERS.into_iter().any(is_it)
+}
+
+/// Stands for all of them together.
+pub(super) fn of(request: &RequestView<'_>, same_call: &SameCall) -> Token {
+    let is_header = |name: &str| {
+        let is_own = same_call.credentials.iter().any(|own| own.eq_ignore_ascii_case(name));
+        is_own || KNOWN_HEADERS.contains(name)
+    };
+    let headers = request.headers.iter().filter(|(name, _)| is_header(name.as_str()));
+    let headers = headers.map(|(name, value)| (name.as_str(), signer(value.as_bytes())));
+    let parameters = request.query.split('&').filter_map(|pair| pair.split_once('='));
+    let parameters = (parameters.map(|(name, value)| (name, value.as_bytes())))
+        .filter(|(name, value)| is_parameter(same_call, name.as_bytes(), value));
+    let mut all: Vec<_> = headers.chain(parameters).collect();
+    all.sort_unstable();
+    if all.is_empty() { Token::default() } else { Token::of(all) }
+}
+
+/// A signature changes with the clock or a nonce, so only the key that made it counts.
+fn signer(value: &[u8]) -> &[u8] {
+    let between = |start: &str, end: u8| {
+        let rest = &value[memchr::memmem::find(value, start.as_bytes())? + start.len()..];
+        Some(&rest[..memchr::memchr(end, rest)?])
+    };
+    let key = match value.split(|byte| *byte == b' ').next().unwrap_or_default() {
+        scheme if scheme.starts_with(b"AWS4-") || scheme.starts_with(b"GOOG4-") => {
+            between("Credential=", b'/')
+        }
+        b"OAuth" => between("oauth_token=\"", b'"').or(between("oauth_consumer_key=\"", b'"')),
+        b"Hawk" => between("id=\"", b'"'),
+        b"Signature" => between("keyId=\"", b'"'),
+        _ => None,
+    };
+    key.unwrap_or(value)
+}

@@ -1,0 +1,51 @@
+//! What a request's idempotency key is.
+
+use serde_json::Value;
+
+use super::Token;
+use crate::plan::{RequestView, SameCall};
+
+/// The names that do not say what they are, in lower case.
+const OTHER_NAMES: [&str; 6] = [
+    "paypal-request-id",
+    "repeatability-request-id",
+    "x-amzn-client-token",
+    "x-amz-client-token",
+    "clienttoken",
+    "clientrequesttoken",
+];
+
+/// The test's own name comes first, then a header, and then a field. `form` is a URL-encoded body.
+pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) -> Option<Token> {
+    let body = request.json.unwrap_or(&Value::Null);
+    let own = same_call.idempotency_keys.iter().filter_map(|name| match name.strip_prefix('/') {
+        Some(field) => body
+            .pointer(name)
+            .and_then(Value::as_str)
+            .or_else(|| pairs(form).find(|(name, _)| *name == field).map(|(_, value)| value)),
+        None => request.header(name),
+    });
+    let headers = request.headers.iter().filter(|(name, _)| is_a_key(name.as_str()));
+    let headers = headers.filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
+    // The top level of an MCP call is its tool's arguments.
+    let objects = [body, &body["params"]["arguments"]].into_iter().filter_map(Value::as_object);
+    let fields = objects.flatten().filter_map(|(name, it)| Some((name.as_str(), it.as_str()?)));
+    let fields = fields.chain(pairs(form)).filter(|(name, _)| is_a_key(name));
+    let mut known: Vec<_> = headers.chain(fields).collect();
+    // A key goes before what only tells of one, such as `Idempotency-Expiry`.
+    known.sort_by_key(|(name, _)| !name.to_ascii_lowercase().ends_with("key"));
+    // The draft standard quotes the key, and most clients do not.
+    let mut keys =
+        own.chain(known.into_iter().map(|(_, key)| key)).map(|key| key.trim_matches('"'));
+    keys.find(|key| !key.is_empty()).map(Token::of)
+}
+
+fn is_a_key(name: &str) -> bool {
+    const WORD: &[u8] = b"idempotency";
+    name.as_bytes().windows(WORD.len()).any(|part| part.eq_ignore_ascii_case(WORD))
+        || OTHER_NAMES.iter().any(|other| other.eq_ignore_ascii_case(name))
+}
+
+fn pairs(form: &[u8]) -> impl Iterator<Item = (&str, &str)> {
+    str::from_utf8(form).unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='))
+}

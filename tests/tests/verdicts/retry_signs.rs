@@ -1,0 +1,76 @@
+//! Whether a response asks for a retry, and when.
+
+use chaos_test::prelude::*;
+use chaos_test_e2e::{assert_findings, virtually};
+
+use crate::{assert_says, get};
+
+fn retried_after(seconds: u64, fault: Fault) -> Report {
+    let report = virtually().fault(fault).run(async move |chaos: Chaos| {
+        get(chaos.url()).send().await?;
+        tokio::time::sleep(secs(seconds)).await;
+        get(chaos.url()).send().await.map(drop)
+    });
+    report.unwrap()
+}
+
+fn with_header(status: u16, name: &str, value: &str) -> Fault {
+    Fault::http_error(status).headers([(name, value)])
+}
+
+#[test]
+fn retryable_decides_then_the_response_and_then_the_status() {
+    let error = Fault::http_error;
+    for transient in [
+        error(421),
+        error(498),
+        error(403).retry_after(secs(1)),
+        with_header(413, "Retry-After", "1"),
+        with_header(400, "x-should-retry", "true"),
+        with_header(402, "Stripe-Should-Retry", "true"),
+        with_header(400, "x-amzn-ErrorType", "ThrottlingException:http://internal"),
+        with_header(403, "x-ratelimit-remaining", "0"),
+        error(400).body(r#"{"__type":"com.amazon#ThrottlingException"}"#),
+        error(400).body("<Error><Code>RequestTimeout</Code></Error>"),
+        error(403).body(r#"{"errors":[{"reason":"userRateLimitExceeded"}]}"#),
+        with_header(500, "x-should-retry", "false").retryable(true),
+    ] {
+        retried_after(5, transient).assert();
+    }
+    for permanent in [
+        error(400).body(r#"{"__type":"ValidationException"}"#),
+        with_header(403, "x-ratelimit-remaining", "10"),
+        with_header(500, "x-should-retry", "false"),
+        with_header(429, "X-Should-Retry", "false").retry_after(secs(1)),
+        with_header(400, "x-should-retry", "true").retryable(false),
+    ] {
+        assert_findings(&retried_after(5, permanent), &[Reason::RetriedPermanentError]);
+    }
+}
+
+#[test]
+fn a_vendors_hint_is_in_milliseconds_and_the_shortest_hint_is_enough() {
+    for name in ["x-amz-retry-after", "x-ms-retry-after-ms"] {
+        let hint = || with_header(503, name, "3000");
+        assert_findings(&retried_after(2, hint()), &[Reason::RetryAfterIgnored]);
+        retried_after(3, hint()).assert();
+        retried_after(3, hint().retry_after(secs(9))).assert();
+    }
+}
+
+#[test]
+fn a_failure_says_which_fault_was_never_retried() -> anyhow::Result<()> {
+    let run = |attempts| {
+        let outage = virtually().fault(Fault::http_reset()).schedule(1..);
+        outage.run(chaos_test_e2e::Policy::attempts(attempts).workload())
+    };
+    assert_says(
+        run(1)?.findings()[0].message(),
+        "GET /customer/7 was never retried after http_reset",
+    );
+    assert_says(
+        run(3)?.findings()[0].message(),
+        "met http_reset, and was given up after 3 attempts",
+    );
+    Ok(())
+}
