@@ -21,6 +21,10 @@ pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
     let Some(requirement) = fault.behaviour().needs else { return Fit::Applies };
     let (met, otherwise) = match requirement {
         Requirement::ReusedConnection => (request.reused_connection, Fit::NoMatch),
+        Requirement::ResponseBody => (
+            !request.has_method(&["HEAD"]),
+            Fit::CannotApply("the response to a HEAD request has no body"),
+        ),
         Requirement::McpSession => {
             (content.mcp_session.is_some() && content.has_rpc_id, Fit::NoMatch)
         }

@@ -90,6 +90,10 @@ fn ignored(case: &Case<'_>, chain: &Chain, explains: bool) -> Violation {
     if last.is_upstream_error() && case.baseline.is_none() {
         let help = "its retry got the upstream's own error; if it gets that with no fault too, add matches_baseline";
         ignored.help.push(help.to_owned());
+    } else if let Some(interim) = last.reply.interim.filter(|_| last.succeeded()) {
+        ignored
+            .help
+            .push(format!("its retry got {}, which is not the call's result", interim.words()));
     } else if explains && !is_tcp {
         ignored.help.extend(near_miss(case, chain.last()).map(|miss| miss.words));
     }

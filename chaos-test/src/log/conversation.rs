@@ -16,6 +16,9 @@ pub(crate) struct Conversation {
     pub(crate) tail: Vec<Item>,
     /// The results that have come since the model last spoke.
     pub(crate) results: Vec<ToolResult>,
+    /// The `history` in reply to which the model made the oldest call that those answer. A tool
+    /// that runs in the background may answer many turns later.
+    pub(crate) called_at: Option<Token>,
 }
 
 /// A message, a tool call or a tool result.

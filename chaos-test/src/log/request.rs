@@ -96,6 +96,8 @@ pub(crate) struct RequestContent {
     /// A JSON-RPC request's method, such as `tools/list`.
     pub(crate) rpc_method: Option<Box<str>>,
     pub(crate) has_rpc_id: bool,
+    /// Equal for an MCP request and those that answer its `input_required`.
+    pub(crate) rpc_call: Option<Token>,
     pub(crate) mcp_session: Option<Token>,
     /// Its `Last-Event-ID`, or the stored model reply whose stream it takes up.
     pub(crate) resumes_from: Option<Token>,
@@ -117,6 +119,7 @@ impl Blank for RequestContent {
         tools: Vec::new(),
         rpc_method: None,
         has_rpc_id: false,
+        rpc_call: None,
         mcp_session: None,
         resumes_from: None,
         range: None,
@@ -184,6 +187,12 @@ impl RequestFacts {
                 .filter(|(_, rest)| rest.len() > 2)
                 .map_or(part, |(_, rest)| rest)
         })
+    }
+
+    /// A subscription's stream holds only notifications, until the server ends it.
+    pub(crate) fn awaits_rpc_result(&self) -> bool {
+        self.content.has_rpc_id
+            && self.content.rpc_method.as_deref() != Some("subscriptions/listen")
     }
 
     pub(crate) fn has_method(&self, methods: &[&str]) -> bool {

@@ -59,6 +59,23 @@ pub(crate) enum Orphan {
     ResultWithoutCall,
 }
 
+/// How an MCP reply with a good status leaves its request without a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interim {
+    /// Its stream has held no response.
+    NoResponse,
+    InputRequired,
+}
+
+impl Interim {
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::NoResponse => "no JSON-RPC response",
+            Self::InputRequired => "input_required",
+        }
+    }
+}
+
 /// What a client loses if it skips one event of a stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Loss {

@@ -23,7 +23,7 @@ pub(crate) mod words;
 use std::time::Duration;
 
 pub use call::{Attempt, Call};
-pub(crate) use dialect::{Dialect, Loss, Orphan};
+pub(crate) use dialect::{Dialect, Interim, Loss, Orphan};
 pub use error::Error;
 pub(crate) use error::LONGEST_DURATION;
 use error::require;

@@ -24,6 +24,8 @@ pub(crate) struct Declaration<Build> {
 pub(crate) struct Parameter<T = ()> {
     pub(crate) key: &'static str,
     pub(crate) required: bool,
+    /// In Rust, its method takes no argument and sets it.
+    pub(crate) is_switch: bool,
     pub(crate) form: Form,
     /// Its description in the schema. With none, a setting is no key of a scenario file.
     pub(crate) meaning: &'static str,
@@ -103,13 +105,17 @@ pub(crate) struct Invocation {
 impl<T> Parameter<T> {
     /// The table gives it its key.
     pub(super) const fn new(form: Form, meaning: &'static str) -> Self {
-        Self { key: "", required: false, form, meaning, rust_type: PhantomData }
+        Self { key: "", required: false, is_switch: false, form, meaning, rust_type: PhantomData }
     }
 
     pub(super) const fn named(self, key: &'static str, required: bool) -> Parameter {
         let is_private = matches!(self.form, Form::Body | Form::Headers);
         assert!(!(required && is_private), "a pasted failure leaves it out, so make it an option");
         Parameter { key, required, ..Parameter::new(self.form, self.meaning) }
+    }
+
+    pub(super) const fn into_switch(self) -> Self {
+        Self { is_switch: true, ..self }
     }
 }
 

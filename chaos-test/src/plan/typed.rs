@@ -135,6 +135,10 @@ impl<T: Typed> Parameter<T> {
         Slot { parameter: self.named(key, false), field }
     }
 
+    pub(super) fn switch<'a>(self, key: &'static str, field: &'a mut impl Holds<T>) -> Slot<'a> {
+        Slot { parameter: self.named(key, false).into_switch(), field }
+    }
+
     /// The argument that was given under `key`, if any.
     pub(super) fn find(self, key: &str, given: &[Argument]) -> Option<T> {
         let argument = given.iter().find(|argument| argument.parameter.key == key)?;

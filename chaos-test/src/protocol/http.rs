@@ -98,7 +98,8 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         }
         FaultKind::LlmOverloaded => of_model(ApiError::Overloaded),
         FaultKind::LlmQuotaExhausted => of_model(ApiError::QuotaExhausted),
-        FaultKind::LlmAuthError => of_model(ApiError::BadKey),
+        FaultKind::LlmAuthError { invalid_key: true } => of_model(ApiError::InvalidKey),
+        FaultKind::LlmAuthError { .. } => of_model(ApiError::Unauthenticated),
         FaultKind::LlmContextOverflow => of_model(ApiError::ContextOverflow),
         FaultKind::McpToolError => {
             response::json(200, [], &mcp::result(call, mcp::tool_result("The tool failed.", true)))

@@ -1,5 +1,8 @@
 //! JSON-RPC, and MCP's Streamable HTTP transport.
 
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
 use serde_json::{Value, json};
 
 use super::json::set;
@@ -21,11 +24,31 @@ pub(crate) fn is_message(json: &Value) -> bool {
     json["jsonrpc"] == "2.0"
 }
 
+pub(crate) fn is_id(json: &Value) -> bool {
+    json.is_string() || json.is_number()
+}
+
 pub(crate) fn is_response(json: &Value) -> bool {
     match json {
         Value::Array(batch) => batch.iter().any(is_response),
         _ => json.get("result").or(json.get("error")).is_some(),
     }
+}
+
+/// Whether a response, or one in a batch, asks the client to send its request again with more.
+pub(crate) fn requires_input(json: &Value) -> bool {
+    match json {
+        Value::Array(batch) => batch.iter().any(requires_input),
+        _ => json["result"]["resultType"] == "input_required",
+    }
+}
+
+/// What a request has in common with those that bring the input which the server then requires.
+pub(crate) fn call_without_input(request: &Value) -> Option<impl Hash> {
+    let method = request["method"].as_str().filter(|_| is_message(request))?;
+    let is_own = |key: &str| !matches!(key, "inputResponses" | "requestState" | "_meta");
+    let params = request["params"].as_object()?.iter().filter(|(key, _)| is_own(key));
+    Some((method, BTreeMap::from_iter(params)))
 }
 
 /// The revision that a request names for itself, as each has done since 2026-07-28.
@@ -50,8 +73,13 @@ pub(crate) fn tool_result(text: &str, is_error: bool) -> Value {
     json!({ "content": [{ "type": "text", "text": text }], "isError": is_error })
 }
 
+/// Where JSON-RPC has a null id, MCP has none.
 pub(crate) fn error(id: &Value, code: i64, message: &str) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+    let error = json!({ "code": code, "message": message });
+    match is_id(id) {
+        true => json!({ "jsonrpc": "2.0", "id": id, "error": error }),
+        false => json!({ "jsonrpc": "2.0", "error": error }),
+    }
 }
 
 /// An error with the message that goes with its code.

@@ -14,7 +14,7 @@ use super::model::{self, OUTPUT_KEYS, Usage};
 use super::sse::{self, Event, Frame, Splitter};
 use super::transform::media_type;
 use super::{json, mcp};
-use crate::plan::{Dialect, Provider};
+use crate::plan::{Dialect, Interim, Provider};
 
 /// A longer body that is no event stream is not read.
 const LARGEST_READ: usize = 4 * 1024 * 1024;
@@ -72,6 +72,7 @@ pub(crate) struct Observations {
     pub(crate) hint: Option<Duration>,
     /// How a reply with a good status turned out to be a failure.
     pub(crate) flaw: Option<&'static str>,
+    pub(crate) interim: Option<Interim>,
     /// A hash of all that a model has written.
     pub(crate) said: Option<u64>,
     /// The tools that an MCP listing marks so.
@@ -106,7 +107,10 @@ impl ResponseObserver {
             _ if is_read_whole => BodyReader::Whole(Vec::new()),
             _ => return None,
         };
-        let (decoder, observations) = (Decoder::of(headers)?, Observations::default());
+        let is_mcp_stream = dialect == Dialect::Mcp && matches!(reader, BodyReader::Events(_));
+        let interim = is_mcp_stream.then_some(Interim::NoResponse);
+        let observations = Observations { interim, ..Observations::default() };
+        let decoder = Decoder::of(headers)?;
         let said = DefaultHasher::new();
         Some(Self { dialect, completed: false, is_error, decoder, reader, said, observations })
     }
@@ -150,6 +154,7 @@ impl ResponseObserver {
                 EventRole::Fails => self.observations.flaw = Some("the upstream's own error event"),
                 role => self.completed |= role.is_final() || event.oversized,
             }
+            self.observations.interim.take_if(|it| self.completed && *it == Interim::NoResponse);
         }
         if event.id.is_some() {
             self.observations.last_event_id = event.id;
@@ -162,6 +167,8 @@ impl ResponseObserver {
             self.observations.tokens.add(provider, json);
             model::visit_output(json, &mut |text| self.said.write(text.as_bytes()));
             self.observations.said = Some(self.said.finish());
+        } else if mcp::requires_input(json) {
+            self.observations.interim = Some(Interim::InputRequired);
         } else if let Some(tools) = json["result"]["tools"].as_array() {
             let marked = |hint| {
                 let marked = tools.iter().filter(move |tool| tool["annotations"][hint] == true);

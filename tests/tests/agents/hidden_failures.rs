@@ -125,3 +125,22 @@ async fn a_tool_error_passes_over_the_handshake(chaos: Chaos) -> Result<()> {
     assert_eq!(found["result"]["isError"], true);
     Ok(())
 }
+
+#[test]
+fn broken_json_cannot_be_sent_in_answer_to_head() -> Result<()> {
+    let head_then_get = async |chaos: Chaos| {
+        reqwest::Client::new().head(chaos.url()).send().await?;
+        while reqwest::get(chaos.url()).await?.json::<Value>().await.is_err() {}
+        anyhow::Ok(())
+    };
+    let report = Experiment::new().fault(Fault::http_malformed_json()).run(head_then_get)?;
+    crate::assert_finds(report, Reason::FaultNotApplicable, "a HEAD request has no body");
+    // A stage of a cascade waits for a request that it can act on.
+    let stages = Fault::cascade([Fault::http_latency(millis(1)), Fault::http_malformed_json()]);
+    let report = Experiment::new().fault(stages).run(async move |chaos: Chaos| {
+        reqwest::get(chaos.url() + "/first").await?;
+        head_then_get(chaos).await
+    })?;
+    assert_eq!(report.reason(), Reason::RecoveryObserved, "{report}");
+    Ok(())
+}

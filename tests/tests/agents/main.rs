@@ -3,14 +3,19 @@
 mod budgets;
 mod client;
 mod hidden_failures;
+mod histories;
 mod leaks;
+mod mcp_results;
+mod mcp_revisions;
 mod mcp_server;
 mod poison;
 mod provider_errors;
 mod real_upstream;
 mod scripted_models;
 mod shipped_bugs;
+mod stored_conversations;
 mod streams;
+mod unknown_events;
 
 use chaos_test::prelude::*;
 

@@ -136,7 +136,11 @@ async fn the_server_holds_clients_to_the_protocol(chaos: Chaos) -> Result<()> {
     let url = session.url.clone();
     let post = || reqwest::Client::new().post(&url);
     let stateless = |version: &str, method: &str| {
-        let params = json!({ "name": "search", "_meta": { "io.modelcontextprotocol/protocolVersion": version } });
+        let meta = json!({
+            "io.modelcontextprotocol/protocolVersion": version,
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let params = json!({ "name": "search", "_meta": meta });
         let message = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
         post().header("mcp-protocol-version", version).header("mcp-method", method).json(&message)
     };

@@ -165,3 +165,24 @@ fn a_hint_in_the_upstreams_own_error_body_is_enforced() -> Result<()> {
     report(client)?.assert();
     Ok(())
 }
+
+#[test]
+fn an_invalid_key_is_a_400_only_for_gemini() -> Result<()> {
+    for provider in PROVIDERS {
+        let (status, _, body) = answer_of(provider, Fault::llm_auth_error().invalid_key())?;
+        if provider == Provider::Gemini {
+            assert_eq!((status, &body["error"]["status"]), (400, &json!("INVALID_ARGUMENT")));
+            assert_eq!(body["error"]["details"][0]["reason"], "API_KEY_INVALID");
+        } else {
+            assert_eq!((status, body), (401, answer_of(provider, Fault::llm_auth_error())?.2));
+        }
+    }
+    let fault = Fault::llm_auth_error().invalid_key();
+    let retried = experiment(Provider::Gemini).fault(fault).run(async |chaos: Chaos| {
+        let client = Client::plain(Provider::Gemini);
+        assert!(client.ask(&chaos.url(), "hi").await.is_err());
+        client.ask(&chaos.url(), "hi").await
+    })?;
+    assert_eq!(retried.reason(), Reason::RetriedPermanentError);
+    Ok(())
+}

@@ -76,7 +76,9 @@ params:
       jsonrpc: '2.0'
       id: 1
       method: tools/call
-      params: { name: charge, _meta: { io.modelcontextprotocol/protocolVersion: 2026-07-28 } }
+      params:
+        name: charge
+        _meta: { io.modelcontextprotocol/protocolVersion: 2026-07-28, io.modelcontextprotocol/clientCapabilities: {} }
 ";
     let run = exchange(scenario, &[]).hides("usual");
     let wanted =

@@ -29,7 +29,7 @@ faults:
   - { type: stream_split }
   - { type: llm_overloaded }
   - { type: llm_quota_exhausted }
-  - { type: llm_auth_error }
+  - { type: llm_auth_error, invalid_key: true }
   - { type: llm_context_overflow }
   - { type: llm_length_cutoff }
   - { type: llm_refusal }

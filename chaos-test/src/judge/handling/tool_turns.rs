@@ -51,7 +51,9 @@ impl<'a> ToolTurns<'a> {
 
     /// Notes whether a failure was reported to the model, or hidden from it.
     pub(super) fn follow(&mut self, failed: &AttemptRecord, end: &mut ChainEnd) {
-        let Some(from) = failed.retryable_from() else { return };
+        // A retry that the server left without a result has ended, though it has not failed.
+        let ended = failed.ended().map(|ended| ended.tick);
+        let Some(from) = failed.retryable_from().or(ended) else { return };
         let later = self.turns.partition_point(|turn| turn.ticks.end < from);
         for turn in
             self.turns[later..].iter_mut().filter(|turn| turn.ticks.start < failed.began().tick)
@@ -103,7 +105,10 @@ fn turns(log: &Log) -> Vec<Turn<'_>> {
         let (history, results, began) =
             (conversation.history, &conversation.results[..], attempt.began().tick);
         // If the history was trimmed, or is kept on the server, the request before must do.
-        let asked = conversation.last_asked().and_then(|asked| last_asked.get(&asked).copied());
+        let asked = conversation
+            .called_at
+            .or(conversation.last_asked())
+            .and_then(|asked| last_asked.get(&asked).copied());
         let start = asked.or(last_began).filter(|_| !results.is_empty());
         // A retry brings the same results again.
         let texts = Vec::from_iter(results.iter().map(|result| result.text));

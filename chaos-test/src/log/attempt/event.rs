@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Failure, Origin, Reach};
 use crate::log::{AppliedFaultId, RequestFacts, Token};
-use crate::plan::{Loss, Match};
+use crate::plan::{Interim, Loss, Match};
 
 #[derive(Clone, Debug)]
 pub(crate) enum AttemptEvent {
@@ -104,6 +104,7 @@ pub(crate) struct ReplyFacts {
     pub(crate) hint: Option<Duration>,
     /// How it says, behind a good status, that it has failed.
     pub(crate) flaw: Option<&'static str>,
+    pub(crate) interim: Option<Interim>,
     pub(crate) said: Option<Token>,
     pub(crate) tool_hints: ToolHints,
 }

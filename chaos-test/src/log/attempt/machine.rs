@@ -219,6 +219,7 @@ impl AttemptRecord {
                 (self.tokens, self.last_event_id) = (reply.tokens, reply.last_event_id);
                 self.request.content.estimated_tokens = reply.estimated_tokens;
                 self.open.flaw = reply.flaw;
+                self.reply.interim = reply.interim;
                 (self.reply.said, self.reply.tool_hints) = (reply.said, reply.tool_hints);
                 // An error is logged at its head, and its body may bring the hint.
                 if let State::Delivering(Some(failure))

@@ -12,7 +12,7 @@ pub(crate) use machine::Attempts;
 use machine::{Open, State};
 
 use super::{AppliedFaultId, Blank, Moment, RequestFacts, Sparse, Token};
-use crate::plan::{Loss, Match};
+use crate::plan::{Interim, Loss, Match};
 use crate::tolerances::{DATE_HINT_SLACK, HINT_SLACK};
 
 /// When and how a request came in.
@@ -70,6 +70,7 @@ pub(crate) struct ReplyContent {
     pub(crate) length: Option<u64>,
     /// What was in the event that a fault damaged.
     pub(crate) loss: Loss,
+    pub(crate) interim: Option<Interim>,
 }
 
 impl Blank for ReplyContent {
@@ -79,6 +80,7 @@ impl Blank for ReplyContent {
         is_json: false,
         length: None,
         loss: Loss::Content,
+        interim: None,
     };
 }
 

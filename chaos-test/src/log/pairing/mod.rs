@@ -1,6 +1,7 @@
 //! Works out which attempts are retries of which failures.
 
 mod grouping;
+mod interim;
 mod open;
 mod ranges;
 
@@ -28,7 +29,7 @@ pub(crate) enum Reading {
 #[derive(Clone, Debug)]
 pub(crate) struct Chain {
     pub(crate) attempts: Vec<AttemptId>,
-    /// Its last attempt succeeded.
+    /// Its last attempt succeeded, and the call got its result.
     pub(crate) closed: bool,
 }
 
@@ -176,7 +177,7 @@ impl Pairing {
     fn extend(&mut self, log: &Log, chain: usize, retry: AttemptId) {
         let chain = &mut self.chains[chain];
         chain.attempts.push(retry);
-        chain.closed = log.attempt(retry).succeeded();
+        chain.closed = interim::has_result(log, &log.attempt(chain.first()).request, retry);
     }
 }
 

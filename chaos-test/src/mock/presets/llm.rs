@@ -1,8 +1,9 @@
 //! Scripted models, which real SDKs can talk to without an API key.
 //!
-//! A model picks its [`Reply`] from the request alone, so a retry gets the same one. The first
-//! reply whose [`when`](Reply::when) text occurs in the latest turn wins. Otherwise the nth reply
-//! without a `when` answers the nth assistant turn, and the last repeats.
+//! A model picks its [`Reply`] from the conversation so far, so a retry gets the same one. The
+//! first reply whose [`when`](Reply::when) text occurs in the latest turn wins. Otherwise the nth
+//! reply without a `when` answers the nth assistant turn, and the last repeats. The turns that a
+//! request leaves on the server count too.
 //!
 //! It answers at its provider's paths with or without the version prefix, and streams when asked:
 //! a word or an argument fragment per event.
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Reply;
+use super::conversations::Conversations;
 use crate::plan::error::require;
 use crate::plan::{Error, Provider};
 use crate::protocol::model::{self, ApiError, Completion, History, ModelApi, ToolCall, Usage};
@@ -71,9 +73,13 @@ impl Model {
         self.replies.iter().flat_map(|reply| &reply.calls).map(|(name, _)| name.clone())
     }
 
-    /// One for each of its APIs.
+    /// One for each of its APIs, with no conversations yet.
     pub(crate) fn responders(&self) -> impl Iterator<Item = Arc<dyn Responder>> {
-        let responder = |&it| ModelResponder { api: model::api(it), replies: self.replies.clone() };
+        let responder = |&it| ModelResponder {
+            api: model::api(it),
+            replies: self.replies.clone(),
+            conversations: Conversations::default(),
+        };
         self.providers.iter().map(responder).map(|responder| Arc::new(responder) as _)
     }
 
@@ -86,6 +92,7 @@ impl Model {
 struct ModelResponder {
     api: &'static dyn ModelApi,
     replies: Arc<[Reply]>,
+    conversations: Conversations,
 }
 
 impl Responder for ModelResponder {
@@ -102,7 +109,10 @@ impl ModelResponder {
         let body: Value =
             serde_json::from_slice(request.body()).map_err(|_| "the request's body is not JSON")?;
         let name = self.api.requested_model(request.uri().path(), &body)?;
-        let completion = self.completion(name, &self.api.history(&body)?, &body);
+        let history = self.api.history(&body)?;
+        let completion = self
+            .conversations
+            .take_turn(&history, |turn| self.completion(name, turn, &history, &body));
         let completion = completion.ok_or("no scripted reply's `when` is in the latest turn")?;
         let reply = self.api.reply(&completion);
         Ok(match self.api.asks_for_stream(request.uri().path(), &body) {
@@ -111,8 +121,13 @@ impl ModelResponder {
         })
     }
 
-    fn completion(&self, name: &str, history: &History<'_>, request: &Value) -> Option<Completion> {
-        let turn = history.assistant_turns() + turns_on_the_server(history);
+    fn completion(
+        &self,
+        name: &str,
+        turn: usize,
+        history: &History<'_>,
+        request: &Value,
+    ) -> Option<Completion> {
         let is_triggered =
             |reply: &&Reply| reply.when.as_ref().is_some_and(|text| history.latest_turn_has(text));
         let in_order = self.replies.iter().filter(|reply| reply.when.is_none());
@@ -145,11 +160,4 @@ fn namespace_of(tool: &str, declared: &Value) -> Option<String> {
     let has_it = |tools: &Value| json::items(tools).iter().any(|it| it["name"] == tool);
     let group = json::items(declared).iter().find(|group| has_it(&group["tools"]))?;
     group["name"].as_str().filter(|_| !has_it(declared)).map(str::to_owned)
-}
-
-/// A reply's id ends in its turn, so `previous_response_id` needs no state.
-fn turns_on_the_server(history: &History<'_>) -> usize {
-    let previous =
-        history.continues.as_ref().and_then(|id| id.rsplit_once('_')?.1.parse::<u16>().ok());
-    previous.map_or(0, |turn| usize::from(turn) + 1)
 }

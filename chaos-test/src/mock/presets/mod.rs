@@ -1,5 +1,6 @@
 //! Scripted models and a scripted MCP server.
 
+mod conversations;
 pub mod llm;
 pub mod mcp;
 mod reply;

@@ -62,6 +62,7 @@ pub(crate) enum Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Requirement {
     ReusedConnection,
+    ResponseBody,
     Model,
     McpSession,
     McpToolCall,

@@ -2,14 +2,19 @@
 
 use serde_json::{Value, json};
 
+use super::edited::{holding, unchanged};
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part,
-    REQUEST_ID, Speaker, Turn, Usage, entry_at, fragments, model_field, without_version, words,
+    ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
+    Part, REQUEST_ID, Speaker, Stored, Turn, Usage, entry_at, fragments, model_field,
+    without_version, words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
 };
 use crate::protocol::sse;
+
+/// The fields of the deltas that we put together, and can write anew.
+const DELTA_KEYS: [&str; 4] = ["text", "thinking", "signature", "partial_json"];
 
 pub(super) struct Messages;
 
@@ -25,7 +30,9 @@ impl ModelApi for Messages {
 
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let messages = request["messages"].as_array().filter(|messages| !messages.is_empty());
-        let mut history = History { instructions: vec![&request["system"]], ..History::default() };
+        let continues = request["thread"]["previous_message_id"].as_str().map(Stored::Reply);
+        let mut history =
+            History { instructions: vec![&request["system"]], continues, ..History::default() };
         for message in messages.ok_or("messages: at least one message is required")? {
             let speaker = match text(&message["role"]) {
                 "user" => Speaker::User,
@@ -34,6 +41,7 @@ impl ModelApi for Messages {
                 _ => return Err("messages: each `role` must be user or assistant"),
             };
             let content = &message["content"];
+            history.unjudged.extend(items(content).iter().filter_map(call_in_unknown_block));
             let parts = match content {
                 Value::Array(blocks) => blocks.iter().map(part).collect(),
                 _ => vec![Part::Said(content)],
@@ -48,7 +56,7 @@ impl ModelApi for Messages {
             ApiError::Status { status, message, .. } => (status, message),
             ApiError::Overloaded => (529, "Overloaded"),
             ApiError::QuotaExhausted => (429, "This organization has reached its spend limit."),
-            ApiError::BadKey => (401, "invalid x-api-key"),
+            ApiError::Unauthenticated | ApiError::InvalidKey => (401, "invalid x-api-key"),
             ApiError::ContextOverflow => {
                 (400, "prompt is too long: 200001 tokens > 200000 maximum")
             }
@@ -101,18 +109,10 @@ impl ModelApi for Messages {
             json!({ "content": [], "stop_reason": null, "stop_sequence": null, "usage": usage });
         let mut events = vec![json!({ "type": "message_start", "message": with(reply, begun) })];
         for (index, block) in items(&reply["content"]).iter().enumerate() {
-            let (blank, deltas) = deltas(block);
-            let event = |kind, fields| with(&fields, json!({ "type": kind, "index": index }));
-            let delta = |delta| event("content_block_delta", json!({ "delta": delta }));
-            events.push(event("content_block_start", json!({ "content_block": blank })));
-            events.extend(deltas.into_iter().map(delta));
-            events.push(event("content_block_stop", json!({})));
+            events.extend(block_events(index as u64, block));
+            events.push(json!({ "type": "content_block_stop", "index": index }));
         }
-        events.push(json!({
-            "type": "message_delta",
-            "delta": { "stop_reason": reply["stop_reason"], "stop_sequence": reply["stop_sequence"] },
-            "usage": { "output_tokens": reply["usage"]["output_tokens"] },
-        }));
+        events.push(message_delta(reply));
         events.push(json!({ "type": "message_stop" }));
         events.iter().map(sse::typed).collect()
     }
@@ -129,10 +129,8 @@ impl ModelApi for Messages {
                 }
                 "content_block_delta" => {
                     let block = entry_at(&mut blocks, &event["index"]);
-                    for key in ["text", "thinking", "signature", "partial_json"] {
-                        if let Some(more) = event["delta"][key].as_str() {
-                            append(block, key, more);
-                        }
+                    if let Some((key, more)) = known_delta(event) {
+                        append(block, key, more);
                     }
                 }
                 "message_delta" => {
@@ -154,6 +152,30 @@ impl ModelApi for Messages {
         with(&reply, json!({ "content": blocks }))
     }
 
+    fn restream(&self, edited: EditedStream<'_>) -> String {
+        let (mut stream, mut blocks) = (String::new(), Vec::new());
+        for (event, data) in edited.events() {
+            if !text(&data["type"]).starts_with("content_block_") {
+                stream += &restream_outside_blocks(edited, event, data);
+                continue;
+            }
+            let index = data["index"].as_u64().unwrap_or(0);
+            let seen = blocks.iter().rposition(|seen| *seen == index);
+            let place = seen.unwrap_or(blocks.len());
+            blocks.extend(seen.is_none().then_some(index));
+            match (&edited.before["content"][place], &edited.after["content"][place]) {
+                (before, after) if before == after => stream += &unchanged(event),
+                (_, Value::Null) => {}
+                (_, after) if seen.is_none() => {
+                    stream.extend(block_events(index, after).iter().map(sse::typed))
+                }
+                _ if known_delta(data).is_some() => {}
+                _ => stream += &unchanged(event),
+            }
+        }
+        stream
+    }
+
     /// The stop reason completes a reply: a client that has it has all the content.
     fn event_role(&self, kind: &str, event: &Value) -> EventRole {
         match kind {
@@ -161,7 +183,7 @@ impl ModelApi for Messages {
             "error" => EventRole::Fails,
             "message_stop" => EventRole::Terminator,
             _ => EventRole::of_delta(
-                text(&event["delta"]["partial_json"]).to_owned(),
+                text(&event["delta"]["partial_json"]),
                 event["delta"]["stop_reason"].is_string(),
             ),
         }
@@ -213,10 +235,60 @@ fn part(block: &Value) -> Part<'_> {
         "tool_result" => Part::Result {
             id: text(&block["tool_use_id"]),
             content: &block["content"],
-            is_error: block["is_error"] == true,
+            is_error: block["is_error"] == true || block["status"] == "failed",
+            is_last: block["status"] != "running",
         },
         _ => Part::Said(block),
     }
+}
+
+/// Such a block may be the call that a result answers, or the answer to a call.
+fn call_in_unknown_block(block: &Value) -> Option<&str> {
+    let is_known = matches!(text(&block["type"]), "tool_use" | "tool_result");
+    block["tool_use_id"].as_str().or(block["id"].as_str()).filter(|_| !is_known)
+}
+
+/// The field of its block that an event adds to, and what it adds.
+fn known_delta(event: &Value) -> Option<(&'static str, &str)> {
+    let delta = &event["delta"];
+    let is_known = matches!(
+        text(&delta["type"]),
+        "text_delta" | "thinking_delta" | "signature_delta" | "input_json_delta" | ""
+    );
+    DELTA_KEYS.into_iter().find_map(|key| Some((key, delta[key].as_str()?))).filter(|_| is_known)
+}
+
+fn restream_outside_blocks(edited: EditedStream<'_>, event: &sse::Event, data: &Value) -> String {
+    // A stream tells why it stopped at its end, and all else at its start.
+    let update = |key: &str, is_the_end: bool| {
+        let (mut fields, changed) = (data[key].clone(), edited.changed_fields(&["content"]));
+        overlay(&mut fields, &changed, |key, _| key.starts_with("stop_") == is_the_end);
+        holding(event, &with(data, json!({ key: fields })))
+    };
+    match text(&data["type"]) {
+        "message_start" => update("message", false),
+        "message_delta" => update("delta", true),
+        "message_stop" if edited.data.iter().all(|it| it["type"] != "message_delta") => {
+            sse::typed(&message_delta(edited.after)) + &unchanged(event)
+        }
+        _ => unchanged(event),
+    }
+}
+
+fn message_delta(reply: &Value) -> Value {
+    json!({
+        "type": "message_delta",
+        "delta": { "stop_reason": reply["stop_reason"], "stop_sequence": reply["stop_sequence"] },
+        "usage": { "output_tokens": reply["usage"]["output_tokens"] },
+    })
+}
+
+/// All the events of a block but its stop.
+fn block_events(index: u64, block: &Value) -> Vec<Value> {
+    let (blank, deltas) = deltas(block);
+    let start = json!({ "type": "content_block_start", "index": index, "content_block": blank });
+    let delta = |delta| json!({ "type": "content_block_delta", "index": index, "delta": delta });
+    [start].into_iter().chain(deltas.into_iter().map(delta)).collect()
 }
 
 fn content_text(content: &Value) -> String {

@@ -6,9 +6,10 @@ use bytes::Bytes;
 use http::{Response, Uri};
 use serde_json::{Value, json};
 
+use super::edited::unchanged;
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part,
-    QUOTA_MESSAGE, Speaker, Turn, Usage, entry_at, words,
+    ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
+    Part, QUOTA_MESSAGE, Speaker, Stored, Turn, Usage, entry_at, words,
 };
 use crate::protocol::json::{
     all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
@@ -52,7 +53,7 @@ impl ModelApi for Gemini {
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
         let cache = field(request, "cachedContent", "cached_content");
         let mut history =
-            History { continues: cache.as_str().map(Into::into), ..History::default() };
+            History { continues: cache.as_str().map(Stored::Content), ..History::default() };
         history
             .instructions
             .push(&field(request, "systemInstruction", "system_instruction")["parts"]);
@@ -70,9 +71,12 @@ impl ModelApi for Gemini {
                 // Ids are optional here, so calls and results pair up by name.
                 turn.parts.push(match (call["name"].as_str(), result["name"].as_str()) {
                     (Some(tool), _) => Part::Call { id: tool, tool, arguments: &call["args"] },
-                    (_, Some(id)) => {
-                        Part::Result { id, content: &result["response"], is_error: false }
-                    }
+                    (_, Some(id)) => Part::Result {
+                        id,
+                        content: &result["response"],
+                        is_error: false,
+                        is_last: *field(result, "willContinue", "will_continue") != true,
+                    },
                     _ => Part::Said(part),
                 });
                 turn.text += &(all_text(&part["text"]) + &all_text(&result["response"]));
@@ -103,7 +107,16 @@ impl ModelApi for Gemini {
                 details.push(quota("GenerateRequestsPerDayPerProject"));
                 (429, QUOTA_MESSAGE)
             }
-            ApiError::BadKey => (401, "API key not valid."),
+            ApiError::Unauthenticated => (401, "API key not valid."),
+            ApiError::InvalidKey => {
+                details.push(json!({
+                    "@type": "type.googleapis.com/google.rpc.ErrorInfo",
+                    "reason": "API_KEY_INVALID",
+                    "domain": "googleapis.com",
+                    "metadata": { "service": "generativelanguage.googleapis.com" },
+                }));
+                (400, "API key not valid. Please pass a valid API key.")
+            }
             ApiError::ContextOverflow => {
                 (400, "The input token count exceeds the maximum number of tokens allowed.")
             }
@@ -185,7 +198,7 @@ impl ModelApi for Gemini {
     fn assemble(&self, events: &[Value]) -> Value {
         let mut reply = json!({});
         let mut candidates = Vec::new();
-        for chunk in events {
+        for chunk in events.iter().filter(|event| is_chunk(event)) {
             overlay(&mut reply, chunk, |key, _| key != "candidates");
             for piece in items(&chunk["candidates"]) {
                 let candidate = entry_at(&mut candidates, &piece["index"]);
@@ -207,6 +220,17 @@ impl ModelApi for Gemini {
         with(&reply, json!({ "candidates": candidates }))
     }
 
+    /// A chunk's parts and fields all survive in the reply, so the chunks are written anew.
+    fn restream(&self, edited: EditedStream<'_>) -> String {
+        let last = edited.data.iter().rposition(is_chunk);
+        let write = |(at, (event, data))| match is_chunk(data) {
+            true if Some(at) == last => self.stream(edited.after),
+            true => String::new(),
+            false => unchanged(event),
+        };
+        edited.events().enumerate().map(write).collect()
+    }
+
     fn event_role(&self, _: &str, event: &Value) -> EventRole {
         if !event["error"].is_null() {
             return EventRole::Fails;
@@ -216,7 +240,10 @@ impl ModelApi for Gemini {
         let call = parts.find_map(|part| part.get("functionCall"));
         let finishes = candidates.iter().any(|piece| piece["finishReason"].is_string())
             || event["promptFeedback"]["blockReason"].is_string();
-        EventRole::of_delta(call.map(|call| call["args"].to_string()).unwrap_or_default(), finishes)
+        EventRole::of_delta(
+            &call.map(|call| call["args"].to_string()).unwrap_or_default(),
+            finishes,
+        )
     }
 
     fn usage(&self, json: &Value) -> Usage {
@@ -252,6 +279,10 @@ impl ModelApi for Gemini {
         parts.retain(|part| part.get("functionCall").is_none());
         finish(reply, "MALFORMED_FUNCTION_CALL")
     }
+}
+
+fn is_chunk(event: &Value) -> bool {
+    ["candidates", "usageMetadata", "promptFeedback"].iter().any(|key| event.get(key).is_some())
 }
 
 fn finish(reply: &mut Value, reason: &str) -> Option<()> {

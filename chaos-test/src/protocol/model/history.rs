@@ -1,5 +1,7 @@
 //! A model request's conversation, in terms that hold for every provider.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::plan::Orphan;
@@ -9,10 +11,24 @@ pub(crate) struct History<'a> {
     pub(super) turns: Vec<Turn<'a>>,
     /// The system prompt, in as many pieces as it came.
     pub(crate) instructions: Vec<&'a Value>,
-    /// Set when the conversation began on the server: the id that it continues from.
-    pub(crate) continues: Option<String>,
+    /// Set when the conversation began on the server.
+    pub(crate) continues: Option<Stored<'a>>,
     /// A result may come anywhere after its call, not only in the next turn.
     pub(super) results_may_lag: bool,
+    /// The ids of the calls that need not pair up with one result: those that run in the
+    /// background or on the server, and those that an item which we do not know refers to.
+    pub(super) unjudged: HashSet<&'a str>,
+}
+
+/// The id of what a server keeps, and a request goes on from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Stored<'a> {
+    /// One reply, with all that led to it.
+    Reply(&'a str),
+    /// A conversation, which grows under the same id.
+    Conversation(&'a str),
+    /// A cache, a prompt or single items.
+    Content(&'a str),
 }
 
 #[derive(Debug)]
@@ -37,6 +53,8 @@ pub(crate) enum Part<'a> {
         id: &'a str,
         content: &'a Value,
         is_error: bool,
+        /// If not, the tool still runs, and more results of the call may follow.
+        is_last: bool,
     },
 }
 
@@ -88,17 +106,21 @@ impl<'a> History<'a> {
         if self.continues.is_some() {
             return None;
         }
-        let mut waiting: Vec<&str> = Vec::new();
+        let (mut waiting, mut running): (Vec<&str>, Vec<&str>) = Default::default();
         for turn in &self.turns {
             let mut calls = Vec::new();
             for part in &turn.parts {
                 match *part {
                     Part::Said(_) => {}
+                    Part::Call { id, .. } | Part::Result { id, .. }
+                        if self.unjudged.contains(id) => {}
                     Part::Call { id, .. } => calls.push(id),
-                    Part::Result { id, .. } => match waiting.iter().position(|call| *call == id) {
-                        Some(position) => _ = waiting.swap_remove(position),
-                        None => return Some(Orphan::ResultWithoutCall),
-                    },
+                    Part::Result { id, is_last, .. } => {
+                        if !take(&mut waiting, id) && !take(&mut running, id) {
+                            return Some(Orphan::ResultWithoutCall);
+                        }
+                        running.extend((!is_last).then_some(id));
+                    }
                 }
             }
             if !waiting.is_empty() && !self.results_may_lag {
@@ -108,4 +130,8 @@ impl<'a> History<'a> {
         }
         (!waiting.is_empty()).then_some(Orphan::CallWithoutResult)
     }
+}
+
+fn take(calls: &mut Vec<&str>, id: &str) -> bool {
+    calls.iter().position(|call| *call == id).map(|at| calls.swap_remove(at)).is_some()
 }

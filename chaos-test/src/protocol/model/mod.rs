@@ -1,6 +1,7 @@
 //! What the model APIs have in common. Each has a file of its own for the rest.
 
 mod anthropic;
+mod edited;
 mod gemini;
 mod history;
 mod openai_chat;
@@ -12,9 +13,10 @@ mod tests;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use edited::EditedStream;
 pub(crate) use gemini::retry_delay;
 use history::Turn;
-pub(crate) use history::{History, Part, Speaker};
+pub(crate) use history::{History, Part, Speaker, Stored};
 use http::{HeaderMap, Response, Uri};
 use serde_json::Value;
 
@@ -65,6 +67,8 @@ pub(crate) trait ModelApi: Sync {
     }
     /// The reply that a complete stream carried.
     fn assemble(&self, events: &[Value]) -> Value;
+    /// The stream that carries the edited reply, with every event that we do not know in its place.
+    fn restream(&self, edited: EditedStream<'_>) -> String;
     /// `kind` is the `type` in the data, or else the name of the event.
     fn event_role(&self, kind: &str, event: &Value) -> EventRole;
     /// What a client loses if it skips this event, which does not complete the reply.
@@ -113,10 +117,16 @@ pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -
 /// An error that each provider words in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ApiError<'a> {
-    Status { status: u16, message: &'a str, wait: Option<Duration> },
+    Status {
+        status: u16,
+        message: &'a str,
+        wait: Option<Duration>,
+    },
     Overloaded,
     QuotaExhausted,
-    BadKey,
+    Unauthenticated,
+    /// Only Gemini tells this from `Unauthenticated`.
+    InvalidKey,
     ContextOverflow,
 }
 

@@ -4,9 +4,11 @@ use bytes::Bytes;
 use http::{Response, Uri};
 use serde_json::{Value, json};
 
+use super::edited::{holding, unchanged};
 use super::{
-    ApiError, BadRequest, Completion, ErrorResponse, EventRole, History, ModelApi, Part, REFUSAL,
-    Speaker, Turn, Usage, entry_at, fragments, openai_errors, without_version, words,
+    ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
+    Part, REFUSAL, Speaker, Turn, Usage, entry_at, fragments, openai_errors, without_version,
+    words,
 };
 use crate::protocol::json::{
     all_text, append, broken, halve, into_items, items, items_at, overlay, remove, set, text,
@@ -33,19 +35,16 @@ impl ModelApi for Chat {
                 "assistant" => {
                     let mut turn = turn(Speaker::Assistant, Part::Said(content));
                     turn.parts.extend(items(&message["tool_calls"]).iter().map(|call| {
-                        let (id, function) = (text(&call["id"]), &call["function"]);
-                        Part::Call {
-                            id,
-                            tool: text(&function["name"]),
-                            arguments: &function["arguments"],
-                        }
+                        let (kind, key) = kind_of(call);
+                        let (tool, arguments) = (text(&call[kind]["name"]), &call[kind][key]);
+                        Part::Call { id: text(&call["id"]), tool, arguments }
                     }));
                     history.turns.push(turn);
                 }
                 "tool" => {
                     let id = text(&message["tool_call_id"]);
-                    history
-                        .join(turn(Speaker::Tool, Part::Result { id, content, is_error: false }));
+                    let result = Part::Result { id, content, is_error: false, is_last: true };
+                    history.join(turn(Speaker::Tool, result));
                 }
                 _ => return Err("each message needs a `role`: system, user, assistant or tool"),
             }
@@ -132,15 +131,68 @@ impl ModelApi for Chat {
         with(&reply, json!({ "object": "chat.completion", "choices": choices }))
     }
 
+    fn restream(&self, edited: EditedStream<'_>) -> String {
+        let (before, after) = (&edited.before["choices"][0], &edited.after["choices"][0]);
+        let is_changed = |key: &str| before["message"][key] != after["message"][key];
+        let mut changed = json!({});
+        overlay(&mut changed, &after["message"], |key, _| is_changed(key));
+        let mut unwritten = deltas(&changed);
+        // A null `content` would wipe what some clients have gathered.
+        if !is_changed("content") {
+            remove(&mut unwritten[0], "content");
+        }
+        let (mut stream, fields) = (String::new(), edited.changed_fields(&["choices"]));
+        let is_edited = |piece: &Value| before["index"] == piece["index"].as_u64().unwrap_or(0);
+        let last = edited.data.iter().rposition(|it| items(&it["choices"]).iter().any(is_edited));
+        for (at, (event, data)) in edited.events().enumerate() {
+            let mut chunk = with(data, fields.clone());
+            let Some(piece) = items_at(&mut chunk, "/choices").iter_mut().find(|it| is_edited(it))
+            else {
+                stream += &unchanged(event);
+                continue;
+            };
+            let (old, mut kept) = (remove(piece, "delta"), json!({}));
+            overlay(&mut kept, &old, |key, value| !is_changed(key) || value.is_null());
+            let finishes = !text(&piece["finish_reason"]).is_empty();
+            // The new content goes where the old began, and the finish reason stays behind it.
+            if kept != old || finishes || Some(at) == last {
+                let role =
+                    if unwritten.is_empty() { Value::Null } else { remove(&mut kept, "role") };
+                let opening = (!role.is_null()).then(|| json!({ "role": role }));
+                for delta in opening.into_iter().chain(unwritten.drain(..)) {
+                    let new =
+                        json!({ "index": before["index"], "delta": delta, "finish_reason": null });
+                    let mut chunk = with(data, with(&fields, json!({ "choices": [new] })));
+                    remove(&mut chunk, "usage");
+                    stream += &sse::unnamed(&chunk);
+                }
+            }
+            if finishes || Some(at) == last && before["finish_reason"].is_null() {
+                set(piece, "finish_reason", after["finish_reason"].clone());
+            }
+            set(piece, "delta", kept);
+            stream += &holding(event, &chunk);
+        }
+        stream
+    }
+
     fn event_role(&self, _: &str, event: &Value) -> EventRole {
         if !event["error"].is_null() {
             return EventRole::Fails;
         }
         let choices = items(&event["choices"]);
-        let calls = choices.iter().flat_map(|choice| items(&choice["delta"]["tool_calls"]));
-        let arguments = calls.map(|call| text(&call["function"]["arguments"])).next_back();
+        let mut calls = choices.iter().flat_map(|choice| items(&choice["delta"]["tool_calls"]));
         let finishes = choices.iter().any(|choice| !text(&choice["finish_reason"]).is_empty());
-        EventRole::of_delta(arguments.unwrap_or_default().to_owned(), finishes)
+        let older = &event["choices"][0]["delta"]["function_call"];
+        match calls.next_back() {
+            Some(call) if call["custom"].is_object() => {
+                EventRole::of_text_delta(text(&call["custom"]["input"]), finishes)
+            }
+            call => {
+                let function = call.map_or(older, |call| &call["function"]);
+                EventRole::of_delta(text(&function["arguments"]), finishes)
+            }
+        }
     }
 
     fn usage(&self, json: &Value) -> Usage {
@@ -154,7 +206,10 @@ impl ModelApi for Chat {
     fn cut_off(&self, reply: &mut Value, _: bool) -> Option<()> {
         let choice = reply.pointer_mut("/choices/0")?;
         match items_at(choice, "/message/tool_calls").last_mut() {
-            Some(call) => halve(text_at(call, "/function/arguments")?),
+            Some(call) => {
+                let (kind, key) = kind_of(call);
+                halve(text_at(call, &format!("/{kind}/{key}"))?)
+            }
             None => halve(text_at(choice, "/message/content")?),
         }
         set(choice, "finish_reason", "length");
@@ -169,10 +224,16 @@ impl ModelApi for Chat {
     }
 
     fn break_arguments(&self, reply: &mut Value, _: bool) -> Option<()> {
-        let arguments = text_at(reply, "/choices/0/message/tool_calls/0/function/arguments")?;
+        let mut calls = items_at(reply, "/choices/0/message/tool_calls").iter_mut();
+        let arguments = calls.find_map(|call| text_at(call, "/function/arguments"))?;
         *arguments = broken(arguments);
         Some(())
     }
+}
+
+/// The field that describes a tool call, and the field of that with its arguments.
+fn kind_of(call: &Value) -> (&'static str, &'static str) {
+    if call["custom"].is_object() { ("custom", "input") } else { ("function", "arguments") }
 }
 
 fn deltas(message: &Value) -> Vec<Value> {
@@ -183,10 +244,11 @@ fn deltas(message: &Value) -> Vec<Value> {
         deltas.extend(words(text(&message[key])).map(|word| json!({ key: word })));
     }
     for (index, call) in items(&message["tool_calls"]).iter().enumerate() {
-        let function = with(&call["function"], json!({ "arguments": "" }));
-        let first = with(call, json!({ "index": index, "function": function }));
-        let rest = fragments(text(&call["function"]["arguments"])).into_iter();
-        let rest = rest.map(|part| json!({ "index": index, "function": { "arguments": part } }));
+        let (kind, key) = kind_of(call);
+        let blank = with(&call[kind], json!({ key: "" }));
+        let first = with(call, json!({ "index": index, kind: blank }));
+        let rest = fragments(text(&call[kind][key])).into_iter();
+        let rest = rest.map(|part| json!({ "index": index, kind: { key: part } }));
         deltas.extend([first].into_iter().chain(rest).map(|call| json!({ "tool_calls": [call] })));
     }
     deltas
@@ -207,12 +269,13 @@ fn with_delta(mut message: Value, delta: &Value) -> Value {
     for piece in items(&delta["tool_calls"]) {
         let mut calls = into_items(remove(&mut message, "tool_calls"));
         let call = entry_at(&mut calls, &piece["index"]);
-        overlay(call, piece, |key, value| key != "function" && !value.is_null() && value != "");
-        let mut function = call.get_mut("function").map_or_else(|| json!({}), Value::take);
-        for key in ["name", "arguments"] {
-            append(&mut function, key, text(&piece["function"][key]));
+        let (kind, arguments) = kind_of(if piece["custom"].is_object() { piece } else { call });
+        overlay(call, piece, |key, value| key != kind && !value.is_null() && value != "");
+        let mut tool = call.get_mut(kind).map_or_else(|| json!({}), Value::take);
+        for key in ["name", arguments] {
+            append(&mut tool, key, text(&piece[kind][key]));
         }
-        set(call, "function", function);
+        set(call, kind, tool);
         set(&mut message, "tool_calls", calls);
     }
     message

@@ -17,7 +17,7 @@ pub(super) fn error(error: ApiError<'_>, prompt_key: &str) -> ErrorResponse {
         ApiError::Status { status, message, .. } => (status, message),
         ApiError::Overloaded => (503, "The server is overloaded. Try again later."),
         ApiError::QuotaExhausted => (429, QUOTA_MESSAGE),
-        ApiError::BadKey => (401, "Incorrect API key provided."),
+        ApiError::Unauthenticated | ApiError::InvalidKey => (401, "Incorrect API key provided."),
         ApiError::ContextOverflow => {
             (400, "The request is longer than this model's maximum context length.")
         }

@@ -56,8 +56,8 @@ impl BreakStream {
             (StreamAt::BeforeEnd, _) => role.is_final(),
             (StreamAt::ToolArguments, _) if self.inside_arguments => true,
             // Arguments that come in one event have no middle, so all of it is withheld.
-            (StreamAt::ToolArguments, EventRole::Arguments { text, completes }) => {
-                *completes || json::is_valid(text)
+            (StreamAt::ToolArguments, EventRole::Arguments { are_whole, completes }) => {
+                *completes || *are_whole
             }
             (StreamAt::ToolArguments, _) => false,
         }

@@ -10,7 +10,8 @@ use super::{BodyStage, LARGEST_HELD, OrSkip, ResponseHead, Step, Steps, framed, 
 use crate::plan::{Dialect, Provider, ReplyEdit};
 use crate::protocol::classify::classify;
 use crate::protocol::event_role::EventRole;
-use crate::protocol::{model, sse};
+use crate::protocol::model::{self, EditedStream};
+use crate::protocol::sse;
 
 pub(super) fn stage(edit: &ReplyEdit, head: ResponseHead<'_>) -> OrSkip<Box<dyn BodyStage>> {
     let (edit, media_type) = (edit.clone(), media_type(head.headers));
@@ -59,21 +60,22 @@ fn edit_plain(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> OrSkip<Strin
 
 fn edit_stream(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> OrSkip<String> {
     let api = model::api(provider);
-    let (mut events, mut complete) = (Vec::new(), false);
-    for event in sse::events(body) {
-        let json = event.json();
-        match classify(Dialect::Model(provider), &event, &json) {
+    let events = Vec::from_iter(sse::events(body));
+    let data = Vec::from_iter(events.iter().map(sse::Event::json));
+    let mut complete = false;
+    for (event, json) in events.iter().zip(&data) {
+        match classify(Dialect::Model(provider), event, json) {
             EventRole::Fails => return Err("the upstream's own stream reported an error"),
             role => complete |= role.is_final(),
         }
-        events.push(json);
     }
     if !complete {
         return Err("the upstream's own stream ended before its reply was complete");
     }
-    let mut reply = api.assemble(&events);
-    apply(provider, edit, &mut reply, true)?;
-    Ok(api.stream(&reply))
+    let before = api.assemble(&data);
+    let mut after = before.clone();
+    apply(provider, edit, &mut after, true)?;
+    Ok(api.restream(EditedStream { events: &events, data: &data, before: &before, after: &after }))
 }
 
 /// Holds a body back until it is all there, then rewrites it.

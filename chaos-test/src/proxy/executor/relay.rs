@@ -89,6 +89,8 @@ pub(super) fn start(
         is_grpc: info.dialect == Dialect::Grpc,
         upstream_silent: false,
     };
+    // What the head alone tells is logged now, since no byte of the body may ever come.
+    relay.reader.read(Some(&Bytes::new()), &relay.attempt);
     let has_grpc_status = relay.is_grpc && grpc::status(&head.headers).is_some();
     match body_fault {
         None if status >= 400 => relay.fail(&head.headers),

@@ -74,6 +74,7 @@ impl ReplyReader {
                 last_event_id: logged.last_event_id.as_ref().map(|id| Token::of(id.as_bytes())),
                 hint: logged.hint,
                 flaw: logged.flaw,
+                interim: logged.interim,
                 said: logged.said.map(Token::of),
                 tool_hints: ToolHints {
                     read_only: logged.read_only_tools.clone(),

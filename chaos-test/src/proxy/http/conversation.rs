@@ -8,7 +8,7 @@ use crate::log::{Conversation, Item, ItemKind, Token, ToolResult};
 use crate::plan::words::without_ids;
 use crate::protocol::failure_words::{FLAGGED, failure_signs};
 use crate::protocol::json::items;
-use crate::protocol::model::{History, Part, Speaker};
+use crate::protocol::model::{History, Part, Speaker, Stored};
 
 /// One reply and its tools' results fit in this many items, and a long history is not kept anew for
 /// each request.
@@ -25,8 +25,12 @@ pub(super) fn conversation<'a>(
     let (mut so_far, mut last_said) = (DefaultHasher::new(), None);
     history.continues.hash(&mut so_far);
     let (mut tail, mut results) = (Vec::new(), Vec::new());
+    // For each part, the history before the turn that it is in.
+    let (mut turn_starts, mut oldest_call) = (Vec::new(), None);
     for (index, &(speaker, part)) in parts.iter().enumerate() {
         let (follows, is_new) = (Token::of(so_far.finish()), Some(index) > spoke);
+        let same_turn = turn_starts.last().copied().filter(|_| parts[index - 1].0 == speaker);
+        turn_starts.push(same_turn.unwrap_or(follows));
         let (kind, text) = match part {
             Part::Said(content) => {
                 let kind =
@@ -42,12 +46,18 @@ pub(super) fn conversation<'a>(
                 (ItemKind::Model, tool).hash(&mut so_far);
                 (ItemKind::Model, (Some(index) > asked).then(|| call_of(tool, arguments)))
             }
-            Part::Result { id, content, is_error } => {
+            Part::Result { id, content, is_error, .. } => {
                 ItemKind::Result.hash(&mut so_far);
+                // Under one id, nothing else tells one turn of results from the next.
+                if matches!(history.continues, Some(Stored::Conversation(_))) {
+                    id.hash(&mut so_far);
+                }
                 let text = is_new.then(|| text_of(content));
                 results.extend(text.map(|text| {
                     let signs = failure_signs(content, is_error, own_words.clone());
-                    let tool = tool_of(&parts[..index], id).to_owned();
+                    let (at, tool) = find_call(&parts[..index], id).unzip();
+                    let tool = tool.unwrap_or_default().to_owned();
+                    oldest_call = at.into_iter().chain(oldest_call).min();
                     let is_flagged = signs.iter().any(|sign| sign.starts_with(FLAGGED));
                     ToolResult {
                         tool,
@@ -72,15 +82,16 @@ pub(super) fn conversation<'a>(
         history: Token::of(so_far.finish()),
         tail,
         results,
+        called_at: oldest_call.map(|at| turn_starts[at]),
     }
 }
 
-fn tool_of<'a>(earlier: &[(Speaker, Part<'a>)], call: &str) -> &'a str {
-    let tool = earlier.iter().rev().find_map(|(_, part)| match *part {
-        Part::Call { id, tool, .. } if id == call => Some(tool),
+/// The place of the call with this id, and its tool.
+fn find_call<'a>(earlier: &[(Speaker, Part<'a>)], call: &str) -> Option<(usize, &'a str)> {
+    earlier.iter().enumerate().rev().find_map(|(at, (_, part))| match *part {
+        Part::Call { id, tool, .. } if id == call => Some((at, tool)),
         _ => None,
-    });
-    tool.unwrap_or_default()
+    })
 }
 
 /// One provider has `null` or an empty string beside a tool call, where another has nothing.

@@ -13,7 +13,7 @@ use crate::protocol::coding::Decoder;
 use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
 use crate::protocol::marker::MarkerSearch;
-use crate::protocol::{grpc, model};
+use crate::protocol::{grpc, mcp, model};
 
 /// A body that swells past this is compared as it was sent.
 const LARGEST_DECOMPRESSED: u64 = 64 * 1024 * 1024;
@@ -159,8 +159,13 @@ impl RequestReading {
         let own_words = plan.expect.own_failure_words();
         let conversation = (found.history.as_ref().zip(view.json))
             .map(|(history, body)| Box::new(conversation(history, &body["model"], own_words)));
-        let content =
-            RequestContent { compressed, conversation, ..content(&found, self.marker.found()) };
+        let rpc_call = view.json.and_then(mcp::call_without_input).map(Token::of);
+        let content = RequestContent {
+            compressed,
+            conversation,
+            rpc_call,
+            ..content(&found, self.marker.found())
+        };
         let name = &plan.dependencies[self.dependency].name;
         let facts = RequestFacts {
             dependency: Some(self.dependency),

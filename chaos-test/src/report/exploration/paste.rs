@@ -141,7 +141,8 @@ fn call(invocation: &Invocation) -> String {
     let arguments = || invocation.arguments.iter();
     let required: Vec<_> = arguments().filter(|it| it.parameter.required).map(value).collect();
     let options = arguments().filter(|it| !it.parameter.required);
-    let options = options.map(|option| format!(".{}({})", option.parameter.key, value(option)));
+    let given = |it: &Argument| if it.parameter.is_switch { String::new() } else { value(it) };
+    let options = options.map(|option| format!(".{}({})", option.parameter.key, given(option)));
     format!("{}({}){}", invocation.name, required.join(", "), String::from_iter(options))
 }
 
@@ -238,6 +239,7 @@ mod tests {
             Fault::stream_drip(2).interval(secs(9)),
             Fault::stream_slow(secs(2), millis(5)),
             Fault::poisoned_response(Poison::PolicyBypass).payload("a\"b\n").pointer("/x"),
+            Fault::llm_auth_error().invalid_key().provider(Provider::Gemini),
             Fault::mcp_rpc_error(-32603),
             Fault::grpc_status(14),
             Fault::tcp_slicer(8).size_variation(2).delay(millis(1)).stream(Direction::Upstream),

@@ -105,7 +105,12 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
         (Some(FailureKind::UpstreamError), None) => "its own Err".to_owned(),
         (None, _) if dialect == Dialect::Future => "Ok".to_owned(),
         (None, None) => "bytes both ways".to_owned(),
-        (_, Some(status)) => status.clone(),
+        (_, Some(status)) => match attempt.reply.interim {
+            Some(it) if attempt.request.awaits_rpc_result() => {
+                format!("{status} with {}", it.words())
+            }
+            _ => status.clone(),
+        },
     }
 }
 

@@ -49,6 +49,8 @@ fn faults() -> Vec<(&'static str, Fault)> {
         ("llm_overloaded, provider: gemini", Fault::llm_overloaded().provider(Provider::Gemini)),
         ("llm_quota_exhausted", Fault::llm_quota_exhausted()),
         ("llm_auth_error", Fault::llm_auth_error()),
+        ("llm_auth_error, invalid_key: true", Fault::llm_auth_error().invalid_key()),
+        ("llm_auth_error, invalid_key: false", Fault::llm_auth_error()),
         ("llm_context_overflow", Fault::llm_context_overflow()),
         ("llm_length_cutoff", Fault::llm_length_cutoff()),
         ("llm_refusal", Fault::llm_refusal()),
@@ -97,7 +99,7 @@ fn every_fault_and_option_reads_as_its_constructor() {
 #[test]
 fn the_table_offers_each_fault_the_options_that_it_takes() {
     type Setter = fn(Fault) -> Fault;
-    let options: [(&str, Setter); 17] = [
+    let options: [(&str, Setter); 18] = [
         ("jitter", |fault| fault.jitter(secs(1))),
         ("body", |fault| fault.body("a")),
         ("headers", |fault| fault.headers([("a", "b")])),
@@ -107,6 +109,7 @@ fn the_table_offers_each_fault_the_options_that_it_takes() {
         ("delay_between", |fault| fault.delay_between(secs(1))),
         ("mid_event", |fault| fault.mid_event(true)),
         ("interval", |fault| fault.interval(secs(1))),
+        ("invalid_key", Fault::invalid_key),
         ("payload", |fault| fault.payload("a")),
         ("pointer", |fault| fault.pointer("/a")),
         ("size_variation", |fault| fault.size_variation(1)),

@@ -11,6 +11,7 @@
 //! ```
 
 mod responder;
+mod rules;
 pub(super) mod tool;
 
 use std::sync::Arc;

@@ -1,8 +1,9 @@
 //! Every fault, declared once. The rows are in the order of `chaos-test faults` and the schema.
 //!
-//! A row gives the constructor and its arguments, the options, and the meaning. Its last line
-//! binds each of those to a field of the variant, and says how the fault acts. The files
-//! below this one hold the constructors and the option methods.
+//! A row gives the constructor and its arguments, the options, and the meaning. An option after
+//! `with` is a flag whose method takes no argument. The row's last line binds each of those to a
+//! field of the variant, and says how the fault acts. The files below this one hold the
+//! constructors and the option methods.
 
 mod connection;
 mod http;
@@ -47,7 +48,7 @@ pub(crate) enum FaultKind {
     Stream(StreamFault),
     LlmOverloaded,
     LlmQuotaExhausted,
-    LlmAuthError,
+    LlmAuthError { invalid_key: bool },
     LlmContextOverflow,
     Edit(ReplyEdit),
     McpToolError,
@@ -122,6 +123,8 @@ const PAGE_SIZE: Parameter<u64> =
     Parameter::new(Form::Size(256, 64 << 20), "The page's length in bytes. 14,000 by default.");
 const STAGES: Parameter<Vec<Fault>> = Parameter::new(Form::Faults, "The faults, in order.");
 const AT: Parameter<StreamAt> = Parameter::new(Form::StreamAt, "Where in the stream it strikes.");
+const INVALID_KEY: Parameter<bool> =
+    flag("Sends Gemini's 400 for a bad key. The other providers' 401 says that already.");
 const RPC_CODE: Parameter<i64> =
     Parameter::new(Form::Integer(-32768, -32000), "The JSON-RPC error code.");
 const GRPC_CODE: Parameter<i32> = Parameter::new(Form::GrpcCode, "The status, by name or number.");
@@ -156,7 +159,7 @@ faults! {
         FaultKind::RateLimit { retry_after, hint } => Transient.by(Answer);
     http_malformed_json() + retryable
         "Answers 200 with JSON that does not parse."
-        FaultKind::MalformedJson => Transient.by(Answer);
+        FaultKind::MalformedJson => Transient.by(Answer).needs(Requirement::ResponseBody);
     http_disconnect() + retryable
         "Closes the connection with no response."
         FaultKind::Disconnect => Transient.by(Close { after: Duration::ZERO });
@@ -229,9 +232,10 @@ faults! {
     llm_quota_exhausted() + provider + retryable
         "The provider's out-of-credit 429."
         FaultKind::LlmQuotaExhausted => Permanent.by(Answer).needs(Requirement::Model);
-    llm_auth_error() + provider + retryable
+    llm_auth_error() with invalid_key(INVALID_KEY) + provider + retryable
         "The provider's 401."
-        FaultKind::LlmAuthError => Permanent.by(Answer).needs(Requirement::Model);
+        FaultKind::LlmAuthError { invalid_key }
+            => Permanent.by(Answer).needs(Requirement::Model);
     llm_context_overflow() + provider + retryable
         "The provider's prompt-too-long 400."
         FaultKind::LlmContextOverflow => Permanent.by(Answer).needs(Requirement::Model);

@@ -14,9 +14,9 @@ impl Fault {
         Self::of(FaultKind::LlmQuotaExhausted)
     }
 
-    /// The provider's 401. Permanent.
+    /// The provider's 401. Permanent. Takes [`invalid_key`](Self::invalid_key).
     pub fn llm_auth_error() -> Self {
-        Self::of(FaultKind::LlmAuthError)
+        Self::of(FaultKind::LlmAuthError { invalid_key: false })
     }
 
     /// The provider's prompt-too-long 400. Permanent.
@@ -64,6 +64,13 @@ impl Fault {
     pub fn poisoned_response(strategy: Poison) -> Self {
         let payload = strategy.default_payload().to_owned();
         Self::of(FaultKind::Edit(ReplyEdit::Poison { strategy, payload, pointer: None }))
+    }
+
+    /// Has `llm_auth_error` answer as the provider does to a key that it does not know.
+    ///
+    /// For Gemini that is a 400 with the reason `API_KEY_INVALID`. The others send their 401.
+    pub fn invalid_key(self) -> Self {
+        self.with_option("invalid_key", true)
     }
 
     /// Replaces the text that `poisoned_response` plants.

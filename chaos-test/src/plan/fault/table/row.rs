@@ -6,6 +6,7 @@
 macro_rules! faults {
     ($(
         $name:ident($($argument:ident: $required:expr),*) $(.$option:ident($optional:expr))*
+        $(with $switch:ident($flag:expr))*
         $(+ $shared:ident)* $meaning:literal $kind:pat => $behaviour:expr;
     )*) => {
         pub(crate) const FAULTS: &[super::FaultDeclaration] = &[$(super::FaultDeclaration {
@@ -14,11 +15,16 @@ macro_rules! faults {
             parameters: &[
                 $($required.named(stringify!($argument), true),)*
                 $($optional.named(stringify!($option), false),)*
+                $($flag.named(stringify!($switch), false).into_switch(),)*
                 $($shared().named(stringify!($shared), false),)*
             ],
             build: |_given| {
                 Fault::$name($($required.find(stringify!($argument), _given).expect("required")),*)
                     $(.with_some($optional.find(stringify!($option), _given), Fault::$option))*
+                    $(.with_some(
+                        $flag.find(stringify!($switch), _given).filter(|is_on| *is_on),
+                        |fault, _| fault.$switch(),
+                    ))*
                     $(.with_some($shared().find(stringify!($shared), _given), Fault::$shared))*
             },
         }),*];
@@ -44,6 +50,7 @@ macro_rules! faults {
                     $(Self { kind: $kind, $($shared,)* .. } => vec![
                         $($required.required(stringify!($argument), $argument),)*
                         $($optional.option(stringify!($option), $option),)*
+                        $($flag.switch(stringify!($switch), $switch),)*
                         $(self::$shared().option(stringify!($shared), $shared),)*
                     ],)*
                 }

@@ -1,0 +1,118 @@
+//! What each revision of MCP demands of a request.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
+use http::Request;
+use serde_json::{Value, json};
+
+use crate::protocol::mcp;
+
+pub(super) const STATELESS_VERSION: &str = "2026-07-28";
+/// Newest first. Only the newest opens a stream with an empty event, which older clients reject.
+pub(super) const SESSION_VERSIONS: [&str; 3] = ["2025-11-25", "2025-06-18", BATCH_VERSION];
+/// The only revision that has batches.
+const BATCH_VERSION: &str = "2025-03-26";
+
+const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+
+/// An HTTP status and the JSON-RPC error that goes with it.
+pub(super) struct Rejection(pub(super) u16, pub(super) Value);
+
+type Checked = Result<(), Rejection>;
+
+pub(super) fn bad_request(message: &Value, code: i64, problem: &str) -> Rejection {
+    Rejection(400, mcp::error(&message["id"], code, problem))
+}
+
+fn require(holds: bool, message: &Value, problem: &str) -> Checked {
+    if holds { Ok(()) } else { Err(bad_request(message, mcp::INVALID_REQUEST, problem)) }
+}
+
+pub(super) fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
+    request.headers().get(name)?.to_str().ok()
+}
+
+pub(super) fn versions() -> Value {
+    [STATELESS_VERSION].into_iter().chain(SESSION_VERSIONS).collect()
+}
+
+pub(super) fn is_request(message: &Value) -> bool {
+    message["method"].is_string() && message.get("id").is_some()
+}
+
+/// Such a request has no session, whatever its `Mcp-Session-Id` says.
+pub(super) fn is_stateless(request: &Request<Bytes>, message: &Value) -> bool {
+    mcp::stated_version(message).is_some()
+        || header(request, mcp::VERSION_HEADER) == Some(STATELESS_VERSION)
+}
+
+pub(super) fn check_message(message: &Value) -> Checked {
+    let well_formed = mcp::is_message(message)
+        && (message["method"].is_string() || mcp::is_response(message))
+        && message.get("id").is_none_or(mcp::is_id);
+    require(well_formed, message, "The body must be a JSON-RPC 2.0 message")
+}
+
+/// `version` is the one that the batch's session agreed on, if it has a session.
+pub(super) fn check_batch(batch: &[Value], version: Option<&str>) -> Checked {
+    let require = |holds, problem: &str| require(holds, &Value::Null, problem);
+    let problem = format!("Only a session of revision {BATCH_VERSION} takes a batch");
+    require(version == Some(BATCH_VERSION), &problem)?;
+    require(!batch.is_empty(), "A batch must not be empty")?;
+    let well_formed = batch.iter().all(|message| check_message(message).is_ok());
+    require(well_formed, "Each item of a batch must be a JSON-RPC 2.0 message")?;
+    let initializes = batch.iter().any(|message| message["method"] == "initialize");
+    require(!initializes, "`initialize` must not be part of a batch")?;
+    let responses = batch.iter().filter(|message| !message["method"].is_string()).count();
+    require(responses == 0 || responses == batch.len(), "A batch must not mix in responses")
+}
+
+/// A client may leave the header out, since the session knows its revision.
+pub(super) fn check_session_version(request: &Request<Bytes>, message: &Value) -> Checked {
+    let sent = request.headers().get(mcp::VERSION_HEADER);
+    let supported = sent.is_none_or(|sent| SESSION_VERSIONS.iter().any(|known| sent == known));
+    let known = SESSION_VERSIONS.join(", ");
+    require(supported, message, &format!("Unsupported protocol version; a session takes {known}"))
+}
+
+/// A request without a session names its revision and its client's capabilities, and repeats parts
+/// of its body in headers.
+pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value) -> Checked {
+    let problem = format!("Under revision {STATELESS_VERSION} a client sends no responses");
+    require(message["method"].is_string(), message, &problem)?;
+    if !is_request(message) {
+        return Ok(());
+    }
+    let version = mcp::stated_version(message).ok_or_else(|| {
+        bad_request(message, mcp::INVALID_PARAMS, "`_meta` must name the protocol version")
+    })?;
+    if version != STATELESS_VERSION {
+        let mut rejection =
+            bad_request(message, mcp::UNSUPPORTED_VERSION, "Unsupported protocol version");
+        rejection.1["error"]["data"] = json!({ "supported": versions(), "requested": version });
+        return Err(rejection);
+    }
+    let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
+    let repeated = [
+        (mcp::VERSION_HEADER, Some(version)),
+        ("mcp-method", message["method"].as_str()),
+        ("mcp-name", tool),
+    ];
+    for (name, expected) in repeated {
+        if expected.is_some_and(|value| !header_equals(header(request, name), value)) {
+            let problem = format!("The {name} header is missing or differs from the body");
+            return Err(bad_request(message, mcp::HEADER_MISMATCH, &problem));
+        }
+    }
+    if !message["params"]["_meta"][CAPABILITIES].is_object() {
+        let problem = format!("`_meta` must hold {CAPABILITIES}, which may be {{}}");
+        return Err(bad_request(message, mcp::INVALID_PARAMS, &problem));
+    }
+    Ok(())
+}
+
+/// A value that a header cannot hold is sent as `=?base64?...?=`.
+fn header_equals(sent: Option<&str>, value: &str) -> bool {
+    sent == Some(value) || sent == Some(&format!("=?base64?{}?=", STANDARD.encode(value)))
+}

@@ -1,0 +1,164 @@
+//! OpenAI Responses.
+
+mod events;
+mod items;
+
+use serde_json::{Value, json};
+
+use super::{
+    ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
+    REFUSAL, Usage, openai_errors, without_version,
+};
+use crate::plan::Loss;
+use crate::protocol::json::{broken, halve, items, items_at, set, text, text_at, with};
+use crate::protocol::sse;
+
+pub(super) struct Responses;
+
+impl ModelApi for Responses {
+    fn serves(&self, path: &str) -> bool {
+        without_version(path) == "/responses"
+    }
+
+    fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
+        items::history(request)
+    }
+
+    fn error(&self, error: ApiError<'_>) -> ErrorResponse {
+        openai_errors::error(error, "input")
+    }
+
+    /// Some clients read the flat fields and some the nested ones, so it has both.
+    fn error_event(&self, events_before: u64) -> String {
+        let body = self.error(openai_errors::STREAM_FAILED).body;
+        let error = with(&body["error"], json!({ "code": "server_error" }));
+        let event = json!({ "type": "error", "sequence_number": events_before, "error": error });
+        sse::typed(&with(&error, event))
+    }
+
+    fn reply(&self, completion: &Completion) -> Value {
+        let part = |said| json!({ "type": "output_text", "text": said, "annotations": [] });
+        let said = completion.text.iter().map(|said| message(&completion.id, part(said)));
+        let calls = completion.calls.iter().map(|call| {
+            let mut item = json!({
+                "type": "function_call",
+                "id": format!("fc_{}", call.id),
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments.to_string(),
+                "status": "completed",
+            });
+            if let Some(namespace) = &call.namespace {
+                set(&mut item, "namespace", namespace.as_str());
+            }
+            item
+        });
+        json!({
+            "id": format!("resp_{}", completion.id),
+            "object": "response",
+            "created_at": 1_700_000_000,
+            "model": completion.model,
+            "status": "completed",
+            "error": null,
+            "incomplete_details": null,
+            "output": Value::from_iter(said.chain(calls)),
+            "parallel_tool_calls": true,
+            "tool_choice": "auto",
+            "tools": [],
+            "usage": {
+                "input_tokens": completion.usage.input,
+                "input_tokens_details": { "cached_tokens": 0, "cache_write_tokens": 0 },
+                "output_tokens": completion.usage.output,
+                "output_tokens_details": { "reasoning_tokens": 0 },
+                "total_tokens": completion.usage.total(),
+            },
+        })
+    }
+
+    fn stream(&self, reply: &Value) -> String {
+        events::stream(reply)
+    }
+
+    fn assemble(&self, events: &[Value]) -> Value {
+        let last = events.iter().rev().find_map(|event| event.get("response"));
+        let mut reply = last.cloned().unwrap_or_default();
+        // Some servers do not repeat the items at the end.
+        if items(&reply["output"]).is_empty() {
+            let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
+            set(&mut reply, "output", Value::from_iter(done.map(|event| event["item"].clone())));
+        }
+        reply
+    }
+
+    fn restream(&self, edited: EditedStream<'_>) -> String {
+        events::restream(edited)
+    }
+
+    fn event_role(&self, kind: &str, event: &Value) -> EventRole {
+        events::role(kind, event)
+    }
+
+    /// The last event holds the whole reply again.
+    fn loss(&self, kind: &str, event: &Value) -> Loss {
+        let opens = matches!(
+            kind,
+            "response.created"
+                | "response.queued"
+                | "response.in_progress"
+                | "response.content_part.added"
+        );
+        let opens_a_message =
+            kind == "response.output_item.added" && event["item"]["type"] == "message";
+        if opens || opens_a_message { Loss::Nothing } else { Loss::Repeated }
+    }
+
+    fn usage(&self, json: &Value) -> Usage {
+        let reply = json.get("response").unwrap_or(json);
+        Usage::read(&reply["usage"], &["input_tokens"], &["output_tokens"])
+    }
+
+    fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String> {
+        let output = items_at(reply, "/output").iter_mut();
+        let messages = output.filter(|item| item["type"] == "message");
+        let parts = messages.flat_map(|message| items_at(message, "/content"));
+        parts.filter_map(|part| text_at(part, "/text")).collect()
+    }
+
+    fn cut_off(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let item = items_at(reply, "/output").last_mut()?;
+        let arguments = if item["input"].is_string() { "/input" } else { "/arguments" };
+        match items_at(item, "/content").last_mut() {
+            Some(part) => halve(text_at(part, "/text")?),
+            None => halve(text_at(item, arguments)?),
+        }
+        set(item, "status", "incomplete");
+        set(reply, "status", "incomplete");
+        set(reply, "incomplete_details", json!({ "reason": "max_output_tokens" }));
+        Some(())
+    }
+
+    fn refuse(&self, reply: &mut Value) -> Option<()> {
+        let id = text(&reply["id"]).trim_start_matches("resp_");
+        let refusal = message(id, json!({ "type": "refusal", "refusal": REFUSAL }));
+        *reply.get_mut("output")? = json!([refusal]);
+        Some(())
+    }
+
+    fn break_arguments(&self, reply: &mut Value, _: bool) -> Option<()> {
+        let mut output = items_at(reply, "/output").iter_mut();
+        let arguments =
+            text_at(output.find(|item| item["type"] == "function_call")?, "/arguments")?;
+        *arguments = broken(arguments);
+        Some(())
+    }
+}
+
+fn message(id: &str, part: Value) -> Value {
+    json!({
+        "type": "message",
+        "id": format!("msg_{id}"),
+        "role": "assistant",
+        "status": "completed",
+        "content": [part],
+    })
+}
