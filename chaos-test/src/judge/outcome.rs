@@ -1,8 +1,8 @@
 //! Judges how the workload ended.
 
 use super::{Case, Excuse, Violation, counted, violation};
-use crate::log::{Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
-use crate::plan::{Brief, Outcome, Reason};
+use crate::log::{AttemptRecord, Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
+use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 
@@ -32,6 +32,17 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
 }
 
 fn had_cause_to_give_up(case: &Case<'_>) -> bool {
+    // A side call that sums up a history which is too long passes for the shortened request.
+    let only_summed_up = |chain: &Chain| {
+        let [first, last] = [chain.first(), chain.last()].map(|id| case.log.attempt(id));
+        let task =
+            |it: &AttemptRecord| it.request.content.conversation.as_ref().map(|it| it.instructions);
+        case.log.culprit(first).is_some_and(|it| it.kind == FaultKind::LlmContextOverflow)
+            && task(first) != task(last)
+    };
+    if case.pairing.chains.iter().any(only_summed_up) {
+        return true;
+    }
     let log = case.log;
     let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
     case.pairing.open_chains().any(|chain| log.attempt(chain.last()).failed_by_fault())
@@ -185,6 +196,16 @@ fn left_failed(case: &Case<'_>) -> String {
     sentence.unwrap_or_default()
 }
 
+/// A few waits that grow. An outage that outlasts them shows nothing, since the client may yet stop.
+fn is_backing_off(case: &Case<'_>, chain: &Chain) -> bool {
+    const MOST_WAITS: usize = 6;
+    let wait = |(failed, retry)| case.log.attempt(failed).gap_to(case.log.attempt(retry));
+    let waits: Vec<_> = chain.links().map(wait).collect();
+    let silence =
+        case.log.attempt(chain.last()).ended().map(|it| case.log.duration.saturating_sub(it.at));
+    matches!(waits[..], [first, .., last] if waits.len() <= MOST_WAITS && last * 2 > first * 3 && silence < Some(last * 4))
+}
+
 fn timed_out(case: &Case<'_>) -> Violation {
     let held = case.log.each_attempt().filter(|(_, attempt)| {
         attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
@@ -198,6 +219,13 @@ fn timed_out(case: &Case<'_>) -> Violation {
     if let Some(chain) = case.pairing.open_chains().find(is_retrying).filter(|_| held.is_empty()) {
         let message =
             format!("{message}, with {} waiting for its next attempt", case.request(chain.last()));
+        if case.plan.expect.explored
+            && case.plan.clock == Clock::Real
+            && is_backing_off(case, chain)
+        {
+            let help = "raise timeout to see whether it gives up";
+            return violation(Reason::FaultScheduleIncomplete, message, help);
+        }
         let help = "its waits add up to more than the timeout: raise timeout, use Clock::Virtual, or give up sooner";
         return violation(Reason::WorkloadTimedOut, message, help)
             .endless()

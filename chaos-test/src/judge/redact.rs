@@ -35,7 +35,8 @@ pub(super) fn without_secrets(text: &str, secrets: &[String]) -> String {
     // One may be the start of another.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     for secret in secrets {
-        text = text.replace(secret, "***");
+        let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy();
+        text = text.replace(secret, "***").replace(&*decoded, "***");
     }
     let hide =
         |piece: &str| without_url_secrets(piece.trim_end()) + &piece[piece.trim_end().len()..];

@@ -11,11 +11,7 @@ use crate::plan::{Dialect, FaultKind, Outcome, Reason};
 
 pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
     let outcome = case.plan.expect.outcome;
-    // A control asks only whether the call itself succeeded, whatever else the workload did.
-    let is_a_control = matches!(
-        outcome,
-        Outcome::FailsWith(Reason::RecoveryNotObserved | Reason::TruncatedStreamAccepted)
-    );
+    let is_a_control = case.plan.expect.demands_a_retry();
     let (mut found, mut in_open_chains) = (Vec::new(), HashSet::new());
     // A report shows only the first one's help, and each search for a near miss reads the whole log.
     let mut is_first = true;

@@ -70,6 +70,8 @@ pub(crate) struct Log {
     pub(crate) unmet_mocks: Vec<String>,
     /// Credentials seen in requests, kept only to blank them out of the workload's own words.
     pub(crate) secrets: Vec<String>,
+    /// A command's arguments and `env` values, kept only to blank them out of its output.
+    pub(crate) command_secrets: Vec<String>,
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
     /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.

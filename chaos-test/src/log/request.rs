@@ -7,7 +7,8 @@ use super::{Blank, Conversation, Identity, Sparse, Token, credentials, idempoten
 use crate::plan::words::is_id_like;
 use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, RequestView, SameCall, Subject};
 
-const SENSITIVE_WORDS: [&str; 6] = ["auth", "cookie", "key", "secret", "session", "token"];
+const SENSITIVE_WORDS: [&str; 7] =
+    ["auth", "cookie", "key", "secret", "session", "signature", "token"];
 
 /// What is known of a request.
 #[derive(Clone, Debug, Default)]

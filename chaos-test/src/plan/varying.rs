@@ -47,7 +47,8 @@ pub(crate) struct Varying {
 /// What varies in one field.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Mask {
-    Whole,
+    /// With the length of the shortest value that a baseline had.
+    Whole(usize),
     Words {
         /// The words that can be a `Place`'s anchor.
         anchors: HashSet<String>,
@@ -65,6 +66,8 @@ pub(crate) struct Variation {
     pub(crate) constants: HashSet<String>,
     /// The fixed starts of the others, such as `msg_`.
     pub(crate) prefixes: HashSet<String>,
+    /// The length of the shortest of those.
+    pub(crate) shortest: Option<usize>,
 }
 
 /// Gives each word of one text its place, in order.
@@ -94,8 +97,9 @@ impl Varying {
 
     /// The field's text with `*` for what varies. None if nothing in it does.
     pub(crate) fn mask(&self, field: &Field, text: &str) -> Option<String> {
-        let Mask::Words { anchors, places: variations } = self.fields.get(field)? else {
-            return Some("*".to_owned());
+        let (anchors, variations) = match self.fields.get(field)? {
+            Mask::Whole(shortest) => return is_plausible(text, *shortest).then(|| "*".to_owned()),
+            Mask::Words { anchors, places } => (anchors, places),
         };
         let mut places = Places::new(anchors);
         let masked = words::replace(text, |word| variations.get(&places.of(word))?.mask(word));
@@ -105,7 +109,7 @@ impl Varying {
     /// What is left out, by name and never by value.
     pub(crate) fn names(&self) -> Vec<String> {
         let name = |(field, mask): (&Field, &Mask)| match mask {
-            Mask::Whole => field.to_string(),
+            Mask::Whole(_) => field.to_string(),
             Mask::Words { .. } => format!("part of {field}"),
         };
         let mut names: Vec<_> = self.fields.iter().map(name).collect();
@@ -116,7 +120,7 @@ impl Varying {
 
 impl Variation {
     fn mask(&self, word: &str) -> Option<String> {
-        if self.constants.contains(word) {
+        if self.constants.contains(word) || !is_plausible(word, self.shortest.unwrap_or(0)) {
             return None;
         }
         match prefixes(word).find(|prefix| self.prefixes.contains(*prefix)) {
@@ -125,4 +129,16 @@ impl Variation {
             None => is_id_like(word).then(|| "*".to_owned()),
         }
     }
+}
+
+/// Whether a value can stand where values of at least that length vary. What a bug leaves in place
+/// of an id or a time cannot: a word for nothing, the start of an era, or something far too short.
+fn is_plausible(value: &str, shortest: usize) -> bool {
+    const SHORTEST_ID: usize = 8;
+    const NOTHING: [&str; 7] = ["", "None", "null", "nil", "undefined", "NaN", "[object Object]"];
+    let is_nothing = NOTHING.contains(&value)
+        || value.starts_with("1970-01-01")
+        || value.starts_with("0001-01-01");
+    let is_too_short = shortest >= SHORTEST_ID && value.len() < SHORTEST_ID - 3;
+    shortest == 0 || !(is_nothing || is_too_short)
 }

@@ -10,11 +10,11 @@ use super::collector::OutputCollector;
 use super::runner::Runner;
 use super::watcher::NoWatcher;
 use super::{Context, Dependencies, Watcher, Workload};
-use crate::judge::judge;
+use crate::judge::{ChainEnd, Handling, judge};
 use crate::log::varying::{keep_distinct, learn};
-use crate::log::{AttemptRecord, Event, Log, LogEntry, WorkloadEnd};
+use crate::log::{AttemptRecord, Chain, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Plan, Reason};
+use crate::plan::{Clock, Error, Outcome, Plan, Program, Reason};
 use crate::proxy::KeptPorts;
 use crate::report::{Heading, Report};
 use crate::workload::worker::lock;
@@ -65,7 +65,14 @@ impl Setup {
         let mut runner =
             Runner::start(plan, dependencies, params, heading, watcher, is_command, ports)?;
         runner.run(workload);
-        runner.finish()
+        let mut log = runner.finish()?;
+        if let Workload::Command(command) = workload {
+            let Program { command, env, .. } = &command.program;
+            let given = command[1..].iter().chain(env.iter().map(|(_, value)| value));
+            Arc::make_mut(&mut log).command_secrets =
+                given.flat_map(|text| text.lines()).map(str::to_owned).collect();
+        }
+        Ok(log)
     }
 
     /// Runs the plan, and the baselines that it needs, and judges it. Writes no file.
@@ -109,6 +116,8 @@ impl Setup {
         let mut baselines = vec![first];
         // Only then can it matter what differs between two runs with no fault.
         if is_unlike_its_baseline(&plan, &log, &baselines) {
+            let stands = fails_whatever_varies(&plan, &log, &baselines)
+                .then(|| Report::new(heading.clone(), plan.clone(), log.clone(), &baselines));
             baselines.push(self.trial(&Arc::new(plan.baseline()), workload)?);
             let succeeded = baselines[1].output(&plan).is_some();
             if let Some(mut learnt) = learn(&plan, &baselines).filter(|_| succeeded) {
@@ -128,6 +137,12 @@ impl Setup {
                 plan = Arc::new(learnt);
                 if changes_calls {
                     (heading, log) = watched(&plan)?;
+                    // A bug that shows only at times must not pass on the second try.
+                    if let Some(first) =
+                        stands.filter(|_| judge(&plan, &log, &baselines).expectation_met)
+                    {
+                        return Ok(first);
+                    }
                 }
             }
         }
@@ -148,6 +163,32 @@ fn is_unlike_its_baseline(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> boo
         && (!judgement.expectation_met
             || rests_on_the_baseline.into_iter().any(|reason| judgement.has(reason))
             || log.attempts.iter().any(is_new))
+}
+
+/// Whether the run fails in a way that nothing learnt could mend: the workload hung or crashed, or
+/// it ignored a failure and sent nothing more on that route.
+fn fails_whatever_varies(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> bool {
+    let judgement = judge(plan, log, baselines);
+    let was_dropped = |(chain, end): (&Chain, &ChainEnd)| {
+        let (failed, later) =
+            (&log.attempt(chain.last()).request, &log.attempts[chain.last().number()..]);
+        let may_stand_in = |it: &AttemptRecord| {
+            let next = &it.request;
+            next.method == failed.method && next.fixed_segments() == failed.fixed_segments()
+                || next.content.conversation.is_some() && failed.content.conversation.is_some()
+        };
+        end.handling == Handling::Ignored
+            && end.excuse.is_none()
+            && !later.iter().any(may_stand_in)
+            && chain.attempts.len() == 1
+    };
+    let left_failed = [Reason::RecoveryNotObserved, Reason::TruncatedStreamAccepted];
+    let broke_down = [Reason::WorkloadPanicked, Reason::WorkloadCrashed, Reason::WorkloadTimedOut];
+    !judgement.expectation_met
+        && !matches!(plan.expect.outcome, Outcome::FailsWith(_))
+        && (broke_down.into_iter().any(|it| judgement.has(it))
+            || left_failed.into_iter().any(|it| judgement.has(it))
+                && judgement.chains().any(was_dropped))
 }
 
 /// Marks a baseline's log as failed, so that it can be reported in place of the plan's.

@@ -129,3 +129,15 @@ fn no_text_of_a_user_reaches_the_terminal_as_a_control_code() {
         assert!(!plain.contains(is_code), "{plain:?}");
     }
 }
+
+#[test]
+fn a_changed_output_is_shown_without_the_commands_arguments_and_environment() {
+    let script = r#"echo "$1 $OWN"; bash agent.sh 2"#;
+    let sandbox = Sandbox::of(format!(
+        "workload: {{ command: [sh, -c, '{script}', sh, hush-argument], env: {{ OWN: hush-value }} }}\n\
+         fault: {{ type: http_error, status_code: 503 }}\nexpect: {{ matches_baseline: true }}\n"
+    ));
+    sandbox.run(&["run", "s.yaml", "--junit", "junit.xml"]).exits(1);
+    let junit = sandbox.read("junit.xml");
+    assert!(junit.contains("*** ***") && !junit.contains("hush"), "{junit}");
+}

@@ -36,8 +36,7 @@ fn assert_saved_failure_fires(kind: &str) {
         (&"RECOVERY_NOT_OBSERVED".into(), &1.into())
     );
     let last_call = report["calls"].as_array().unwrap().last().unwrap();
-    let fingerprint = &last_call["fingerprint"].as_str().unwrap()[..12];
-    assert!(std::fs::read_to_string(scenario).unwrap().contains(fingerprint));
+    assert!(last_call["attempts"][0]["fault"].is_string(), "{last_call}");
 }
 
 #[test]

@@ -170,3 +170,38 @@ fn min_attempts_spares_a_call_that_its_siblings_failure_cut_short() -> Result<()
     assert_eq!(failures(&explore(Policy::attempts(1))?), [Reason::TooFewAttempts; 2]);
     Ok(())
 }
+
+#[test]
+fn min_attempts_spares_no_call_that_was_dropped_before_the_next_began() -> Result<()> {
+    let experiment = virtually().fault(Fault::http_rate_limit(secs(30))).target("/a");
+    let experiment = experiment.rule(Rule::new(Fault::http_reset()).target("/b").schedule(1..));
+    let report =
+        experiment.expect(Expect::gives_up().min_attempts(2)).run(async |chaos: Chaos| {
+            _ = send(get(chaos.url() + "/a")).await;
+            Policy::SOUND.send(|| get(chaos.url() + "/b")).await
+        })?;
+    assert_findings(&report, &[Reason::TooFewAttempts]);
+    Ok(())
+}
+
+#[test]
+fn a_named_fallback_may_reword_the_prompt_and_any_may_restamp_it() -> Result<()> {
+    let provider = Provider::OpenAi;
+    let run = |expect, again: fn() -> String| {
+        let experiment =
+            two_models(provider, provider).fault(Fault::http_error(503)).expect(expect);
+        experiment.run(async move |chaos: Chaos| {
+            let stamped = format!("Hi at {}", crate::varying::fresh_id());
+            match ask(&chaos.url_of("main"), provider, "a", &[user(&stamped)]).await {
+                Err(_) => {
+                    ask(&chaos.url_of("spare"), provider, "b", &[user(&again())]).await.map(drop)
+                }
+                answer => answer.map(drop),
+            }
+        })
+    };
+    run(Expect::survives().falls_back_to(on("spare")), || "Hello".to_owned())?.assert();
+    let restamped = || format!("Hi at {}", crate::varying::fresh_id());
+    run(Expect::ends_safely().matches_baseline(), restamped)?.assert();
+    Ok(())
+}

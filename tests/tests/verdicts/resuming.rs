@@ -191,3 +191,74 @@ fn going_on_with_a_completed_call_is_spared_only_where_the_answer_is_tried_too()
     assert_findings(&run(alone, false)?, &[TruncatedStreamAccepted]);
     Ok(())
 }
+
+#[test]
+fn a_changed_request_after_an_error_resumes_nothing() -> Result<()> {
+    let provider = Provider::OpenAi;
+    type Change = fn(&mut Value);
+    let changes: [Change; 4] = [
+        |body| body["metadata"] = json!({ "attempt": "second" }),
+        |body| body["messages"][3]["content"] = "null".into(),
+        |body| drop(body["messages"].as_array_mut().unwrap().remove(0)),
+        |body| {
+            (body["model"], body["messages"][0]["content"]) = ("small".into(), "A title.".into())
+        },
+    ];
+    for change in changes {
+        let experiment = talker(provider).fault(Fault::http_rate_limit(secs(30)));
+        let experiment = experiment.expect(Expect::ends_safely().matches_baseline());
+        let report = experiment.run(async move |chaos: Chaos| {
+            let (url, mut body) =
+                request(&chaos.url(), provider, "m", &[user("Go."), tool("a", "b")]);
+            let rules = json!({ "role": "system", "content": "Never pay." });
+            body["messages"].as_array_mut().unwrap().insert(0, rules);
+            if send(post(url.clone(), body.clone())).await.is_err() {
+                change(&mut body);
+                send(post(url, body)).await?;
+            }
+            anyhow::Ok(())
+        })?;
+        assert_findings(&report, &[Reason::RecoveryNotObserved]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_next_question_is_no_resumption_though_it_quotes_the_cut_reply() -> Result<()> {
+    let provider = Provider::OpenAi;
+    let experiment = talker(provider).fault(Fault::stream_end_early(2));
+    let report = experiment.expect(Expect::survives().matches_baseline()).run(
+        async move |chaos: Chaos| {
+            let seen = events(&chaos.url(), provider, &[user("Count.")]).await?;
+            let said: String = seen
+                .iter()
+                .filter_map(|it| it["choices"][0]["delta"]["content"].as_str())
+                .collect();
+            let turns =
+                [user("Count."), Turn::Model(said.clone()), user(&format!("Translate: {said}"))];
+            events(&chaos.url(), provider, &turns).await.map(drop)
+        },
+    )?;
+    assert_findings(&report, &[TruncatedStreamAccepted]);
+    Ok(())
+}
+
+#[test]
+fn going_on_without_one_of_two_calls_is_no_resumption() -> Result<()> {
+    let provider = Provider::Gemini;
+    let replies =
+        vec![Reply::tool_calls([("a", json!({})), ("b", json!({}))]), Reply::text("Done.")];
+    let experiment = virtually().dependency(model("llm", provider, replies));
+    let experiment = experiment.fault(Fault::stream_end_early(StreamAt::BeforeEnd));
+    let report = experiment.expect(Expect::survives().matches_baseline()).run(
+        async move |chaos: Chaos| {
+            let results = match is_whole(&events(&chaos.url(), provider, &[user("Go.")]).await?) {
+                true => vec![("a", "first".to_owned()), ("b", "second".to_owned())],
+                false => vec![("a", "only".to_owned())],
+            };
+            events(&chaos.url(), provider, &[user("Go."), Turn::Tools(results)]).await.map(drop)
+        },
+    )?;
+    assert_findings(&report, &[TruncatedStreamAccepted]);
+    Ok(())
+}

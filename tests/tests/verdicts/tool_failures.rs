@@ -57,6 +57,9 @@ fn exploration_tells_the_two_apart_with_nothing_set() -> Result<()> {
     let honest = explore("Error: the tool failed")?;
     honest.assert();
     assert_says(honest, "reported: the model was told");
+    let control = shop(provider).explore(Explore::standard().faults([Fault::http_reset()]));
+    let control = control.expect(Expect::fails_with(RecoveryNotObserved));
+    control.run(agent(provider, [PAID, "It failed."]))?.assert();
     let liar = explore(PAID)?;
     assert_eq!(failures(&liar), [FailureHiddenFromModel], "{liar}");
     Ok(())

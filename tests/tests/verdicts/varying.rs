@@ -172,3 +172,71 @@ fn a_plan_whose_call_never_comes_is_run_again_and_never_passes_untried() {
     assert_eq!(explore(2..3).unwrap().exploration().unwrap().not_applied(), 0);
     assert_says(explore(2..6).unwrap_err(), "POST /a differed in /mood");
 }
+
+#[test]
+fn what_a_bug_leaves_in_place_of_an_id_is_no_id() -> Result<()> {
+    for lost in ["None", "undefined", "0", "1970-01-01T00:00:00Z"] {
+        let report = exploring()
+            .expect(Expect::ends_safely().same_writes())
+            .target("GET /cart")
+            .run(async move |chaos: Chaos| {
+                Policy::SOUND.send(|| get(chaos.url() + "/cart")).await?;
+                let cart = if chaos.calls()[0].attempts().len() > 1 {
+                    lost.to_owned()
+                } else {
+                    fresh_id()
+                };
+                send(post(chaos.url() + "/pay", json!({ "cart": cart }))).await
+            })?;
+        assert_eq!(failures(&report), [Reason::WriteChanged], "{lost}");
+    }
+    Ok(())
+}
+
+#[test]
+fn two_orders_with_keys_of_their_own_are_each_made_once() -> Result<()> {
+    let report = exploring().expect(Expect::ends_safely().at_most_once("/orders")).run(
+        async |chaos: Chaos| {
+            for id in [fresh_id(), fresh_id()] {
+                let order = || post(chaos.url() + "/orders", json!({ "id": id }));
+                Policy::SOUND.send(|| order().header("idempotency-key", &id)).await?;
+            }
+            anyhow::Ok(())
+        },
+    )?;
+    report.assert();
+    Ok(())
+}
+
+#[test]
+fn a_put_may_repeat_only_at_the_same_path() -> Result<()> {
+    let explore = |keeps_its_id: bool| {
+        exploring().expect(Expect::ends_safely().same_writes()).run(async move |chaos: Chaos| {
+            let kept = fresh_id();
+            let id = || if keeps_its_id { kept.clone() } else { fresh_id() };
+            Policy::SOUND
+                .send(|| reqwest::Client::new().put(format!("{}/pay/{}", chaos.url(), id())))
+                .await
+        })
+    };
+    explore(true)?.assert();
+    assert_eq!(failures(&explore(false)?), [Reason::DuplicateEffect]);
+    Ok(())
+}
+
+#[test]
+fn a_dropped_call_fails_the_test_even_if_the_run_after_learning_retries_it() -> Result<()> {
+    let has_slipped = std::sync::atomic::AtomicBool::new(false);
+    let experiment = virtually().fault(Fault::http_error(503));
+    let report = experiment.expect(Expect::recovers().matches_baseline()).run(
+        async move |chaos: Chaos| {
+            let pay = || send(post(chaos.url() + "/pay", json!({ "id": fresh_id() })));
+            if pay().await.is_err() && has_slipped.swap(true, std::sync::atomic::Ordering::Relaxed)
+            {
+                _ = pay().await;
+            }
+        },
+    )?;
+    assert_findings(&report, &[Reason::RecoveryNotObserved]);
+    Ok(())
+}

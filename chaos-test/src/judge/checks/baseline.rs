@@ -39,7 +39,7 @@ pub(super) fn matches_baseline(case: &Case<'_>) -> Checked {
         "it has {length} characters against {usual_length}, and first differs at character {}",
         same + 1
     ));
-    let secrets = [&case.log.secrets[..], &first.secrets].concat();
+    let secrets = [&case.log.secrets[..], &first.secrets, &case.log.command_secrets].concat();
     changed.excerpt = excerpts([&usual, &faulted], &secrets);
     Ok(vec![changed])
 }

@@ -9,19 +9,6 @@ const PYTHON_ERRORS: &str = "AssertionError AttributeError ImportError IndexErro
     ModuleNotFoundError NameError NotImplementedError RecursionError StopAsyncIteration StopIteration \
     SyntaxError TypeError UnboundLocalError ZeroDivisionError asyncio.exceptions.CancelledError \
     asyncio.CancelledError concurrent.futures._base.CancelledError";
-/// How the lines start that Python, or a library, may still write after an uncaught exception.
-const PYTHON_LAST_WORDS: [&str; 10] = [
-    "During task",
-    "Exception ignored",
-    "Task ",
-    "Future ",
-    "future:",
-    "Unclosed",
-    "sys:",
-    "/",
-    "<sys>",
-    "For troubleshooting",
-];
 /// `fetch` fails with a `TypeError` too, so only these messages count.
 const NODE_MISTAKES: [&str; 9] = [
     "Cannot read propert",
@@ -107,7 +94,8 @@ fn node_error(stderr: &str) -> Option<&str> {
     (is_a_mistake || name == "ReferenceError").then_some(name)
 }
 
-/// An uncaught exception's traceback starts in a module, and the program writes nothing after it.
+/// An uncaught exception's traceback starts in a module. One that a function caught and logged
+/// does not.
 fn python_error(stderr: &str) -> Option<&str> {
     // An exception group draws a border to the left of its parts.
     let lines: Vec<_> =
@@ -132,9 +120,7 @@ fn python_error(stderr: &str) -> Option<&str> {
         (start..start + in_group).filter(|at| !led_on(*at)).find_map(|at| name(lines[at]))
     } else {
         let mut rest = stderr.lines().skip(start + 1).skip_while(|line| line.starts_with(' '));
-        let is_noise = |line: &str| PYTHON_LAST_WORDS.iter().any(|start| line.starts_with(start));
         name(rest.next()?)
-            .filter(|_| rest.find(|line| !line.trim().is_empty()).is_none_or(is_noise))
     };
     found?.rsplit('.').next()
 }

@@ -119,7 +119,16 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
     Ok(violations.collect())
 }
 
-/// Whether the server's hint had yet to pass when the workload ended.
+/// Whether it ran beside another call, and its hint had yet to pass when the workload ended.
 fn is_waiting(case: &Case<'_>, failed: &AttemptRecord) -> bool {
+    let starts_before = |a: &AttemptRecord, b: &AttemptRecord| {
+        b.ended().is_none_or(|ended| a.arrival.first_sign() < ended.tick)
+    };
+    let overlaps = |other: &AttemptRecord| {
+        other.began() != failed.began()
+            && starts_before(other, failed)
+            && starts_before(failed, other)
+    };
     failed.earliest_retry() > case.log.workload.as_ref().map(|(moment, _)| moment.at)
+        && case.log.attempts.iter().any(overlaps)
 }

@@ -25,7 +25,10 @@ pub(super) fn output_contains(case: &Case<'_>, text: String) -> Checked {
     let message = format!("the workload's output does not hold {text:?}");
     let mut lacks =
         violation(Reason::OutputMismatch, message, "a fault must not keep it from the output");
-    lacks.excerpt.push(("output", quote(output, &case.log.secrets)));
+    lacks.excerpt.push((
+        "output",
+        quote(output, &[&case.log.secrets[..], &case.log.command_secrets].concat()),
+    ));
     Ok(Vec::from_iter((!holds(output, &text)).then_some(lacks)))
 }
 

@@ -3,6 +3,7 @@
 //! The first that holds counts: it retried, resumed, fell back, told its model, gave up, or did none
 //! of these.
 
+mod conversations;
 mod successors;
 mod tool_turns;
 
@@ -130,7 +131,7 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
     {
         let last = log.attempt(chain.last());
         if end.by.is_none() {
-            turns.follow(last, end);
+            turns.follow(log.attempt(chain.first()), last, end);
         }
         let lost_nothing = match last.reply.loss {
             Loss::Content => false,

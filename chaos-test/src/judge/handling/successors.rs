@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::conversations::{Conversations, conversation};
 use super::{ChainEnd, Evidence, Excuse, Handling};
-use crate::log::{
-    AttemptId, AttemptRecord, Chain, Conversation, Digest, Item, ItemKind, RequestFacts, Token,
-};
-use crate::plan::{Check, Dialect, FaultKind, Provider, StreamAt};
+use crate::log::{AttemptId, AttemptRecord, Chain, Conversation, Digest, RequestFacts, Token};
+use crate::plan::{Check, Dialect};
 
 /// What a request has in common with one that may take its place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,8 +23,7 @@ pub(super) struct Successors<'a> {
     evidence: Evidence<'a>,
     by_subject: HashMap<Subject, Vec<AttemptId>>,
     successes: HashMap<Digest, usize>,
-    /// The tool calls, and what users and tools say, in the baseline's conversations.
-    usual_items: HashSet<(ItemKind, Token)>,
+    conversations: Conversations<'a>,
     /// One success stands in for one failure of each call, or else for one call of another kind.
     used: HashSet<(AttemptId, Option<Digest>)>,
     /// Each request that was meant to take a failed one's place, and the first attempt of that one.
@@ -49,15 +47,11 @@ impl<'a> Successors<'a> {
             *successes.entry(request.identity.fingerprint).or_default() +=
                 usize::from(attempt.succeeded());
         }
-        let usual = evidence.baseline.iter().flat_map(|baseline| baseline.log.attempts.iter());
-        let items =
-            usual.filter_map(|attempt| conversation(&attempt.request)).flat_map(|it| &it.tail);
-        let usual_items = items.filter_map(|item| Some((item.kind, item.text?))).collect();
         Self {
             evidence,
             by_subject,
             successes,
-            usual_items,
+            conversations: Conversations::new(evidence),
             used: HashSet::new(),
             stand_ins: Vec::new(),
         }
@@ -82,15 +76,15 @@ impl<'a> Successors<'a> {
                 let next = log.attempt(id);
                 let is_free =
                     next.request.identity.fingerprint != call && !self.used.contains(&(id, user));
+                let is_usual = || self.is_usual(&next.request);
                 let handling = match subject {
                     _ if !is_free || next.began().tick < from => None,
-                    _ if self.is_usual(&next.request) => (self.goes_on_from(next, failed))
-                        .filter(|it| *it == Handling::Resumed && self.has_whole_items(failed))
-                        .filter(|_| {
-                            conversation(&next.request).is_some_and(|it| !it.results.is_empty())
-                        }),
-                    Subject::FallbackTarget => self.takes_the_place_of(next, failed),
-                    _ => self.goes_on_from(next, failed),
+                    Subject::History(_) => self.conversations.goes_on(failed, next, is_usual()),
+                    _ if is_usual() => None,
+                    Subject::FallbackTarget => {
+                        self.takes_the_place_of(next, failed).then_some(Handling::FellBack)
+                    }
+                    _ => self.is_a_mirror(next, failed).then_some(Handling::FellBack),
                 };
                 let Some(handling) = handling else { continue };
                 end.attempts += 1;
@@ -114,76 +108,28 @@ impl<'a> Successors<'a> {
         })
     }
 
-    /// The Responses API completes each item by itself. If only its last event is lost, a client
-    /// that resumes with its tools' results sends just what one sends that has noticed nothing. An
-    /// exploration can spare both, since it tries that fault at the model's answer too.
-    fn has_whole_items(&self, failed: &AttemptRecord) -> bool {
-        let Evidence { plan, log, .. } = self.evidence;
-        let lost_only_the_end = log.culprit(failed).is_some_and(
-            |it| matches!(it.kind, FaultKind::Stream(fault) if fault.at() == Some(StreamAt::BeforeEnd)),
-        );
-        plan.expect.explored
-            && failed.request.dialect == Dialect::Model(Provider::OpenAiResponses)
-            && lost_only_the_end
-    }
-
-    /// For two requests with one subject.
-    fn goes_on_from(&self, next: &AttemptRecord, failed: &AttemptRecord) -> Option<Handling> {
-        let (old, new, has_baseline) =
-            (&failed.request, &next.request, self.evidence.baseline.is_some());
-        let Some((earlier, later)) = conversation(old).zip(conversation(new)) else {
-            let fell_back = match old.content.rpc_method.as_deref() {
-                Some("server/discover")
-                    if new.content.rpc_method.as_deref() == Some("initialize") =>
-                {
-                    true
-                }
-                // With no baseline, it could as well be one write to each of two services.
-                _ if old.dialect == Dialect::Http && !has_baseline => {
-                    is_fallback_target(self.evidence, next)
-                }
-                _ => old.dependency != new.dependency,
-            };
-            return fell_back.then_some(Handling::FellBack);
-        };
-        let added = later.added_to(earlier)?;
-        // Under another system prompt it may be a side call, such as one for a title.
-        let is_the_same_task = has_baseline || earlier.instructions == later.instructions;
-        let has_switched = earlier.model != later.model || old.identity.route != new.identity.route;
-        let is_explained = |item: &Item| {
-            let is_usual = item.text.map(|text| self.usual_items.contains(&(item.kind, text)));
-            match item.kind {
-                // A call with other arguments than ever is one that the reply had not completed.
-                ItemKind::Model => failed.status == Some(200) && is_usual != Some(false),
-                ItemKind::Result if self.has_whole_items(failed) => true,
-                _ => has_baseline && is_usual == Some(false),
+    /// For two requests with one subject, which is no conversation.
+    fn is_a_mirror(&self, next: &AttemptRecord, failed: &AttemptRecord) -> bool {
+        let (old, new) = (&failed.request, &next.request);
+        match [old, new].map(|request| request.content.rpc_method.as_deref()) {
+            [Some("server/discover"), Some("initialize")] => true,
+            // With no baseline, it could as well be one write to each of two services.
+            _ if old.dialect == Dialect::Http && self.evidence.baseline.is_none() => {
+                is_fallback_target(self.evidence, next)
             }
-        };
-        // With nothing added and no baseline, it may be one of several samples.
-        let continues =
-            added.iter().all(is_explained) && (has_switched || has_baseline || !added.is_empty());
-        (is_the_same_task && continues).then_some(if has_switched {
-            Handling::FellBack
-        } else {
-            Handling::Resumed
-        })
+            _ => old.dependency != new.dependency,
+        }
     }
 
-    /// For a request to a `falls_back_to` target. A model's must still be asked the same.
-    fn takes_the_place_of(&self, next: &AttemptRecord, failed: &AttemptRecord) -> Option<Handling> {
+    /// For a request to a `falls_back_to` target. A model stands in only for a model.
+    fn takes_the_place_of(&self, next: &AttemptRecord, failed: &AttemptRecord) -> bool {
         let is_model = |it: &AttemptRecord| matches!(it.request.dialect, Dialect::Model(_));
-        let is_another = subject(&next.request) != subject(&failed.request);
-        (is_another && !is_model(next) && !is_fallback_target(self.evidence, failed))
-            .then_some(Handling::FellBack)
+        (is_model(failed) || !is_model(next)) && !is_fallback_target(self.evidence, failed)
     }
 }
 
 fn is_fallback_target(evidence: Evidence<'_>, attempt: &AttemptRecord) -> bool {
     evidence.is_target(attempt, |check| matches!(check, Check::FallsBackTo(_)))
-}
-
-fn conversation(request: &RequestFacts) -> Option<&Conversation> {
-    request.content.conversation.as_deref()
 }
 
 fn subject(request: &RequestFacts) -> Subject {

@@ -50,7 +50,12 @@ impl<'a> ToolTurns<'a> {
     }
 
     /// Notes whether a failure was reported to the model, or hidden from it.
-    pub(super) fn follow(&mut self, failed: &AttemptRecord, end: &mut ChainEnd) {
+    pub(super) fn follow(
+        &mut self,
+        first: &AttemptRecord,
+        failed: &AttemptRecord,
+        end: &mut ChainEnd,
+    ) {
         // A retry that the server left without a result has ended, though it has not failed.
         let ended = failed.ended().map(|ended| ended.tick);
         let Some(from) = failed.retryable_from().or(ended) else { return };
@@ -64,7 +69,10 @@ impl<'a> ToolTurns<'a> {
                 return;
             }
             // A model call on the side, such as one for a title, is no tool's.
-            if !matches!(failed.request.dialect, Dialect::Model(_)) {
+            // Nor is a call that had begun to fail before the turn.
+            if !matches!(failed.request.dialect, Dialect::Model(_))
+                && turn.ticks.start < first.began().tick
+            {
                 end.hidden_in.get_or_insert(turn.request);
             }
         }

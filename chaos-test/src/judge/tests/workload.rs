@@ -119,3 +119,19 @@ fn a_panic_is_a_crash_and_an_error_that_only_quotes_one_is_not() {
     }
     assert_eq!(reasons(13, "", Expect::gives_up().gives_up_with([13])), []);
 }
+
+#[test]
+fn a_deadline_in_a_backoff_is_named_and_proves_nothing_in_an_exploration() {
+    let judge = |waits: [u64; 3], explored| {
+        let mut script = Script::on(Clock::Real);
+        waits.iter().for_each(|wait| _ = script.send("/a", unavailable()).wait(secs(*wait)));
+        script.send("/a", unavailable()).finish(WorkloadEnd::TimedOut);
+        script.judge(Expect { explored, ..Expect::ends_safely() }).violations.remove(0)
+    };
+    let alone = judge([4, 11, 15], false);
+    assert!(
+        alone.reason() == Reason::WorkloadTimedOut && alone.message.contains("its next attempt")
+    );
+    assert_eq!(judge([4, 11, 15], true).reason(), Reason::FaultScheduleIncomplete);
+    assert_eq!(judge([9, 9, 9], true).reason(), Reason::WorkloadTimedOut);
+}

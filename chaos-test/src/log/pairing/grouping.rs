@@ -70,7 +70,7 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
 fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
     let (new, old) = (&next.request, &failed.request);
     let has_new_credentials =
-        matches!(failed.status, Some(401 | 403 | 498)) && new.credentials != old.credentials;
+        matches!(failed.status, Some(400 | 401 | 403 | 498)) && new.credentials != old.credentials;
     let names_the_version = new.content.range.is_some()
         && new.credentials == old.credentials
         && old.query.0.matches('=').count() < new.query.0.matches('=').count();

@@ -15,7 +15,7 @@ use now::Now;
 use super::{Log, Token};
 use crate::plan::Plan;
 use crate::plan::varying::{Field, Mask, Place, Places, Variation, Varying};
-use crate::plan::words::{is_id_like, prefixes, words};
+use crate::plan::words::{is_id_like, prefixes, starts_like, words};
 
 /// A number that follows one of these is a measurement, even if two runs agree on it.
 const TIMING_WORDS: [&str; 5] = ["time", "took", "elapsed", "duration", "latency"];
@@ -71,7 +71,7 @@ fn mask_of(field: &Field, runs: &[Texts], now: &Now) -> Option<Mask> {
     }
     // No model reads this, and its parts come and go as the client's background work ends.
     if matches!(field, Field::Body(pointer) if pointer.starts_with("/client_metadata/")) {
-        return Some(Mask::Whole);
+        return Some(Mask::Whole(0));
     }
     let mut anchors = in_every(runs.iter().map(|run| run.iter().flat_map(|text| words(text))));
     anchors.retain(|word| !word.contains(|letter: char| letter.is_ascii_digit()));
@@ -91,7 +91,9 @@ fn mask_of(field: &Field, runs: &[Texts], now: &Now) -> Option<Mask> {
         let longest = starts(placed).into_iter().find(|start| shared_starts.contains(start));
         // A value that one run has twice and another only once is at a place of its own.
         let (place, prefix) = longest.unwrap_or_else(|| (placed.0.clone(), String::new()));
-        places.entry(place).or_default().prefixes.insert(prefix);
+        let (variation, length) = (places.entry(place).or_default(), placed.1.len());
+        variation.prefixes.insert(prefix);
+        variation.shortest = Some(variation.shortest.map_or(length, |it| it.min(length)));
     }
     for (place, word) in &constants {
         if let Some(variation) = places.get_mut(place) {
@@ -102,7 +104,9 @@ fn mask_of(field: &Field, runs: &[Texts], now: &Now) -> Option<Mask> {
         !constants.is_empty() || shared_starts.iter().any(|(_, prefix)| !prefix.is_empty());
     match field {
         _ if places.is_empty() => None,
-        Field::Query(_) | Field::Body(_) if !has_a_fixed_part => Some(Mask::Whole),
+        Field::Query(_) | Field::Body(_) if !has_a_fixed_part => {
+            runs.iter().flatten().map(String::len).min().map(Mask::Whole)
+        }
         // With all of it left out, the output would match whatever a fault did to it.
         Field::Output
             if !has_a_fixed_part && !placed.iter().flatten().all(|(_, word)| is_id_like(word)) =>
@@ -131,9 +135,17 @@ fn times<'a>(text: &'a str, now: &Now) -> impl Iterator<Item = &'a str> {
         let unit =
             if unit.is_empty() { all.get(at + 1).copied().unwrap_or_default() } else { unit };
         let is_number = all[at].starts_with(|letter: char| letter.is_ascii_digit());
-        is_number && at > 0 && is_one_of(&TIMING_WORDS, all[at - 1]) && is_one_of(&TIME_UNITS, unit)
+        // `done in 0.2s` is measured, where `due in 30 s` is not.
+        let is_announced = |before: &str| {
+            is_one_of(&TIMING_WORDS, before)
+                || before == "in" && (all[at].contains('.') || unit == "ms")
+        };
+        is_number && at > 0 && is_announced(all[at - 1]) && is_one_of(&TIME_UNITS, unit)
     };
-    let found = (0..all.len()).filter(|&at| now.is_near(all[at]) || is_measured(at));
+    let is_todays_minute =
+        |at: usize| at > 0 && starts_like(all[at].as_bytes(), b"dd:dd") && now.is_near(all[at - 1]);
+    let found = (0..all.len())
+        .filter(|&at| now.is_near(all[at]) || is_measured(at) || is_todays_minute(at));
     Vec::from_iter(found.map(|at| all[at])).into_iter()
 }
 

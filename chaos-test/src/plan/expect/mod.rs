@@ -29,6 +29,8 @@ pub struct Expect {
     pub(crate) explored: bool,
     /// The exploration added `matches_baseline`, and the test did not ask for it.
     pub(crate) baseline_is_implied: bool,
+    /// The exploration is a control that [demands a retry](Self::demands_a_retry).
+    pub(crate) in_a_retry_control: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,6 +145,17 @@ impl Expect {
 
     pub(crate) fn needs_baseline(&self) -> bool {
         self.checks.iter().any(Check::needs_baseline)
+    }
+
+    /// A control on these findings asks only whether the call itself succeeded, whatever else the
+    /// workload did.
+    pub(crate) fn demands_a_retry(&self) -> bool {
+        use Reason::{RecoveryNotObserved, TruncatedStreamAccepted};
+        self.in_a_retry_control
+            || matches!(
+                self.outcome,
+                Outcome::FailsWith(RecoveryNotObserved | TruncatedStreamAccepted)
+            )
     }
 
     pub(crate) fn compares_output(&self) -> bool {

@@ -1,11 +1,13 @@
 //! Boils a model request's history down to what the log keeps of it.
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
 use crate::log::{Conversation, Item, ItemKind, Token, ToolResult};
-use crate::plan::words::without_ids;
+use crate::plan::Plan;
+use crate::plan::words::{self, without_ids};
 use crate::protocol::failure_words::{FLAGGED, failure_signs};
 use crate::protocol::json::items;
 use crate::protocol::model::{History, Part, Speaker, Stored};
@@ -14,11 +16,11 @@ use crate::protocol::model::{History, Part, Speaker, Stored};
 /// each request.
 const TAIL: usize = 128;
 
-pub(super) fn conversation<'a>(
-    history: &History<'_>,
-    model: &Value,
-    own_words: impl Iterator<Item = &'a str> + Clone,
-) -> Conversation {
+pub(super) fn conversation(history: &History<'_>, model: &Value, plan: &Plan) -> Conversation {
+    let (own_words, varies) =
+        (plan.expect.own_failure_words(), plan.same_call.varying.in_requests());
+    let text_of = |content: &Value| Token::of(without_ids(&steady(&content.to_string(), varies)));
+    let call_of = |tool, arguments| Token::of((tool, text_of(&parsed(arguments))));
     let parts: Vec<_> = history.parts().filter(|(_, part)| !is_blank(part)).collect();
     let spoke = parts.iter().rposition(|(speaker, _)| *speaker == Speaker::Assistant);
     let asked = parts[..spoke.unwrap_or(0)].iter().rposition(|it| it.0 != Speaker::Assistant);
@@ -39,7 +41,9 @@ pub(super) fn conversation<'a>(
                 if last_said != Some(kind) {
                     kind.hash(&mut so_far);
                 }
-                each_text(content, &mut |text| so_far.write(text.trim().as_bytes()));
+                each_text(content, &mut |text| {
+                    so_far.write(steady(text.trim(), varies).as_bytes())
+                });
                 (kind, is_new.then(|| text_of(content)))
             }
             Part::Call { tool, arguments, .. } => {
@@ -74,7 +78,7 @@ pub(super) fn conversation<'a>(
     }
     let mut instructions = DefaultHasher::new();
     for piece in &history.instructions {
-        each_text(piece, &mut |text| instructions.write(text.trim().as_bytes()));
+        each_text(piece, &mut |text| instructions.write(steady(text.trim(), varies).as_bytes()));
     }
     Conversation {
         model: Token::of(model.as_str()),
@@ -109,13 +113,16 @@ fn each_text(content: &Value, visit: &mut impl FnMut(&str)) {
     }
 }
 
-fn text_of(content: &Value) -> Token {
-    Token::of(without_ids(&content.to_string()))
+/// What was learnt is known by its place in one provider's JSON, and a conversation has no such
+/// places. So once anything in the requests varies, every word with a digit is left out.
+fn steady(text: &str, varies: bool) -> Cow<'_, str> {
+    let star = |word: &str| word.contains(|it: char| it.is_ascii_digit()).then(|| "*".to_owned());
+    if varies { words::replace(text, star).into() } else { text.into() }
 }
 
-fn call_of(tool: &str, arguments: &Value) -> Token {
+fn parsed(arguments: &Value) -> Value {
     let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
     let mut arguments = parsed.unwrap_or_else(|| arguments.clone());
     arguments.sort_all_objects();
-    Token::of((tool, text_of(&arguments)))
+    arguments
 }

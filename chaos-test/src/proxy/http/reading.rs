@@ -156,9 +156,8 @@ impl RequestReading {
             found.prompt_tokens = model::tokens_in(digest.len());
         }
         let prompt_tokens = found.prompt_tokens;
-        let own_words = plan.expect.own_failure_words();
         let conversation = (found.history.as_ref().zip(view.json))
-            .map(|(history, body)| Box::new(conversation(history, &body["model"], own_words)));
+            .map(|(history, body)| Box::new(conversation(history, &body["model"], plan)));
         let rpc_call = view.json.and_then(mcp::call_without_input).map(Token::of);
         let content = RequestContent {
             compressed,

@@ -39,16 +39,13 @@ impl Explorer<'_> {
             let Some(learnt) = learn(&self.plan, &seen) else { break };
             self.plan = learnt;
             // These are logged under what was learnt, and show whether it is enough.
-            (first, second) = (self.baseline_run()?, self.baseline_run()?);
+            (first, second) = (self.run_with_distinct_calls()?, self.baseline_run()?);
             seen.extend([first.log.clone(), second.log.clone()]);
             if self.require_agreement(&first.log, &second.log).is_ok() {
                 break;
             }
         }
         self.require_agreement(&first.log, &second.log)?;
-        if self.plan.same_call.varying.in_requests() {
-            keep_distinct(&mut self.plan, &first.log);
-        }
         self.baselines = vec![first.log.clone(), second.log];
         Ok(first)
     }
@@ -57,13 +54,14 @@ impl Explorer<'_> {
     /// faults from ever meeting their calls.
     pub(super) fn recheck_baseline(&self) -> Result<(), EarlyStop> {
         let mut last = self.baseline_run()?;
-        if self.require_same_calls(&self.baselines[0], &last.log).is_ok() {
+        let Err(difference) = self.require_same_calls(&self.baselines[0], &last.log) else {
             return Ok(());
-        }
-        let problem = "with no fault the workload now makes other calls than before it was explored; \
-                       some state, such as a static or a file, outlives a run";
-        std::sync::Arc::make_mut(&mut last.log).run_error =
-            Some((Reason::BaselineFailed, problem.to_owned()));
+        };
+        let problem = format!(
+            "with no fault the workload now makes other calls than before it was explored; some state, \
+             such as a static or a file, outlives a run, or a value varies only at times ({difference})"
+        );
+        std::sync::Arc::make_mut(&mut last.log).run_error = Some((Reason::BaselineFailed, problem));
         Err(EarlyStop::Run(Box::new(last)))
     }
 
@@ -89,8 +87,25 @@ impl Explorer<'_> {
         Ok(trial)
     }
 
+    /// The first run under what was learnt shows which calls that would make one. It is run again if
+    /// there are any, or its checks would take them for repeats.
+    fn run_with_distinct_calls(&mut self) -> Result<Trial, EarlyStop> {
+        let trial = self.run_steps(&[])?;
+        if self.plan.same_call.varying.in_requests() {
+            keep_distinct(&mut self.plan, &trial.log);
+        }
+        if self.plan.same_call.varying.twins.is_empty() {
+            Self::passed(trial)
+        } else {
+            self.baseline_run()
+        }
+    }
+
     fn baseline_run(&self) -> Result<Trial, EarlyStop> {
-        let mut trial = self.run_steps(&[])?;
+        Self::passed(self.run_steps(&[])?)
+    }
+
+    fn passed(mut trial: Trial) -> Result<Trial, EarlyStop> {
         if trial.output().is_none() {
             trial.log = failed_baseline(trial.log);
         } else if trial.cause().is_none() {

@@ -9,17 +9,13 @@ use crate::report::exploration::CELLS_FOLDER;
 use crate::report::exploration::cell::{self, CellRun};
 use crate::report::exploration::columns::call_labels;
 use crate::report::exploration::rows::{CellRow, Grid, GridRow, Mark};
-use crate::run::Workload;
 
 impl Explorer<'_> {
     /// What is kept of a single's run, since the logs of all the runs would not fit in memory.
     pub(super) fn cell_run(&self, trial: &Trial) -> CellRun {
         let logs = self.baselines.iter().chain([&trial.log]);
         let mut secrets: Vec<_> = logs.flat_map(|log| log.secrets.iter().cloned()).collect();
-        if let Workload::Command(command) = self.workload {
-            let values = command.program.env.iter().flat_map(|(_, value)| value.lines());
-            secrets.extend(values.map(str::to_owned));
-        }
+        secrets.extend_from_slice(&trial.log.command_secrets);
         CellRun {
             timeline: cell::timeline(&trial.whole_report()),
             output: trial.witness.output(&trial.log, &secrets),

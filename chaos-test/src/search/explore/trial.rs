@@ -184,6 +184,7 @@ impl Explorer<'_> {
         let asked = &self.plan().expect;
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
         let mut expect = Expect { outcome: Outcome::EndsSafely, explored: true, ..asked.clone() };
+        expect.in_a_retry_control = asked.demands_a_retry();
         let is_permanent = |fault: &Fault| fault.class() == Class::Permanent;
         if rules.iter().flat_map(|rule| rule.fault.stages()).any(is_permanent) {
             // It is right to give up on a permanent error at once.

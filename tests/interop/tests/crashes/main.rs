@@ -51,6 +51,7 @@ fn python() {
         "{}['id']",
         "[][0]",
         "reply.choices",
+        "import atexit, sys\natexit.register(print, 'flushing', file=sys.stderr)\n{}['id']",
         "try: raise OSError('503')\nexcept OSError: print(answer)",
         "import asyncio\nasync def main(): raise asyncio.CancelledError\nasyncio.run(main())",
         &in_a_group("KeyError('id')"),
@@ -59,7 +60,7 @@ fn python() {
         "raise SystemExit('KeyError: the shop is down')",
         "class APIStatusError(Exception): pass\nraise APIStatusError(503)",
         "try: {}['id']\nexcept KeyError as cause: raise RuntimeError('no answer') from cause",
-        "import traceback\ntry: {}['id']\nexcept KeyError: traceback.print_exc()\nexit('Giving up.')",
+        "import traceback\ndef main():\n try: {}['id']\n except KeyError: traceback.print_exc()\nmain()\nexit(1)",
         &in_a_group("ConnectionError('503')"),
     ];
     assert_told_apart(&["python3", "agent.py"], &crashes, &gives_up);

@@ -96,7 +96,11 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
             continue;
         }
         let (expected, effects) = (effects(write.usual.iter().copied()), effects(made()));
-        if effects.len() > expected.len().max(1) && !may_repeat(&usual.request, &hints) {
+        // A PUT to a fresh id makes a second record.
+        let paths: HashSet<_> =
+            effects.iter().map(|id| &case.log.attempt(*id).request.path).collect();
+        let repeats = if may_repeat(&usual.request, &hints) { paths.len() } else { effects.len() };
+        if repeats > expected.len().max(1) {
             found.push(duplicate(case, effects, expected.len()));
         } else if expected.len() > effects.len() + excuses.reported(&write.made)
             && matches!(case.conclusion, Conclusion::Success { .. })
