@@ -134,6 +134,10 @@ pub(crate) const TIME_TO_READ: Duration = millis(100);
 /// effect is missing from the log. Longer, and an upstream that never answers delays the verdict.
 pub(crate) const LONGEST_DRAIN: Duration = millis(1500);
 
+/// How long a managed dependency that broke off its last request has to exit. Shorter, and a crash
+/// that prints a trace first is missed. Longer, and one that only dropped a connection delays the verdict.
+pub(crate) const TIME_TO_DIE: Duration = millis(2000);
+
 /// The turns of the event loop that it takes to accept a connection and read its request. With
 /// fewer, a request sent just before the workload's end is missed. More cost next to nothing.
 pub(crate) const QUIET_TURNS: usize = 3;

@@ -8,7 +8,8 @@ use indicatif::ProgressBar;
 use super::files::{cannot_write, write_file};
 use super::heartbeat::Heartbeat;
 use super::judged::JudgedRun;
-use super::output::{Channel, NOTABLE, complain, say};
+use super::output::{complain, say, warn};
+use super::overwrite::Inputs;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
@@ -71,9 +72,7 @@ pub(super) fn run(args: Args) -> Status {
         Err(problem) => return Status::Invalid.because(problem),
     };
     if args.save_bodies {
-        let warning =
-            "--save-bodies writes requests and replies to disk, and they may hold secrets";
-        Channel::Stderr.styled(NOTABLE, "warning: ", warning);
+        warn("--save-bodies writes requests and replies to disk, and they may hold secrets");
     }
     signals::watch();
     let (mut page, mut status) = (Page::default(), Status::Met);
@@ -113,6 +112,10 @@ impl Args {
                 ready.push((cell, workload));
             }
         }
+        let mut inputs = Inputs::default();
+        ready.iter().for_each(|(cell, _)| inputs.add_cell(cell));
+        inputs
+            .spare(&[("--output-dir", Some(&self.output_dir)), ("--html", self.html.as_ref())])?;
         Ok(ready)
     }
 

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use super::files::write_file;
 use super::output::say;
+use super::overwrite::Inputs;
 use super::scenarios::shown;
 use super::status::Status;
 use crate::report::html::Page;
 use crate::report::printable;
+use crate::run::artifacts::EVENTS;
 use crate::saved::Saved;
 
 #[derive(clap::Args)]
@@ -26,15 +28,21 @@ pub(super) fn run(args: Args) -> Status {
         Ok(saved) => saved,
         Err(problem) => return Status::Invalid.because(format_args!("{shown} {problem}")),
     };
+    if args.html.as_ref().is_some_and(|html| html.canonicalize().ok() == path.canonicalize().ok()) {
+        return Status::Invalid.because("`--html` names the report itself");
+    }
+    let mut inputs = Inputs::default();
+    inputs.add(&path);
+    inputs.add(&path.with_file_name(EVENTS));
+    if let Err(problem) = inputs.spare(&[("--html", args.html.as_ref())]) {
+        return Status::Invalid.because(problem);
+    }
     say(format_args!("{}\n", saved.summary()));
     for diagnostic in &saved.file.diagnostics {
         say(format_args!("- {}", printable(diagnostic)));
     }
     say(format_args!("Report: {shown}"));
     let Some(html) = args.html else { return Status::Met };
-    if html.canonicalize().ok() == path.canonicalize().ok() {
-        return Status::Invalid.because("`--html` names the report itself");
-    }
     let mut page = Page::default();
     page.run_with_code(&saved.file, &saved.reason_code);
     write_file(&html, page.finish())

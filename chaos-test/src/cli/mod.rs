@@ -9,6 +9,7 @@ mod heartbeat;
 mod inspect;
 mod judged;
 mod output;
+mod overwrite;
 mod printer;
 mod progress;
 mod run;
@@ -69,7 +70,7 @@ enum Command {
 
 /// Runs the `chaos-test` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { command, verbose } = Cli::parse();
+    let Cli { command, verbose } = Cli::parse_from(serve::with_two_dashes(std::env::args_os()));
     let _printer = verbose.then(verbose::start);
     // The panic's own message has been printed by the time it is caught.
     let status = std::panic::catch_unwind(|| dispatch(command)).unwrap_or(Status::Broken);

@@ -45,6 +45,11 @@ pub(crate) fn complain(problem: impl Display) {
     Channel::Stderr.styled(BAD, "error: ", problem.strip_prefix("error: ").unwrap_or(&problem));
 }
 
+pub(crate) fn warn(warning: &str) {
+    let warning = warning.strip_prefix("warning: ").unwrap_or(warning);
+    Channel::Stderr.styled(NOTABLE, "warning: ", warning);
+}
+
 /// JSON for another program to read. What a terminal would act on is written as `\uXXXX`.
 pub(crate) fn say_json(json: &str) {
     let safe =

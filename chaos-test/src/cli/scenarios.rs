@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf, absolute};
 
+use super::output::warn;
 use crate::Experiment;
 use crate::report::printable;
 use crate::run::artifacts::{EVENTS, SCENARIO};
@@ -20,6 +21,7 @@ pub(super) struct LoadedFile {
 }
 
 /// A path that cannot be listed is one invalid file. A file that is given twice comes once.
+/// Warnings are printed.
 pub(super) fn load(paths: &[PathBuf]) -> Vec<LoadedFile> {
     let (mut all, mut seen) = (Vec::new(), HashSet::new());
     for path in paths {
@@ -29,9 +31,12 @@ pub(super) fn load(paths: &[PathBuf]) -> Vec<LoadedFile> {
             all.push(LoadedFile { found, cells: Err(invalid), is_named });
             Vec::new()
         });
+        let passed_over = if is_named { Vec::new() } else { scenario::passed_over(path) };
+        passed_over.iter().for_each(|warning| warn(warning));
         for found in files {
             if seen.insert(absolute(&found.path).unwrap_or_else(|_| found.path.clone())) {
                 let cells = scenario::load(&found.path).map_err(|invalid| invalid.to_string());
+                scenario::warnings(cells.iter().flatten()).iter().for_each(|it| warn(it));
                 all.push(LoadedFile { found, cells, is_named });
             }
         }

@@ -1,12 +1,14 @@
 //! `chaos-test serve`: Toxiproxy's API, until a signal ends it.
 
+use std::ffi::OsString;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::output::{Channel, NOTABLE, say};
+use super::output::{say, warn};
 use super::signals;
 use super::status::Status;
+use crate::proxy::descriptors;
 use crate::proxy::link::listen;
 use crate::run::interrupt;
 use crate::toxiproxy::{self, Registry, ServerSettings};
@@ -25,13 +27,48 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Seeds toxicity, jitter and slices
-    #[arg(long, default_value_t = 0)]
+    #[arg(long, default_value_t = 0, allow_negative_numbers = true, value_parser = seed)]
     seed: u64,
+    /// Print the version
+    #[arg(long)]
+    version: bool,
+    /// Toxiproxy's switches for `/metrics`, which are accepted so that its command line works.
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    proxy_metrics: Option<String>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    runtime_metrics: Option<String>,
+}
+
+/// Toxiproxy's seed is signed.
+fn seed(text: &str) -> Result<u64, std::num::ParseIntError> {
+    text.parse().or_else(|_| text.parse::<i64>().map(|signed| signed as u64))
+}
+
+/// The command line, with `--host` for each flag of `serve` that is written as Go has it: `-host`.
+pub(super) fn with_two_dashes(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut arguments: Vec<_> = arguments.collect();
+    let mut rest = arguments.iter_mut().skip(1);
+    let command = rest.find(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    if command.is_some_and(|command| command == "serve") {
+        // A single letter is a short flag, and a digit starts a negative seed.
+        let is_long = |word: &[u8]| matches!(word, [b'-', b'a'..=b'z', b'a'..=b'z', ..]);
+        for word in rest.filter(|word| is_long(word.as_encoded_bytes())) {
+            *word = OsString::from_iter(["-".into(), std::mem::take(word)]);
+        }
+    }
+    arguments
 }
 
 pub(super) fn run(args: Args) -> Status {
-    #[cfg(unix)]
-    allow_many_files();
+    if args.version {
+        say(format_args!("chaos-test {}", env!("CARGO_PKG_VERSION")));
+        return Status::Met;
+    }
+    let switches = [&args.proxy_metrics, &args.runtime_metrics];
+    if switches.into_iter().flatten().any(|value| value.starts_with(['t', 'T', '1'])) {
+        warn("there is no /metrics, so the flags for metrics do nothing");
+    }
+    descriptors::raise_limit(u64::MAX);
     match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(serve(args)).unwrap_or_else(|status| status),
         Err(cause) => Status::Broken.because(format_args!("cannot start: {cause}")),
@@ -76,18 +113,4 @@ fn resolve(host: &str, port: u16) -> Result<SocketAddr, Status> {
     found.and_then(|found| found.min_by_key(SocketAddr::is_ipv6)).ok_or_else(|| {
         Status::Invalid.because(format_args!("invalid `--host`: {host:?} is no address or name"))
     })
-}
-
-fn warn(text: &str) {
-    Channel::Stderr.styled(NOTABLE, "warning: ", text);
-}
-
-/// Each connection takes two descriptors, and the soft limit is often 1,024.
-#[cfg(unix)]
-fn allow_many_files() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    // Where it is refused, the old limit still serves.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

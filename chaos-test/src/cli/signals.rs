@@ -1,4 +1,4 @@
-//! Turns SIGINT and SIGTERM into an orderly end.
+//! Turns SIGINT, SIGTERM and SIGHUP into an orderly end.
 
 use std::io;
 use std::time::Duration;
@@ -40,12 +40,28 @@ fn signals() -> io::Result<impl AsyncFnMut() + Send> {
 
     let mut interrupts = signal(SignalKind::interrupt())?;
     let mut terminations = signal(SignalKind::terminate())?;
+    let mut hang_ups = (!ignores_hang_ups()).then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move || {
         tokio::select! {
+            Some(()) = async { hang_ups.as_mut()?.recv().await } => {}
             _ = interrupts.recv() => {}
             _ = terminations.recv() => {}
         }
     })
+}
+
+/// Whether `nohup` is at work, which a handler would undo. Only Linux tells. Elsewhere the sign is
+/// that `nohup` takes the output away from the terminal.
+#[cfg(unix)]
+fn ignores_hang_ups() -> bool {
+    use std::io::IsTerminal;
+
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    match mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()) {
+        Some(ignored) => ignored & 1 == 1,
+        None => !io::stdout().is_terminal(),
+    }
 }
 
 #[cfg(windows)]

@@ -4,13 +4,13 @@ use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr};
 use std::sync::Mutex;
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::link;
 use super::lock::lock;
+use super::{Recorder, descriptors, link};
 
 /// Asks for a free loopback port.
 pub(super) const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -37,12 +37,16 @@ impl PausableListener {
         })
     }
 
-    pub(super) async fn accept(&self) -> TcpStream {
+    pub(super) async fn accept(&self, recorder: &Recorder) -> TcpStream {
         link::accept_from(|| {
             poll_fn(|cx| {
                 let mut state = lock(&self.state);
                 state.acceptor = Some(cx.waker().clone());
-                state.listener.as_ref().map_or(Poll::Pending, |own| own.poll_accept(cx))
+                let polled = state.listener.as_ref().map_or(Poll::Pending, |it| it.poll_accept(cx));
+                drop(state);
+                let accepted = ready!(polled);
+                descriptors::check(recorder, &accepted);
+                Poll::Ready(accepted)
             })
         })
         .await

@@ -14,6 +14,7 @@ mod clock_hold;
 mod connections;
 mod context;
 mod counters;
+pub(crate) mod descriptors;
 mod executor;
 mod http;
 mod lag;

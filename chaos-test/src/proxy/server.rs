@@ -41,7 +41,7 @@ impl Proxy {
         let context = Arc::new(ProxyContext { recorder, connections, route: Arc::new(route) });
         spawn(&self.recorder, async move {
             loop {
-                let socket = listener.accept().await;
+                let socket = listener.accept(&context.recorder).await;
                 match transport {
                     Transport::Tcp => spawn(&context.recorder, tcp::serve(&context, socket)),
                     Transport::Http => spawn(&context.recorder, http::serve(&context, socket)),

@@ -42,7 +42,7 @@ pub(super) fn serve(context: &ProxyContext, stream: TcpStream) -> impl Future<Ou
             return relay(attempt, registration, client, nobody, changes).await;
         }
         let hold = attempt.recorder.clock.hold();
-        match route.connect().await {
+        match route.connect(&attempt.recorder).await {
             Ok(server) => {
                 drop(hold);
                 relay(attempt, registration, client, server, changes).await;

@@ -132,6 +132,9 @@ impl Programs {
 
     pub(super) fn stop_dependencies(&mut self) {
         for (process, service) in &self.services {
+            if service.needed.load(Ordering::SeqCst) && !interrupt::is_raised() {
+                process.wait_if_dying(self.broke_off_last(service.dependency));
+            }
             if service.needed.swap(false, Ordering::SeqCst)
                 && let Some(&exit) = process.exit.get()
             {
@@ -144,6 +147,20 @@ impl Programs {
             let dependency = service.dependency;
             self.recorder.lock().milestone(Milestone::DependencyStopped { dependency, exit_code });
         }
+    }
+
+    /// Whether it left a request broken, and has answered none that was sent after that.
+    fn broke_off_last(&self, dependency: usize) -> bool {
+        self.recorder.read(|log| {
+            let own = || log.attempts.iter().filter(|it| it.request.dependency == Some(dependency));
+            let broken = own().filter(|attempt| {
+                matches!(attempt.failure().map(|it| &it.kind), Some(FailureKind::UpstreamBroke(_)))
+            });
+            broken.filter_map(|attempt| attempt.ended()).max().is_some_and(|broke| {
+                let mut later = own().filter(|attempt| attempt.began() > broke);
+                !later.any(|attempt| matches!(attempt.reach, Reach::Accepted | Reach::Refused))
+            })
+        })
     }
 
     /// Whether a request found this dependency gone.

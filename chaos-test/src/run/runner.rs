@@ -18,7 +18,7 @@ use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
 use crate::mock::{Handlers, MockHost};
 use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport};
-use crate::proxy::{Hooks, KeptPorts, Proxy, Recorder, Route, RunClock};
+use crate::proxy::{Hooks, KeptPorts, Proxy, Recorder, Route, RunClock, descriptors};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
@@ -65,6 +65,7 @@ impl Runner {
         is_command: bool,
         ports: Option<Arc<KeptPorts>>,
     ) -> Result<Self, Error> {
+        descriptors::raise_limit(descriptors::FOR_A_RUN);
         watcher.begin(&heading);
         let (waker, wakeups) = mpsc::channel();
         let hooks = {

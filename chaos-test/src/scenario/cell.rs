@@ -1,6 +1,6 @@
 //! One runnable scenario: a file, or one cell of its matrix.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -72,6 +72,31 @@ impl Cell {
 
     pub(crate) fn starts_a_dependency(&self) -> bool {
         self.settings.dependencies.iter().any(|dependency| dependency.managed.is_some())
+    }
+
+    /// The bodies and certificates that it reads.
+    pub(crate) fn files_read(&self) -> Vec<PathBuf> {
+        let named = self.dependency_nodes().flat_map(|node| {
+            let bodies = node.items_of("routes").iter().filter_map(|route| route.get("file"));
+            bodies.chain(node.get("ca_file"))
+        });
+        named.filter_map(Node::scalar).map(|name| self.file.source.folder.join(name)).collect()
+    }
+
+    /// The words of its commands that name a file.
+    pub(crate) fn files_in_commands(&self) -> Vec<PathBuf> {
+        let managed = self.settings.dependencies.iter().filter_map(|it| it.managed.as_ref());
+        let mut programs: Vec<_> = managed.map(|managed| &managed.program).collect();
+        if let CellWorkload::Command(workload) = self.workload() {
+            programs.push(&workload.program);
+        }
+        let paths = programs.iter().flat_map(|it| it.command.iter().map(|word| it.cwd.join(word)));
+        paths.filter(|path| path.is_file()).collect()
+    }
+
+    pub(super) fn dependency_nodes(&self) -> impl Iterator<Item = &Node> {
+        let named = self.root.entries_of("dependencies").iter().map(|entry| &entry.value);
+        named.chain(self.root.get("dependency"))
     }
 
     /// An error from running the cell, at its key if the file has it.

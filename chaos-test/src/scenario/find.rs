@@ -25,12 +25,20 @@ pub(crate) fn find(path: &Path) -> Result<Vec<Found>, Invalid> {
         return Ok(vec![Found { name: stem(path), path: path.to_owned() }]);
     }
     let mut found = Vec::new();
-    walk(path, "", &mut Vec::new(), &mut found)?;
+    walk(path, "", &EXTENSIONS, &mut Vec::new(), &mut found)?;
     if found.is_empty() {
         return Err(Invalid::about(path, "the folder holds no `.yaml` or `.yml` file"));
     }
     found.sort();
     Ok(found)
+}
+
+/// Sorted by name. A folder that cannot be read is for [`find`] to report.
+pub(super) fn json_files(folder: &Path) -> Vec<Found> {
+    let mut found = Vec::new();
+    _ = walk(folder, "", &["json"], &mut Vec::new(), &mut found);
+    found.sort();
+    found
 }
 
 pub(super) fn stem(path: &Path) -> String {
@@ -40,6 +48,7 @@ pub(super) fn stem(path: &Path) -> String {
 fn walk(
     folder: &Path,
     prefix: &str,
+    extensions: &[&str],
     above: &mut Vec<PathBuf>,
     found: &mut Vec<Found>,
 ) -> Result<(), Invalid> {
@@ -56,8 +65,8 @@ fn walk(
         if name.starts_with('.') {
             continue;
         } else if path.is_dir() {
-            walk(&path, &format!("{prefix}{name}::"), above, found)?;
-        } else if is_scenario(&path) {
+            walk(&path, &format!("{prefix}{name}::"), extensions, above, found)?;
+        } else if is_a_file_with(extensions, &path) {
             found.push(Found { name: format!("{prefix}{}", stem(&path)), path });
         }
     }
@@ -65,10 +74,15 @@ fn walk(
     Ok(())
 }
 
+/// Whether it is a file that is named as a scenario is.
+pub(crate) fn has_its_extension(path: &Path) -> bool {
+    is_a_file_with(&EXTENSIONS, path)
+}
+
 /// A broken link counts, so that it fails and does not vanish.
-fn is_scenario(path: &Path) -> bool {
+fn is_a_file_with(extensions: &[&str], path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+    extensions.iter().any(|known| extension.eq_ignore_ascii_case(known))
         && fs::metadata(path).map_or_else(|_| path.is_symlink(), |metadata| metadata.is_file())
 }
 
@@ -88,7 +102,7 @@ fn look_up(folder: &Path, test: &str, start: usize, found: &mut Vec<Found>) {
             return;
         }
         let files = EXTENSIONS.iter().map(|extension| folder.join(format!("{part}.{extension}")));
-        for path in files.filter(|path| is_scenario(path)) {
+        for path in files.filter(|path| has_its_extension(path)) {
             found.push(Found { name: test[..end].to_owned(), path });
         }
         if end < test.len() && folder.join(part).is_dir() {

@@ -69,7 +69,8 @@ impl Problem {
 
     fn render(self, path: &Path, excerpt: Option<Snippet<'_, Annotation<'_>>>) -> Invalid {
         let path = printable(&path.to_string_lossy());
-        let title = Group::with_title(Level::ERROR.primary_title(printable(&self.message)));
+        let level = if self.is_warning { Level::WARNING } else { Level::ERROR };
+        let title = Group::with_title(level.primary_title(printable(&self.message)));
         let located = match excerpt {
             Some(snippet) => title.element(snippet.path(path)),
             None => title.element(Origin::path(path)),

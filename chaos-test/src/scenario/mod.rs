@@ -22,6 +22,7 @@ mod scalar;
 mod schema;
 mod secrets;
 mod shape;
+mod slips;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -32,7 +33,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use cell::{Cell, test_name};
-pub(crate) use find::{Found, find, find_named};
+pub(crate) use find::{Found, find, find_named, has_its_extension};
 pub(crate) use invalid::Invalid;
 use matrix::{DottedKey, Matrix};
 use problem::Problem;
@@ -40,6 +41,7 @@ pub(crate) use read::CellWorkload;
 use read::Files;
 pub(crate) use schema::schema;
 pub(crate) use shape::Kind;
+pub(crate) use slips::warnings;
 use source::Source;
 use tree::Node;
 
@@ -51,6 +53,30 @@ pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
 /// The same with one dotted key set to `value`, which is YAML. A matrix axis of that key is dropped.
 pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>, Invalid> {
     Scenario::open(path)?.overridden(key, value)?.cells()
+}
+
+/// Whether the file holds a scenario, valid or not, whatever it is named.
+pub(crate) fn reads_as_one(path: &Path) -> bool {
+    Scenario::open(path).is_ok_and(|Scenario { file, .. }| {
+        let has = |key| file.root.entry(key).is_some();
+        // A report has a `workload` too.
+        (has("workload") || file.root.get("matrix").and_then(|it| it.entry("workload")).is_some())
+            && !has("run_id")
+    })
+}
+
+/// A warning for each scenario below a folder that [`find`] leaves out for its name.
+pub(crate) fn passed_over(folder: &Path) -> Vec<String> {
+    let files = find::json_files(folder).into_iter().filter(|found| reads_as_one(&found.path));
+    let warning = |found: Found| {
+        let message = "this looks like a scenario, but a folder runs only `.yaml` and `.yml` files";
+        Problem::at(None, message)
+            .help("rename it to end in `.yaml`; JSON is valid YAML")
+            .into_warning()
+            .in_text(&found.path, "")
+            .to_string()
+    };
+    files.map(warning).collect()
 }
 
 /// Every fault, with its keys.

@@ -16,11 +16,17 @@ pub(super) struct Problem {
     pub(super) message: String,
     pub(super) help: Option<String>,
     pub(super) notes: Vec<String>,
+    /// The scenario still runs.
+    pub(super) is_warning: bool,
 }
 
 impl Problem {
     pub(super) fn at(span: Option<Span>, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), help: None, notes: Vec::new() }
+        Self { span, message: message.into(), help: None, notes: Vec::new(), is_warning: false }
+    }
+
+    pub(super) fn into_warning(self) -> Self {
+        Self { is_warning: true, ..self }
     }
 
     pub(super) fn help(mut self, help: impl Into<String>) -> Self {

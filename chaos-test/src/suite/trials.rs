@@ -12,7 +12,7 @@ use super::catalogue::{self, SuiteTest};
 use super::child;
 use super::flags::Flags;
 use crate::plan::secs;
-use crate::scenario::{Cell, Invalid};
+use crate::scenario::{self, Cell, Invalid};
 
 /// Stands in for each test that the filters leave out, so that libtest-mimic counts it.
 const FILTERED_OUT: &str = "\0";
@@ -33,6 +33,9 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
             found.collect::<Result<_, _>>()?
         }
     };
+    if !flags.mimic.list {
+        warn(&tests, folder, flags);
+    }
     let (sender, notes) = mpsc::channel();
     let trials = tests.into_iter().map(|test| match flags.selects(&test.name) {
         true => trial(test, folder, flags, sender.clone()),
@@ -48,6 +51,17 @@ pub(super) fn run(folder: &Path, flags: &Flags) -> Result<ExitCode, Invalid> {
         };
     }
     Ok(conclusion.exit_code())
+}
+
+fn warn(tests: &[SuiteTest], folder: &Path, flags: &Flags) {
+    let selected = tests.iter().filter(|test| flags.selects(&test.name));
+    let mut warnings = scenario::warnings(selected.flat_map(|test| &test.cell));
+    if flags.exact_names().is_none() {
+        warnings.extend(scenario::passed_over(folder));
+    }
+    for warning in warnings {
+        _ = writeln!(std::io::stderr(), "{warning}");
+    }
 }
 
 fn trial(test: SuiteTest, folder: &Path, flags: &Flags, notes: mpsc::Sender<PassNote>) -> Trial {

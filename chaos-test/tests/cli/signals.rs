@@ -45,9 +45,10 @@ fn signal_once(sandbox: &Sandbox, file: &str, child: &Child, signal: Signal) {
 
 #[test]
 fn a_signal_leaves_a_whole_report_and_no_process() {
-    for signal in [Signal::INT, Signal::TERM] {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let sandbox = family_then("bash agent.sh 1; touch asked; wait", "");
-        let child = sandbox.spawn(&["run", "s.yaml"]);
+        // Whatever runs these tests may itself be under `nohup`.
+        let child = sandbox.spawn_under(&["env", "--default-signal=HUP"], &["run", "s.yaml"]);
         eventually(|| sandbox.path("asked").exists().then_some(()));
         assert_eq!(running(&pids(&sandbox)), 4);
         // Supervisors often send two.
@@ -110,4 +111,16 @@ fn a_signal_starts_no_further_scenario_and_none_counts_as_passed() {
     finish(child).exits(130).says(": 2 interrupted");
     assert_eq!(sandbox.run_folders().len(), 1);
     assert!(sandbox.read("junit.xml").contains("errors=\"2\""));
+}
+
+#[test]
+fn a_hang_up_under_nohup_changes_nothing() {
+    let sandbox = Sandbox::of(shell("touch up; until [ -e go ]; do sleep 0.02; done"));
+    let child = sandbox.spawn_under(&["nohup"], &["run", "s.yaml"]);
+    signal_once(&sandbox, "up", &child, Signal::HUP);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
+    std::fs::write(sandbox.path("go"), "").unwrap();
+    finish(child).exits(0);
+    assert_eq!(u128::from_str_radix(ignored.trim(), 16).unwrap() & 1, 1);
 }

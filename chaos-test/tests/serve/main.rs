@@ -3,6 +3,7 @@
 
 mod api;
 mod defects;
+mod flags;
 mod process;
 mod robustness;
 mod support;

@@ -15,6 +15,8 @@ use test::{CellTest, Task, TestRun};
 
 use super::files::write_file;
 use super::output::Channel;
+use super::overwrite::Inputs;
+use super::scenarios::LoadedFile;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::report::{junit, printable};
@@ -52,10 +54,28 @@ pub(super) struct Args {
     html: Option<PathBuf>,
 }
 
+impl Args {
+    fn spare(&self, files: &[LoadedFile]) -> Result<(), String> {
+        let mut inputs = Inputs::default();
+        for file in files {
+            inputs.add(&file.found.path);
+            file.cells.iter().flatten().for_each(|cell| inputs.add_cell(cell));
+        }
+        inputs.spare(&[
+            ("--output-dir", Some(&self.output_dir)),
+            ("--junit", self.junit.as_ref()),
+            ("--html", self.html.as_ref()),
+        ])
+    }
+}
+
 pub(super) fn run(args: Args) -> Status {
     signals::watch();
     let started = Instant::now();
     let files = scenarios::load(&args.paths);
+    if let Err(problem) = args.spare(&files) {
+        return Status::Invalid.because(problem);
+    }
     let all_named = files.iter().all(|file| file.is_named);
     let tests: Vec<_> = files.into_iter().flat_map(|file| CellTest::all(file, &args)).collect();
     let channel = if args.json { Channel::Stderr } else { Channel::Stdout };

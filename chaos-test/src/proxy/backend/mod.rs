@@ -81,9 +81,12 @@ impl Route {
     }
 
     /// Opens a connection for a TCP dependency.
-    pub(super) async fn connect(&self) -> Result<tokio::net::TcpStream, NoResponse> {
+    pub(super) async fn connect(
+        &self,
+        recorder: &Recorder,
+    ) -> Result<tokio::net::TcpStream, NoResponse> {
         let upstream = self.address().expect("a TCP dependency has an upstream");
-        network::dial(upstream).await.map_err(network::unreachable)
+        network::dial(recorder, upstream).await.map_err(network::unreachable)
     }
 
     /// `on_sent` is called once the request may take effect.

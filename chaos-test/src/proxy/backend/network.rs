@@ -23,7 +23,7 @@ use crate::plan::Upstream;
 use crate::proxy::clock::ClockGuard;
 use crate::proxy::lock::lock;
 use crate::proxy::tasks::{Spawner, spawn};
-use crate::proxy::{Recorder, RunClock};
+use crate::proxy::{Recorder, RunClock, descriptors};
 use crate::tls::{Alpn, Tls};
 use crate::tolerances::TIME_TO_ANSWER;
 
@@ -142,7 +142,7 @@ impl Server {
     }
 
     async fn connect(&self, recorder: &Arc<Recorder>, wants_http2: bool) -> io::Result<Sender> {
-        let socket = dial(&self.upstream).await?;
+        let socket = dial(recorder, &self.upstream).await?;
         let Some(tls) = &self.tls else { return handshake(recorder, socket, wants_http2).await };
         let offer = if wants_http2 { Alpn::Either } else { Alpn::Http1 };
         let secured = tls.connect(&self.upstream.host, socket, offer).await?;
@@ -150,14 +150,15 @@ impl Server {
     }
 }
 
-pub(super) async fn dial(upstream: &Upstream) -> io::Result<TcpStream> {
+pub(super) async fn dial(recorder: &Recorder, upstream: &Upstream) -> io::Result<TcpStream> {
     // The number of an OS error differs between systems and says nothing more.
     let without_code = |error: io::Error| match error.raw_os_error() {
         Some(_) => error.kind().into(),
         None => error,
     };
-    let socket =
-        TcpStream::connect((upstream.host.as_str(), upstream.port)).await.map_err(without_code)?;
+    let socket = TcpStream::connect((upstream.host.as_str(), upstream.port)).await;
+    descriptors::check(recorder, &socket);
+    let socket = socket.map_err(without_code)?;
     socket.set_nodelay(true)?;
     Ok(socket)
 }

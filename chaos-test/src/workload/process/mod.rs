@@ -14,7 +14,7 @@ mod wait;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Instant;
-use std::{fmt, io, thread};
+use std::{fmt, fs, io, thread};
 
 pub(crate) use environment::{ProxyAddress, Variables};
 pub(crate) use output::{Captured, OutputReader, Sink};
@@ -25,6 +25,7 @@ use wait::{EXIT_WAIT, wait_until};
 
 use super::worker::lock;
 use crate::plan::{Error, Program};
+use crate::tolerances::TIME_TO_DIE;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +117,18 @@ impl Process {
         Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout, stderr })
     }
 
+    /// A program's sockets close before its status can be had. This waits for the status if it is
+    /// known to be on its way out, or for a while if it `may_be`.
+    pub(crate) fn wait_if_dying(&self, may_be: bool) {
+        let has_ended = || self.exit.get().is_some();
+        if may_be {
+            wait_until(TIME_TO_DIE, has_ended);
+        }
+        if !has_ended() && is_exiting(self.pid) {
+            wait_until(EXIT_WAIT, has_ended);
+        }
+    }
+
     /// Ends whatever still runs, and collects the output.
     pub(crate) fn stop(self) -> StoppedProcess {
         drop(self.tree);
@@ -136,6 +149,17 @@ impl Drop for EndOnDrop {
     fn drop(&mut self) {
         lock(&self.0).end();
     }
+}
+
+/// Whether the kernel has begun to end the process, or is done. Only Linux tells.
+fn is_exiting(pid: u32) -> bool {
+    const PF_EXITING: u64 = 4;
+    let Ok(stat) = fs::read_to_string(format!("/proc/{pid}/stat")) else {
+        return fs::exists("/proc/self/stat").unwrap_or(false);
+    };
+    // The name comes in brackets, and may hold anything.
+    let flags = stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(6));
+    flags.and_then(|flags| flags.parse::<u64>().ok()).is_some_and(|flags| flags & PF_EXITING != 0)
 }
 
 /// Names the program as written, and never its arguments, which may hold secrets.

@@ -1,0 +1,85 @@
+//! Keeps an output flag from replacing a file of the user's, as `--junit *.yaml` would.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+
+use super::scenarios::shown;
+use crate::saved::Saved;
+use crate::scenario::{self, Cell};
+
+/// How a page or a JUnit file of ours starts.
+const OUTPUT_STARTS: [&str; 2] = ["<!doctype html", "<?xml"];
+
+/// The files that a command reads.
+#[derive(Default)]
+pub(super) struct Inputs(Vec<PathBuf>);
+
+impl Inputs {
+    pub(super) fn add(&mut self, path: &Path) {
+        self.0.push(resolved(path));
+    }
+
+    pub(super) fn add_cell(&mut self, cell: &Cell) {
+        self.add(cell.path());
+        cell.files_read().iter().for_each(|path| self.add(path));
+        // A program's argument may also name a file to write.
+        let arguments = cell.files_in_commands();
+        arguments.iter().filter(|path| !is_an_output(path)).for_each(|path| self.add(path));
+    }
+
+    /// `outputs` has each flag with its value. The error names the first that would lose a file.
+    pub(super) fn spare(&self, outputs: &[(&str, Option<&PathBuf>)]) -> Result<(), String> {
+        let mut taken = Vec::new();
+        for (flag, given) in outputs.iter().filter_map(|(flag, path)| Some((flag, (*path)?))) {
+            let (path, name) = (resolved(given), shown(given));
+            // Writing to a device or a pipe loses nothing, and reading it might never end.
+            if path.exists() && !path.is_file() {
+                continue;
+            }
+            if let Some(what) = self.loss_at(&path) {
+                return Err(format!(
+                    "`{flag}` would overwrite {name}, which is {what}; give it a name of its own"
+                ));
+            }
+            if let Some((other, _)) = taken.iter().find(|(_, theirs)| *theirs == path) {
+                return Err(format!("`{other}` and `{flag}` both name {name}"));
+            }
+            taken.push((flag, path));
+        }
+        Ok(())
+    }
+
+    fn loss_at(&self, path: &Path) -> Option<&'static str> {
+        if !path.is_file() {
+            return None;
+        }
+        let is_yaml = scenario::has_its_extension(path) && !is_an_output(path);
+        if is_yaml || scenario::reads_as_one(path) {
+            Some("a scenario")
+        } else if self.0.iter().any(|input| input == path) {
+            Some("an input")
+        } else {
+            Saved::read(path).is_ok().then_some("a saved report")
+        }
+    }
+}
+
+/// Where a write would land, once the folders that are missing have been made.
+fn resolved(path: &Path) -> PathBuf {
+    let mut real = Path::new(".").canonicalize().unwrap_or_default();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = real.pop(),
+            part => real.push(part),
+        }
+        real = real.canonicalize().unwrap_or(real);
+    }
+    real
+}
+
+fn is_an_output(path: &Path) -> bool {
+    let mut start = String::new();
+    _ = File::open(path).and_then(|file| file.take(16).read_to_string(&mut start));
+    OUTPUT_STARTS.iter().any(|own| start.to_ascii_lowercase().starts_with(own))
+}
