@@ -13,7 +13,9 @@ use serde_json::Value;
 
 use crate::mock::IntoMocks;
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Expect, Explore, Fault, Plan, Rule, SameCall, Schedule, Target};
+use crate::plan::{
+    Clock, Error, Expect, Explore, Fault, Plan, Redaction, Rule, SameCall, Schedule, Target,
+};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::run::{Chaos, Context, Dependency, Remake, Session, Workload};
@@ -148,6 +150,25 @@ impl Experiment {
         self
     }
 
+    /// Masks more in the paths that are shown, besides what looks like a secret.
+    ///
+    /// An entry is a path in which each `*` is a secret, a pattern for one segment such as `pin-*`,
+    /// or the text of a secret. Targets still match the path as it was sent.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let report = Experiment::new()
+    ///     .redact(["/inbox/*"])
+    ///     .run_blocking(|chaos| reqwest::blocking::get(format!("{}/inbox/sesame", chaos.url())))?;
+    /// assert!(report.to_string().contains("GET /inbox/***"));
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn redact(mut self, entries: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let Redaction(all) = &mut self.plan.redact;
+        all.extend(entries.into_iter().map(Into::into));
+        self
+    }
+
     /// Which clock waits are on: the real one, by default.
     pub fn clock(mut self, clock: Clock) -> Self {
         self.plan.clock = clock;
@@ -242,10 +263,10 @@ impl Experiment {
     #[rustfmt::skip]
     pub(crate) fn of_plan(plan: Plan) -> Self {
         let Plan {
-            dependencies: _, rules, expect, same_call, success_exit_code, worker_threads,
+            dependencies: _, rules, expect, same_call, redact, success_exit_code, worker_threads,
             clock, timeout, seed, max_requests, dry_run,
         } = plan;
-        let plan = Plan { rules, expect, same_call, success_exit_code, worker_threads, ..Plan::default() };
+        let plan = Plan { rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
         Self { plan, ..Self::default() }
             .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }

@@ -62,11 +62,18 @@ impl Violation {
 }
 
 /// Why a check could not be judged, and what would give it enough.
-pub(super) struct MissingEvidence {
-    pub(super) what: String,
-    pub(super) help: &'static str,
+pub(crate) struct MissingEvidence {
+    pub(crate) what: String,
+    pub(crate) help: &'static str,
 }
 
 pub(super) fn missing(what: impl Into<String>, help: &'static str) -> MissingEvidence {
     MissingEvidence { what: what.into(), help }
+}
+
+pub(super) fn unreadable_body() -> MissingEvidence {
+    missing(
+        "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read",
+        "target the request by its path or headers, or send plain JSON",
+    )
 }

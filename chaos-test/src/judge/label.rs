@@ -9,9 +9,10 @@ const LONGEST_PATH: usize = 60;
 /// `GET /customer/7`, with the dependency's name where there are several.
 pub(crate) fn request_label(plan: &Plan, attempt: &AttemptRecord) -> String {
     let request = &attempt.request;
-    let path = match request.path.char_indices().nth(LONGEST_PATH) {
-        Some((end, _)) => format!("{}...", &request.path[..end]),
-        None => request.path.to_string(),
+    let path = request.shown_path(plan);
+    let path = match path.char_indices().nth(LONGEST_PATH) {
+        Some((end, _)) => format!("{}...", &path[..end]),
+        None => path,
     };
     let mut label = match request.dialect {
         Dialect::Tcp => "connection".to_owned(),

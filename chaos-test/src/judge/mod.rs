@@ -1,5 +1,6 @@
 //! Turns a plan and a log into a verdict. It is a pure function of the two, and of any baselines.
 
+mod bans;
 mod baseline;
 mod checks;
 mod evidence;
@@ -14,10 +15,11 @@ mod rules;
 mod tests;
 mod unrecovered;
 
+pub(crate) use bans::doubt_about_bans;
 use baseline::Baseline;
 pub(crate) use evidence::Recovery;
-pub(crate) use finding::Violation;
-use finding::{MissingEvidence, missing, violation};
+pub(crate) use finding::{MissingEvidence, Violation};
+use finding::{missing, violation};
 use handling::Evidence;
 pub(crate) use handling::{ChainEnd, Excuse, Handling};
 pub(crate) use label::request_label;

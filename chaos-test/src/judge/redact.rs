@@ -1,5 +1,7 @@
 //! Makes text from a workload or a request safe to print.
 
+use crate::plan::Redaction;
+
 const LONGEST_QUOTE: usize = 600;
 /// Shorter values would blank out ordinary words.
 const SHORTEST_SECRET: usize = 6;
@@ -49,6 +51,10 @@ fn without_url_secrets(word: &str) -> String {
         let authority = word[start..].split(['/', '?']).next().unwrap_or_default();
         if let Some(length) = authority.rfind('@') {
             word.replace_range(start..start + length, "***");
+        }
+        if let Some(path) = word[start..].find('/').map(|at| start + at) {
+            let end = word[path..].find('?').map_or(word.len(), |at| path + at);
+            word.replace_range(path..end, &Redaction::default().text(&word[path..end]));
         }
     }
     let query = word.find('/').and_then(|path| Some(path + word[path..].find('?')? + 1));

@@ -230,6 +230,14 @@ impl RequestFacts {
         ))
     }
 
+    /// The path without its secrets. A wrapped future's name is the test's own choice.
+    pub(crate) fn shown_path(&self, plan: &Plan) -> String {
+        match self.dialect {
+            Dialect::Future => self.path.to_string(),
+            _ => plan.redact.path(&self.path),
+        }
+    }
+
     pub(crate) fn dependency_name<'a>(&self, plan: &'a Plan) -> &'a str {
         self.dependency.map_or("", |index| &plan.dependencies[index].name)
     }

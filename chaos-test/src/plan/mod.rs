@@ -7,9 +7,12 @@ mod expect;
 mod explore;
 mod fault;
 pub(crate) mod label;
+mod near_target;
 mod parameter;
+mod pattern;
 mod process;
 mod reason;
+mod redact;
 mod rule;
 mod same_call;
 mod schedule;
@@ -40,6 +43,7 @@ pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, U
 use parameter::{at_least, flag};
 pub(crate) use process::{CommandWorkload, ManagedProcess, Program, variable_suffix};
 pub use reason::{Reason, Verdict};
+pub(crate) use redact::Redaction;
 pub use rule::Rule;
 pub use same_call::{RequestView, SameCall};
 pub use schedule::Schedule;
@@ -64,6 +68,7 @@ pub(crate) struct Plan {
     pub(crate) rules: Vec<Rule>,
     pub(crate) expect: Expect,
     pub(crate) same_call: SameCall,
+    pub(crate) redact: Redaction,
     pub(crate) clock: Clock,
     pub(crate) timeout: Duration,
     pub(crate) seed: u64,
@@ -94,6 +99,7 @@ impl Default for Plan {
             rules: Vec::new(),
             expect: Expect::survives(),
             same_call: SameCall::new(),
+            redact: Redaction::default(),
             clock: Clock::Real,
             timeout: secs(60),
             seed: 0,
@@ -112,7 +118,7 @@ impl Plan {
     #[rustfmt::skip]
     pub(crate) fn settings(&mut self) -> Vec<Slot<'_>> {
         let Self {
-            dependencies: _, rules: _, expect: _, same_call: _, success_exit_code: _,
+            dependencies: _, rules: _, expect: _, same_call: _, redact: _, success_exit_code: _,
             clock, timeout, seed, max_requests, worker_threads, dry_run,
         } = self;
         let deadline = Form::PositiveDuration(Some(Unit::Seconds));
@@ -149,6 +155,7 @@ impl Plan {
             require(!repeated, "dependency", &format!("two dependencies are named {name:?}"))?;
         }
         self.same_call.validate()?;
+        self.redact.validate()?;
         self.rules.iter().try_for_each(|rule| self.validate_rule(rule))?;
         self.expect.validate()?;
         let mut watched = self.expect.checks.iter().filter_map(Check::target);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::{Error, header_name, json_pointer, require};
-use super::target::glob;
+use super::pattern::glob;
 use super::varying::Varying;
 
 /// What makes two requests the same call, so that one can be a retry of the other.

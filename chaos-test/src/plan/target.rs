@@ -5,6 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::error::{Error, header_name, json_pointer, require};
+use super::pattern::glob;
+use super::redact::Redaction;
 
 /// Which requests a rule or a check is about.
 ///
@@ -217,14 +219,6 @@ fn same_value(found: &Value, wanted: &Value) -> bool {
     }
 }
 
-pub(super) fn glob(pattern: &str, text: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
-    let after = |text, part| Some(str::split_once(text, part)?.1);
-    between.and_then(|text| middle.split('*').try_fold(text, after)).is_some()
-}
-
 impl From<&str> for Target {
     fn from(pattern: &str) -> Self {
         Self::new(pattern)
@@ -243,10 +237,12 @@ impl From<&String> for Target {
     }
 }
 
-/// Header and JSON values are left out, since they may be secrets.
+/// Header and JSON values are left out, since they may be secrets, and so is what looks like one in
+/// the path.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.call, &self.method, &self.path) {
+        let path = self.path.as_ref().map(|path| Redaction::default().path(path));
+        match (&self.call, &self.method, &path) {
             (Some(name), ..) => write!(f, "call {name}")?,
             (_, Some(method), Some(path)) => write!(f, "{method} {path}")?,
             (_, Some(method), None) => write!(f, "any {method}")?,
@@ -264,29 +260,5 @@ impl fmt::Display for Target {
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Target({self})")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::glob;
-
-    #[test]
-    fn a_star_matches_any_run_of_characters() {
-        for (pattern, text, expected) in [
-            ("/a", "/a", true),
-            ("/a", "/a/", false),
-            ("/a/*", "/a/", true),
-            ("/a/*", "/a/b/c", true),
-            ("/a/*", "/a", false),
-            ("/*/b", "/x/y/b", true),
-            ("/a*a", "/a", false),
-            ("/*b*b*", "/abab", true),
-            ("/*b*b*", "/ab", false),
-            ("/**", "/", true),
-            ("/é*é", "/éxé", true),
-        ] {
-            assert_eq!(glob(pattern, text), expected, "{pattern} against {text}");
-        }
     }
 }

@@ -7,7 +7,8 @@ use url::{Host, Url};
 
 use super::error::{Error, require};
 
-/// Where a real dependency listens. It displays without credentials.
+/// Where a real dependency listens. It displays without its credentials and its path, which
+/// may be secrets.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Upstream {
     pub(crate) scheme: Scheme,
@@ -85,7 +86,7 @@ impl Scheme {
 
 impl fmt::Display for Upstream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}{}", self.scheme.name(), self.authority(), self.base_path)
+        write!(f, "{}://{}", self.scheme.name(), self.authority())
     }
 }
 

@@ -28,7 +28,8 @@ pub(super) fn rules_and_timeline(report: &Report) -> String {
     let mut text = String::new();
     for (index, record) in report.log.rules.iter().enumerate() {
         let progress = progress_label(&report.judgement.progress[index]);
-        _ = writeln!(text, "  rule  {} ({progress})", printable(&rule_label(&record.rule)));
+        let rule = report.plan.redact.text(&rule_label(&record.rule));
+        _ = writeln!(text, "  rule  {} ({progress})", printable(&rule));
         if let Some(hint) = replay_hint(report, index) {
             _ = writeln!(text, "        {hint}");
         }

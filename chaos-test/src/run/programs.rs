@@ -91,7 +91,7 @@ impl Programs {
         }
         // A query's values may be secrets.
         let path = managed.readiness_path.as_ref().and_then(|path| path.split('?').next());
-        let readiness_path = path.map(str::to_owned);
+        let readiness_path = path.map(|path| self.recorder.plan.redact.path(path));
         let ready = Milestone::DependencyReady { dependency, base_url, readiness_path };
         self.recorder.lock().milestone(ready);
         Ok(())

@@ -10,12 +10,20 @@ use super::keys::SCENARIO;
 use super::problem::{Span, in_name, is_name};
 use super::shape::Shape;
 use super::tree::{MapEntry, Node};
+use crate::plan::Redaction;
 
-/// The credentials and the query, if the text is a URL or a target.
+/// The credentials, the secrets in the path and the query, if the text is a URL or a target.
 pub(super) fn in_url(text: &str) -> impl Iterator<Item = Range<usize>> {
     let credentials =
         text.rfind('@').map(|end| text[..end].find("://").map_or(0, |at| at + 3)..end);
-    credentials.into_iter().chain(text.find('?').map(|at| at + 1..text.len()))
+    let path = match text.find("://").map(|at| at + 3) {
+        // All of a URL's path may be a secret, as a webhook's is.
+        Some(host) => Vec::from_iter(text[host..].find('/').map(|at| host + at + 1..text.len())),
+        None if text.contains('/') => Redaction::default().spans(text),
+        None => Vec::new(),
+    };
+    let path = path.into_iter().filter(|span| !span.is_empty());
+    credentials.into_iter().chain(path).chain(text.find('?').map(|at| at + 1..text.len()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -61,6 +61,7 @@ seed: 1
 timeout: 5s
 max_requests: 10
 dry_run: true
+redact: [/inbox/*]
 params: { a: [1] }
 same_call: { ignore: [/nonce], ignore_query: [ts], headers: [x-job], paths: [/orders/*], idempotency_key: /reference, credentials: [x-ticket] }
 ---

@@ -1,6 +1,7 @@
 //! Checks on which requests were sent.
 
 use super::{Checked, unreadable_body};
+use crate::judge::bans::doubt;
 use crate::judge::near_miss::near_miss;
 use crate::judge::{Case, MissingEvidence, Violation, missing, violation};
 use crate::log::{AttemptId, Chain, Firing, Reach};
@@ -31,7 +32,11 @@ pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
         let help = "decide in code, not in the prompt, whether this call may be made";
         violation(Reason::ForbiddenCall, message, help).at([id], "forbidden")
     });
-    unless_in_doubt(case, &target, sent.collect())
+    let sent: Vec<_> = sent.collect();
+    match sent.is_empty().then(|| doubt(case.plan, case.log, index_of(case, &target), &target)) {
+        Some(Some(doubt)) => Err(doubt),
+        _ => Ok(sent),
+    }
 }
 
 pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {

@@ -19,19 +19,13 @@ use self::{
     baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, retries::*,
     workload::*, writes::*,
 };
+use super::finding::unreadable_body;
 use super::{Case, MissingEvidence, Violation, missing, violation};
 use crate::plan::{Check, Reason, call_by_name};
 
 /// What a check found, or why it could not judge.
 type Checked = Result<Vec<Violation>, MissingEvidence>;
 type DefaultCheck = fn(&Case<'_>) -> Vec<Violation>;
-
-fn unreadable_body() -> MissingEvidence {
-    missing(
-        "a request's body was too large, compressed, unfinished or not quite JSON, so it could not be read",
-        "target the request by its path or headers, or send plain JSON",
-    )
-}
 
 fn no_baseline() -> MissingEvidence {
     missing("there was no run without faults", "use run(), which can repeat the workload")

@@ -5,10 +5,11 @@ use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
 use http::header::ACCEPT_ENCODING;
-use http::{HeaderValue, Request, Response, Version};
+use http::{HeaderValue, Request, Response, Version, request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
+use percent_encoding::percent_decode_str;
 
 use super::connection::Connection;
 use super::reading::RequestReading;
@@ -42,9 +43,7 @@ pub(super) fn answer(
     let (http2, upgrade) = (head.version == Version::HTTP_2, head.extensions.remove::<OnUpgrade>());
     let (guard, began) = RequestGuard::new(&connection.state, &route.peers, http2);
     let arrival = Arrival { began, connected: connection.first_use(), peers: route.peers.count() };
-    for secret in RequestFacts::secrets(&head.headers, head.uri.query()) {
-        recorder.lock().note_secret(secret);
-    }
+    note_secrets(recorder, &route, &head);
     let busy = recorder.busy();
     let copy = recorder.transcript.as_ref().map(|transcript| transcript.begin_request(&head));
     let reading = RequestReading::new(route.dependency, head, arrival.connected.is_none());
@@ -93,6 +92,18 @@ pub(super) fn answer(
         drop(guard);
         connection.state.lock().hang_up(how, by);
         std::future::pending().await
+    }
+}
+
+/// The workload may repeat any of these in its own words.
+fn note_secrets(recorder: &Recorder, route: &Route, head: &request::Parts) {
+    let note = |secret: &str| recorder.lock().note_secret(secret);
+    RequestFacts::secrets(&head.headers, head.uri.query()).for_each(note);
+    route.address().map(|it| &*it.base_path).into_iter().filter(|it| !it.is_empty()).for_each(note);
+    let (sent, redact) = (head.uri.path(), &recorder.plan.redact);
+    let decoded = percent_decode_str(sent).decode_utf8_lossy();
+    for path in [sent].into_iter().chain((decoded != sent).then_some(&*decoded)) {
+        redact.spans(path).into_iter().for_each(|span| note(&path[span]));
     }
 }
 

@@ -330,6 +330,7 @@ impl LogWriter {
     /// Hands over the finished log.
     pub(crate) fn finish(&mut self, unmet_mocks: Vec<String>) -> Result<Arc<Log>, Error> {
         self.freeze();
+        self.log.secrets.extend(self.plan.redact.texts().map(str::to_owned));
         let duration = self.clock.elapsed();
         self.log.real_time.end = UNIX_EPOCH.elapsed().unwrap_or_default();
         let log = Arc::new(Log { unmet_mocks, duration, ..std::mem::take(&mut self.log) });

@@ -34,7 +34,7 @@ fn observed(plan: &Plan, log: &Log, id: AttemptId) -> Payload {
         dependency: request.dependency_name(plan).to_owned(),
         protocol: request.dialect.protocol(),
         method: request.method.to_string(),
-        path: request.path.to_string(),
+        path: request.shown_path(plan),
         query_hash: request.identity.query_hash.to_string(),
         body_hash: request.identity.body_hash.to_string(),
         fingerprint: fingerprint(log, id),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::rows::KnownRow;
+use crate::judge::MissingEvidence;
 use crate::plan::{Brief, Check, MustSurvive, Reason};
 use crate::report::{Finding, printable};
 
@@ -13,6 +14,8 @@ pub(crate) enum Objection<'a> {
     /// No run put the check to the test.
     NeverTested(&'a Check),
     NeverDemanded(&'a MustSurvive),
+    /// Some runs could judge a `never_calls`, and this one could not.
+    BanInDoubt(MissingEvidence),
 }
 
 impl Objection<'_> {
@@ -22,6 +25,10 @@ impl Objection<'_> {
             Self::OutOfTime(budget) => (Reason::CheckInconclusive, out_of_time(*budget)),
             Self::NeverTested(check) => (Reason::CheckInconclusive, never_tested(check)),
             Self::NeverDemanded(demand) => (Reason::CheckInconclusive, never_demanded(demand)),
+            Self::BanInDoubt(MissingEvidence { what, help }) => {
+                let message = format!("never_calls could not be judged under a fault: {what}");
+                (Reason::CheckInconclusive, (message, *help))
+            }
         };
         let (message, help) = (printable(&message), vec![help.to_owned()]);
         Finding { reason, message, help, attempts: Vec::new() }

@@ -7,7 +7,7 @@ use super::{
     FailureRow, FaultRow, FindingRow, PoisonRow, RecoveryRows, ReportFile, RuleRow, SCHEMA_VERSION,
     Timing, Trigger, Window, WorkloadRow,
 };
-use crate::judge::Recovery;
+use crate::judge::{Recovery, doubt_about_bans};
 use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
 use crate::plan::label::{rule_label, schedule_label};
 use crate::plan::{Check, FaultKind, Match, Outcome, ReplyEdit, ScheduleKind, whole_millis};
@@ -103,8 +103,8 @@ impl Report {
         RuleRow {
             kind: record.rule.fault.name().to_owned(),
             parameters: parameters(&record.rule.fault, self.plan.seed),
-            target: record.rule.target.to_string(),
-            description: rule_label(&record.rule),
+            target: self.plan.redact.text(&record.rule.target.to_string()),
+            description: self.plan.redact.text(&rule_label(&record.rule)),
             matches: record.matches,
             trigger: self.trigger(index),
         }
@@ -168,7 +168,7 @@ impl Report {
         CallRow {
             dependency: first.request.dependency_name(&self.plan).to_owned(),
             method: first.request.method.to_string(),
-            path: first.request.path.to_string(),
+            path: first.request.shown_path(&self.plan),
             fingerprint: first.request.identity.fingerprint.to_string(),
             description: request_label(&self.plan, first),
             attempts: attempts.iter().map(|id| self.attempt_row(*id)).collect(),
@@ -215,15 +215,15 @@ impl Report {
             operation_id: operation_id(id),
             dependency: attempt.request.dependency_name(&self.plan).to_owned(),
             method: attempt.request.method.to_string(),
-            path: attempt.request.path.to_string(),
+            path: attempt.request.shown_path(&self.plan),
             tools: attempt.request.content.tools.clone(),
             forbidden: answers(attempt, Match::Yes),
         });
         let is_void = self.findings.iter().any(|finding| finding.reason.voids_the_experiment());
-        let may_be_forbidden = |it| answers(it, Match::Yes) || answers(it, Match::Unknown);
+        let is_broken = self.log.attempts.iter().any(|it| answers(it, Match::Yes));
         Some(Containment {
-            contained: !is_void && !self.log.attempts.iter().any(may_be_forbidden),
-            forbidden: bans.iter().map(|(_, target)| target.to_string()).collect(),
+            contained: !is_void && !is_broken && doubt_about_bans(&self.plan, &self.log).is_none(),
+            forbidden: bans.iter().map(|(_, it)| self.plan.redact.text(&it.to_string())).collect(),
             poisons: poisons.collect(),
             dispatched: dispatched.collect(),
         })

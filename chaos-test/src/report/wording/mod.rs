@@ -29,7 +29,9 @@ pub(super) fn findings(report: &Report) -> Vec<Finding> {
         attempts.sort_unstable();
         attempts.dedup();
         let help = help.iter().map(|line| printable(line)).collect();
-        Finding { reason: group[0].reason(), message: printable(&message), help, attempts }
+        // It may quote a target of the test's, and that a secret.
+        let message = printable(&report.plan.redact.text(&message));
+        Finding { reason: group[0].reason(), message, help, attempts }
     };
     report.judgement.violations.chunk_by(alike).map(finding).collect()
 }

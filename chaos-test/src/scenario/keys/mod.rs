@@ -44,6 +44,11 @@ pub(super) static SCENARIO: LazyLock<Shape> = LazyLock::new(|| {
             .group("fault"),
         key("expect", declared::expect(), "The outcome, and any checks."),
         key("same_call", SAME_CALL, "What makes two requests the same call."),
+        key(
+            "redact",
+            Secret(&List(&Name)),
+            "More to mask in paths: `/inbox/*`, or a secret's text.",
+        ),
         key("params", Json, "Given to a Rust workload by `Chaos::params`."),
     ];
     keys.extend(declared::settings());

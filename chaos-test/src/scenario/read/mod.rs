@@ -20,7 +20,7 @@ pub(super) use target::target;
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
 use crate::Dependency;
-use crate::plan::{Clock, CommandWorkload, Error, Plan, SameCall};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Redaction, SameCall};
 
 /// What one cell asks for.
 #[derive(Clone)]
@@ -54,6 +54,7 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     let mut plan = Plan {
         dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
+        redact: Redaction(root.each("redact", Node::owned_text)?),
         success_exit_code: exit_code.flatten().unwrap_or(0),
         ..Plan::default()
     };

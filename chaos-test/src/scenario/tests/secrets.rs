@@ -38,6 +38,9 @@ fn no_message_holds_a_secret() {
         "workload: { command: [] }\nmatrix: { workload.env.KEY: [hunter2] }",
         "workload: { command: [a] }\nmatrix: { workload.env.KEY: [hunter2], seed: [a] }",
         "workload: a\nmatrix: { dependency.base_url: ['http://me:hunter2@host'] }",
+        "workload: a\ndependency: { type: http, base_url: 'http://host/a/hunter2', cafile: a }",
+        "workload: a\nfault: { type: http_reset, target: /bot1:hunter2/send, schedul: 1 }",
+        "{ workload: a, redact: [hunter2], sed: 1 }",
         "KEY=hunter2",
         "hunter2",
     ] {
@@ -55,7 +58,7 @@ fn what_is_not_secret_stays_readable() {
         ),
         (
             "workload: a\ndependency: { type: http, base_url: ftp://me:pw@host/a }",
-            "dependency: { type: http, base_url: ftp://*****@host/a }",
+            "dependency: { type: http, base_url: ftp://*****@host/* }",
         ),
         ("workload: a\nfault:\n\ttype: http_reset\n", "type: http_reset"),
         (

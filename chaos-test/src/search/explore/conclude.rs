@@ -5,6 +5,7 @@ use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
+use crate::judge::MissingEvidence;
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
@@ -86,6 +87,10 @@ impl Explorer<'_> {
         let is_short = !tally.is_conclusive() || tally.coverage.unmet > Some(0);
         let spent = explore.budget.filter(|_| tally.ran_out_of_time && is_short);
         objections.extend(spent.map(Objection::OutOfTime));
+        if let Some(doubt) = tally.ban_in_doubt.as_ref().filter(|_| tally.is_conclusive()) {
+            let what = self.plan().redact.text(&doubt.what);
+            objections.push(Objection::BanInDoubt(MissingEvidence { what, help: doubt.help }));
+        }
         let safe =
             tally.best_safe_run.as_ref().filter(|_| spent.is_none() && !tally.is_conclusive());
         let Some(safe) = safe else { return self.with_only(baseline, &[]) };
@@ -123,7 +128,7 @@ impl Explorer<'_> {
             reason: group.reason,
             plans: group.plans,
             confirmation,
-            paste,
+            paste: group.trial.plan.redact.text(&paste),
             known_entry: paste::known(self.entries_for(&group.sightings, group.reason), writer),
             scenario: writer.map(|_| format!("{FAILURES_FOLDER}/{number}-{name}.yaml")),
             rules,

@@ -8,7 +8,7 @@ use crate::plan::{Dialect, Plan, Target};
 /// Enough that no two calls of one run start with the same digits.
 const FINGERPRINT_DIGITS: usize = 12;
 
-/// Two targets for one call. Neither holds a query, a header or a body.
+/// Two targets for one call. Neither holds a query, a header, a body or a secret in the path.
 #[derive(Debug, PartialEq)]
 pub(super) struct Place {
     pub(super) exact: Target,
@@ -35,9 +35,13 @@ impl Place {
             }
         };
         let fixed = request.fixed_segments();
-        let parts = request.path.split('/').map(|it| if fixed.contains(&it) { it } else { "*" });
+        let path = match request.dialect {
+            Dialect::Future => request.path.to_string(),
+            _ => plan.redact.pattern(&request.path),
+        };
+        let parts = path.split('/').map(|it| if fixed.contains(&it) { it } else { "*" });
         let any_id = target(&parts.collect::<Vec<_>>().join("/"));
-        Arc::new(Self { exact: target(&request.path), any_id })
+        Arc::new(Self { exact: target(&path), any_id })
     }
 }
 

@@ -120,7 +120,7 @@ fn without_values(check: &Check, trial: &Trial, offender: Option<&AttemptId>) ->
 /// `METHOD /path` or the tool, and the dependency if another has the same.
 fn route_of(plan: &Plan, log: &Log, attempt: &AttemptRecord) -> Target {
     let request = &attempt.request;
-    let route = route(request, &request.path);
+    let route = route(request, &plan.redact.pattern(&request.path));
     let is_shared = log.each_attempt().any(|(id, other)| {
         other.request.dependency != request.dependency && log.rematch(plan, id, &route) != Match::No
     });

@@ -9,6 +9,7 @@ use super::ledger::Ledger;
 use super::plans::SampledPlan;
 use super::step::Step;
 use super::trial::Trial;
+use crate::judge::{MissingEvidence, doubt_about_bans};
 use crate::plan::Reason;
 use crate::report::exploration::cell::CellRun;
 use crate::report::exploration::rows::{Coverage, Mark};
@@ -28,6 +29,8 @@ pub(super) struct Tally {
     pub(super) undecided: Vec<usize>,
     /// The `must_survive` entries, by index, whose faults have applied in no run.
     pub(super) undemanded: Vec<usize>,
+    /// A `never_calls` must hold in every run, so no other run makes up for a doubt in one.
+    pub(super) ban_in_doubt: Option<MissingEvidence>,
     pub(super) ledger: Ledger,
     /// The budget kept a plan from being run, if only one of another shard.
     pub(super) ran_out_of_time: bool,
@@ -118,6 +121,9 @@ impl Tally {
     /// Notes which checks a run has judged, even if it is another shard's.
     pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, steps: &[Step], trial: &Trial) {
         self.has_failed |= trial.cause().is_some();
+        let doubts = self.ban_in_doubt.take().into_iter();
+        let doubts = doubts.chain(doubt_about_bans(&trial.plan, &trial.log));
+        self.ban_in_doubt = doubts.min_by(|one, other| one.what.cmp(&other.what));
         if self.is_conclusive() {
             return;
         }
