@@ -102,6 +102,14 @@ pub(crate) const FIRST_PROBE_TIMEOUT: Duration = millis(500);
 /// that is closed uses up an occurrence. Longer, and one that is busy delays the caller.
 pub(crate) const TIME_TO_READ_A_CLOSE: Duration = millis(100);
 
+/// How often a stalled upload's client is looked for. Shorter, and the looking slows the proxy.
+/// Longer, and its hang-up is logged late, so that its wait before a retry seems shorter.
+pub(crate) const DEPARTURE_CHECK: Duration = millis(25);
+
+/// When that looking ends on the virtual clock, in its time. Shorter, and a long timeout is seen only
+/// at teardown. Longer, and a client with no timeout lets the clock run further.
+pub(crate) const LONGEST_VIRTUAL_STALL: Duration = Duration::from_secs(3600);
+
 /// How long a peer may go on sending to a closed connection. Shorter, and it sees a reset in place
 /// of the close. Longer only keeps the socket open.
 pub(crate) const LINGER: Duration = millis(1000);

@@ -177,5 +177,11 @@ pub(super) fn explore_into(
     let file = report_file(&report, |name| folder.join(name).is_file());
     let cause = report.heading.folder.clone().and_then(Result::err);
     let write_failure = cause.map(|cause| format!("cannot write {cause}"));
-    Ok(JudgedRun { file, message: report.to_string(), folder, write_failure })
+    Ok(JudgedRun {
+        file,
+        message: report.to_string(),
+        note: report.bypass_note(),
+        folder,
+        write_failure,
+    })
 }

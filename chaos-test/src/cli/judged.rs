@@ -10,6 +10,8 @@ pub(super) struct JudgedRun {
     pub(super) file: ReportFile,
     /// The report as a test would print it.
     pub(super) message: String,
+    /// What must be said even of a pass.
+    pub(super) note: Option<String>,
     pub(super) folder: PathBuf,
     /// Why the folder is incomplete.
     pub(super) write_failure: Option<String>,

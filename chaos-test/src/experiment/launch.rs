@@ -3,7 +3,7 @@
 use super::Experiment;
 use crate::plan::Error;
 use crate::report::Report;
-use crate::run::{Context, Dependencies, Dependency, Setup, Workload, environment};
+use crate::run::{Context, Dependencies, Dependency, Setup, Workload, announce, environment};
 use crate::search::Search;
 
 impl Experiment {
@@ -51,13 +51,13 @@ impl Experiment {
     #[track_caller]
     pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
         if self.explore.is_none() {
-            return self.into_setup()?.run_and_save(workload);
+            return self.into_setup()?.run_and_save(workload).inspect(announce);
         }
         let search = self.into_search()?;
         let mut report = search.run(workload, &|_, _, _| {})?;
         search.setup.context.save(&mut report)?;
         search.save(&mut report);
-        Search::announce(&report);
+        announce(&report);
         Ok(report)
     }
 }

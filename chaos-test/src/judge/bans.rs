@@ -23,6 +23,12 @@ pub(super) fn doubt(
     log.each_attempt().find_map(|(id, attempt)| match attempt.watched_by(check) {
         Match::Yes => None,
         Match::Unknown => Some(unreadable_body()),
+        Match::No if attempt.was_unreadable() => {
+            let what = format!("the proxy could not read #{}, which a server might", id.number());
+            let help = "the timeline says what is wrong with that request: send it as valid HTTP";
+            let is_covered = target.covers_dependency(attempt.request.dependency_name(plan));
+            is_covered.then(|| missing(what, help))
+        }
         Match::No => near_miss(plan, log, id, target),
     })
 }

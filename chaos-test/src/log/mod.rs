@@ -16,6 +16,7 @@ pub(crate) mod tests;
 pub(crate) mod varying;
 mod workload;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -72,6 +73,8 @@ pub(crate) struct Log {
     pub(crate) secrets: Vec<String>,
     /// A command's arguments and `env` values, kept only to blank them out of its output.
     pub(crate) command_secrets: Vec<String>,
+    /// The dependencies whose upstream a reply has named, in a link that leads past the proxy.
+    pub(crate) named_upstreams: BTreeSet<usize>,
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
     /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.

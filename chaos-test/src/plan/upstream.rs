@@ -19,6 +19,8 @@ pub(crate) struct Upstream {
     pub(crate) base_path: String,
     /// `user:password` from the URL, percent-decoded.
     pub(crate) credentials: Option<Vec<u8>>,
+    /// It is sent the client's `Host`, and not its own.
+    pub(crate) keeps_host: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +33,14 @@ pub(crate) enum Scheme {
 impl Upstream {
     pub(crate) fn plain_http(address: SocketAddr) -> Self {
         let (host, port) = (address.ip().to_string(), address.port());
-        Self { scheme: Scheme::Http, host, port, base_path: String::new(), credentials: None }
+        Self {
+            scheme: Scheme::Http,
+            host,
+            port,
+            base_path: String::new(),
+            credentials: None,
+            keeps_host: false,
+        }
     }
 
     /// Errors never echo the text, which may hold a password.
@@ -60,21 +69,29 @@ impl Upstream {
         });
         let only_an_address = base_path.is_empty() && credentials.is_none();
         require(scheme != Scheme::Tcp || only_an_address, "upstream", "write tcp://host:port")?;
-        Ok(Self { scheme, host, port, base_path, credentials })
+        Ok(Self { scheme, host, port, base_path, credentials, keeps_host: false })
     }
 
     /// `host:port` as a `Host` header has it, without a port that the scheme implies.
     pub(crate) fn authority(&self) -> String {
         let host =
             if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };
-        match (self.scheme, self.port) {
-            (Scheme::Http, 80) | (Scheme::Https, 443) => host,
-            (_, port) => format!("{host}:{port}"),
+        match self.scheme.default_port() == Some(self.port) {
+            true => host,
+            false => format!("{host}:{}", self.port),
         }
     }
 }
 
 impl Scheme {
+    pub(crate) fn default_port(self) -> Option<u16> {
+        match self {
+            Self::Http => Some(80),
+            Self::Https => Some(443),
+            Self::Tcp => None,
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Http => "http",

@@ -73,6 +73,12 @@ impl ClientSocket {
         Probe(Arc::downgrade(&self.0))
     }
 
+    /// The client's port and ours. None once the client has reset the connection.
+    pub(super) fn ports(&self) -> Option<(u16, u16)> {
+        let stream = &lock(&self.0.socket).stream;
+        Some((stream.peer_addr().ok()?.port(), stream.local_addr().ok()?.port()))
+    }
+
     fn write<T>(&self, write: impl FnOnce(Pin<&mut TcpStream>) -> Poll<T>) -> Poll<T> {
         let mut socket = lock(&self.0.socket);
         let written = write(Pin::new(&mut socket.stream));

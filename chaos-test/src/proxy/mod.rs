@@ -15,6 +15,7 @@ mod connections;
 mod context;
 mod counters;
 pub(crate) mod descriptors;
+mod entrance;
 mod executor;
 mod http;
 mod lag;

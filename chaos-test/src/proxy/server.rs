@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::connections::OpenConnections;
 use super::context::ProxyContext;
+use super::entrance::{Entrance, Entrances};
 use super::listener::{ANY_PORT, PausableListener};
 use super::peers::Peers;
 use super::tasks::spawn;
@@ -15,13 +16,19 @@ use crate::plan::{Rule, Transport};
 pub(crate) struct Proxy {
     pub(crate) recorder: Arc<Recorder>,
     connections: Arc<OpenConnections>,
+    entrances: Entrances,
     running_calls: Peers,
 }
 
 impl Proxy {
     pub(crate) fn new(recorder: Arc<Recorder>) -> Self {
         let connections = OpenConnections::new(Arc::clone(&recorder));
-        Self { recorder, connections, running_calls: Peers::default() }
+        Self {
+            recorder,
+            connections,
+            entrances: Entrances::default(),
+            running_calls: Peers::default(),
+        }
     }
 
     /// Listens on a kept or a free loopback port, and serves it while the current runtime lives.
@@ -38,7 +45,11 @@ impl Proxy {
             super::lag::watch(&recorder);
         }
         let connections = Arc::clone(&self.connections);
-        let context = Arc::new(ProxyContext { recorder, connections, route: Arc::new(route) });
+        if let Some(upstream) = route.address().filter(|_| transport == Transport::Http).cloned() {
+            self.entrances.add(Entrance { dependency: route.dependency, proxy: address, upstream });
+        }
+        let (entrances, route) = (self.entrances.clone(), Arc::new(route));
+        let context = Arc::new(ProxyContext { recorder, connections, entrances, route });
         spawn(&self.recorder, async move {
             loop {
                 let socket = listener.accept(&context.recorder).await;

@@ -123,6 +123,9 @@ fn identical_calls(report: &Report) -> Option<&'static str> {
 pub(super) fn notes(report: &Report) -> Vec<String> {
     let mut notes = virtual_clock_hints(report);
     notes.extend(wording::varying_note(&report.plan).filter(|_| report.exploration().is_none()));
+    // An exploration says it once, for all its runs.
+    let is_alone = !report.plan.expect.explored;
+    notes.extend(wording::bypass_note(&report.plan, &report.log).filter(|_| is_alone));
     notes.extend(identical_calls(report).map(str::to_owned));
     let is_tcp = |id| report.log.attempt(id).request.dialect == Dialect::Tcp;
     let reconnected =

@@ -27,13 +27,21 @@ pub struct Dependency {
     pub(crate) mocks: Option<Vec<MockSource>>,
     pub(crate) upstream: Option<String>,
     pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) keep_host: bool,
     pub(crate) managed: Option<ManagedProcess>,
 }
 
 impl Dependency {
     /// The name by which [`Chaos::url_of`](crate::Chaos::url_of) and targets know it.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), mocks: None, upstream: None, ca_file: None, managed: None }
+        Self {
+            name: name.into(),
+            mocks: None,
+            upstream: None,
+            ca_file: None,
+            keep_host: false,
+            managed: None,
+        }
     }
 
     /// Mounts mocks on its wiremock server. A request that none matches gets 404.
@@ -62,6 +70,20 @@ impl Dependency {
         self
     }
 
+    /// Sends the upstream the client's `Host`, and not its own.
+    ///
+    /// The links that it builds from `Host` then lead through the proxy, and a signature that
+    /// covers `Host` holds. A server that picks its site by `Host` needs this off, as it is by default.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let store = Dependency::new("store").upstream("http://127.0.0.1:9000").keep_host(true);
+    /// ```
+    pub fn keep_host(mut self, keep_host: bool) -> Self {
+        self.keep_host = keep_host;
+        self
+    }
+
     #[cfg(feature = "scenarios")]
     pub(crate) fn managed(mut self, process: ManagedProcess) -> Self {
         self.managed = Some(process);
@@ -78,7 +100,8 @@ impl Dependency {
             Some(_) => Upstream::parse(&url.replace(FREE_PORT, &free_port.to_string())),
             None => Upstream::parse(url),
         };
-        self.upstream.as_deref().map(parse).transpose()
+        let upstream = self.upstream.as_deref().map(parse).transpose()?;
+        Ok(upstream.map(|upstream| Upstream { keeps_host: self.keep_host, ..upstream }))
     }
 
     pub(crate) fn validate(&self) -> Result<PlannedDependency, Error> {
@@ -87,6 +110,9 @@ impl Dependency {
         require(scheme.is_none() || self.mocks.is_none(), "upstream", problem)?;
         let is_https = scheme == Some(Scheme::Https);
         require(self.ca_file.is_none() || is_https, "ca_file", "it is for an https:// upstream")?;
+        let has_a_host = is_https || scheme == Some(Scheme::Http);
+        let problem = "it is for an http:// or https:// upstream";
+        require(!self.keep_host || has_a_host, "keep_host", problem)?;
         self.mocks.iter().flatten().try_for_each(MockSource::validate)?;
         let transport = if scheme == Some(Scheme::Tcp) { Transport::Tcp } else { Transport::Http };
         Ok(PlannedDependency { name: self.name.clone(), transport })
@@ -103,6 +129,7 @@ impl Dependency {
             mocks,
             upstream: self.upstream.clone(),
             ca_file: self.ca_file.clone(),
+            keep_host: self.keep_host,
             managed: self.managed.clone(),
         })
     }

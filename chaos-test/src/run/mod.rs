@@ -1,6 +1,7 @@
 //! Runs an experiment. A [`Setup`] or a [`Session`] gives each run to a `Runner`, which starts
 //! the dependencies and proxies, watches the workload's deadline and tears everything down.
 
+mod announce;
 pub(crate) mod artifacts;
 mod chaos;
 mod collector;
@@ -16,6 +17,7 @@ mod setup;
 mod setup_error;
 mod watcher;
 
+pub(crate) use announce::announce;
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;
 #[cfg(feature = "scenarios")]

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::runner::Runner;
 use super::watcher::NoWatcher;
-use super::{Chaos, Context, Setup};
+use super::{Chaos, Context, Setup, announce};
 use crate::log::WorkloadEnd;
 use crate::plan::error::require;
 use crate::plan::{Clock, Error};
@@ -77,6 +77,7 @@ impl Session {
         let (heading, plan) = (runner.heading.clone(), Arc::clone(&runner.recorder.plan));
         let mut report = Report::new(heading, plan, runner.finish()?, &[]);
         self.context.save(&mut report)?;
+        announce(&report);
         Ok(report)
     }
 }

@@ -9,6 +9,7 @@ mod folders;
 mod https;
 mod in_process;
 mod inspect;
+mod links;
 mod near_misses;
 mod outputs;
 mod paths;

@@ -33,7 +33,7 @@ fn a_crowd_loses_no_request_and_each_scheduled_fault_fires_once() {
 }
 
 #[test]
-fn what_is_no_request_is_refused_and_counts_for_nothing() {
+fn what_is_no_request_is_refused_and_logged_and_uses_up_no_fault() {
     let session = Experiment::new()
         .fault(Fault::http_error(503))
         .expect(Expect::carries_on())
@@ -60,7 +60,9 @@ fn what_is_no_request_is_refused_and_counts_for_nothing() {
     assert_eq!(connect().get("/").reply().status(), 503);
     let report = session.finish(());
     report.assert();
-    assert_eq!(report.calls().len(), 1);
+    let calls = report.calls();
+    let statuses = calls.iter().flat_map(|call| call.attempts()).map(|attempt| attempt.status());
+    assert_eq!(Vec::from_iter(statuses.flatten()), [400, 431, 431, 503]);
 }
 
 #[test]

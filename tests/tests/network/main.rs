@@ -2,5 +2,8 @@
 
 mod http1;
 mod http2;
+mod large_uploads;
+mod links;
+mod odd_requests;
 mod support;
 mod tcp;

@@ -126,6 +126,7 @@ dependency:
   type: http
   base_url: https://localhost:8443
   ca_file: body.json
+  keep_host: true
   start: { command: [serve], readiness: { path: /health, timeout_seconds: 1 } }
 ---
 workload: lookup

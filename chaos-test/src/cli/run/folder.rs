@@ -54,7 +54,13 @@ impl RunFolder {
         self.check(REPORT, write_atomically(&self.path.join(REPORT), file.to_text().as_bytes()));
         report.heading.folder = Some(Ok(self.path.clone()));
         let (folder, write_failure) = (self.path.clone(), self.failure.get().cloned());
-        JudgedRun { file, message: report.to_string(), folder, write_failure }
+        JudgedRun {
+            file,
+            message: report.to_string(),
+            note: report.bypass_note(),
+            folder,
+            write_failure,
+        }
     }
 
     fn check<T>(&self, name: &str, result: io::Result<T>) -> Option<T> {

@@ -63,7 +63,7 @@ impl TestRun<'_> {
         channel.styled(style, word, format_args!(" {}{detail}", printable(&self.test.name)));
     }
 
-    /// Why it did not pass, if it did not.
+    /// Why it did not pass, or what limits its pass.
     pub(super) fn print_problem(&self, channel: Channel) {
         match &self.outcome {
             TestOutcome::Judged(judged) => {
@@ -71,6 +71,9 @@ impl TestRun<'_> {
                     let (verdict, rest) =
                         judged.message.split_once(' ').unwrap_or(("", &judged.message));
                     channel.styled(BAD, format_args!("\n{verdict} "), rest);
+                } else if let Some(note) = &judged.note {
+                    let name = printable(&self.test.name);
+                    channel.styled(NOTABLE, "\nnote: ", format_args!("{name}: {note}"));
                 }
                 if let Some(failure) = &judged.write_failure {
                     complain(failure);
@@ -111,6 +114,7 @@ impl TestRun<'_> {
                     notes += &format!("\n{}", found.coverage.summary());
                     notes.extend(found.known.iter().map(|known| format!("\nknown: {known}")));
                 }
+                notes.extend(judged.note.iter().map(|note| format!("\nnote: {note}")));
                 let message = judged.write_failure.as_ref().unwrap_or(&judged.message).clone();
                 let problem = CaseFailure { code: reason_code.to_string(), message };
                 match self.outcome.status() {

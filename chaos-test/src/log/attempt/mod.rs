@@ -136,6 +136,8 @@ pub(crate) enum FailureKind {
     UpstreamError,
     /// The upstream could not be reached or broke off. The text says how, and holds no secret.
     UpstreamBroke(String),
+    /// The proxy refused it, as no valid request. The text says why, and holds no secret.
+    Unreadable(String),
 }
 
 impl Failure {
@@ -204,6 +206,10 @@ impl AttemptRecord {
     /// The upstream answered with an error of its own.
     pub(crate) fn is_upstream_error(&self) -> bool {
         self.failure().is_some_and(|failure| failure.kind == FailureKind::UpstreamError)
+    }
+
+    pub(crate) fn was_unreadable(&self) -> bool {
+        self.failure().is_some_and(|failure| matches!(failure.kind, FailureKind::Unreadable(_)))
     }
 
     pub(crate) fn failed_by_fault(&self) -> bool {

@@ -50,6 +50,12 @@ pub(super) fn strip_all_but_an_upgrade(headers: &mut HeaderMap) {
     headers.insert(UPGRADE, protocol);
 }
 
+/// The name by which the client has addressed the proxy.
+pub(in crate::proxy) fn client_host<B>(request: &Request<B>) -> Option<HeaderValue> {
+    let in_uri = || request.uri().authority()?.as_str().try_into().ok();
+    request.headers().get(HOST).cloned().or_else(in_uri)
+}
+
 /// Puts the upstream's name where the protocol that it speaks has it.
 ///
 /// Any other host is lost here, so that the proxy reaches nothing but its upstream.

@@ -2,6 +2,7 @@
 
 mod headers;
 mod network;
+mod raw_target;
 #[cfg(all(test, feature = "tls"))]
 mod tests;
 
@@ -13,9 +14,10 @@ use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 
-pub(super) use headers::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
+pub(super) use headers::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS, client_host};
 use network::Server;
 pub(super) use network::UpstreamPool;
+pub(super) use raw_target::RawTarget;
 
 use super::Recorder;
 use super::peers::Peers;
@@ -94,9 +96,14 @@ impl Route {
         &self,
         recorder: &Arc<Recorder>,
         pool: &UpstreamPool,
-        request: Box<Request<RequestBody>>,
+        mut request: Box<Request<RequestBody>>,
         on_sent: impl Fn(),
     ) -> Result<(Response<BackendBody>, Origin), NoResponse> {
+        let is_ours = !matches!(self.backend, Backend::Upstream(_));
+        if is_ours {
+            // wiremock is hyper too, and takes a target only escaped.
+            request.extensions_mut().remove::<RawTarget>();
+        }
         let mut response = match &self.backend {
             Backend::Upstream(server) | Backend::MockServer(server) => {
                 server.send(recorder, pool, request, on_sent).await?
@@ -108,7 +115,6 @@ impl Route {
                 Box::pin(call_in_process(&**responder, *request, on_sent)).await?
             }
         };
-        let is_ours = !matches!(self.backend, Backend::Upstream(_));
         let origin = match is_ours.then(|| take_mock_mark(response.headers_mut())).flatten() {
             Some(MockMark::DefaultAnswer) => Origin::DefaultAnswer,
             Some(MockMark::Unmatched) => Origin::Unmatched,

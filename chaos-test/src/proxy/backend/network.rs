@@ -18,6 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::headers::{self, HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
+use super::raw_target::{NextLine, Respelt};
 use super::{BackendBody, NoResponse, RequestBody};
 use crate::plan::Upstream;
 use crate::proxy::clock::ClockGuard;
@@ -41,7 +42,7 @@ pub(super) struct Server {
 /// They speak what the client speaks, except to a TLS upstream that declines HTTP/2.
 #[derive(Default)]
 pub(in crate::proxy) struct UpstreamPool {
-    http1: Mutex<Vec<(u64, http1::SendRequest<RequestBody>)>>,
+    http1: Mutex<Vec<(u64, Http1Sender)>>,
     http2: tokio::sync::Mutex<HashMap<u64, http2::SendRequest<RequestBody>>>,
     is_used: AtomicBool,
 }
@@ -53,8 +54,13 @@ impl UpstreamPool {
     }
 }
 
+struct Http1Sender {
+    requests: http1::SendRequest<RequestBody>,
+    next_line: NextLine,
+}
+
 enum Sender {
-    Http1(http1::SendRequest<RequestBody>),
+    Http1(Http1Sender),
     Http2(http2::SendRequest<RequestBody>),
 }
 
@@ -73,6 +79,8 @@ impl Server {
         on_sent: impl Fn(),
     ) -> Result<Response<BackendBody>, NoResponse> {
         headers::strip_all_but_an_upgrade(request.headers_mut());
+        let kept = self.upstream.keeps_host.then(|| headers::client_host(&request)).flatten();
+        let host = kept.as_ref().or(self.host.as_ref());
         headers::rebase(&mut request, &self.upstream);
         let wants_http2 = request.version() == Version::HTTP_2;
         let mut response = loop {
@@ -83,12 +91,13 @@ impl Server {
                 }
             };
             let is_http2 = matches!(sender, Sender::Http2(_));
-            headers::address(&mut request, &self.upstream, self.host.as_ref(), is_http2);
+            headers::address(&mut request, &self.upstream, host, is_http2);
             on_sent();
             let sent = match sender {
                 Sender::Http2(mut sender) => sender.try_send_request(*request).await,
                 Sender::Http1(mut sender) => {
-                    let sent = sender.try_send_request(*request).await;
+                    sender.next_line.prepare(&request, &self.upstream.base_path);
+                    let sent = sender.requests.try_send_request(*request).await;
                     lock(&pool.http1).extend(sent.is_ok().then_some((self.id, sender)));
                     sent
                 }
@@ -113,10 +122,11 @@ impl Server {
         Ok(response.map(|incoming| UpstreamBody { incoming, clock, hold: None }.boxed_unsync()))
     }
 
-    fn idle(&self, pool: &UpstreamPool) -> Option<http1::SendRequest<RequestBody>> {
+    fn idle(&self, pool: &UpstreamPool) -> Option<Http1Sender> {
         let mut senders = lock(&pool.http1);
-        senders.retain(|(_, sender)| !sender.is_closed());
-        let index = senders.iter().position(|(id, sender)| *id == self.id && sender.is_ready())?;
+        senders.retain(|(_, sender)| !sender.requests.is_closed());
+        let index =
+            senders.iter().position(|(id, sender)| *id == self.id && sender.requests.is_ready())?;
         Some(senders.swap_remove(index).1)
     }
 
@@ -169,21 +179,23 @@ async fn handshake(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     is_http2: bool,
 ) -> io::Result<Sender> {
-    let stream = TokioIo::new(stream);
     if is_http2 {
         let mut builder = http2::Builder::new(Spawner(Arc::clone(recorder)));
         builder
             .max_header_list_size(LARGEST_HTTP2_HEAD)
             .initial_connection_window_size(HTTP2_CONNECTION_WINDOW);
-        let (sender, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
+        let (sender, connection) =
+            builder.handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
         spawn(recorder, async move { _ = connection.await });
         return Ok(Sender::Http2(sender));
     }
     let mut builder = http1::Builder::new();
     builder.preserve_header_case(true).max_headers(MOST_HEADERS);
-    let (sender, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
+    let next_line = NextLine::default();
+    let stream = TokioIo::new(Respelt { stream, next_line: next_line.clone() });
+    let (requests, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
     spawn(recorder, async move { _ = connection.with_upgrades().await });
-    Ok(Sender::Http1(sender))
+    Ok(Sender::Http1(Http1Sender { requests, next_line }))
 }
 
 pub(super) fn unreachable(cause: io::Error) -> NoResponse {

@@ -36,8 +36,15 @@ pub(super) trait Exchange {
     /// would look like retries of it.
     async fn let_siblings_arrive(&self, attempt: &AttemptGuard);
 
+    /// Reads on in a request that is kept waiting, or a hang-up would go unseen behind its rest.
+    async fn take_in(&mut self) -> Result<(), BrokeOff> {
+        Ok(())
+    }
+
     /// Takes in the rest of a request that is not forwarded.
-    async fn discard(&mut self) {}
+    async fn discard(&mut self) -> Result<(), BrokeOff> {
+        Ok(())
+    }
 
     /// The response of a fault that answers in the back end's place, and the wait that it asks for.
     fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>);
@@ -46,6 +53,9 @@ pub(super) trait Exchange {
     /// `on_sent` is to be called once the request may take effect.
     async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded;
 }
+
+/// The client has left in the middle of its request.
+pub(super) struct BrokeOff;
 
 pub(super) enum Forwarded {
     Response(Response<BackendBody>, Origin),
@@ -92,12 +102,16 @@ pub(super) async fn execute(
     exchange: &mut impl Exchange,
 ) -> Outcome {
     if !(decision.pauses.is_empty() && decision.delayed_by.is_empty()) {
-        Box::pin(delay(&mut attempt, &decision)).await;
+        tokio::select! {
+            biased;
+            () = Box::pin(delay(&mut attempt, &decision)) => {}
+            Err(BrokeOff) = Box::pin(exchange.take_in()) => return Outcome::Abort(Abort::Request),
+        }
     }
     match decision.chosen {
         Some(chosen) => Box::pin(inject(attempt, chosen, exchange)).await,
         None if decision.session_is_gone => {
-            Box::pin(exchange.discard()).await;
+            _ = Box::pin(exchange.discard()).await;
             let gone = Fault::mcp_session_expired();
             answer(attempt, exchange, &gone, |_| Some(Failure::upstream_error(None)))
         }
@@ -145,12 +159,17 @@ async fn inject(
         Action::Close { .. } | Action::Hang => Some(Abort::Request),
         Action::RefuseStream => Some(Abort::Refuse),
     };
-    exchange.discard().await;
+    let discarded = exchange.discard().await;
     attempt.fire(by);
-    match chosen.action {
-        Action::Hang => attempt.hold(by, None).await,
-        Action::Close { after } if !after.is_zero() => attempt.hold(by, Some(after)).await,
-        _ => attempt.claim(by),
+    let hold = match chosen.action {
+        Action::Hang => Some(attempt.hold(by, None)),
+        Action::Close { after } if !after.is_zero() => Some(attempt.hold(by, Some(after))),
+        _ => None,
+    };
+    match (hold, discarded) {
+        (Some(_), Err(BrokeOff)) => return Outcome::Abort(Abort::Request),
+        (Some(hold), Ok(())) => hold.await,
+        (None, _) => attempt.claim(by),
     }
     exchange.let_siblings_arrive(&attempt).await;
     let Some(abort) = abort else {

@@ -1,10 +1,12 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::request_line::{LineScanner, RequestLine};
 use super::state::SharedState;
 use super::tunnel::Tunnel;
 use crate::proxy::backend::UpstreamPool;
 use crate::proxy::context::ProxyContext;
+use crate::proxy::lock::lock;
 use crate::proxy::peers::Peer;
 
 /// What the requests on one client's connection share.
@@ -14,6 +16,8 @@ pub(super) struct Connection {
     pub(super) pool: UpstreamPool,
     /// What the connection becomes after an upgrade.
     pub(super) tunnel: Mutex<Option<Tunnel>>,
+    /// It finds nothing on HTTP/2.
+    pub(super) scanner: Arc<Mutex<LineScanner>>,
     accepted: u64,
     used: AtomicBool,
     _peer: Peer,
@@ -26,10 +30,16 @@ impl Connection {
             state,
             pool: UpstreamPool::default(),
             tunnel: Mutex::default(),
+            scanner: Arc::default(),
             accepted: context.recorder.clock.now().tick,
             used: AtomicBool::new(false),
             _peer: context.route.peers.join(),
         })
+    }
+
+    /// The line of the request that hyper has just handed over or refused.
+    pub(super) fn take_line(&self) -> Option<RequestLine> {
+        lock(&self.scanner).lines.pop_front()
     }
 
     /// The tick at which it was accepted, for the first request to ask.

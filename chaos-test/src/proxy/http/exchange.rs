@@ -12,6 +12,8 @@ use hyper::upgrade::OnUpgrade;
 use percent_encoding::percent_decode_str;
 
 use super::connection::Connection;
+use super::links::Links;
+use super::mentions;
 use super::reading::RequestReading;
 use super::reply::{Reply, RequestGuard};
 use super::tunnel::Tunnel;
@@ -19,7 +21,8 @@ use super::upload::{Admitted, Upload};
 use crate::log::{Arrival, AttemptEvent, Hint, RequestFacts};
 use crate::plan::{Fault, FaultKind};
 use crate::protocol::facts::RequestInfo;
-use crate::proxy::executor::{self, Abort, Exchange, Forwarded, HangUp, Outcome};
+use crate::proxy::backend::{BackendBody, RawTarget, client_host};
+use crate::proxy::executor::{self, Abort, BrokeOff, Exchange, Forwarded, HangUp, Outcome};
 use crate::proxy::lock::lock;
 use crate::proxy::recorder::AttemptGuard;
 use crate::proxy::{Recorder, Route};
@@ -41,6 +44,9 @@ pub(super) fn answer(
     let (mut head, incoming) = request.into_parts();
     let (recorder, route) = (&connection.context.recorder, connection.context.route_of(&head));
     let (http2, upgrade) = (head.version == Version::HTTP_2, head.extensions.remove::<OnUpgrade>());
+    if let Some(line) = connection.take_line().filter(|line| line.is_escaped) {
+        head.extensions.insert(RawTarget(line.target));
+    }
     let (guard, began) = RequestGuard::new(&connection.state, &route.peers, http2);
     let arrival = Arrival { began, connected: connection.first_use(), peers: route.peers.count() };
     note_secrets(recorder, &route, &head);
@@ -55,7 +61,7 @@ pub(super) fn answer(
         let outcome = match admitted {
             // A connection fault has kept it from the upstream, and decides how it ends.
             Some(Admitted { attempt: _attempt, info, .. }) if guard.is_lost() => {
-                upload.discard(&info).await;
+                _ = upload.discard(&info).await;
                 std::future::pending().await
             }
             Some(Admitted { head, attempt, decision, info }) => {
@@ -107,6 +113,27 @@ fn note_secrets(recorder: &Recorder, route: &Route, head: &request::Parts) {
     }
 }
 
+impl HttpExchange<'_> {
+    /// Keeps the client from leaving the proxy by a link, or else notes that it may.
+    fn keep_inside(
+        &self,
+        mut response: Response<BackendBody>,
+        host: Option<HeaderValue>,
+    ) -> Response<BackendBody> {
+        let context = &self.connection.context;
+        let entrances = context.entrances.all();
+        if entrances.is_empty() {
+            return response;
+        }
+        let client_host = host.as_ref().and_then(|host| host.to_str().ok()).unwrap_or_default();
+        let links = Links { entrances: &entrances, dependency: self.route.dependency, client_host };
+        for dependency in links.rewrite(response.headers_mut()) {
+            context.recorder.lock().note_bypass(dependency);
+        }
+        mentions::watch(response, &context.recorder, entrances)
+    }
+}
+
 impl Exchange for HttpExchange<'_> {
     fn info(&self) -> &RequestInfo {
         &self.info
@@ -117,10 +144,14 @@ impl Exchange for HttpExchange<'_> {
         attempt.report(AttemptEvent::Peers(self.route.peers.count()));
     }
 
-    async fn discard(&mut self) {
-        if let Some(request) = self.request.take() {
-            request.into_body().discard(&self.info).await;
-        }
+    async fn take_in(&mut self) -> Result<(), BrokeOff> {
+        let Some(request) = &mut self.request else { return Ok(()) };
+        request.body_mut().gather_rest().await.or(Err(BrokeOff))
+    }
+
+    async fn discard(&mut self) -> Result<(), BrokeOff> {
+        let Some(request) = self.request.take() else { return Ok(()) };
+        request.into_body().discard(&self.info).await.or(Err(BrokeOff))
     }
 
     fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>) {
@@ -145,9 +176,10 @@ impl Exchange for HttpExchange<'_> {
             false => clock.hold(),
         };
         let _stopwatch = clock.is_virtual().then(|| UpstreamStopwatch(recorder, Instant::now()));
+        let host = client_host(&request);
         let request = Box::new(request.map(BodyExt::boxed_unsync));
         match self.route.send(recorder, pool, request, on_sent).await {
-            Ok((response, origin)) => Forwarded::Response(response, origin),
+            Ok((response, origin)) => Forwarded::Response(self.keep_inside(response, host), origin),
             Err(cause) => Forwarded::NoResponse(cause),
         }
     }

@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 
 use tokio::io::AsyncWriteExt;
 
+use super::departure::DepartureWatch;
 use super::socket::Socket;
 use super::state::ConnectionStatus;
 use crate::log::AppliedFaultId;
@@ -18,7 +19,7 @@ use crate::proxy::client::ClientSocket;
 use crate::proxy::clock::{Alarm, RealTimer};
 use crate::proxy::connections::Registration;
 use crate::proxy::executor::HangUp;
-use crate::proxy::link::{self, CloseKind, LinkEnd};
+use crate::proxy::link::{self, CloseKind, LinkEnd, LinkEvent, Side};
 use crate::proxy::recorder::Busy;
 use crate::tolerances::TIME_TO_ASK;
 
@@ -31,6 +32,7 @@ struct Driver<'a> {
     serving: Option<Serving>,
     workload: Option<Pin<&'a mut (dyn Future<Output = ()> + Send)>>,
     alarm: Alarm,
+    departure: DepartureWatch,
     busy: Option<Busy>,
 }
 
@@ -50,6 +52,7 @@ pub(super) async fn run(
         serving,
         workload,
         alarm: Alarm::default(),
+        departure: DepartureWatch::new(client.clone()),
         busy: None,
     };
     let end = poll_fn(|cx| match driver.turn(cx) {
@@ -82,9 +85,14 @@ impl Driver<'_> {
         if self.serving.take_if(|task| task.as_mut().poll(cx).is_ready()).is_some() {
             self.socket.end(cx);
         }
+        let is_backed_up = self.socket.is_backed_up();
         let mut state = self.socket.state.lock();
         if !state.is_faulted() {
             return (end, ConnectionStatus::default());
+        }
+        let is_stalled = is_backed_up && state.has_a_stalled_request();
+        if self.departure.poll(cx, &self.recorder.clock, is_stalled) {
+            state.note(LinkEvent::Closed(Side::Client));
         }
         self.workload.take_if(|task| task.as_mut().poll(cx).is_ready());
         let status = state.status(cx, self.workload.is_none());

@@ -5,11 +5,17 @@
 
 mod connection;
 mod conversation;
+mod departure;
 mod exchange;
 mod faulted_connection;
 mod frames;
+mod lenient;
+mod links;
+mod mentions;
 mod reading;
+mod refusal;
 mod reply;
+mod request_line;
 mod request_state;
 mod socket;
 mod state;
@@ -30,7 +36,10 @@ use super::context::ProxyContext;
 use super::link::FaultyStream;
 use super::lock::lock;
 use super::tasks::Spawner;
+use crate::log::Arrival;
 use connection::Connection;
+use lenient::LenientSocket;
+use refusal::Refusal;
 use socket::Socket;
 use state::SharedState;
 
@@ -39,7 +48,10 @@ pub(super) fn serve(
     context: &Arc<ProxyContext>,
     stream: TcpStream,
 ) -> impl Future<Output = ()> + use<> {
-    let (recorder, state) = (Arc::clone(&context.recorder), SharedState::new(&context.recorder));
+    let (recorder, state) = (
+        Arc::clone(&context.recorder),
+        SharedState::new(&context.recorder, context.route.dependency),
+    );
     let hearer = state.clone();
     let on_read = Box::new(move |bytes: &[u8]| hearer.lock().client_sent(bytes));
     let client = ClientSocket::new(stream, recorder.clock.clone(), on_read);
@@ -53,7 +65,7 @@ pub(super) fn serve(
     faulted_connection::run(recorder, client, socket, registration, serving)
 }
 
-/// A client's malformed request is answered by hyper, and its hang-up logged by the attempt's guard.
+/// A malformed request is answered by hyper and logged here. A hang-up is logged by the attempt's guard.
 async fn run_hyper(connection: Arc<Connection>, mut socket: Socket) {
     let Ok(is_http2) = socket.opens_with_http2().await else { return };
     let service = service_fn(|request| exchange::answer(Arc::clone(&connection), request));
@@ -73,13 +85,24 @@ async fn run_hyper(connection: Arc<Connection>, mut socket: Socket) {
         }
         return;
     }
+    let socket = LenientSocket::new(socket, Arc::clone(&connection.scanner));
     let serving = http1::Builder::new()
         .preserve_header_case(true)
         .auto_date_header(false)
         .max_headers(MOST_HEADERS)
         .serve_connection(TokioIo::new(socket), service)
         .with_upgrades();
-    tokio::select! { biased; _ = Box::pin(serving) => {} () = hung_up.notified() => {} }
+    let error = tokio::select! {
+        biased;
+        served = Box::pin(serving) => served.err(),
+        () = hung_up.notified() => None,
+    };
+    if let Some(refusal) = error.and_then(|it| Refusal::on_http1(&it, connection.take_line())) {
+        let ProxyContext { recorder, route, .. } = &*connection.context;
+        let (began, connected) = (recorder.clock.now(), connection.first_use());
+        let arrival = Arrival { began, connected, peers: route.peers.count() };
+        refusal.log(recorder, route.dependency, arrival);
+    }
     let tunnel = lock(&connection.tunnel).take();
     if let Some(tunnel) = tunnel {
         Box::pin(tunnel.relay(state)).await;

@@ -87,6 +87,11 @@ impl RequestReading {
         self.body.has_ended() || self.body.has_overflowed()
     }
 
+    /// How much has come of a body that is too large to be kept, and has yet to end.
+    pub(super) fn overflow(&self) -> Option<u64> {
+        (self.body.has_overflowed() && !self.ended && !self.is_grpc).then(|| self.body.len())
+    }
+
     pub(super) fn facts(&self, plan: &Plan) -> (RequestFacts, RequestInfo) {
         let compressed = self.head.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
         let sent = self.facts_of(&self.body, compressed, plan);

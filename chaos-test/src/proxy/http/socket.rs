@@ -45,6 +45,10 @@ impl Socket {
         lock(&self.stream).poll(cx, &mut |event| self.state.lock().note(event))
     }
 
+    pub(super) fn is_backed_up(&self) -> bool {
+        lock(&self.stream).is_backed_up()
+    }
+
     pub(super) fn log_only(&self) {
         lock(&self.stream).log_only();
     }

@@ -9,8 +9,9 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::frames::{FrameKind, Protocol};
+use super::refusal::Refusal;
 use super::request_state::RequestState;
-use crate::log::{AppliedFaultId, AttemptEvent, Moment};
+use crate::log::{AppliedFaultId, Arrival, AttemptEvent, Moment};
 use crate::plan::Direction::Upstream;
 use crate::proxy::Recorder;
 use crate::proxy::counters::{ActiveFault, ByteCounters};
@@ -23,6 +24,7 @@ pub(super) struct SharedState(Arc<Mutex<ConnectionState>>);
 
 pub(super) struct ConnectionState {
     pub(super) recorder: Arc<Recorder>,
+    dependency: usize,
     /// Tells hyper's task to let go of the connection.
     pub(super) hung_up: Arc<Notify>,
     protocol: Protocol,
@@ -67,9 +69,10 @@ pub(super) struct ConnectionStatus {
 }
 
 impl SharedState {
-    pub(super) fn new(recorder: &Arc<Recorder>) -> Self {
+    pub(super) fn new(recorder: &Arc<Recorder>, dependency: usize) -> Self {
         Self(Arc::new(Mutex::new(ConnectionState {
             recorder: Arc::clone(recorder),
+            dependency,
             hung_up: Arc::default(),
             protocol: Protocol::Unknown(0),
             requests: BTreeMap::new(),
@@ -102,6 +105,12 @@ impl ConnectionState {
         let is_new = |waker: &&Waker| !self.uploads.iter().any(|known| known.will_wake(waker));
         self.uploads.extend(waker.filter(is_new).cloned());
         self.bytes.up.withholding().is_some()
+    }
+
+    /// Whether a fault keeps back bytes of a request, and not of a tunnel.
+    pub(super) fn has_a_stalled_request(&self) -> bool {
+        self.bytes.up.withholding().is_some()
+            && !self.requests.values().any(RequestState::is_tunnel)
     }
 
     /// Ends the connection. The other requests on it fail too, by the fault that is named.
@@ -176,6 +185,15 @@ impl ConnectionState {
             outbound.scan(slice, |frame| {
                 if let Some(request) = self.requests.get_mut(&frame.stream.into()) {
                     request.wrote_frame(frame);
+                }
+                // hyper answers a stream that it never handed over only to refuse it.
+                let is_it = |it: &Announced| it.stream == Some(frame.stream) && !it.cancelled;
+                let unseen = self.announced.iter().position(is_it);
+                if let Some(Announced { began, .. }) =
+                    unseen.and_then(|at| self.announced.remove(at))
+                {
+                    let arrival = Arrival { began, ..Arrival::default() };
+                    Refusal::on_http2().log(&self.recorder, self.dependency, arrival);
                 }
             });
         }

@@ -14,8 +14,8 @@ use super::reading::RequestReading;
 use super::reply::RequestGuard;
 use super::state::SharedState;
 use crate::inject::Decision;
-use crate::log::{Arrival, AttemptId};
-use crate::plan::Dialect;
+use crate::log::{Arrival, AttemptId, LoggedRequest};
+use crate::plan::{Dialect, JsonBody, Subject};
 use crate::protocol::facts::RequestInfo;
 use crate::proxy::Recorder;
 use crate::proxy::clock::RealTimer;
@@ -23,6 +23,9 @@ use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 use crate::proxy::tasks::spawn;
 use crate::proxy::transcript::MessageCopy;
 use crate::tolerances::{SIZED_UPLOAD_PAUSE, TIME_TO_ANSWER, UPLOAD_PAUSE};
+
+/// A large body that must be seen whole is gathered up to this size.
+const LARGEST_GATHERED: u64 = 256 * 1024 * 1024;
 
 pub(super) struct Upload {
     incoming: Incoming,
@@ -35,6 +38,8 @@ pub(super) struct Upload {
     recorder: Arc<Recorder>,
     logged: Logged,
     connection: SharedState,
+    /// hyper would send a body that it is told is over with no framing, though it came chunked.
+    is_unopened: bool,
     paused: bool,
     /// The rest may depend on the reply, or on the virtual clock.
     duplex: bool,
@@ -68,6 +73,7 @@ impl Upload {
     ) -> Self {
         let mut upload = Self {
             size: incoming.size_hint(),
+            is_unopened: !incoming.is_end_stream(),
             incoming,
             gathered: VecDeque::new(),
             reading,
@@ -97,6 +103,9 @@ impl Upload {
                 Err(_) => return None,
             }
         }
+        if self.is_sought_by_its_end() && self.gather_rest().await.is_err() && !guard.is_lost() {
+            return None;
+        }
         // The end of a unary gRPC call is a frame of its own.
         self.gather_one_at_hand();
         let Logged::NotYet(arrival) = std::mem::replace(&mut self.logged, Logged::Final) else {
@@ -125,6 +134,28 @@ impl Upload {
         Some(Admitted { head, attempt, decision, info })
     }
 
+    /// Whether a rule may aim at a large body's fingerprint, which is known only at its end.
+    fn is_sought_by_its_end(&self) -> bool {
+        let sought = self.reading.overflow().map(|_| self.recorder.lock().targeted_fingerprints());
+        let Some(sought) = sought.filter(|sought| !sought.is_empty()) else { return false };
+        // A rule may also have the fingerprint of its start, from the event of its arrival.
+        let facts = &self.reading.facts(&self.recorder.plan).0;
+        let start = LoggedRequest { facts, dependency: "", json: JsonBody::Unread };
+        !sought.iter().any(|hex| start.fingerprint_starts_with(hex))
+    }
+
+    /// Reads on in a large body, so that it is dealt with as a small one is. It may be cancelled.
+    pub(super) async fn gather_rest(&mut self) -> Result<(), hyper::Error> {
+        while !self.paused
+            && self.reading.overflow().is_some_and(|size| size < LARGEST_GATHERED)
+            && let Some(frame) = self.next_unless_paused().await
+        {
+            self.gathered.push_back(frame?);
+        }
+        self.duplex |= self.paused;
+        Ok(())
+    }
+
     /// Returns whether there was a frame.
     fn gather_one_at_hand(&mut self) -> bool {
         let frame = self.poll_incoming(&mut Context::from_waker(Waker::noop()));
@@ -135,12 +166,13 @@ impl Upload {
 
     /// Reads the rest of a body that is going nowhere. Its hash identifies the call, a close with
     /// unread bytes would turn into a reset, and a hang-up would go unseen behind them.
-    pub(super) async fn discard(mut self, info: &RequestInfo) {
+    pub(super) async fn discard(mut self, info: &RequestInfo) -> Result<(), hyper::Error> {
         self.gathered.clear();
         let waits_for_a_reply = info.dialect == Dialect::Grpc && info.http2;
         while !(self.paused || waits_for_a_reply)
-            && self.next_unless_paused().await.is_some_and(|frame| frame.is_ok())
+            && self.next_unless_paused().await.transpose()?.is_some()
         {}
+        Ok(())
     }
 
     /// Whether the rest of the body may not come until the reply has, or the clock has moved.
@@ -199,6 +231,7 @@ impl Body for Upload {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        self.is_unopened = false;
         if let Some(frame) = self.gathered.pop_front() {
             return Poll::Ready(Some(Ok(frame)));
         }
@@ -215,7 +248,7 @@ impl Body for Upload {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.gathered.is_empty() && self.reading.has_ended()
+        !self.is_unopened && self.gathered.is_empty() && self.reading.has_ended()
     }
 
     /// Only asked before the first frame.

@@ -112,6 +112,12 @@ impl<C: Endpoint> FaultyStream<C> {
         Poll::Ready(Ok(()))
     }
 
+    /// Whether so much waits that the client is no longer read, which hides its close.
+    pub(in crate::proxy) fn is_backed_up(&self) -> bool {
+        let up = &self.link.up;
+        !(up.has_room() || up.source_has_ended() || up.mode == Mode::LogOnly)
+    }
+
     /// Whether [`write`](Self::write) may be called.
     pub(in crate::proxy) fn has_room(&self) -> bool {
         self.link.down.has_room() && !self.link.down.has_released_bytes()

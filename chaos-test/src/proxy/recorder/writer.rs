@@ -10,8 +10,8 @@ use tracing::debug;
 use super::request::{KeptBodies, NewAttempt, json_body};
 use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway};
 use crate::log::{
-    AppliedFaultId, AttemptEvent, AttemptId, Event, Firing, Layer, Log, LogEntry, Milestone,
-    RequestFacts, Stop, WorkloadEnd,
+    AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
+    Layer, Log, LogEntry, Milestone, Origin, RequestFacts, Stop, WorkloadEnd,
 };
 use crate::plan::{Error, Plan, Reason};
 use crate::proxy::RunClock;
@@ -130,12 +130,42 @@ impl LogWriter {
         new: NewAttempt<'_>,
         cut_by: Option<AppliedFaultId>,
     ) {
+        let waited = self.clock.elapsed().saturating_sub(new.arrival.began.at);
         if let Ok(id) = self.observe(new) {
-            if let Some(fault) = cut_by {
-                self.report(id, AttemptEvent::FaultApplied(fault));
+            if let Some(by) = cut_by {
+                self.report(id, AttemptEvent::FaultApplied(by));
+                // It may have left well before this, so a longer wait proves nothing either way.
+                if self.plan.expect.hang_limit().is_some_and(|limit| waited <= limit) {
+                    self.report(id, AttemptEvent::Held(Hold { by, kind: HoldKind::Delay }));
+                }
             }
             self.report(id, AttemptEvent::Dropped);
         }
+    }
+
+    /// Logs a request that could not be read. No rule counts it, and no target is sure of it.
+    pub(in crate::proxy) fn admit_refused(
+        &mut self,
+        new: NewAttempt<'_>,
+        status: Option<u16>,
+        cause: String,
+    ) {
+        let facts = Box::new(new.facts.clone());
+        let Ok(id) = self.observe(new) else { return };
+        self.report(id, AttemptEvent::RequestRead(facts, Vec::new()));
+        if let Some(status) = status {
+            self.report(
+                id,
+                AttemptEvent::Head { status, origin: Origin::Upstream, body_fault: None },
+            );
+        }
+        let failure = Failure { kind: FailureKind::Unreadable(cause), by: None, hint: None };
+        self.report(id, AttemptEvent::Finished { failure: Some(failure), client_left: false });
+    }
+
+    /// The fingerprints that rules aim at.
+    pub(in crate::proxy) fn targeted_fingerprints(&self) -> Vec<String> {
+        self.log.rules.iter().filter_map(|record| record.rule.target.fingerprint.clone()).collect()
     }
 
     fn observe(&mut self, new: NewAttempt<'_>) -> Result<AttemptId, RunOver> {
@@ -197,6 +227,11 @@ impl LogWriter {
             secrets.truncate(MOST_SECRETS - 1);
             secrets.insert(0, secret.to_owned());
         }
+    }
+
+    /// A reply has named this dependency's upstream, so the client may go there directly.
+    pub(in crate::proxy) fn note_bypass(&mut self, dependency: usize) {
+        self.log.named_upstreams.insert(dependency);
     }
 
     pub(in crate::proxy) fn note_upstream_time(&mut self, real_time: Duration) {

@@ -14,6 +14,7 @@ use rows::{CellRow, Confirmation, Coverage, Grid, KnownRow};
 
 use super::{Finding, Report, printable};
 use crate::plan::{Error, Expect, Reason, Rule, Verdict};
+use crate::report::wording::bypass_note;
 
 /// The page's name in the run's folder.
 pub(crate) const PAGE_FILE: &str = "report.html";
@@ -88,6 +89,8 @@ pub(crate) enum Note {
     SuitsNoCall(String),
     /// Names what was learnt to vary.
     Varying(String),
+    /// Names the upstreams to which a reply leads past the proxy.
+    Bypass(String),
     /// How many runs passed as giving up that `no_crash` would fail.
     Crashes(u64),
     NoHangs,
@@ -223,12 +226,20 @@ impl Report {
         Self { exploration: Some(Box::new(exploration)), ..self }
     }
 
-    /// A line on an exploration that passed without running all its plans, or with `known` entries.
+    /// What limits a pass: plans that were not run, `known` entries, or a link past the proxy.
     pub(crate) fn caveat(&self) -> Option<String> {
-        let found = self.exploration()?;
-        let is_qualified = found.coverage.is_partial() || !found.known.is_empty();
-        (is_qualified && self.expectation_met())
-            .then(|| format!("note: {}", found.summary_for(self)))
+        let is_qualified = |it: &&Exploration| it.coverage.is_partial() || !it.known.is_empty();
+        let summary = self.exploration().filter(is_qualified).map(|it| it.summary_for(self));
+        let bypass =
+            self.bypass_note().map(|note| format!("{}: {note}", printable(&self.heading.name)));
+        let notes: Vec<_> =
+            summary.into_iter().chain(bypass).map(|it| format!("note: {it}")).collect();
+        (!notes.is_empty() && self.expectation_met()).then(|| notes.join("\n"))
+    }
+
+    pub(crate) fn bypass_note(&self) -> Option<String> {
+        let Some(found) = self.exploration() else { return bypass_note(&self.plan, &self.log) };
+        found.notes.iter().find(|note| matches!(note, Note::Bypass(_))).map(ToString::to_string)
     }
 
     /// For a baseline that did not pass.

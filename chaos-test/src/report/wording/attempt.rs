@@ -96,6 +96,10 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
         }
         (Some(FailureKind::Unanswered), _) => after_status(&format!("unanswered{under}")),
         (Some(FailureKind::UpstreamBroke(cause)), _) => after_status(cause),
+        (Some(FailureKind::Unreadable(cause)), Some(status)) => {
+            format!("{status} from the proxy: {cause}")
+        }
+        (Some(FailureKind::Unreadable(cause)), None) => format!("refused by the proxy: {cause}"),
         (_, Some(status)) if attempt.origin == Origin::DefaultAnswer => {
             format!("{status} (no mock: default answer)")
         }
@@ -128,6 +132,6 @@ pub(crate) fn failure_kind(log: &Log, attempt: &AttemptRecord) -> Option<String>
         FailureKind::ClientDisconnected => "client_disconnected".to_owned(),
         FailureKind::Unanswered => "unanswered".to_owned(),
         FailureKind::UpstreamError => "upstream_http_error".to_owned(),
-        FailureKind::UpstreamBroke(_) => "proxy_error".to_owned(),
+        FailureKind::UpstreamBroke(_) | FailureKind::Unreadable(_) => "proxy_error".to_owned(),
     })
 }

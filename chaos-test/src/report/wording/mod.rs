@@ -10,7 +10,7 @@ pub(super) use clock::virtual_clock_hints;
 use super::{Finding, Report};
 pub(crate) use crate::judge::request_label;
 use crate::judge::{self, Progress, Violation, printable};
-use crate::log::WorkloadEnd;
+use crate::log::{Log, WorkloadEnd};
 use crate::plan::label::listed;
 use crate::plan::{Plan, ScheduleKind};
 
@@ -56,6 +56,22 @@ pub(crate) fn varying_note(plan: &Plan) -> Option<String> {
     let names = plan.same_call.varying.names().join(", ");
     (!names.is_empty())
         .then(|| printable(&format!("these vary with no fault, and were left out: {names}")))
+}
+
+/// That the client may have made calls which nothing saw, if a reply gave it the means.
+pub(crate) fn bypass_note(plan: &Plan, log: &Log) -> Option<String> {
+    let upstream = |index: &usize| match &*plan.dependencies[*index].name {
+        "" => "the upstream".to_owned(),
+        name => format!("the upstream of `{name}`"),
+    };
+    (!log.named_upstreams.is_empty()).then(|| {
+        printable(&format!(
+            "a reply names {} by its own address, so a client that follows that link leaves the \
+             proxy, and no fault or check sees it; if the link is built from Host, set \
+             keep_host on the dependency",
+            listed(log.named_upstreams.iter().map(upstream))
+        ))
+    })
 }
 
 /// `fired`, `fired on 2, 4`, `not fired`.

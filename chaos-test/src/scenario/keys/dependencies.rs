@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::target::REQUEST;
 use super::{COMMAND, CWD, ENV, SECRET_PAIRS, TYPE};
 use crate::scenario::shape::Shape::{
-    self, Duration, Either, Integer, Items, Json, List, Map, Name, Named, Number, Object, Secret,
-    Text, Typed,
+    self, Duration, Either, Flag, Integer, Items, Json, List, Map, Name, Named, Number, Object,
+    Secret, Text, Typed,
 };
 use crate::scenario::shape::{Key, Kind, key, kind};
 use crate::{Reply, llm};
@@ -39,6 +39,7 @@ const MOCK: &[Key] =
 const HTTP: &[Key] = &[
     key("base_url", Name, "An `http://` or `https://` URL.").required(),
     key("ca_file", Name, "A PEM file of more certificates to trust."),
+    key("keep_host", Flag, "Sends it the client's `Host`, for links and signatures."),
     key("start", HTTP_START, START).nullable(),
 ];
 

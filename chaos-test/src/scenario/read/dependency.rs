@@ -66,7 +66,8 @@ fn service(
         files.contents(node, "ca_file")?;
         files.path(node, "ca_file")
     })?;
-    let service = Dependency { ca_file, ..blank.upstream(url) };
+    let keep_host = node.optional("keep_host", Node::flag)?.unwrap_or(false);
+    let service = Dependency { ca_file, ..blank.upstream(url).keep_host(keep_host) };
     Ok(if let Some(process) = managed { service.managed(process) } else { service })
 }
 

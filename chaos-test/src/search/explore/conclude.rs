@@ -10,7 +10,7 @@ use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
 use crate::report::exploration::{Exploration, ExploredFailure, Note, Objection, paste};
-use crate::report::wording::varying_note;
+use crate::report::wording::{bypass_note, varying_note};
 
 impl Explorer<'_> {
     /// After an early stop nothing more is run, and what has been found is kept.
@@ -39,6 +39,8 @@ impl Explorer<'_> {
             decisive.get_or_insert(group.trial);
         }
         let mut notes = self.notes();
+        let bypass = bypass_note(self.plan(), &baseline.log).or(tally.bypass.take());
+        notes.extend(bypass.map(Note::Bypass));
         notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
         if stop.is_some() {
             tally.ledger.doubt_all();

@@ -1,6 +1,5 @@
-//! What an exploration prints and leaves behind.
+//! What an exploration leaves behind.
 
-use std::io::Write;
 use std::path::Path;
 use std::{fs, io};
 
@@ -13,15 +12,6 @@ use crate::report::json::Artifacts;
 pub(super) const FAILURES_FOLDER: &str = "failures";
 
 impl Search {
-    /// Prints a pass's summary. A caveat bypasses libtest's capture, which would hide it.
-    pub(crate) fn announce(report: &Report) {
-        if let Some(caveat) = report.caveat() {
-            _ = writeln!(io::stderr(), "{caveat}");
-        } else if let Some(found) = report.exploration().filter(|_| report.expectation_met()) {
-            eprintln!("{}", found.summary_for(report));
-        }
-    }
-
     /// Adds the page, the cells and each failure's scenario to the report's folder, if it has one.
     pub(crate) fn save(&self, report: &mut Report) {
         if let Some(Ok(folder)) = &report.heading.folder

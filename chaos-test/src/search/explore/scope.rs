@@ -25,7 +25,9 @@ impl Explorer<'_> {
         // `Target::any` leaves out wrapped futures.
         let everything = *target == Target::any();
         let wanted = move |(id, attempt): &(AttemptId, &AttemptRecord)| {
-            !is_housekeeping(attempt) && (everything || log.rematch(plan, *id, target) != Match::No)
+            !is_housekeeping(attempt)
+                && !attempt.was_unreadable()
+                && (everything || log.rematch(plan, *id, target) != Match::No)
         };
         log.each_attempt().filter(wanted).map(|(id, _)| id)
     }

@@ -13,6 +13,7 @@ use crate::judge::{MissingEvidence, doubt_about_bans};
 use crate::plan::Reason;
 use crate::report::exploration::cell::CellRun;
 use crate::report::exploration::rows::{Coverage, Mark};
+use crate::report::wording::bypass_note;
 
 #[derive(Default)]
 pub(super) struct Tally {
@@ -31,6 +32,8 @@ pub(super) struct Tally {
     pub(super) undemanded: Vec<usize>,
     /// A `never_calls` must hold in every run, so no other run makes up for a doubt in one.
     pub(super) ban_in_doubt: Option<MissingEvidence>,
+    /// The note on a link that led past the proxy in some run.
+    pub(super) bypass: Option<String>,
     pub(super) ledger: Ledger,
     /// The budget kept a plan from being run, if only one of another shard.
     pub(super) ran_out_of_time: bool,
@@ -121,6 +124,7 @@ impl Tally {
     /// Notes which checks a run has judged, even if it is another shard's.
     pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, steps: &[Step], trial: &Trial) {
         self.has_failed |= trial.cause().is_some();
+        self.bypass = self.bypass.take().max(bypass_note(&trial.plan, &trial.log));
         let doubts = self.ban_in_doubt.take().into_iter();
         let doubts = doubts.chain(doubt_about_bans(&trial.plan, &trial.log));
         self.ban_in_doubt = doubts.min_by(|one, other| one.what.cmp(&other.what));

@@ -181,7 +181,10 @@ fn a_dependency_that_dies_or_never_listens_is_not_ready() {
     assert_eq!(died.to_string(), "it exited with code 4 before it was ready");
     let deaf = managed("sleep 600", None, Duration::from_millis(50));
     let late = readiness(&deaf, false).unwrap_err().to_string();
-    assert!(late.contains(" within 50ms") && !late.contains("pw"), "{late}");
+    assert!(
+        late.contains(" within 50ms") && !late.contains("pw") && !late.contains("/api"),
+        "{late}"
+    );
     assert_eq!(readiness(&managed("sleep 600", None, secs(60)), true), Ok(false));
 }
 

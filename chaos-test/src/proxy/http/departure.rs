@@ -1,0 +1,95 @@
+//! Sees a client hang up while a fault has its upload stalled.
+//!
+//! Its close waits behind the bytes that we do not read, and reading them would undo the fault. The
+//! client is on this machine, though, and Linux lists the state of its socket.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::task::Context;
+use std::time::{Duration, Instant};
+
+use crate::proxy::RunClock;
+use crate::proxy::client::ClientSocket;
+use crate::proxy::clock::Alarm;
+use crate::proxy::lock::lock;
+use crate::tolerances::{DEPARTURE_CHECK, LONGEST_VIRTUAL_STALL};
+
+/// On the virtual clock, each look comes after this part of the stall so far.
+const VIRTUAL_STEPS: u32 = 16;
+/// On the real clock, no more than this part of the time goes into reading the list.
+const READING_SHARE: u32 = 10;
+
+pub(super) struct DepartureWatch {
+    client: ClientSocket,
+    accepted: Instant,
+    /// When the stall began, and when to look next, on the run's clock.
+    stall: Option<(Duration, Duration)>,
+    alarm: Alarm,
+    has_left: bool,
+}
+
+/// The sockets that have been closed at their own end, each by its port and its peer's.
+struct Listing {
+    closed: HashSet<(u16, u16)>,
+    read_at: Instant,
+    good_until: Instant,
+}
+
+impl DepartureWatch {
+    pub(super) fn new(client: ClientSocket) -> Self {
+        let (accepted, alarm) = (Instant::now(), Alarm::default());
+        Self { client, accepted, stall: None, alarm, has_left: false }
+    }
+
+    /// True once, when the client is found to have left. The task is woken for the next look.
+    pub(super) fn poll(
+        &mut self,
+        cx: &mut Context<'_>,
+        clock: &RunClock,
+        is_stalled: bool,
+    ) -> bool {
+        if !is_stalled || self.has_left {
+            self.alarm.set(cx, clock, None);
+            return false;
+        }
+        let (now, is_virtual) = (clock.elapsed(), clock.is_virtual());
+        let (since, mut next) = self.stall.unwrap_or((now, now + DEPARTURE_CHECK));
+        if next <= now {
+            // A listing that is older than the connection may have another with the same ports.
+            let not_before = if is_virtual { Instant::now() } else { self.accepted };
+            self.has_left = self.client.ports().is_none_or(|ports| is_closed(ports, not_before));
+            let step = if is_virtual { (now - since) / VIRTUAL_STEPS } else { Duration::ZERO };
+            next = now + step.max(DEPARTURE_CHECK);
+        }
+        self.stall = Some((since, next));
+        let goes_on = !(self.has_left || is_virtual && now - since > LONGEST_VIRTUAL_STALL);
+        self.alarm.set(cx, clock, goes_on.then_some(next));
+        self.has_left
+    }
+}
+
+/// All connections share one listing, since the kernel takes milliseconds to write it.
+fn is_closed(ports: (u16, u16), not_before: Instant) -> bool {
+    static LATEST: Mutex<Option<Listing>> = Mutex::new(None);
+    let mut latest = lock(&LATEST);
+    latest.take_if(|it| it.read_at < not_before || it.good_until <= Instant::now());
+    latest.get_or_insert_with(Listing::read).closed.contains(&ports)
+}
+
+impl Listing {
+    fn read() -> Self {
+        let read_at = Instant::now();
+        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
+        let closed = tables.iter().flatten().flat_map(|it| it.lines()).filter_map(closed).collect();
+        Self { closed, read_at, good_until: read_at + read_at.elapsed() * READING_SHARE }
+    }
+}
+
+/// The ports of a row, if it is of a socket on 127.0.0.1 in FIN_WAIT1 or FIN_WAIT2.
+fn closed(row: &str) -> Option<(u16, u16)> {
+    let mut fields = row.split_whitespace().skip(1);
+    let (own, peer, state) = (fields.next()?, fields.next()?, fields.next()?);
+    let loopback = if cfg!(target_endian = "little") { "0100007F:" } else { "7F000001:" };
+    let port = |address: &str| u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok();
+    (matches!(state, "04" | "05") && peer.contains(loopback)).then_some((port(own)?, port(peer)?))
+}

@@ -1,0 +1,116 @@
+//! Notices a body that names an upstream. A client that follows such a link leaves the proxy.
+//!
+//! The body is not rewritten, since its length, its checksum or its signature would no longer hold.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http::Response;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame, SizeHint};
+use memchr::memmem;
+
+use crate::protocol::coding::Decoder;
+use crate::proxy::Recorder;
+use crate::proxy::backend::BackendBody;
+use crate::proxy::entrance::Entrance;
+
+/// A longer body is a download, and no page of results.
+const MOST_SEARCHED: usize = 16 * 1024 * 1024;
+/// A slash and the longest `host:port` fit in this.
+const OVERLAP: usize = 264;
+
+struct WatchedBody {
+    body: BackendBody,
+    recorder: Arc<Recorder>,
+    entrances: Arc<[Entrance]>,
+    /// None once the search is over.
+    decoder: Option<Decoder>,
+    searched: usize,
+    /// The end of what has been searched, where an address may have begun.
+    tail: Vec<u8>,
+}
+
+pub(super) fn watch(
+    response: Response<BackendBody>,
+    recorder: &Arc<Recorder>,
+    entrances: Arc<[Entrance]>,
+) -> Response<BackendBody> {
+    let (decoder, recorder) = (Decoder::of(response.headers()), Arc::clone(recorder));
+    response.map(|body| {
+        WatchedBody { body, recorder, entrances, decoder, searched: 0, tail: Vec::new() }
+            .boxed_unsync()
+    })
+}
+
+impl WatchedBody {
+    fn read(&mut self, chunk: &Bytes) {
+        let Some(mut decoder) = self.decoder.take() else { return };
+        decoder.feed(chunk.clone());
+        while self.searched < MOST_SEARCHED {
+            match decoder.next_piece() {
+                Ok(Some(piece)) => self.search(&piece),
+                Ok(None) => return self.decoder = Some(decoder),
+                Err(_) => return,
+            }
+        }
+    }
+
+    fn search(&mut self, piece: &[u8]) {
+        self.searched += piece.len();
+        self.tail.extend(&piece[..piece.len().min(OVERLAP)]);
+        for entrance in self.entrances.iter() {
+            if names(&self.tail, entrance) || names(piece, entrance) {
+                self.recorder.lock().note_bypass(entrance.dependency);
+            }
+        }
+        if piece.len() > OVERLAP {
+            self.tail.extend(&piece[piece.len() - OVERLAP..]);
+        }
+        self.tail.drain(..self.tail.len().saturating_sub(OVERLAP));
+    }
+}
+
+/// One slash must come before the address, since JSON may write `:\/\/`.
+fn names(text: &[u8], entrance: &Entrance) -> bool {
+    let upstream = &entrance.upstream;
+    // A local server has several names, and one port.
+    let sign = match upstream.scheme.default_port() == Some(upstream.port) {
+        true => upstream.host.clone(),
+        false => format!(":{}", upstream.port),
+    };
+    let is_of_it = |byte: &&u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte);
+    memmem::find_iter(text, &sign).any(|at| {
+        let start = at - text[..at].iter().rev().take(OVERLAP).take_while(is_of_it).count();
+        let end = at + text[at..].iter().take(OVERLAP).take_while(is_of_it).count();
+        let authority = String::from_utf8_lossy(&text[start..end]);
+        text[..start].ends_with(b"/")
+            && entrance.is_behind(upstream.scheme, authority.trim_end_matches('.'))
+    })
+}
+
+impl Body for WatchedBody {
+    type Data = Bytes;
+    type Error = String;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, String>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        if let Some(chunk) = frame.iter().flatten().find_map(Frame::data_ref) {
+            self.read(chunk);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
