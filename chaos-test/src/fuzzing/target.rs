@@ -5,7 +5,8 @@ use crate::log::{LoggedRequest, Method, RequestFacts};
 use crate::plan::{Expect, JsonBody, Match, Target};
 use crate::scenario::fuzzing::written_and_read;
 
-/// A valid target prints as itself, survives a scenario file, and matches as a plain glob does.
+/// A valid target prints as itself but for its secrets, survives a scenario file, and matches as a
+/// plain glob does.
 pub fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let (pattern, path) = text.split_once('\n').unwrap_or((text, "/"));
@@ -13,7 +14,8 @@ pub fn check(input: &[u8]) {
     if let Err(error) = target.validate() {
         return assert_printable(&error.to_string());
     }
-    assert_eq!(Target::new(target.to_string()), target);
+    let shown = target.path.as_ref().map(|path| crate::plan::Redaction::default().path(path));
+    assert_eq!(Target::new(target.to_string()), Target { path: shown, ..target.clone() });
 
     let method = target.method.as_deref().unwrap_or("GET").to_ascii_lowercase();
     let method = Method::Http(method.parse().expect("the target is valid"));

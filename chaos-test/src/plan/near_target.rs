@@ -58,18 +58,23 @@ fn path_as_meant(own: &str, path: &str, redact: &Redaction) -> Option<String> {
     alternatives.lines().flat_map(readings).find_map(|pattern| {
         let other_end = pattern.strip_suffix('/').map_or(format!("{pattern}/"), str::to_owned);
         // `/users/*` is a fair way to allow `/users`, so a last `*` keeps its slash.
-        let is_alike = glob(&normal(&pattern), &normal(path));
+        let is_alike = !forbids_a_spelling(&pattern) && glob(&normal(&pattern), &normal(path));
         let written = [pattern, other_end].into_iter().find(|it| glob(it, path));
         let written = written.or_else(|| is_alike.then(|| redact.pattern(path)))?;
         Some(written.replace(['?', '[', ']'], "*"))
     })
 }
 
+/// As `/*/../*` does, where the oddity is the very point.
+fn forbids_a_spelling(pattern: &str) -> bool {
+    [";", "//", "/..", "/./"].iter().any(|oddity| pattern.contains(oddity))
+}
+
 /// The pattern with a `*` for each placeholder. `/a.*` can stand for `/a` and for what is below it.
 fn readings(pattern: &str) -> Vec<String> {
     let segments: Vec<_> = pattern.trim_end_matches('$').split('/').map(wildcarded).collect();
     let pattern = segments.join("/");
-    match pattern.strip_suffix(".*") {
+    match pattern.strip_suffix(".*").filter(|start| !start.ends_with('*')) {
         Some(start) => vec![start.to_owned(), format!("{start}/*"), pattern],
         None => vec![pattern],
     }
@@ -155,6 +160,9 @@ mod tests {
             ("/models/m:run", "GET /models/m:count"),
             ("/files/*.exe", "GET /files/a.txt"),
             ("/report.*", "GET /reports"),
+            ("/files/*.*", "GET /files/a"),
+            ("/*/../*", "GET /a/b"),
+            ("/*;*", "GET /a"),
         ] {
             assert_eq!(meant(target, request), None, "{target} and {request}");
         }

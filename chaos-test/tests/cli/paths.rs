@@ -63,3 +63,16 @@ fn a_target_matches_the_secret_and_does_not_show_it() {
         assert_eq!(all.lines().find(|line| line.contains("hunter2")), None);
     }
 }
+
+#[test]
+fn a_known_entry_does_not_show_what_redact_names() {
+    let sandbox = Sandbox::of(
+        "workload: { command: [sh, call.sh] }\nredact: [/inbox/*]\nexplore:\n  \
+         faults: [{ type: http_error, status_code: 503 }]\n  \
+         known: [{ finding: RECOVERY_NOT_OBSERVED, target: /inbox/hunter2, why: old }]",
+    )
+    .with("call.sh", "bash agent.sh 1 /inbox/hunter2 >/dev/null; true");
+    let ran = sandbox.run(&["explore", "s.yaml"]).exits(0).says("at /inbox/***");
+    let all = filtered(&sandbox.path(".chaos-test")) + &ran.stdout;
+    assert_eq!(all.lines().find(|line| line.contains("hunter2")), None);
+}

@@ -4,4 +4,5 @@ mod dependencies;
 mod project;
 mod schema;
 mod selection;
+mod slips;
 mod trials;

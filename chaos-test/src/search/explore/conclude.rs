@@ -45,7 +45,10 @@ impl Explorer<'_> {
         if stop.is_some() {
             tally.ledger.doubt_all();
         }
-        let known = tally.ledger.rows();
+        let mut known = tally.ledger.rows();
+        for row in &mut known {
+            row.target = self.plan().redact.text(&row.target);
+        }
         let gone = known.iter().filter(|row| row.status == KnownStatus::Gone);
         let mut objections: Vec<_> = gone.map(Objection::Gone).collect();
         let decisive = match (stop, decisive) {
