@@ -3,6 +3,7 @@
 
 mod agent_chaos;
 mod build;
+mod busy_machine;
 mod crowd;
 mod explore;
 mod hyper_alone;
@@ -27,7 +28,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 16] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 17] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -43,6 +44,7 @@ const BENCHMARKS: [(&str, &str, Benchmark); 16] = [
     ("explore", "dev", explore::run),
     ("turns", "dev", turns::run),
     ("virtual_clock", "dev", virtual_clock::run),
+    ("busy_machine", "dev", busy_machine::run),
     ("build", "dev", build::run),
 ];
 
