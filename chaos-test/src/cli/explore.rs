@@ -180,7 +180,7 @@ pub(super) fn explore_into(
     Ok(JudgedRun {
         file,
         message: report.to_string(),
-        note: report.bypass_note(),
+        note: report.qualification(),
         folder,
         write_failure,
     })

@@ -8,8 +8,12 @@ use super::scenarios::shown;
 use crate::saved::Saved;
 use crate::scenario::{self, Cell};
 
-/// How a page or a JUnit file of ours starts.
-const OUTPUT_STARTS: [&str; 2] = ["<!doctype html", "<?xml"];
+/// A page or a JUnit file of ours has one of these at its start.
+const OUTPUT_MARKS: [&str; 2] = ["<html lang=\"en\"><head><meta charset=\"utf-8\">", "<testsuites"];
+
+/// A program may run such a file without naming it, as `python -m` and `sh -c` do.
+const SOURCE_EXTENSIONS: [&str; 12] =
+    ["py", "sh", "js", "mjs", "cjs", "ts", "rs", "go", "rb", "java", "json", "toml"];
 
 /// The files that a command reads.
 #[derive(Default)]
@@ -59,8 +63,13 @@ impl Inputs {
             Some("a scenario")
         } else if self.0.iter().any(|input| input == path) {
             Some("an input")
+        } else if Saved::read(path).is_ok() {
+            Some("a saved report")
         } else {
-            Saved::read(path).is_ok().then_some("a saved report")
+            let is_source =
+                path.extension().is_some_and(|own| SOURCE_EXTENSIONS.iter().any(|it| own == *it));
+            let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+            (is_source && has_content && !is_an_output(path)).then_some("a source or data file")
         }
     }
 }
@@ -79,7 +88,8 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 fn is_an_output(path: &Path) -> bool {
-    let mut start = String::new();
-    _ = File::open(path).and_then(|file| file.take(16).read_to_string(&mut start));
-    OUTPUT_STARTS.iter().any(|own| start.to_ascii_lowercase().starts_with(own))
+    let mut start = Vec::new();
+    _ = File::open(path).and_then(|file| file.take(80).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    start.starts_with('<') && OUTPUT_MARKS.iter().any(|own| start.contains(own))
 }

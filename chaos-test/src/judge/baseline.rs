@@ -28,9 +28,16 @@ impl<'a> Baseline<'a> {
         self.attempts(request).iter().filter(|attempt| attempt.succeeded()).count()
     }
 
-    /// How many callers make the call, on the real clock. Whether their requests overlap is up to
-    /// chance there, but each opens a connection, and they come in a burst.
-    pub(super) fn callers(&self, request: &RequestFacts) -> usize {
+    /// How many callers make the call, on the real clock. How many of their requests overlap is up to
+    /// chance there, but each opens a connection, and they come in a burst. So does a quick loop, and
+    /// only some overlap, here or in the faulted run, shows that it is none.
+    pub(super) fn callers(&self, request: &RequestFacts, have_overlapped: bool) -> usize {
+        let overlap = |pair: &[&AttemptRecord]| {
+            pair[0].ended().is_none_or(|ended| pair[1].arrival.first_sign() < ended.tick)
+        };
+        if !have_overlapped && !self.attempts(request).windows(2).any(overlap) {
+            return 1;
+        }
         let opening = self.attempts(request).iter().filter(|it| it.arrival.connected.is_some());
         let times: Vec<_> = opening.map(|attempt| attempt.began().at).collect();
         let bursts = times.chunk_by(|earlier, later| *later <= *earlier + CALLERS_APART);

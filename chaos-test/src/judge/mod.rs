@@ -139,9 +139,9 @@ impl Judgement {
 fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
     let baseline = baselines.first().map(|log| Baseline::new(log));
     let baseline = baseline.as_ref();
-    let pairing = Pairing::with_callers(log, reading, |attempt| {
+    let pairing = Pairing::with_callers(log, reading, |attempt, have_overlapped| {
         let on_the_real_clock = baseline.filter(|_| plan.clock == Clock::Real);
-        on_the_real_clock.map_or(1, |baseline| baseline.callers(&attempt.request))
+        on_the_real_clock.map_or(1, |baseline| baseline.callers(&attempt.request, have_overlapped))
     });
     let chain_ends = handling::chain_ends(Evidence { plan, log, baseline }, &pairing);
     let recoveries =

@@ -1,5 +1,7 @@
 //! Judges how the workload ended.
 
+use std::time::Duration;
+
 use super::{Case, Excuse, Violation, counted, violation};
 use crate::log::{AttemptRecord, Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
 use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason};
@@ -196,14 +198,25 @@ fn left_failed(case: &Case<'_>) -> String {
     sentence.unwrap_or_default()
 }
 
+fn waits(case: &Case<'_>, chain: &Chain) -> Vec<Duration> {
+    let wait = |(failed, retry)| case.log.attempt(failed).gap_to(case.log.attempt(retry));
+    chain.links().map(wait).collect()
+}
+
+/// Whether the silence since its last attempt is like its earlier waits. A much longer one is a hang.
+fn may_be_waiting(case: &Case<'_>, chain: &Chain) -> bool {
+    let ended = case.log.attempt(chain.last()).ended().zip(case.log.workload.as_ref());
+    let silence = ended.map(|(failed, (deadline, _))| deadline.at.saturating_sub(failed.at));
+    silence
+        .zip(waits(case, chain).into_iter().max())
+        .is_some_and(|(silence, wait)| silence <= wait * 4)
+}
+
 /// A few waits that grow. An outage that outlasts them shows nothing, since the client may yet stop.
 fn is_backing_off(case: &Case<'_>, chain: &Chain) -> bool {
     const MOST_WAITS: usize = 6;
-    let wait = |(failed, retry)| case.log.attempt(failed).gap_to(case.log.attempt(retry));
-    let waits: Vec<_> = chain.links().map(wait).collect();
-    let silence =
-        case.log.attempt(chain.last()).ended().map(|it| case.log.duration.saturating_sub(it.at));
-    matches!(waits[..], [first, .., last] if waits.len() <= MOST_WAITS && last * 2 > first * 3 && silence < Some(last * 4))
+    let waits = waits(case, chain);
+    matches!(waits[..], [first, .., last] if waits.len() <= MOST_WAITS && last * 2 > first * 3)
 }
 
 fn timed_out(case: &Case<'_>) -> Violation {
@@ -214,7 +227,7 @@ fn timed_out(case: &Case<'_>) -> Violation {
     let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
     let now = case.log.workload.as_ref().map(|(moment, _)| moment.at);
     let is_retrying = |chain: &&Chain| {
-        chain.attempts.len() > 1 || case.log.attempt(chain.last()).earliest_retry() > now
+        may_be_waiting(case, chain) || case.log.attempt(chain.last()).earliest_retry() > now
     };
     if let Some(chain) = case.pairing.open_chains().find(is_retrying).filter(|_| held.is_empty()) {
         let message =

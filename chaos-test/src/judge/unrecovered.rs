@@ -57,6 +57,15 @@ fn hidden(case: &Case<'_>, chain: &Chain, request: AttemptId) -> Violation {
 
 fn accepted_as_whole(case: &Case<'_>, chain: &Chain) -> Option<Violation> {
     let last = case.log.attempt(chain.last());
+    // With no further word to that server, the client has dropped it, and so it had noticed.
+    let is_dropped = last.request.content.rpc_method.as_deref() == Some("initialize")
+        && (case.log.attempts[chain.last().number()..].iter()).all(|it| {
+            it.request.dependency != last.request.dependency
+                || it.request.content.rpc_method.is_none()
+        });
+    if is_dropped && !case.plan.expect.demands_a_retry() {
+        return None;
+    }
     case.log.culprit(last).filter(|fault| {
         matches!(fault.kind, FaultKind::Stream(_) | FaultKind::TruncatedBody { .. })
             || (fault.acts_on_connections() && last.status >= Some(200))

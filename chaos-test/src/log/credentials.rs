@@ -13,22 +13,21 @@ const HEADERS: &str = "api-key api-token apikey authorization cf-access-token ci
     dd-api-key dd-application-key deploy-token fastly-key job-token ocp-apim-subscription-key \
     private-token x-access-token x-algolia-api-key x-amz-s3session-token x-amz-security-token \
     x-api-key x-api-token x-apikey x-auth-key x-auth-token x-authorization x-consul-token \
-    x-csrf-token x-figma-token x-firebase-appcheck x-functions-key x-goog-api-key x-honeycomb-team \
+    x-figma-token x-firebase-appcheck x-functions-key x-goog-api-key x-honeycomb-team \
     x-jfrog-art-api x-nomad-token x-postmark-server-token x-rapidapi-key x-session-token \
-    x-shopify-access-token x-subscription-token x-vault-token x-xsrf-token x-zumo-auth xi-api-key";
+    x-shopify-access-token x-subscription-token x-vault-token x-zumo-auth xi-api-key";
 const PARAMETERS: &str = "access-token access_token accesstoken api-key api_key api_token apikey \
     auth_token id_token job_token jwt oauth_token private_token subscription-key \
     x-amz-security-token";
-/// These as often name a record or a page, so they count only with a value as long as a secret.
-const AMBIGUOUS_PARAMETERS: [&str; 3] = ["auth", "key", "token"];
-const SHORTEST_SECRET: usize = 20;
+/// `key` as often names a record, so it counts only if it starts as a key of Google's does.
+const GOOGLE_KEY: &[u8] = b"AIza";
 
 static KNOWN_HEADERS: LazyLock<HashSet<&str>> = LazyLock::new(|| HEADERS.split(' ').collect());
 
 pub(super) fn is_parameter(same_call: &SameCall, name: &[u8], value: &[u8]) -> bool {
     let is_it = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
     PARAMETERS.split(' ').chain(same_call.credentials.iter().map(String::as_str)).any(is_it)
-        || value.len() >= SHORTEST_SECRET && AMBIGUOUS_PARAMETERS.into_iter().any(is_it)
+        || is_it("key") && value.starts_with(GOOGLE_KEY)
 }
 
 /// Stands for all of them together.
@@ -58,6 +57,7 @@ fn signer(value: &[u8]) -> &[u8] {
             between("Credential=", b'/')
         }
         b"OAuth" => between("oauth_token=\"", b'"').or(between("oauth_consumer_key=\"", b'"')),
+        b"AWS" | b"SharedKey" | b"SharedKeyLite" => between(" ", b':'),
         b"Hawk" => between("id=\"", b'"'),
         b"Signature" => between("keyId=\"", b'"'),
         _ => None,

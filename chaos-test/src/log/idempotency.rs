@@ -15,6 +15,9 @@ const OTHER_NAMES: [&str; 6] = [
     "clientrequesttoken",
 ];
 
+/// With one of these in its name, as in `Idempotency-Expiry`, a value is no key.
+const ABOUT_A_KEY: [&str; 7] = ["attempt", "enabled", "expir", "replay", "retry", "time", "ttl"];
+
 /// The test's own name comes first, then a header, and then a field. `form` is a URL-encoded body.
 pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) -> Option<Token> {
     let body = request.json.unwrap_or(&Value::Null);
@@ -30,9 +33,14 @@ pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) 
     // The top level of an MCP call is its tool's arguments.
     let objects = [body, &body["params"]["arguments"]].into_iter().filter_map(Value::as_object);
     let fields = objects.flatten().filter_map(|(name, it)| Some((name.as_str(), it.as_str()?)));
-    let fields = fields.chain(pairs(form)).filter(|(name, _)| is_a_key(name));
+    let fields = fields
+        .chain(pairs(form))
+        .chain(pairs(request.query.as_bytes()))
+        .filter(|(name, _)| is_a_key(name));
     let mut known: Vec<_> = headers.chain(fields).collect();
-    // A key goes before what only tells of one, such as `Idempotency-Expiry`.
+    let tells_of_a_key =
+        |name: &str| ABOUT_A_KEY.iter().any(|it| name.to_ascii_lowercase().contains(it));
+    known.retain(|(name, _)| !tells_of_a_key(name));
     known.sort_by_key(|(name, _)| !name.to_ascii_lowercase().ends_with("key"));
     // The draft standard quotes the key, and most clients do not.
     let mut keys =

@@ -84,13 +84,18 @@ fn wildcarded(segment: &str) -> String {
     let segment = segment.replace("\\.", ".");
     let is_a_name = segment.len() > 1
         && segment.starts_with([':', '$'])
-        && segment[1..].chars().all(|it| it.is_alphanumeric() || it == '_')
+        && segment[1..].chars().all(|it| it.is_alphanumeric() || "_-.".contains(it))
         && !ODATA.contains(&&*segment);
     let is_an_expression = segment.contains('\\')
         || segment.starts_with('(') && segment.contains(['|', '.'])
         || [".*", ".+", "%s", "%d"].contains(&&*segment);
     if is_a_name || is_an_expression {
         return "*".to_owned();
+    }
+    // As in `re_.*`. A name such as `report.*` is a fair pattern.
+    let start = segment.strip_suffix(".*").filter(|it| it.ends_with(['_', '-']));
+    if let Some(start) = start.or(segment.strip_suffix(".+")) {
+        return format!("{start}*");
     }
     match (segment.find(['{', '<']), segment.rfind(['}', '>'])) {
         (Some(start), Some(end)) if start < end => {

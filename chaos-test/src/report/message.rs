@@ -135,3 +135,15 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
     }
     notes
 }
+
+impl Report {
+    /// What the command line says beside a verdict, since it qualifies a pass too.
+    #[cfg(feature = "cli")]
+    pub(crate) fn qualification(&self) -> Option<String> {
+        let doubt = identical_calls(self)
+            .filter(|_| self.expectation_met() && self.exploration().is_none());
+        let notes: Vec<_> =
+            self.bypass_note().into_iter().chain(doubt.map(str::to_owned)).collect();
+        (!notes.is_empty()).then(|| notes.join("; "))
+    }
+}

@@ -91,7 +91,8 @@ impl Programs {
         }
         // A query's values may be secrets.
         let path = managed.readiness_path.as_ref().and_then(|path| path.split('?').next());
-        let readiness_path = path.map(|path| self.recorder.plan.redact.path(path));
+        let below_base = |path| str::strip_prefix(path, &upstream.base_path).unwrap_or(path);
+        let readiness_path = path.map(|path| self.recorder.plan.redact.path(below_base(path)));
         let ready = Milestone::DependencyReady { dependency, base_url, readiness_path };
         self.recorder.lock().milestone(ready);
         Ok(())

@@ -48,3 +48,12 @@ fn an_earlier_output_is_replaced() {
     sandbox.run(&["run", "s.yaml", "--junit", "/dev/null", "--html", "/dev/null"]).exits(0);
     assert!(sandbox.read("out.yaml").starts_with("<?xml"));
 }
+
+#[test]
+fn nor_one_that_only_looks_like_an_output_or_that_a_shell_runs() {
+    let scenario = "workload: { command: [sh, -c, 'sh agent.sh', order.xml] }";
+    let sandbox = Sandbox::of(scenario).with("order.xml", "<?xml version=\"1.0\"?><order/>");
+    for file in ["order.xml", "agent.sh"] {
+        sandbox.run(&["run", "s.yaml", "--junit", file]).exits(2).complains("would overwrite");
+    }
+}

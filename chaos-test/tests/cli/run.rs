@@ -209,3 +209,13 @@ fn an_exploration_notes_a_crash_and_fails_on_it_only_under_no_crash() {
     explore("").exits(0).says("1 run that gave up looks like a crash; add no_crash");
     explore("expect: { no_crash: true }").exits(1).says("WORKLOAD_CRASHED");
 }
+
+#[test]
+fn a_pass_that_another_callers_request_may_have_earned_says_so() {
+    let scenario = shell("for caller in a b c; do bash agent.sh 1; done")
+        + "fault: { type: http_error, status_code: 503 }";
+    let ran = Sandbox::of(scenario).run(&["run", "s.yaml"]).exits(0);
+    assert!(
+        (ran.stdout + &ran.stderr).contains("matches_baseline or a same_call header settles it")
+    );
+}

@@ -52,7 +52,10 @@ fn cost_of_a_run(turns: u64) -> Duration {
         })
         .expect("the plan is valid");
     report.assert();
-    assert!(report.to_string().contains("were left out: part of /id"), "nothing was learnt:\n{report}");
+    assert!(
+        report.to_string().contains("were left out: part of /id"),
+        "nothing was learnt:\n{report}"
+    );
     started.elapsed() / runs.load(Relaxed)
 }
 

@@ -47,7 +47,9 @@ fn a_key_in_a_header_must_stay_the_same_whatever_its_name() {
 
 #[test]
 fn a_key_in_the_body_protects_a_write_unless_it_is_empty() {
-    let shapes: [Shape; 5] = [
+    let shapes: [Shape; 7] = [
+        |url, key| post(format!("{url}/?ClientToken={key}"), json!({})),
+        |url, key| post(url, json!({ "idempotency": key })).header("Idempotency-Enabled", "true"),
         |url, key| post(url, json!({ "idempotency_key": key })),
         |url, key| post(url, json!({ "IdempotencyToken": key })),
         |url, key| post(url, json!({ "clientToken": key })),
@@ -104,7 +106,7 @@ fn renewed_credentials_escape_an_expiry_wherever_they_are_sent() {
 fn a_page_token_or_a_header_of_ones_own_is_no_credential_until_it_is_named() {
     let shapes: [(Shape, &str); 3] = [
         (|url, value| get(format!("{url}/a?page_token={value}")), "page_token"),
-        (|url, value| get(format!("{url}/a?key={value}")), "key"),
+        (|url, value| get(format!("{url}/a?key=reports/2030/summary-{value}.csv")), "key"),
         (|url, value| get(url).header("X-Ticket", value), "X-Ticket"),
     ];
     for (shape, name) in shapes {
@@ -123,6 +125,7 @@ fn a_new_signature_by_the_same_key_is_no_new_credential() {
             "AWS4-HMAC-SHA256 Credential=ONE/20300102/eu/s3/aws4_request, Signature=b",
             "AWS4-HMAC-SHA256 Credential=TWO/20300101/eu/s3/aws4_request, Signature=c",
         ],
+        ["SharedKey one:a", "SharedKey one:b", "SharedKey two:c"],
         [
             r#"OAuth oauth_nonce="1", oauth_token="one""#,
             r#"OAuth oauth_nonce="2", oauth_token="one""#,

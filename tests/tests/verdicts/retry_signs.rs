@@ -39,6 +39,9 @@ fn retryable_decides_then_the_response_and_then_the_status() {
     }
     for permanent in [
         error(400).body(r#"{"__type":"ValidationException"}"#),
+        error(400).body(r#"{"error":"Unknown parameter: RequestTimeout","retry_after":null}"#),
+        with_header(401, "x-ratelimit-remaining", "0"),
+        with_header(503, "x-should-retry", "False"),
         with_header(403, "x-ratelimit-remaining", "10"),
         with_header(500, "x-should-retry", "false"),
         with_header(429, "X-Should-Retry", "false").retry_after(secs(1)),

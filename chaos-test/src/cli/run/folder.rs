@@ -57,7 +57,7 @@ impl RunFolder {
         JudgedRun {
             file,
             message: report.to_string(),
-            note: report.bypass_note(),
+            note: report.qualification(),
             folder,
             write_failure,
         }

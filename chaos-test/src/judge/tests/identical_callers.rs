@@ -87,19 +87,23 @@ fn a_connection_that_merely_stays_open_does_not_share_anothers_attempts() {
 }
 
 #[test]
-fn a_baselines_burst_shows_callers_that_never_overlapped_and_a_poll_shows_none() {
-    let two_calls = |apart| {
+fn a_baselines_burst_shows_callers_only_if_some_of_them_overlap() {
+    let three_calls = |apart, overlap: bool| {
         let mut script = Script::on(Clock::Real);
-        script.send(request("/a").connected(0), 200).wait(apart);
-        script.send(request("/a").connected(0), 200).clone()
+        script.send("/a", 200).wait(apart);
+        for _ in 0..2 {
+            let connected = if overlap { 0 } else { script.now.tick + 1 };
+            script.send(request("/a").connected(connected), 200).wait(apart);
+        }
+        script.finish(returned("")).clone()
     };
     let mut run = Script::on(Clock::Real);
     run.send("/a", throttled(secs(5))).wait(millis(60)).send("/a", 200);
-    run.wait(secs(5)).send("/a", 200);
+    run.wait(secs(5)).send("/a", 200).send("/a", 200);
     let is_blamed = |baseline: Script| {
-        let baseline = baseline.clone().finish(returned("")).clone();
         run.judge_against(Expect::recovers(), &[&baseline]).has(Reason::RetryAfterIgnored)
     };
-    assert!(!is_blamed(two_calls(millis(60))));
-    assert!(is_blamed(two_calls(secs(5))));
+    assert!(!is_blamed(three_calls(millis(60), true)));
+    assert!(is_blamed(three_calls(millis(60), false)));
+    assert!(is_blamed(three_calls(secs(5), true)));
 }

@@ -133,5 +133,9 @@ fn a_deadline_in_a_backoff_is_named_and_proves_nothing_in_an_exploration() {
         alone.reason() == Reason::WorkloadTimedOut && alone.message.contains("its next attempt")
     );
     assert_eq!(judge([4, 11, 15], true).reason(), Reason::FaultScheduleIncomplete);
+    let mut hung = Script::new();
+    hung.send("/a", unavailable()).send("/a", unavailable()).wait(secs(60));
+    let hung = hung.finish(WorkloadEnd::TimedOut).judge(Expect::survives());
+    assert!(!hung.violations[0].message.contains("its next attempt"));
     assert_eq!(judge([9, 9, 9], true).reason(), Reason::WorkloadTimedOut);
 }

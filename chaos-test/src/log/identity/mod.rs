@@ -11,6 +11,7 @@ mod tests;
 pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
+use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{Blank, Sparse};
@@ -58,7 +59,12 @@ const OPERATION_HEADERS: [HeaderName; 5] = [
 ];
 
 fn operation(headers: &HeaderMap) -> Option<&[u8]> {
-    OPERATION_HEADERS.iter().find_map(|name| headers.get(name)).map(HeaderValue::as_bytes)
+    let is_soap = |it: &&[u8]| {
+        it.starts_with(b"application/soap+xml") && it.windows(7).any(|it| it == b"action=")
+    };
+    let named = OPERATION_HEADERS.iter().find_map(|name| headers.get(name));
+    let in_the_type = || headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes).filter(is_soap);
+    named.map(HeaderValue::as_bytes).or_else(in_the_type)
 }
 
 impl Identity {

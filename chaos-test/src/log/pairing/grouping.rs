@@ -69,8 +69,12 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
 /// credentials may as well be another user's, and another version is another object.
 fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
     let (new, old) = (&next.request, &failed.request);
-    let has_new_credentials =
-        matches!(failed.status, Some(400 | 401 | 403 | 498)) && new.credentials != old.credentials;
+    // Gemini refuses a key with a 400.
+    let was_refused = matches!(
+        (failed.status, old.dialect),
+        (Some(401 | 403 | 498), _) | (Some(400), Dialect::Model(_))
+    );
+    let has_new_credentials = was_refused && new.credentials != old.credentials;
     let names_the_version = new.content.range.is_some()
         && new.credentials == old.credentials
         && old.query.0.matches('=').count() < new.query.0.matches('=').count();

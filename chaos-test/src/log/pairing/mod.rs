@@ -62,26 +62,25 @@ pub(crate) struct Pairing {
 
 impl Pairing {
     pub(crate) fn new(log: &Log, reading: Reading) -> Self {
-        Self::with_callers(log, reading, |_| 1)
+        Self::with_callers(log, reading, |_, _| 1)
     }
 
-    /// `usual_callers` says how many callers are known from elsewhere to make an attempt's call.
+    /// `usual_callers` says how many callers are known from elsewhere to make an attempt's call,
+    /// given whether any two of its attempts overlapped here.
     pub(crate) fn with_callers(
         log: &Log,
         reading: Reading,
-        usual_callers: impl Fn(&AttemptRecord) -> usize,
+        usual_callers: impl Fn(&AttemptRecord, bool) -> usize,
     ) -> Self {
         let mut pairing = Self::default();
         let calls = grouping::group(log);
         for call in &calls {
             if call.iter().any(|id| log.attempt(*id).failed_by_fault()) {
                 for part in ranges::split(log, call) {
-                    let usual = if part.len() == call.len() {
-                        usual_callers(log.attempt(part[0]))
-                    } else {
-                        1
-                    };
-                    pairing.pair(log, &part, known_callers(log, &part).max(usual), reading);
+                    let seen = known_callers(log, &part);
+                    let usual = (part.len() == call.len())
+                        .then(|| usual_callers(log.attempt(part[0]), seen > 1));
+                    pairing.pair(log, &part, seen.max(usual.unwrap_or(1)), reading);
                 }
             }
         }

@@ -118,6 +118,7 @@ mod tests {
             ("/api/webhooks/123456789/aB-cD_eF1", "/api/webhooks/***/***"),
             ("/v3/9aa3d95b3bc440fa88ea12eaa4456161", "/v3/***"),
             ("/a/Zx3-qT9_LmK2pR7-vWn4Yb8Q.json", "/a/***.json"),
+            ("/a/Zx3qT9Lm+K2p/R7vWn4Yb8Q==", "/a/***/***"),
             ("/a/sk-live-abcdefgh/b", "/a/***/b"),
             ("/reset/eyJhbGciOiJub25lIn0.e30.", "/reset/***"),
             ("/token/0190a6e2-7c3b-4def-8123-456789abcdef", "/token/***"),

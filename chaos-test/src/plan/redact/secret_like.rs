@@ -32,7 +32,7 @@ const SHORTEST_RANDOM: usize = 20;
 
 /// They may overlap.
 pub(super) fn spans(path: &str) -> Vec<Range<usize>> {
-    let (mut spans, mut before) = (Vec::new(), [""; 3]);
+    let (mut spans, mut before, mut last) = (Vec::new(), [""; 3], 0..0);
     for (whole, segment) in pieces(path, 0, |letter| letter == '/') {
         let name = segment.split(';').next().unwrap_or_default();
         let own = whole.start..whole.start + name.len();
@@ -43,6 +43,13 @@ pub(super) fn spans(path: &str) -> Vec<Range<usize>> {
         for (span, parameter) in pieces(&segment[name.len()..], own.end, |letter| letter == ';') {
             spans.push(span.start + parameter.find('=').map_or(0, |at| at + 1)..span.end);
         }
+        // A slash of base64 cuts a token into parts that are each too short.
+        if [before[2], name].into_iter().all(is_mixed)
+            && before[2].len() + name.len() + 1 >= SHORTEST_RANDOM
+        {
+            spans.extend([last, own.clone()]);
+        }
+        last = own;
         before = [before[1], before[2], name];
     }
     spans
@@ -102,6 +109,14 @@ fn random_parts(segment: &str, offset: usize) -> impl Iterator<Item = Range<usiz
         text.as_bytes().windows(2).filter(rises).count() >= 2 && !is_mostly_words(text)
     });
     runs.chain(broken).map(|(span, _)| span)
+}
+
+fn is_mixed(text: &str) -> bool {
+    let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
+    text.bytes().all(|it| it.is_ascii_alphanumeric() || b"+=".contains(&it))
+        && has(u8::is_ascii_uppercase)
+        && has(u8::is_ascii_lowercase)
+        && !is_mostly_words(text)
 }
 
 /// As `BatchGetDocumentsV2` is.

@@ -6,8 +6,13 @@ use crate::plan::Scheme;
 use crate::proxy::entrance::Entrance;
 
 /// The headers that hold one URL. Azure's two lead to an operation to poll.
-const URL_HEADERS: [&str; 4] =
-    ["location", "content-location", "operation-location", "azure-asyncoperation"];
+const URL_HEADERS: [&str; 5] = [
+    "x-goog-upload-url",
+    "location",
+    "content-location",
+    "operation-location",
+    "azure-asyncoperation",
+];
 
 /// The links of one reply.
 pub(super) struct Links<'a> {
