@@ -156,7 +156,9 @@ impl RequestFacts {
         let token = |(name, value): (&HeaderName, &HeaderValue)| {
             Token::of((name.as_str(), value.as_bytes()))
         };
-        self.headers = headers.iter().map(token).collect();
+        let mut tokens = Vec::with_capacity(headers.len());
+        tokens.extend(headers.iter().map(token));
+        self.headers = tokens.into();
         if let Some(range) = headers.get(RANGE) {
             self.content.range = ByteRange::parse(range.as_bytes());
         }

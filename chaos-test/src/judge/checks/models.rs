@@ -59,10 +59,11 @@ pub(super) fn max_tokens(case: &Case<'_>, limit: u64) -> Checked {
     let (mut used, mut estimated, mut first_over) = (0u64, false, None);
     let mut unknown = false;
     for (id, attempt) in model_requests(case)? {
-        used =
-            used.saturating_add(attempt.tokens.unwrap_or(attempt.request.content.estimated_tokens));
-        estimated |= attempt.tokens.is_none();
-        unknown |= attempt.tokens.is_none() && attempt.request.content.compressed;
+        used = used.saturating_add(
+            attempt.reply.tokens.unwrap_or(attempt.request.content.estimated_tokens),
+        );
+        estimated |= attempt.reply.tokens.is_none();
+        unknown |= attempt.reply.tokens.is_none() && attempt.request.content.compressed;
         first_over = first_over.or((used > limit).then_some(id));
     }
     let Some(id) = first_over else {

@@ -115,6 +115,7 @@ impl Attempts {
         arrival: Arrival,
         watched: Vec<(usize, Match)>,
     ) -> AttemptId {
+        let watched = watched.into();
         self.0.push(AttemptRecord { request, arrival, watched, ..AttemptRecord::default() });
         AttemptId(self.0.len() - 1)
     }
@@ -202,8 +203,14 @@ impl AttemptRecord {
             }
             Released(layer) => self.release(layer),
             ConnectionFaulted => self.open.delivery = Delivery::Any,
-            FaultApplied(fault) => self.applied_faults.push(fault),
-            RequestRead(request, watched) => (self.request, self.watched) = (*request, watched),
+            FaultApplied(fault) => {
+                // Few attempts meet a second fault, and there are many attempts.
+                self.applied_faults.reserve_exact(1);
+                self.applied_faults.push(fault);
+            }
+            RequestRead(request, watched) => {
+                (self.request, self.watched) = (*request, watched.into())
+            }
             Peers(count) => self.arrival.peers = self.arrival.peers.max(count),
             Reached(reach) => self.reach = reach,
             TwoWay(two_way) => self.open.two_way = two_way,
@@ -216,7 +223,7 @@ impl AttemptRecord {
             EventDamaged(loss) => self.reply.loss = loss,
             GrpcStatus(code) => self.grpc_status = Some(code),
             ReplyRead(reply) => {
-                (self.tokens, self.last_event_id) = (reply.tokens, reply.last_event_id);
+                (self.reply.tokens, self.reply.last_event_id) = (reply.tokens, reply.last_event_id);
                 self.request.content.estimated_tokens = reply.estimated_tokens;
                 self.open.flaw = reply.flaw;
                 self.reply.interim = reply.interim;

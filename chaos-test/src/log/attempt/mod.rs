@@ -38,7 +38,7 @@ pub(crate) struct AttemptRecord {
     pub(crate) request: RequestFacts,
     pub(crate) arrival: Arrival,
     /// The checks, by index, whose target it matches or may match.
-    pub(crate) watched: Vec<(usize, Match)>,
+    pub(crate) watched: Box<[(usize, Match)]>,
     pub(crate) applied_faults: Vec<AppliedFaultId>,
     /// Whether a fault ever kept the client waiting.
     pub(crate) was_held: bool,
@@ -49,10 +49,6 @@ pub(crate) struct AttemptRecord {
     pub(crate) grpc_status: Option<i32>,
     /// The upstream's reply was a `text/event-stream`.
     pub(crate) streamed: bool,
-    /// The usage that a model's reply reported.
-    pub(crate) tokens: Option<u64>,
-    /// The id of the last event that the client was sent, from which it may resume.
-    pub(crate) last_event_id: Option<Token>,
     pub(crate) reply: Sparse<ReplyContent>,
     state: State,
     open: Sparse<Open>,
@@ -61,6 +57,10 @@ pub(crate) struct AttemptRecord {
 /// What only some replies tell.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ReplyContent {
+    /// The usage that a model's reply reported.
+    pub(crate) tokens: Option<u64>,
+    /// The id of the last event that the client was sent, from which it may resume.
+    pub(crate) last_event_id: Option<Token>,
     /// Stands for all that a model wrote.
     pub(crate) said: Option<Token>,
     pub(crate) tool_hints: ToolHints,
@@ -75,6 +75,8 @@ pub(crate) struct ReplyContent {
 
 impl Blank for ReplyContent {
     const BLANK: &Self = &Self {
+        tokens: None,
+        last_event_id: None,
         said: None,
         tool_hints: ToolHints { read_only: Vec::new(), idempotent: Vec::new() },
         is_json: false,

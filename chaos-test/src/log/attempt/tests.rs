@@ -373,7 +373,7 @@ fn facts_are_kept_after_the_end_too() {
     let script = after(Dialect::Http, &[&[fails(), whole, reply][..], &facts].concat());
     let attempt = script.log.attempt(ID);
     assert_eq!((&*attempt.request.path, attempt.watched_by(3)), ("/whole", Match::Yes));
-    assert_eq!((attempt.tokens, attempt.request.content.estimated_tokens), (Some(7), 9));
+    assert_eq!((attempt.reply.tokens, attempt.request.content.estimated_tokens), (Some(7), 9));
     assert_eq!((attempt.arrival.peers, attempt.reach), (4, Reach::Sent));
     assert_eq!((attempt.streamed, attempt.grpc_status), (true, Some(14)));
 }

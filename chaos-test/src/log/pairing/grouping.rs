@@ -42,7 +42,7 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
             None => _ = last_failures.remove(&loose),
         }
         if call == calls.len() {
-            calls.push(Vec::new());
+            calls.push(Vec::with_capacity(2));
         }
         calls[call].push(id);
 
@@ -58,7 +58,7 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
         if !too_long.is_empty() {
             overflowed.insert(request.identity.route, too_long);
         }
-        if let Some(event) = attempt.last_event_id.filter(|_| attempt.failure().is_some()) {
+        if let Some(event) = attempt.reply.last_event_id.filter(|_| attempt.failure().is_some()) {
             by_event_id.insert(stream(event), call);
         }
     }

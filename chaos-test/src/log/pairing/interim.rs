@@ -15,7 +15,7 @@ pub(super) fn has_result(log: &Log, call: &RequestFacts, retry: AttemptId) -> bo
     let places = |attempt: &AttemptRecord| {
         let content = &attempt.request.content;
         let session = content.mcp_session;
-        [attempt.last_event_id, content.resumes_from].map(|event| Some((session, event?)))
+        [attempt.reply.last_event_id, content.resumes_from].map(|event| Some((session, event?)))
     };
     let mut resumable = Vec::from(places(attempt));
     log.attempts[retry.0 + 1..].iter().any(|later| {

@@ -158,7 +158,10 @@ impl Pairing {
                 self.extend(log, index, id);
             } else if attempt.failed_by_fault() {
                 continued = Some(self.chains.len());
-                self.chains.push(Chain { attempts: vec![id], closed: false });
+                // Most chains are one failure and one retry.
+                let mut attempts = Vec::with_capacity(2);
+                attempts.push(id);
+                self.chains.push(Chain { attempts, closed: false });
             }
             if let (Some(index), Some(from)) = (continued, attempt.retryable_from()) {
                 let queue = if attempt.was_abandoned() { &mut held } else { &mut undelivered };
