@@ -56,6 +56,12 @@ fn api(features: &[&str]) -> Facts {
     let docs = serde_json::from_str(&fs::read_to_string(json).unwrap()).unwrap();
     // A `const fn` is a `fn` too.
     let lines = lines.flat_map(|line| [line.replace("pub const fn", "pub fn"), line]);
+    // A variant whose number is written out is the same variant.
+    let unnumbered = |line: &str| {
+        let (variant, number) = line.rsplit_once(" = ")?;
+        number.parse::<u32>().is_ok().then(|| variant.to_owned())
+    };
+    let lines = lines.flat_map(|line| unnumbered(&line).into_iter().chain([line]));
     lines.filter(|line| is_promised(line)).chain(closed_sets(&docs)).collect()
 }
 
