@@ -72,12 +72,14 @@ fn explored() -> Report {
 fn the_page_shows_the_grid_and_draws_the_timeline_to_scale() {
     let folder = folder_of(&explored());
     let page = fs::read_to_string(format!("{folder}/report.html")).unwrap();
-    assert_eq!(page, inspected(&folder, |_| {}));
-
-    let seen = measured(&page);
-    let grid = json!([["", "1 GET /a"], ["http_reset", "ok"], ["http_rate_limit 40s", "F1"]]);
+    let (seen, from_the_report) = (measured(&page), inspected(&folder, |_| {}));
+    // A report holds all of the page but the workload's output.
+    let again = measured(&from_the_report);
+    assert!(["grid", "links", "bars", "text"].iter().all(|part| seen[part] == again[part]));
+    assert!(page.len() > from_the_report.len());
+    let grid = json!([["", "1 GET /a"], ["http_reset", "ok"], ["http_rate_limit 40s", "F1 run"]]);
     assert_eq!(seen["grid"], grid);
-    assert_eq!(seen["links"], json!([true]), "each link leads to a failure on the page");
+    assert_eq!(seen["links"], json!([true, true, true]), "each link leads to a run on the page");
     // The axis ends with the hint, and the retry came a quarter of the way along it.
     let bars = json!([["hint", 0, 100], ["fault", 0, 0], ["wait", 0, 25], ["fine", 25, 0]]);
     assert_eq!(seen["bars"], bars);
@@ -143,9 +145,11 @@ fn a_long_run_is_cut_short_and_keeps_its_finding() {
     });
     let seen = measured(&inspected(&folder_of(&report.unwrap()), |_| {}));
     let text = seen["text"].as_str().unwrap();
-    for part in
-        ["39 more requests", "GET /item/100\t503 injected RECOVERY_NOT_OBSERVED", "/item/200"]
-    {
+    for part in [
+        "39 more requests",
+        "GET /item/100\t503 injected, ignored RECOVERY_NOT_OBSERVED",
+        "/item/200",
+    ] {
         assert!(text.contains(part), "{part} is not in\n{text}");
     }
 }
