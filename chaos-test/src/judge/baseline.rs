@@ -32,9 +32,7 @@ impl<'a> Baseline<'a> {
     /// chance there, but each opens a connection, and they come in a burst. So does a quick loop, and
     /// only some overlap, here or in the faulted run, shows that it is none.
     pub(super) fn callers(&self, request: &RequestFacts, have_overlapped: bool) -> usize {
-        let overlap = |pair: &[&AttemptRecord]| {
-            pair[0].ended().is_none_or(|ended| pair[1].arrival.first_sign() < ended.tick)
-        };
+        let overlap = |pair: &[&AttemptRecord]| pair[1].began_before_the_end_of(pair[0]);
         if !have_overlapped && !self.attempts(request).windows(2).any(overlap) {
             return 1;
         }

@@ -17,6 +17,7 @@ mod unrecovered;
 
 pub(crate) use bans::doubt_about_bans;
 use baseline::Baseline;
+pub(crate) use checks::CheckResult;
 pub(crate) use evidence::Recovery;
 pub(crate) use finding::{MissingEvidence, Violation};
 use finding::{missing, violation};
@@ -27,6 +28,7 @@ pub(crate) use outcome::ending_label;
 pub(crate) use redact::{printable, quote};
 pub(crate) use rules::Progress;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
@@ -40,6 +42,9 @@ pub(crate) struct Judgement {
     pub(crate) expectation_met: bool,
     /// In the order of their reasons.
     pub(crate) violations: Vec<Violation>,
+    /// One for each check of the plan, even where a finding keeps it out of `violations`. None if the
+    /// run was not carried out.
+    pub(crate) checks: Vec<CheckResult>,
     pub(crate) pairing: Pairing,
     /// One for each chain of the pairing.
     pub(crate) chain_ends: Vec<ChainEnd>,
@@ -59,6 +64,7 @@ struct Case<'a> {
     pairing: &'a Pairing,
     chain_ends: &'a [ChainEnd],
     recoveries: &'a [Recovery],
+    spare_probes: HashSet<AttemptId>,
     conclusion: Conclusion<'a>,
 }
 
@@ -83,7 +89,9 @@ impl<'a> Case<'a> {
 }
 
 pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
-    let literal = judge_as(plan, log, baselines, Reading::Literal);
+    let baseline = baselines.first().map(|log| Baseline::new(log));
+    let evidence = Evidence { plan, log, baseline: baseline.as_ref() };
+    let literal = judge_as(evidence, baselines, Reading::Literal);
     if literal.violations.is_empty() || !literal.pairing.doubtful {
         return literal;
     }
@@ -93,7 +101,7 @@ pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement
             && literal.violations.iter().any(|violation| !other.has(violation.reason()))
     };
     let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
-    let others = others.map(|reading| judge_as(plan, log, baselines, reading));
+    let others = others.map(|reading| judge_as(evidence, baselines, reading));
     let weight = |other: &Judgement| (other.client_reasons().count(), other.violations.len());
     others.into_iter().filter(clears_the_client).min_by_key(weight).unwrap_or(literal)
 }
@@ -136,14 +144,13 @@ impl Judgement {
     }
 }
 
-fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
-    let baseline = baselines.first().map(|log| Baseline::new(log));
-    let baseline = baseline.as_ref();
+fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
+    let Evidence { plan, log, baseline } = evidence;
     let pairing = Pairing::with_callers(log, reading, |attempt, have_overlapped| {
         let on_the_real_clock = baseline.filter(|_| plan.clock == Clock::Real);
         on_the_real_clock.map_or(1, |baseline| baseline.callers(&attempt.request, have_overlapped))
     });
-    let chain_ends = handling::chain_ends(Evidence { plan, log, baseline }, &pairing);
+    let chain_ends = handling::chain_ends(evidence, &pairing);
     let recoveries =
         evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
     let conclusion = log.workload_end().map_or(Conclusion::Neither, |end| end.conclusion(plan));
@@ -155,11 +162,12 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
         pairing: &pairing,
         chain_ends: &chain_ends,
         recoveries: &recoveries,
+        spare_probes: checks::spare_probes(evidence, &pairing),
         conclusion,
     };
     let progress = rules::progress(log);
     let ending = outcome::ending(&case);
-    let violations = violations(&case, &progress, ending);
+    let (violations, checks) = violations(&case, &progress, ending);
     let (verdict, reason) = match violations.first() {
         Some(first) => (Verdict::Failed, first.reason()),
         None if ending == Reason::RecoveryObserved => (Verdict::Recovered, ending),
@@ -179,6 +187,7 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
         reason,
         expectation_met,
         violations,
+        checks,
         pairing,
         chain_ends,
         recoveries,
@@ -187,12 +196,17 @@ fn judge_as(plan: &Plan, log: &Log, baselines: &[Arc<Log>], reading: Reading) ->
 }
 
 /// Collects the findings, leaving out those that only follow from a worse one.
-fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Violation> {
+fn violations(
+    case: &Case<'_>,
+    progress: &[Progress],
+    ending: Reason,
+) -> (Vec<Violation>, Vec<CheckResult>) {
     if let Some((reason, message)) = &case.log.run_error {
-        return vec![outcome::run_error(*reason, message)];
+        return (vec![outcome::run_error(*reason, message)], Vec::new());
     }
     if case.log.workload_end() == Some(&WorkloadEnd::Interrupted) {
-        return vec![violation(Reason::Interrupted, "the run was interrupted", "run it again")];
+        let interrupted = violation(Reason::Interrupted, "the run was interrupted", "run it again");
+        return (vec![interrupted], Vec::new());
     }
     let stop = outcome::stop(case);
     let mut found = Vec::new();
@@ -213,9 +227,9 @@ fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Vio
             found.extend(checks::fewer_successes(case));
         }
     }
-    let (inconclusive, failed): (Vec<_>, Vec<_>) = checks::run(case)
-        .into_iter()
-        .partition(|violation| violation.reason() == Reason::CheckInconclusive);
+    let (checked, results) = checks::run(case);
+    let (inconclusive, failed): (Vec<_>, Vec<_>) =
+        checked.into_iter().partition(|violation| violation.reason() == Reason::CheckInconclusive);
     found.extend(failed);
     found.sort_by_key(|violation| violation.reason().rank());
     lead_with_the_specific(&mut found);
@@ -229,7 +243,7 @@ fn violations(case: &Case<'_>, progress: &[Progress], ending: Reason) -> Vec<Vio
     if found.is_empty() {
         found.extend(outcome::unexpected(case, ending));
     }
-    found
+    (found, results)
 }
 
 /// A leaked error page or a broken history says why a call was never made up for.

@@ -1,10 +1,8 @@
 //! Judges how the workload ended.
 
-use std::time::Duration;
-
 use super::{Case, Excuse, Violation, counted, violation};
-use crate::log::{AttemptRecord, Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
-use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason};
+use crate::log::{Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
+use crate::plan::{Brief, Clock, Outcome, Reason};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 
@@ -34,20 +32,10 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
 }
 
 fn had_cause_to_give_up(case: &Case<'_>) -> bool {
-    // A side call that sums up a history which is too long passes for the shortened request.
-    let only_summed_up = |chain: &Chain| {
-        let [first, last] = [chain.first(), chain.last()].map(|id| case.log.attempt(id));
-        let task =
-            |it: &AttemptRecord| it.request.content.conversation.as_ref().map(|it| it.instructions);
-        case.log.culprit(first).is_some_and(|it| it.kind == FaultKind::LlmContextOverflow)
-            && task(first) != task(last)
-    };
-    if case.pairing.chains.iter().any(only_summed_up) {
-        return true;
-    }
     let log = case.log;
     let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
     case.pairing.open_chains().any(|chain| log.attempt(chain.last()).failed_by_fault())
+        || case.pairing.chains.iter().any(|chain| chain.may_end_in_a_summary(log))
         || fired.any(|applied| log.fault_of(applied).changes_content())
 }
 
@@ -198,24 +186,19 @@ fn left_failed(case: &Case<'_>) -> String {
     sentence.unwrap_or_default()
 }
 
-fn waits(case: &Case<'_>, chain: &Chain) -> Vec<Duration> {
-    let wait = |(failed, retry)| case.log.attempt(failed).gap_to(case.log.attempt(retry));
-    chain.links().map(wait).collect()
-}
-
 /// Whether the silence since its last attempt is like its earlier waits. A much longer one is a hang.
 fn may_be_waiting(case: &Case<'_>, chain: &Chain) -> bool {
     let ended = case.log.attempt(chain.last()).ended().zip(case.log.workload.as_ref());
     let silence = ended.map(|(failed, (deadline, _))| deadline.at.saturating_sub(failed.at));
     silence
-        .zip(waits(case, chain).into_iter().max())
+        .zip(chain.waits(case.log).map(|(_, wait, _)| wait).max())
         .is_some_and(|(silence, wait)| silence <= wait * 4)
 }
 
 /// A few waits that grow. An outage that outlasts them shows nothing, since the client may yet stop.
 fn is_backing_off(case: &Case<'_>, chain: &Chain) -> bool {
     const MOST_WAITS: usize = 6;
-    let waits = waits(case, chain);
+    let waits: Vec<_> = chain.waits(case.log).map(|(_, wait, _)| wait).collect();
     matches!(waits[..], [first, .., last] if waits.len() <= MOST_WAITS && last * 2 > first * 3)
 }
 
@@ -225,9 +208,9 @@ fn timed_out(case: &Case<'_>) -> Violation {
     });
     let held: Vec<_> = held.map(|(id, _)| id).collect();
     let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
-    let now = case.log.workload.as_ref().map(|(moment, _)| moment.at);
     let is_retrying = |chain: &&Chain| {
-        may_be_waiting(case, chain) || case.log.attempt(chain.last()).earliest_retry() > now
+        may_be_waiting(case, chain)
+            || case.log.hint_outlasted_the_workload(case.log.attempt(chain.last()))
     };
     if let Some(chain) = case.pairing.open_chains().find(is_retrying).filter(|_| held.is_empty()) {
         let message =

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::Token;
+use super::{Token, query};
 use crate::plan::{RequestView, SameCall};
 
 const HEADERS: &str = "api-key api-token apikey authorization cf-access-token circle-token cookie \
@@ -37,10 +37,10 @@ pub(super) fn of(request: &RequestView<'_>, same_call: &SameCall) -> Token {
         is_own || KNOWN_HEADERS.contains(name)
     };
     let headers = request.headers.iter().filter(|(name, _)| is_header(name.as_str()));
-    let headers = headers.map(|(name, value)| (name.as_str(), signer(value.as_bytes())));
-    let parameters = request.query.split('&').filter_map(|pair| pair.split_once('='));
-    let parameters = (parameters.map(|(name, value)| (name, value.as_bytes())))
-        .filter(|(name, value)| is_parameter(same_call, name.as_bytes(), value));
+    let headers = headers
+        .map(|(name, value)| (name.as_str().as_bytes().into(), signer(value.as_bytes()).into()));
+    let parameters = query::pairs(request.query.as_bytes())
+        .filter(|(name, value)| is_parameter(same_call, name, value));
     let mut all: Vec<_> = headers.chain(parameters).collect();
     all.sort_unstable();
     if all.is_empty() { Token::default() } else { Token::of(all) }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Token;
+use super::query::{Pair, pairs};
 use crate::plan::{RequestView, SameCall};
 
 /// The names that do not say what they are, in lower case.
@@ -21,11 +22,13 @@ const ABOUT_A_KEY: [&str; 7] = ["attempt", "enabled", "expir", "replay", "retry"
 /// The test's own name comes first, then a header, and then a field. `form` is a URL-encoded body.
 pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) -> Option<Token> {
     let body = request.json.unwrap_or(&Value::Null);
+    let form: Vec<_> = pairs(form).collect();
+    let query: Vec<_> = pairs(request.query.as_bytes()).collect();
     let own = same_call.idempotency_keys.iter().filter_map(|name| match name.strip_prefix('/') {
         Some(field) => body
             .pointer(name)
             .and_then(Value::as_str)
-            .or_else(|| pairs(form).find(|(name, _)| *name == field).map(|(_, value)| value)),
+            .or_else(|| as_text(&form).find(|(name, _)| *name == field).map(|(_, value)| value)),
         None => request.header(name),
     });
     let headers = request.headers.iter().filter(|(name, _)| is_a_key(name.as_str()));
@@ -33,10 +36,8 @@ pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) 
     // The top level of an MCP call is its tool's arguments.
     let objects = [body, &body["params"]["arguments"]].into_iter().filter_map(Value::as_object);
     let fields = objects.flatten().filter_map(|(name, it)| Some((name.as_str(), it.as_str()?)));
-    let fields = fields
-        .chain(pairs(form))
-        .chain(pairs(request.query.as_bytes()))
-        .filter(|(name, _)| is_a_key(name));
+    let fields =
+        fields.chain(as_text(&form)).chain(as_text(&query)).filter(|(name, _)| is_a_key(name));
     let mut known: Vec<_> = headers.chain(fields).collect();
     let tells_of_a_key =
         |name: &str| ABOUT_A_KEY.iter().any(|it| name.to_ascii_lowercase().contains(it));
@@ -54,6 +55,8 @@ fn is_a_key(name: &str) -> bool {
         || OTHER_NAMES.iter().any(|other| other.eq_ignore_ascii_case(name))
 }
 
-fn pairs(form: &[u8]) -> impl Iterator<Item = (&str, &str)> {
-    str::from_utf8(form).unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='))
+fn as_text<'a>(pairs: &'a [Pair<'_>]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pairs
+        .iter()
+        .filter_map(|(name, value)| str::from_utf8(name).ok().zip(str::from_utf8(value).ok()))
 }

@@ -9,6 +9,7 @@ mod entry;
 mod idempotency;
 mod identity;
 mod pairing;
+mod query;
 mod request;
 mod sparse;
 #[cfg(test)]
@@ -189,6 +190,11 @@ impl Log {
 
     pub(crate) fn workload_end(&self) -> Option<&WorkloadEnd> {
         self.workload.as_ref().map(|(_, end)| end)
+    }
+
+    /// Whether the hint that came with this failure had yet to pass when the workload ended.
+    pub(crate) fn hint_outlasted_the_workload(&self, failed: &AttemptRecord) -> bool {
+        failed.earliest_retry() > self.workload.as_ref().map(|(moment, _)| moment.at)
     }
 
     pub(crate) fn workload_duration(&self) -> Duration {

@@ -19,7 +19,23 @@ use crate::plan::{Dialect, Interim, Provider};
 /// A longer body that is no event stream is not read.
 const LARGEST_READ: usize = 4 * 1024 * 1024;
 
-pub(crate) const RPC_ERROR: &str = "the upstream's own JSON-RPC error";
+/// How a reply with a good status turned out to be a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flaw {
+    RpcError,
+    ErrorEvent,
+    Unfinished,
+}
+
+impl Flaw {
+    pub(crate) fn words(self) -> &'static str {
+        match self {
+            Self::RpcError => "the upstream's own JSON-RPC error",
+            Self::ErrorEvent => "the upstream's own error event",
+            Self::Unfinished => "the upstream's stream ended unfinished",
+        }
+    }
+}
 
 /// The wait that a JSON error body asks for.
 pub(crate) fn body_hint(body: &[u8]) -> Option<Duration> {
@@ -70,8 +86,7 @@ pub(crate) struct Observations {
     pub(crate) tokens: TokenCount,
     pub(crate) last_event_id: Option<String>,
     pub(crate) hint: Option<Duration>,
-    /// How a reply with a good status turned out to be a failure.
-    pub(crate) flaw: Option<&'static str>,
+    pub(crate) flaw: Option<Flaw>,
     pub(crate) interim: Option<Interim>,
     /// A hash of all that a model has written.
     pub(crate) said: Option<u64>,
@@ -151,7 +166,7 @@ impl ResponseObserver {
                 self.observations.last_event_id.get_or_insert_with(|| id.to_owned());
             }
             match classify(self.dialect, &event, &json) {
-                EventRole::Fails => self.observations.flaw = Some("the upstream's own error event"),
+                EventRole::Fails => self.observations.flaw = Some(Flaw::ErrorEvent),
                 role => self.completed |= role.is_final() || event.oversized,
             }
             self.observations.interim.take_if(|it| self.completed && *it == Interim::NoResponse);
@@ -177,7 +192,7 @@ impl ResponseObserver {
             self.observations.read_only_tools.extend(marked("readOnlyHint"));
             self.observations.idempotent_tools.extend(marked("idempotentHint"));
         } else if mcp::is_response(json) && !json["error"].is_null() {
-            self.observations.flaw = Some(RPC_ERROR);
+            self.observations.flaw = Some(Flaw::RpcError);
         }
     }
 
@@ -187,7 +202,7 @@ impl ResponseObserver {
             BodyReader::Events(_)
                 if matches!(self.dialect, Dialect::Model(_)) && !self.completed =>
             {
-                self.observations.flaw.get_or_insert("the upstream's stream ended unfinished");
+                self.observations.flaw.get_or_insert(Flaw::Unfinished);
             }
             BodyReader::Whole(body) if self.is_error => self.observations.hint = body_hint(&body),
             BodyReader::Whole(body) => {

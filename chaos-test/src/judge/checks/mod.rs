@@ -14,6 +14,7 @@ mod workload;
 mod writes;
 
 pub(super) use baseline::fewer_successes;
+pub(super) use retries::spare_probes;
 
 use self::{
     baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, retries::*,
@@ -27,6 +28,14 @@ use crate::plan::{Check, Reason, call_by_name};
 type Checked = Result<Vec<Violation>, MissingEvidence>;
 type DefaultCheck = fn(&Case<'_>) -> Vec<Violation>;
 
+/// What came of one of the test's checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CheckResult {
+    Passed,
+    Failed,
+    Unjudged,
+}
+
 fn no_baseline() -> MissingEvidence {
     missing("there was no run without faults", "use run(), which can repeat the workload")
 }
@@ -37,7 +46,8 @@ fn modifier<T>(_: &Case<'_>, _: T) -> Checked {
 }
 use {modifier as failure_words, modifier as harmless, modifier as may_fail, modifier as polls};
 
-pub(super) fn run(case: &Case<'_>) -> Vec<Violation> {
+/// All that is found, and the result of each of the test's checks.
+pub(super) fn run(case: &Case<'_>) -> (Vec<Violation>, Vec<CheckResult>) {
     let expect = &case.plan.expect;
     let by_default: [(Reason, DefaultCheck); 6] = [
         (Reason::RetryAfterIgnored, hint_ignored),
@@ -49,19 +59,25 @@ pub(super) fn run(case: &Case<'_>) -> Vec<Violation> {
     ];
     let switched_on = by_default.into_iter().filter(|(reason, _)| !expect.allows(*reason));
     let mut found: Vec<_> = switched_on.flat_map(|(_, check)| check(case)).collect();
+    let mut results = Vec::new();
     for check in &expect.checks {
-        match call_by_name!(check, case) {
-            Ok(violations) => found.extend(violations),
+        results.push(match call_by_name!(check, case) {
+            Ok(violations) if violations.is_empty() => CheckResult::Passed,
+            Ok(violations) => {
+                found.extend(violations);
+                CheckResult::Failed
+            }
             Err(MissingEvidence { what, help }) => {
                 let message = format!("{} could not be judged: {what}", check.key());
                 found.push(violation(Reason::CheckInconclusive, message, help));
+                CheckResult::Unjudged
             }
-        }
+        });
     }
     for text in &case.log.unmet_mocks {
         let message = format!("a mock's expectation was not met: {text}");
         let help = "a request that a fault answers never reaches the mock, and a forwarded retry counts again";
         found.push(violation(Reason::MockExpectationFailed, message, help));
     }
-    found
+    (found, results)
 }

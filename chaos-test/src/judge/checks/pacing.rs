@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Checked;
 use crate::judge::{Case, missing, violation};
-use crate::log::{AttemptId, Chain};
+use crate::log::Chain;
 use crate::plan::{Brief, Clock, Reason};
 use crate::tolerances::{
     FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE, WAKE_UPS_IN_A_WAIT,
@@ -33,23 +33,19 @@ fn instant(clock: Clock) -> Duration {
     noise(clock).max(NO_WAIT)
 }
 
-/// The waits that the client chose itself, each with the retry that ended it.
-fn own_waits<'a>(
-    case: &'a Case<'_>,
-    chain: &'a Chain,
-) -> impl Iterator<Item = (Duration, AttemptId)> {
-    chain.links().filter_map(|(failed, retry)| {
-        let failed = case.log.attempt(failed);
-        let hinted = failed.failure()?.hint.is_some_and(|hint| !hint.wait.is_zero());
-        (!hinted).then(|| (failed.gap_to(case.log.attempt(retry)), retry))
-    })
+/// The waits that the client chose itself.
+fn own_waits(case: &Case<'_>, chain: &Chain) -> Vec<Duration> {
+    let own = chain.waits(case.log).filter_map(|(failed, wait, _)| {
+        failed.failure()?.hint.is_none_or(|hint| hint.wait.is_zero()).then_some(wait)
+    });
+    own.collect()
 }
 
 pub(super) fn backoff(case: &Case<'_>) -> Checked {
     let mut most = 0;
     let (mut found, mut in_doubt) = (Vec::new(), false);
     for chain in &case.pairing.chains {
-        let waits: Vec<_> = own_waits(case, chain).map(|(wait, _)| wait).collect();
+        let waits = own_waits(case, chain);
         most = most.max(waits.len());
         if waits.len() < WAITS_NEEDED {
             continue;
@@ -107,9 +103,8 @@ fn constant_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Dur
 pub(super) fn jitter(case: &Case<'_>) -> Checked {
     let mut first_waits: Vec<_> = (case.pairing.chains.iter())
         .filter_map(|chain| {
-            let (failed, retry) = chain.links().next()?;
-            let failed = case.log.attempt(failed);
-            Some((failed.ended()?.at, failed.gap_to(case.log.attempt(retry)), retry))
+            let (failed, wait, retry) = chain.waits(case.log).next()?;
+            Some((failed.ended()?.at, wait, retry))
         })
         .collect();
     first_waits.sort_unstable();

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::Checked;
-use crate::judge::handling::is_probe;
+use crate::judge::handling::{Evidence, is_probe};
 use crate::judge::{Case, ChainEnd, Handling, Violation, counted, violation};
-use crate::log::{AttemptId, AttemptRecord, Chain};
+use crate::log::{AttemptId, AttemptRecord, Chain, Pairing};
 use crate::plan::{Brief, Reason};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
@@ -13,17 +13,21 @@ fn each_retry<'a>(
     case: &Case<'a>,
 ) -> impl Iterator<Item = ([AttemptId; 2], [&'a AttemptRecord; 2])> {
     let pairs = case.pairing.retries().map(|(retry, failed, _)| [failed, retry]);
-    let pairs = pairs.map(|ids| (ids, ids.map(|id| case.log.attempt(id))));
-    // A client that probes twice with no fault would have sent the second anyway.
-    let spare_probes: HashSet<_> = (case.pairing.calls.iter())
-        .filter(|call| {
-            let first = case.log.attempt(call[0]);
-            let usual = case.baseline.map_or(0, |it| it.attempts(&first.request).len());
-            (2..=usual).contains(&call.len()) && is_probe(case.evidence(), first)
-        })
-        .flatten()
-        .collect();
-    pairs.filter(move |([failed, _], _)| !spare_probes.contains(failed))
+    let pairs = pairs.filter(|[failed, _]| !case.spare_probes.contains(failed));
+    pairs.map(|ids| (ids, ids.map(|id| case.log.attempt(id))))
+}
+
+/// The attempts of each probe that is sent as often with no fault, and so retries nothing.
+pub(in crate::judge) fn spare_probes(
+    evidence: Evidence<'_>,
+    pairing: &Pairing,
+) -> HashSet<AttemptId> {
+    let is_spare = |call: &&Vec<AttemptId>| {
+        let first = evidence.log.attempt(call[0]);
+        let usual = || evidence.baseline.map_or(0, |it| it.attempts(&first.request).len());
+        call.len() > 1 && call.len() <= usual() && is_probe(evidence, first)
+    };
+    pairing.calls.iter().filter(is_spare).flatten().copied().collect()
 }
 
 pub(super) fn hint_ignored(case: &Case<'_>) -> Vec<Violation> {
@@ -100,9 +104,8 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
         fatal.is_some_and(|(other, _)| {
             let (ours, theirs) = (case.log.attempt(chain.last()), case.log.attempt(other.first()));
             other.first() != chain.first()
-                && ours.ended().is_some_and(|it| {
-                    theirs.arrival.first_sign() < it.tick || is_waiting(case, ours)
-                })
+                && ours.ended().is_some()
+                && (theirs.began_before_the_end_of(ours) || is_waiting(case, ours))
         })
     };
     let short = case.chains().filter(is_open).filter(|(_, end)| end.excuse.is_none());
@@ -121,14 +124,10 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
 
 /// Whether it ran beside another call, and its hint had yet to pass when the workload ended.
 fn is_waiting(case: &Case<'_>, failed: &AttemptRecord) -> bool {
-    let starts_before = |a: &AttemptRecord, b: &AttemptRecord| {
-        b.ended().is_none_or(|ended| a.arrival.first_sign() < ended.tick)
-    };
     let overlaps = |other: &AttemptRecord| {
         other.began() != failed.began()
-            && starts_before(other, failed)
-            && starts_before(failed, other)
+            && other.began_before_the_end_of(failed)
+            && failed.began_before_the_end_of(other)
     };
-    failed.earliest_retry() > case.log.workload.as_ref().map(|(moment, _)| moment.at)
-        && case.log.attempts.iter().any(overlaps)
+    case.log.hint_outlasted_the_workload(failed) && case.log.attempts.iter().any(overlaps)
 }

@@ -5,6 +5,7 @@ mod machine;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::time::Duration;
 
 pub(crate) use event::{AttemptEvent, Hold, HoldKind, Layer, ReplyFacts, ToolHints};
@@ -223,6 +224,15 @@ impl AttemptRecord {
         let ending = self.ending().filter(|ending| ending.failure.is_some())?;
         let left_after = ending.stalled_at.unwrap_or(self.began().tick);
         Some(if ending.client_left { left_after } else { ending.moment.tick })
+    }
+
+    /// The ticks from the first sign of it to its end.
+    pub(crate) fn span(&self) -> Range<u64> {
+        self.arrival.first_sign()..self.ended().map_or(u64::MAX, |ended| ended.tick)
+    }
+
+    pub(crate) fn began_before_the_end_of(&self, other: &Self) -> bool {
+        self.span().start < other.span().end
     }
 
     /// The wait from this attempt's end to the start of `next`.

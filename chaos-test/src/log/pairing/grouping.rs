@@ -1,6 +1,7 @@
 use std::collections::{HashMap, HashSet};
 
-use crate::log::{AttemptId, AttemptRecord, Digest, Log, Token};
+use super::Chain;
+use crate::log::{AttemptId, AttemptRecord, Digest, Log, RequestFacts, Token, query};
 use crate::plan::{Dialect, FaultKind};
 
 /// Sorts the attempts into calls.
@@ -48,10 +49,7 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
 
         if attempt.succeeded() {
             too_long.retain(|(_, waiting)| *waiting != call);
-        } else if log
-            .culprit(attempt)
-            .is_some_and(|fault| fault.kind == FaultKind::LlmContextOverflow)
-        {
+        } else if was_too_long(log, attempt) {
             too_long.retain(|(_, waiting)| *waiting != call);
             too_long.push((attempt, call));
         }
@@ -65,6 +63,21 @@ pub(super) fn group(log: &Log) -> Vec<Vec<AttemptId>> {
     calls
 }
 
+fn was_too_long(log: &Log, attempt: &AttemptRecord) -> bool {
+    log.culprit(attempt).is_some_and(|fault| fault.kind == FaultKind::LlmContextOverflow)
+}
+
+impl Chain {
+    /// Whether what was taken for its shortened prompt has other instructions. It may then be a side
+    /// call that sums up the history, with the call itself still failed.
+    pub(crate) fn may_end_in_a_summary(&self, log: &Log) -> bool {
+        let [first, last] = [self.first(), self.last()].map(|id| log.attempt(id));
+        let task =
+            |it: &AttemptRecord| it.request.content.conversation.as_ref().map(|it| it.instructions);
+        was_too_long(log, first) && task(first) != task(last)
+    }
+}
+
 /// For two requests with one loose fingerprint. Only these two changes make a retry, since other
 /// credentials may as well be another user's, and another version is another object.
 fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
@@ -75,9 +88,10 @@ fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
         (Some(401 | 403 | 498), _) | (Some(400), Dialect::Model(_))
     );
     let has_new_credentials = was_refused && new.credentials != old.credentials;
+    let parameters = |request: &RequestFacts| query::pairs(request.query.0.as_bytes()).count();
     let names_the_version = new.content.range.is_some()
         && new.credentials == old.credentials
-        && old.query.0.matches('=').count() < new.query.0.matches('=').count();
+        && parameters(old) < parameters(new);
     (has_new_credentials || names_the_version)
         && new.identity.fingerprint != old.identity.fingerprint
         && failed.retryable_from().is_some_and(|from| from < next.began().tick)

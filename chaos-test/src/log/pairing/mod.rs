@@ -7,6 +7,7 @@ mod ranges;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::ops::Range;
 use std::time::Duration;
 
 use super::{AttemptId, AttemptRecord, Log, Token};
@@ -45,6 +46,17 @@ impl Chain {
     /// Each failure with the attempt that retried it.
     pub(crate) fn links(&self) -> impl Iterator<Item = (AttemptId, AttemptId)> {
         self.attempts.windows(2).map(|pair| (pair[0], pair[1]))
+    }
+
+    /// Each failure, the wait that followed it, and the retry that ended the wait.
+    pub(crate) fn waits<'a>(
+        &'a self,
+        log: &'a Log,
+    ) -> impl Iterator<Item = (&'a AttemptRecord, Duration, AttemptId)> {
+        self.links().map(|(failed, retry)| {
+            let failed = log.attempt(failed);
+            (failed, failed.gap_to(log.attempt(retry)), retry)
+        })
     }
 }
 
@@ -195,22 +207,19 @@ fn are_twins(held: &AttemptRecord, next: &AttemptRecord) -> bool {
 /// The most attempts of the call that were ever under way at once.
 fn known_callers(log: &Log, call: &[AttemptId]) -> usize {
     let attempts = || call.iter().map(|id| log.attempt(*id));
-    let by_order = attempts().filter(|attempt| !attempt.was_abandoned()).map(|attempt| {
-        (attempt.arrival.first_sign(), attempt.ended().map_or(u64::MAX, |ended| ended.tick))
-    });
+    let by_order = attempts().filter(|attempt| !attempt.was_abandoned()).map(AttemptRecord::span);
     // A hang-up is seen late, so only time can show that an abandoned attempt was still awaited.
     let by_time = attempts().map(|attempt| {
         let lag = if attempt.was_abandoned() { HANG_UP_LAG } else { Duration::ZERO };
         let ended = attempt.ended().map_or(Duration::MAX, |ended| ended.at.saturating_sub(lag));
-        (attempt.began().at, ended)
+        attempt.began().at..ended
     });
     peak(by_order).max(peak(by_time)).max(1)
 }
 
 /// The most of these spans that overlap. One that ends where another starts does not.
-fn peak<T: Ord>(spans: impl Iterator<Item = (T, T)>) -> usize {
-    let edges =
-        spans.filter(|(start, end)| start < end).flat_map(|(start, end)| [(start, 1), (end, -1)]);
+fn peak<T: Ord>(spans: impl Iterator<Item = Range<T>>) -> usize {
+    let edges = spans.filter(|it| !it.is_empty()).flat_map(|it| [(it.start, 1), (it.end, -1)]);
     let mut edges: Vec<(T, isize)> = edges.collect();
     edges.sort_unstable();
     let open = edges.iter().scan(0, |open, (_, change)| {

@@ -1,5 +1,6 @@
 //! Keeps apart the pieces of one download, so that fetching the next is no retry of the last.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use crate::log::{AttemptId, AttemptRecord, ByteRange, Log};
@@ -10,11 +11,13 @@ const MOST_PIECES: usize = 1024;
 
 /// Sorts one call's attempts by the bytes that they are after. One that asks for what a failed one
 /// left missing goes with that one.
-pub(super) fn split(log: &Log, call: &[AttemptId]) -> Vec<Vec<AttemptId>> {
+pub(super) fn split<'a>(log: &Log, call: &'a [AttemptId]) -> Vec<Cow<'a, [AttemptId]>> {
+    if call.iter().all(|id| log.attempt(*id).request.content.range.is_none()) {
+        return vec![call.into()];
+    }
     let mut parts: Vec<Vec<AttemptId>> = Vec::new();
     let mut by_range = HashMap::new();
     let mut failed: Vec<(Missing, usize)> = Vec::new();
-    let is_ranged = call.iter().any(|id| log.attempt(*id).request.content.range.is_some());
     for (index, &id) in call.iter().enumerate() {
         let (attempt, next) = (log.attempt(id), parts.len());
         let later = || call[index..].iter().take(MOST_PIECES).map(|id| log.attempt(*id));
@@ -24,11 +27,11 @@ pub(super) fn split(log: &Log, call: &[AttemptId]) -> Vec<Vec<AttemptId>> {
         };
         parts.resize_with(next.max(part + 1), Vec::new);
         parts[part].push(id);
-        if is_ranged && attempt.failure().is_some() && failed.len() < MOST_PIECES {
+        if attempt.failure().is_some() && failed.len() < MOST_PIECES {
             failed.push((Missing::after(log, attempt), part));
         }
     }
-    parts
+    parts.into_iter().map(Cow::from).collect()
 }
 
 fn range(attempt: &AttemptRecord) -> ByteRange {

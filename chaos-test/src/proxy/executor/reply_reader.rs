@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::log::{AttemptEvent, Reach, ReplyFacts, Token, ToolHints};
 use crate::protocol::facts::RequestInfo;
-use crate::protocol::observer::{Observations, RPC_ERROR, ResponseObserver};
+use crate::protocol::observer::{Flaw, Observations, ResponseObserver};
 use crate::protocol::sse;
 use crate::protocol::transform::media_type;
 use crate::proxy::backend::BackendBody;
@@ -65,7 +65,7 @@ impl ReplyReader {
         }
         if observer.observations != *logged {
             *logged = observer.observations.clone();
-            if self.may_refuse && logged.flaw == Some(RPC_ERROR) {
+            if self.may_refuse && logged.flaw == Some(Flaw::RpcError) {
                 attempt.report(AttemptEvent::Reached(Reach::Refused));
             }
             attempt.report(AttemptEvent::ReplyRead(ReplyFacts {
@@ -73,7 +73,7 @@ impl ReplyReader {
                 estimated_tokens: logged.tokens.estimated(self.prompt_tokens),
                 last_event_id: logged.last_event_id.as_ref().map(|id| Token::of(id.as_bytes())),
                 hint: logged.hint,
-                flaw: logged.flaw,
+                flaw: logged.flaw.map(Flaw::words),
                 interim: logged.interim,
                 said: logged.said.map(Token::of),
                 tool_hints: ToolHints {

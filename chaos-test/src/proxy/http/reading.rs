@@ -94,17 +94,26 @@ impl RequestReading {
 
     pub(super) fn facts(&self, plan: &Plan) -> (RequestFacts, RequestInfo) {
         let compressed = self.head.headers.get(CONTENT_ENCODING).is_some_and(|it| it != "identity");
-        let sent = self.facts_of(&self.body, compressed, plan);
         let Some(body) = compressed.then(|| self.decompressed()).flatten() else {
-            return sent;
+            return self.facts_of(&self.body, compressed, plan);
         };
         let (mut facts, info) = self.facts_of(&body, false, plan);
+        let request::Parts { method, uri, headers, .. } = &self.head;
+        let (name, view) = (&plan.dependencies[self.dependency].name, self.view(&self.body, None));
+        let dialect = inspect(method, uri, headers, None).dialect;
+        let sent = Identity::of_request(&plan.same_call, name, dialect, &view, &self.body);
         // A rule of the test's own sees the bytes as they were sent.
         facts.identity = match plan.same_call.key {
-            Some(_) => sent.0.identity,
-            None => facts.identity.sent_as(sent.0.identity),
+            Some(_) => sent,
+            None => facts.identity.sent_as(sent),
         };
         (facts, info)
+    }
+
+    fn view<'a>(&'a self, body: &'a BodyDigest, json: Option<&'a Value>) -> RequestView<'a> {
+        let request::Parts { method, uri, headers, .. } = &self.head;
+        let (path, query) = (uri.path(), uri.query().unwrap_or_default());
+        RequestView { method: method.as_str(), path, query, headers, body: body.kept(), json }
     }
 
     fn decompressed(&self) -> Option<BodyDigest> {
@@ -147,14 +156,7 @@ impl RequestReading {
                 digest.form(headers).map_or(KeptBody::NotJson, |form| KeptBody::Form(form.into()))
             }
         };
-        let view = RequestView {
-            method: method.as_str(),
-            path: uri.path(),
-            query: uri.query().unwrap_or_default(),
-            headers,
-            body: kept,
-            json: json.as_ref(),
-        };
+        let view = self.view(digest, json.as_ref());
         let mut found = inspect(method, uri, headers, view.json);
         let dialect = found.dialect;
         if json.is_none() && matches!(dialect, Dialect::Model(_)) {

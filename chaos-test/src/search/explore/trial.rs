@@ -69,11 +69,6 @@ impl Trial {
         self.plan.expect.outcome != Outcome::EndsSafely && self.reasons().any(is_giving_up)
     }
 
-    /// Another log under the same plan. It has yet to be judged.
-    pub(super) fn with_log(&self, log: Arc<Log>) -> Self {
-        Self { log, ..self.clone() }
-    }
-
     /// With the findings that are known.
     pub(super) fn whole_report(&self) -> Report {
         let Self { heading, plan, log, judgement, .. } = self.clone();

@@ -2,34 +2,19 @@
 
 use super::Explorer;
 use super::trial::Trial;
-use crate::plan::{Check, Expect, Outcome, Reason};
+use crate::judge::CheckResult;
+use crate::plan::{Check, Reason};
 
 impl Explorer<'_> {
     /// For the check at this index, in a run that did not fail.
     pub(super) fn leaves_undecided(&self, trial: &Trial, index: usize) -> bool {
-        let lacks = |trial: &Trial| trial.judgement.has(Reason::CheckInconclusive);
-        if trial.accepted.is_empty() {
-            return self.passed_untested(trial, index)
-                || lacks(trial) && lacks(&self.with_only(trial, &[index]));
-        }
-        // Any finding keeps the judge from calling a check inconclusive, a known one included.
-        let excused = self.excused(trial);
-        let [without, with] = [&[][..], &[index]].map(|checks| self.with_only(&excused, checks));
-        let findings = |trial: &Trial| trial.complaints().count();
-        if findings(&with) > findings(&without) {
-            return false;
-        }
-        if self.passed_untested(trial, index) {
-            return true;
-        }
-        match (findings(&without), &self.plan().expect.checks[index]) {
-            (0, _) => lacks(&with),
-            (_, Check::HangsUpWithin(_)) => !trial.judgement.has(Reason::NoTimeout),
-            // The run broke off. It still counts for a check that needs no fault to be judged.
-            _ => {
-                let baseline = self.excused(&trial.with_log(self.baselines[0].clone()));
-                lacks(&self.with_only(&baseline, &[index]))
-            }
+        let judgement = &trial.judgement;
+        match (judgement.checks.get(index), &self.plan().expect.checks[index]) {
+            (Some(CheckResult::Failed), _) => false,
+            // It fails by stopping the run.
+            (_, Check::HangsUpWithin(_)) if judgement.has(Reason::NoTimeout) => false,
+            (Some(CheckResult::Passed), _) => self.passed_untested(trial, index),
+            (Some(CheckResult::Unjudged) | None, _) => true,
         }
     }
 
@@ -45,13 +30,5 @@ impl Explorer<'_> {
             Check::ErrorContains(_) => trial.output().is_some(),
             _ => false,
         }
-    }
-
-    /// The trial, with nothing held against it that a test can lift.
-    fn excused(&self, trial: &Trial) -> Trial {
-        let outcome =
-            if trial.output().is_some() { Outcome::CarriesOn } else { Outcome::EndsSafely };
-        let allowed = Reason::ON_BY_DEFAULT.to_vec();
-        self.rejudge(trial, Expect { outcome, allowed, ..trial.plan.expect.clone() })
     }
 }
