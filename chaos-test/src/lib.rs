@@ -24,6 +24,7 @@
 //! | Say what must hold | [`Expect`], and each finding's [`Reason`] |
 //! | Reach the proxy, the mocks and the calls so far | [`Chaos`] |
 //! | Stand in for a model or an MCP server | [`llm`], [`mcp`] |
+//! | Serve ranges, resumable streams or responses in turn | [`MockRoute`] |
 //! | Make waiting free | [`Clock`] |
 //! | Do without the macro | [`Experiment`], [`Session`], [`Report`] |
 //! | Search for failures | [`Explore`], [`breaking_point()`] |
@@ -87,8 +88,8 @@ pub use chaos_test_macros::chaos_test;
 #[doc(hidden)]
 pub use cli::main as cli_main;
 pub use experiment::{Experiment, breaking_point, breaking_point_blocking};
-pub use mock::IntoMocks;
 pub use mock::presets::{MockTool, Reply, llm, mcp};
+pub use mock::{IntoMocks, MockEvent, MockResponse, MockRoute};
 pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,
     RequestView, RetryHint, Rule, SameCall, Schedule, StreamAt, Target, Verdict, millis, secs,
@@ -110,9 +111,9 @@ pub mod prelude {
     pub use crate::Suite;
     pub use crate::{
         Attempt, Call, CallError, Chaos, Clock, Dependency, Direction, Error, Expect, Experiment,
-        Explore, Fault, MockTool, Poison, Provider, Reason, Reply, Report, RetryHint, Rule,
-        SameCall, Schedule, Session, StreamAt, Target, Verdict, chaos_test, json, llm, mcp, millis,
-        secs, wiremock,
+        Explore, Fault, MockEvent, MockResponse, MockRoute, MockTool, Poison, Provider, Reason,
+        Reply, Report, RetryHint, Rule, SameCall, Schedule, Session, StreamAt, Target, Verdict,
+        chaos_test, json, llm, mcp, millis, secs, wiremock,
     };
 }
 

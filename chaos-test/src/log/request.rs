@@ -59,7 +59,7 @@ impl fmt::Display for Method {
     }
 }
 
-/// A query as it was sent, kept in memory only to name the fields in which two requests differ.
+/// A query as it was sent, kept in memory only to match targets and to name what differs.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct KeptQuery(pub(crate) String);
 
@@ -73,7 +73,7 @@ impl fmt::Debug for KeptQuery {
     }
 }
 
-/// A body, kept in memory for the same, and so that a JSON target can be matched afterwards.
+/// A body, kept in memory for the same.
 #[derive(Clone, Default)]
 pub(crate) enum KeptBody {
     #[default]
@@ -267,6 +267,10 @@ impl Subject for LoggedRequest<'_> {
 
     fn path(&self) -> &str {
         &self.facts.path
+    }
+
+    fn query(&self) -> &str {
+        &self.facts.query.0
     }
 
     fn has_header(&self, name: &str, value: &str) -> bool {

@@ -8,12 +8,18 @@ use http::header::{CONTENT_LENGTH, DATE};
 use http::{Method, Request, Response, Uri, Version};
 use serde_json::json;
 use url::{Position, Url};
+use wiremock::Mock;
 
-use super::{Handler, MockSource};
+use super::MockSource;
 use crate::plan::Error;
 use crate::protocol::http::{MOCK_MARK_HEADER, MockMark};
 use crate::protocol::responder::Responder;
 use crate::protocol::response;
+
+pub(super) enum Handler {
+    Wiremock(Box<Mock>),
+    Responder(Arc<dyn Responder>),
+}
 
 pub(crate) struct Handlers {
     pub(super) declared: Vec<Handler>,
@@ -39,7 +45,8 @@ impl Handlers {
             source.validate()?;
             let declared = &mut self.declared;
             match source {
-                MockSource::Ready(handler) => declared.push(handler),
+                MockSource::Wiremock(mock) => declared.push(Handler::Wiremock(mock)),
+                MockSource::Route(route) => declared.push(Handler::Responder(route.responder())),
                 MockSource::Model(it) => declared.extend(it.responders().map(Handler::Responder)),
                 MockSource::Mcp(server) => declared.push(Handler::Responder(server.responder())),
                 MockSource::Factory(make) => self.add(make())?,

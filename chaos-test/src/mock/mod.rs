@@ -1,11 +1,13 @@
 //! What answers for a dependency that has no upstream.
 //!
-//! Scripted models, the MCP server and a scenario's routes are responders. A wiremock server
+//! Scripted models, the MCP server and routes are responders. A wiremock server
 //! carries them wherever Rust code can ask for `mock_server()`. It keeps every request, so a
 //! command, which cannot ask, has them called in process.
 
 mod handlers;
 pub(crate) mod presets;
+mod request;
+mod route;
 mod server;
 mod source;
 #[cfg(test)]
@@ -13,7 +15,8 @@ mod tests;
 mod tools;
 
 pub(crate) use handlers::Handlers;
+pub use route::{MockEvent, MockResponse, MockRoute};
 pub(crate) use server::MockHost;
 pub use source::IntoMocks;
-pub(crate) use source::{Handler, MockSource};
+pub(crate) use source::MockSource;
 pub(crate) use tools::ScriptedTools;

@@ -12,8 +12,7 @@ use http::{Request, Response};
 use socket2::SockRef;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
-use super::handlers::{Handlers, request_target};
-use super::source::Handler;
+use super::handlers::{Handler, Handlers, request_target};
 use crate::protocol::responder::Responder;
 
 /// A wiremock server of this run's own. A pooled one could get an earlier test's requests.

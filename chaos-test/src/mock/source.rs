@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use wiremock::Mock;
 
+use super::MockRoute;
 use super::presets::{llm, mcp};
 use crate::plan::Error;
-use crate::protocol::responder::Responder;
 
-/// What can be given as a `mock`: a [`wiremock::Mock`], a scripted model or MCP server, or an
-/// array or `Vec` of these. It is sealed.
+/// What can be given as a `mock`: a [`wiremock::Mock`], a [`MockRoute`], a scripted model or MCP
+/// server, or an array or `Vec` of these. It is sealed.
 ///
 /// ```
 /// use chaos_test::prelude::*;
@@ -35,15 +35,10 @@ pub trait IntoMocks {
 #[allow(missing_debug_implementations, unreachable_pub)]
 pub struct Sources(pub(crate) Vec<MockSource>);
 
-pub(crate) enum Handler {
+pub(crate) enum MockSource {
     /// A `Mock` cannot be cloned, so it serves one run.
     Wiremock(Box<Mock>),
-    Responder(Arc<dyn Responder>),
-}
-
-pub(crate) enum MockSource {
-    /// Runs share a responder that is given here, so it must have no state.
-    Ready(Handler),
+    Route(MockRoute),
     Model(llm::Model),
     Mcp(mcp::Server),
     Factory(Arc<dyn Fn() -> Vec<MockSource> + Send + Sync>),
@@ -56,10 +51,8 @@ impl MockSource {
 
     pub(crate) fn try_clone(&self) -> Option<Self> {
         match self {
-            Self::Ready(Handler::Wiremock(_)) => None,
-            Self::Ready(Handler::Responder(it)) => {
-                Some(Self::Ready(Handler::Responder(it.clone())))
-            }
+            Self::Wiremock(_) => None,
+            Self::Route(route) => Some(Self::Route(route.clone())),
             Self::Model(model) => Some(Self::Model(model.clone())),
             Self::Mcp(server) => Some(Self::Mcp(server.clone())),
             Self::Factory(make) => Some(Self::Factory(Arc::clone(make))),
@@ -71,21 +64,21 @@ impl MockSource {
         match self {
             Self::Model(model) => model.validate(),
             Self::Mcp(server) => server.validate(),
-            Self::Ready(_) | Self::Factory(_) => Ok(()),
+            Self::Route(route) => route.validate(),
+            Self::Wiremock(_) | Self::Factory(_) => Ok(()),
         }
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl IntoMocks for Handler {
-    fn into_sources(self) -> Sources {
-        Sources(vec![MockSource::Ready(self)])
     }
 }
 
 impl IntoMocks for Mock {
     fn into_sources(self) -> Sources {
-        Handler::Wiremock(Box::new(self)).into_sources()
+        Sources(vec![MockSource::Wiremock(Box::new(self))])
+    }
+}
+
+impl IntoMocks for MockRoute {
+    fn into_sources(self) -> Sources {
+        Sources(vec![MockSource::Route(self)])
     }
 }
 

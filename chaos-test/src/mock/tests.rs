@@ -1,7 +1,5 @@
 //! The in-process responder, held to what a real wiremock server sends.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use http::header::DATE;
 use http::{Request, Response, Version};
@@ -13,35 +11,25 @@ use tokio::net::TcpStream;
 use wiremock::{Mock, ResponseTemplate, matchers};
 
 use super::presets::{MockTool, Reply, llm, mcp};
-use super::{Handler, Handlers, IntoMocks, MockHost, MockSource};
+use super::{Handlers, IntoMocks, MockHost, MockResponse, MockRoute, MockSource};
 use crate::protocol::http::MOCK_MARK_HEADER;
-use crate::protocol::responder::Responder;
-use crate::protocol::response;
-
-/// Answers at one path.
-struct Fixed(&'static str, Response<Bytes>);
-
-impl Responder for Fixed {
-    fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>> {
-        (request.uri().path() == self.0).then(|| self.1.clone())
-    }
-}
 
 const OWN_DATE: &str = "Sun, 06 Nov 1994 08:49:37 GMT";
 
-fn fixed(path: &'static str, response: Response<Bytes>) -> MockSource {
-    MockSource::Ready(Handler::Responder(Arc::new(Fixed(path, response))))
+fn fixed(path: &str, response: MockResponse) -> MockSource {
+    MockSource::Route(MockRoute::new(path, response))
 }
 
 fn one_of_each() -> Option<Vec<MockSource>> {
     let replies = || [Reply::text("one two")];
-    let headers = [("set-cookie", "a=1"), ("set-cookie", "b=2"), ("date", OWN_DATE)];
+    let status = |status| MockResponse::new().status(status);
+    let cookies = status(201).header("set-cookie", "a=1").header("set-cookie", "b=2");
     Some(vec![
-        fixed("/text", response::new(201, headers, "first")),
-        fixed("/text", response::new(500, [], "second")),
-        fixed("/empty", response::new(200, [], "")),
-        fixed("/204", response::new(204, [], "")),
-        fixed("/304", response::new(304, [], "")),
+        fixed("/text", cookies.header("date", OWN_DATE).body("first")),
+        fixed("/text", status(500).body("second")),
+        fixed("/empty", status(200)),
+        fixed("/204", status(204)),
+        fixed("/304", status(304)),
         MockSource::Model(llm::openai(replies())),
         MockSource::from_fn(move || [llm::anthropic(replies()), llm::gemini(replies())]),
         MockSource::Mcp(mcp::server([MockTool::new("charge", "ok")])),

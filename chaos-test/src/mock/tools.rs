@@ -29,7 +29,7 @@ impl ScriptedTools {
     fn add(&mut self, sources: &[MockSource]) {
         for source in sources {
             match source {
-                MockSource::Ready(_) => self.has_unscripted = true,
+                MockSource::Wiremock(_) | MockSource::Route(_) => self.has_unscripted = true,
                 MockSource::Model(model) => self.requested.extend(model.tool_names()),
                 MockSource::Mcp(it) => self.served.get_or_insert_default().extend(it.tool_names()),
                 MockSource::Factory(make) => self.add(&make()),

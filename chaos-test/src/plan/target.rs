@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::error::{Error, header_name, json_pointer, require};
@@ -11,8 +12,8 @@ use super::redact::Redaction;
 /// Which requests a rule or a check is about.
 ///
 /// A string `[METHOD] /path` converts to a target. `*` matches any run of characters, `/`
-/// included. Methods match in any case, the path is percent-decoded first, and the query plays no
-/// part.
+/// included. Methods match in any case, the path is percent-decoded first, and the query counts
+/// only where [`query`](Self::query) names it.
 ///
 /// ```
 /// use chaos_test::prelude::*;
@@ -27,6 +28,7 @@ pub struct Target {
     pub(crate) dependency: Option<String>,
     pub(crate) method: Option<String>,
     pub(crate) path: Option<String>,
+    pub(crate) query: Vec<(String, String)>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) json: Vec<(String, Value)>,
     pub(crate) tool: Option<String>,
@@ -60,6 +62,8 @@ pub(crate) trait Subject {
     fn method(&self) -> &str;
     /// Percent-decoded, without the query.
     fn path(&self) -> &str;
+    /// As it was sent, without the `?`.
+    fn query(&self) -> &str;
     fn has_header(&self, name: &str, value: &str) -> bool;
     fn json(&self) -> JsonBody<'_>;
     fn calls_tool(&self, name: &str) -> Match;
@@ -97,6 +101,17 @@ impl Target {
         self
     }
 
+    /// Only requests whose query has this parameter with exactly this value, once decoded.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let second_page = Target::new("GET /items").query("page", "2");
+    /// ```
+    pub fn query(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.query.push((name.into(), value.into()));
+        self
+    }
+
     /// Only requests that carry this header with exactly this value.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into().to_ascii_lowercase(), value.into()));
@@ -128,6 +143,11 @@ impl Target {
         *self != Self { dependency: self.dependency.clone(), ..Self::default() }
     }
 
+    /// Whether it holds values that may be secrets.
+    pub(crate) fn has_values(&self) -> bool {
+        !self.query.is_empty() || !self.headers.is_empty() || !self.json.is_empty()
+    }
+
     pub(crate) fn covers_dependency(&self, name: &str) -> bool {
         self.call.is_none() && self.dependency.as_deref().is_none_or(|wanted| wanted == name)
     }
@@ -140,6 +160,7 @@ impl Target {
         let head_matches = same_kind
             && self.method.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(request.method()))
             && self.path.as_ref().is_none_or(|pattern| glob(pattern, request.path()))
+            && self.query.iter().all(|(name, value)| has_parameter(request.query(), name, value))
             && self.headers.iter().all(|(name, value)| request.has_header(name, value))
             && self.fingerprint.as_ref().is_none_or(|hex| request.fingerprint_starts_with(hex));
         if !head_matches {
@@ -180,9 +201,13 @@ impl Target {
             check(
                 !path.contains(['?', '[', ']']),
                 "a path may not hold `?`, `[` or `]`: `*` is the only wildcard, and the query \
-                 plays no part",
+                 is matched by `query`",
             )?;
         }
+        // A whole `name=value` is the usual mistake, so the name is not echoed.
+        let is_a_name = |name: &str| !name.is_empty() && !name.contains(['=', '&', '?']);
+        let problem = "a query parameter's name must not be empty, or hold `=`, `&` or `?`";
+        check(self.query.iter().all(|(name, _)| is_a_name(name)), problem)?;
         self.headers.iter().try_for_each(|(name, _)| header_name("target", name))?;
         self.json.iter().try_for_each(|(pointer, _)| json_pointer("target", pointer))?;
         check(self.tool.as_deref() != Some(""), "a tool's name must not be empty")?;
@@ -200,6 +225,16 @@ impl Match {
     pub(crate) fn is_yes(self) -> bool {
         self == Self::Yes
     }
+}
+
+fn has_parameter(query: &str, name: &str, value: &str) -> bool {
+    // Servers differ on whether `+` is a space, so it stands for either.
+    let spells = |sent: &str, wanted: &str| {
+        let is_it = |sent: &str| percent_decode_str(sent).eq(wanted.bytes());
+        is_it(sent) || is_it(&sent.replace('+', " "))
+    };
+    let mut pairs = query.split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    pairs.any(|pair| spells(pair.0, name) && spells(pair.1, value))
 }
 
 /// `100` and `100.0` are one number in JSON, though not to `serde_json`.
@@ -237,8 +272,8 @@ impl From<&String> for Target {
     }
 }
 
-/// Header and JSON values are left out, since they may be secrets, and so is what looks like one in
-/// the path.
+/// Query, header and JSON values are left out, since they may be secrets, and so is what looks like
+/// one in the path.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let path = self.path.as_ref().map(|path| Redaction::default().path(path));
@@ -251,6 +286,7 @@ impl fmt::Display for Target {
         }
         self.dependency.iter().try_for_each(|name| write!(f, " to {name}"))?;
         self.tool.iter().try_for_each(|name| write!(f, " calling {name}"))?;
+        self.query.iter().try_for_each(|(name, _)| write!(f, " [query {name}]"))?;
         self.headers.iter().try_for_each(|(name, _)| write!(f, " [header {name}]"))?;
         self.json.iter().try_for_each(|(pointer, _)| write!(f, " [json {pointer}]"))?;
         self.fingerprint.iter().try_for_each(|hex| write!(f, " [fingerprint {hex}]"))

@@ -17,7 +17,6 @@ mod matrix;
 mod parse;
 mod problem;
 mod read;
-mod route;
 mod scalar;
 mod schema;
 mod secrets;

@@ -141,6 +141,7 @@ impl Writer {
                 Some(json!({ "items": self.required(*item)? }))
             }
             Shape::Map(value) => Some(json!({ "additionalProperties": self.required(*value)? })),
+            Shape::Secret(inner) => self.required(*inner),
             Shape::Object(keys) => self.required_keys(keys),
             Shape::Typed(kinds, shared) => {
                 let shared = self.required_keys(shared);

@@ -16,6 +16,7 @@ mod outcomes;
 mod passthrough;
 mod promises;
 mod real_clients;
+mod routes;
 mod rules;
 mod sequences;
 mod shipped_bugs;

@@ -46,6 +46,40 @@ params:
 }
 
 #[test]
+fn a_route_gives_responses_in_turn_and_resumes_and_comes_before_a_script() {
+    let scenario = r#"
+dependency:
+  type: openai
+  replies: [{ text: scripted }]
+  routes:
+    - { request: { path: /v1/responses, query: { v: 2 } }, body: routed }
+    - request: /job
+      status: 202
+      headers: { x-note: shared }
+      responses: [{}, { status: 200, headers: { X-Note: own }, file: done.txt }]
+    - { request: /feed, sse: { events: [{ id: 1, data: a }, { id: 2, event: end, data: { n: 2 } }] } }
+    - { request: /data, sse: [{ id: 1, data: a }] }
+params:
+  - { path: "/v1/responses?v=2", post: { model: m, input: hi } }
+  - { path: /job }
+  - { path: /job }
+  - { path: /job, headers: { range: bytes=-2 } }
+  - { path: /feed, headers: { last-event-id: "1" } }
+  - { path: /data, headers: { last-event-id: "1" } }
+  - { path: /v1/responses, post: { model: m, input: hi } }
+"#;
+    let answers = r#"
+200 [text/plain; charset=utf-8] [] "routed"
+202 [] [shared] ""
+200 [text/plain; charset=utf-8] [own] "done"
+206 [text/plain; charset=utf-8] [own] "ne"
+200 [text/event-stream] [] "event: end\nid: 2\ndata: {\"n\":2}\n\n"
+200 [text/event-stream] [] "data: {\"id\":1,\"data\":\"a\"}\n\n"
+"#;
+    exchange(scenario, &[("done.txt", "done")]).shows(answers).shows("scripted");
+}
+
+#[test]
 fn with_no_routes_everything_is_answered() {
     for dependency in ["", "dependency: { type: mock }"] {
         exchange(&format!("params: [{{ path: /a }}]\n{dependency}"), &[])

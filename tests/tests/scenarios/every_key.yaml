@@ -137,7 +137,12 @@ dependencies:
   a: { type: openai, replies: [{ text: hi, when: hello }, { text: bye }] }
   b: { type: anthropic, replies: [{ tool_call: { name: a, arguments: { b: 1 } } }] }
   c: { type: gemini, replies: [{ tool_calls: [{ name: a }] }] }
-  d: { type: mcp, tools: { charge: { result: ok } } }
+  d: { type: mcp, tools: { charge: { result: ok } }, routes: [{ request: /health }] }
+  e:
+    type: mock
+    routes:
+      - request: { path: /a, query: { page: 2 } }
+        responses: [{ status: 202 }, { sse: { events: [{ data: a, id: 1, event: b, retry: 1s }] } }]
 ---
 x-error: &error { type: http_error }
 fault: { <<: *error, target: { dependency: api } }

@@ -98,10 +98,9 @@ fn without_secrets(rules: &[Rule], expect: &Expect) -> (Vec<Rule>, Expect, Vec<S
         rule.fault = stripped(&rule.fault, &mut withheld);
     }
     expect.checks.retain(|check| {
-        let has_values = |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
         withheld.push(match (check, check.target()) {
             (Check::Custom(custom), _) => format!("your check {:?} to `expect`", custom.name),
-            (_, Some(target)) if has_values(target) => {
+            (_, Some(target)) if target.has_values() => {
                 format!("your {} of {:?} to `expect`", check.key(), target.to_string())
             }
             _ => return true,

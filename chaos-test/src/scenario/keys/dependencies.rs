@@ -49,20 +49,45 @@ const TCP: &[Key] =
 const MCP: Kind = kind(
     "mcp",
     "An MCP server at `/mcp`.",
-    &[key("tools", Map(&TOOL), "Its tools, by name.").required()],
+    &[key("tools", Map(&TOOL), "Its tools, by name.").required(), ROUTES],
 );
 
-const ROUTE: Shape = Object(&[
+const ROUTES: Key = key("routes", Items(&ROUTE), "Fixed responses, which come before the script.");
+
+const ROUTE: Shape = Named("route", || Object(ROUTE_KEYS));
+const ROUTE_KEYS: &[Key] = &[
     key("request", REQUEST, "The requests that it answers.").required(),
-    key("status", Integer(200, 599), "200 by default."),
-    key("headers", SECRET_PAIRS, "Added to the response."),
-    key("json", Secret(&Json), "A JSON body.").group("body"),
-    key("body", Secret(&Text), "A text body.").group("body"),
-    key("file", Name, "A file that holds the body.").group("body"),
-    key("sse", Secret(&List(&EVENT)), "A stream: the data of each event.").group("body"),
+    STATUS,
+    HEADERS,
+    JSON,
+    BODY,
+    FILE,
+    SSE,
+    key("responses", Items(&RESPONSE), "Given in turn, and the last for ever.").group("body"),
+];
+
+const RESPONSE: Shape = Object(&[STATUS, HEADERS, JSON, BODY, FILE, SSE]);
+const STATUS: Key = key("status", Integer(200, 599), "200 by default.");
+const HEADERS: Key = key("headers", SECRET_PAIRS, "Added to the response.");
+const JSON: Key = key("json", Secret(&Json), "A JSON body.").group("body");
+const BODY: Key = key("body", Secret(&Text), "A text body.").group("body");
+const FILE: Key = key("file", Name, "A file that holds the body.").group("body");
+const SSE: Key =
+    key("sse", Secret(&STREAM), "A stream: the data of each event, or `events`.").group("body");
+
+const STREAM: Shape = Either(
+    &[List(&DATA), Object(&[key("events", List(&EVENT), "Each with its fields.").required()])],
+    "a list of each event's data, or a map such as `{ events: [{ id: 1, data: a }] }`",
+);
+
+const EVENT: Shape = Object(&[
+    key("data", DATA, "Text, or a map that is sent as JSON.").required(),
+    key("id", Name, "A request with this `Last-Event-ID` gets the events after it."),
+    key("event", Name, "The event's name."),
+    key("retry", Duration, "How long the client should wait before it reconnects."),
 ]);
 
-const EVENT: Shape = Either(&[Text, Map(&Json)], "text or a map; quote text such as \"[DONE]\"");
+const DATA: Shape = Either(&[Text, Map(&Json)], "text or a map; quote text such as \"[DONE]\"");
 
 const START: &str = "Starts the service before the workload, and stops it after.";
 const READINESS: &str = "When the service counts as ready.";
@@ -81,7 +106,7 @@ const HTTP_START: Shape = Object(&[
 const TCP_START: Shape =
     Object(&[COMMAND, CWD, ENV, key("readiness", Object(&[TIMEOUT, TIMEOUT_SECONDS]), READINESS)]);
 
-const MODEL: &[Key] = &[key("replies", Items(&REPLY), "The script.").required()];
+const MODEL: &[Key] = &[key("replies", Items(&REPLY), "The script.").required(), ROUTES];
 
 const REPLY: Shape = Named("reply", || Object(REPLY_KEYS));
 const REPLY_KEYS: &[Key] = &[

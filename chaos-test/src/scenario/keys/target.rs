@@ -6,6 +6,8 @@ use crate::scenario::shape::{Key, key};
 
 const METHOD: Key = key("method", Name, "An HTTP method, in any case.").nullable();
 const PATH: Key = key("path", Name, "A path, where `*` matches any run of characters.");
+const QUERY: Key =
+    key("query", SECRET_PAIRS, "Parameters that the query has, with their exact values.");
 const HEADERS: Key =
     key("headers", SECRET_PAIRS, "Headers that the request has, with their exact values.");
 const JSON: Key =
@@ -20,6 +22,7 @@ const TARGET_KEYS: &[Key] = &[
     METHOD,
     PATH,
     key("dependency", Name, "The name of a dependency."),
+    QUERY,
     HEADERS,
     JSON,
     TOOL,
@@ -29,4 +32,4 @@ const TARGET_KEYS: &[Key] = &[
 
 /// The target of a mock's route.
 pub(super) const REQUEST: Shape =
-    Either(&[Name, Object(&[METHOD, PATH, HEADERS, JSON, TOOL])], TARGET_FORMS);
+    Either(&[Name, Object(&[METHOD, PATH, QUERY, HEADERS, JSON, TOOL])], TARGET_FORMS);

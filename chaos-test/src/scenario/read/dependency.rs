@@ -24,15 +24,14 @@ pub(super) fn all(root: &Node, files: &Files) -> Result<Vec<Dependency>, Problem
 
 fn dependency(name: &str, node: &Node, files: &Files) -> Result<Dependency, Problem> {
     let (blank, kind) = (Dependency::new(name), node.required("type", Node::text)?);
+    let routes = node.each("routes", |node| route::route(node, files))?;
+    let blank = routes.into_iter().fold(blank, Dependency::mock);
     let dependency = match (kind, MODELS.iter().find(|(name, ..)| *name == kind)) {
         (_, Some((.., script))) => blank.mock(script(node.each("replies", reply)?)),
         ("http", _) => service(blank, node, Transport::Http, files)?,
         ("tcp", _) => service(blank, node, Transport::Tcp, files)?,
         ("mcp", _) => blank.mock(mcp_server(node)?),
-        _ => {
-            let routes = node.each("routes", |node| route::route(node, files))?;
-            routes.into_iter().fold(blank, Dependency::mock)
-        }
+        _ => blank,
     };
     valid(dependency.validate(), node)?;
     Ok(dependency)

@@ -1,60 +1,68 @@
-//! Reads a route of a `mock` dependency.
+//! Reads a route of a scripted dependency.
 
 use std::path::Path;
-use std::sync::Arc;
-
-use bytes::Bytes;
 
 use super::{Files, target, text_pairs, valid};
-use crate::mock::Handler;
-use crate::plan::error::response_header;
 use crate::protocol::sse;
 use crate::scenario::problem::Problem;
-use crate::scenario::route::Route;
 use crate::scenario::tree::Node;
+use crate::{MockEvent, MockResponse, MockRoute};
 
-const JSON: &str = "application/json";
-const TEXT: &str = "text/plain; charset=utf-8";
-
-pub(super) fn route(node: &Node, files: &Files) -> Result<Handler, Problem> {
-    let target = node.required("request", target)?;
-    let status = node.optional("status", Node::integer)?.unwrap_or(200);
-    let mut headers = text_pairs(node.entries_of("headers"))?;
-    valid(headers.iter().try_for_each(|(name, value)| response_header(name, value)), node)?;
-    let body = body(node, files)?;
-    let fits = body.is_none() || !matches!(status, 204 | 304);
-    node.require(fits, "status", "a response with this status has no body")?;
-    let is_typed = headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
-    if let Some((_, content_type)) = body.as_ref().filter(|_| !is_typed) {
-        headers.push(("content-type".to_owned(), (*content_type).to_owned()));
-    }
-    let body = body.map(|(bytes, _)| bytes).unwrap_or_default();
-    Ok(Handler::Responder(Arc::new(Route { target, status, headers, body })))
+pub(super) fn route(node: &Node, files: &Files) -> Result<MockRoute, Problem> {
+    let request = node.required("request", target)?;
+    let only = response(node, None, files)?;
+    let in_turn = node.each("responses", |own| response(own, Some(node), files))?;
+    Ok(MockRoute::responses(request, if in_turn.is_empty() { vec![only] } else { in_turn }))
 }
 
-fn body(node: &Node, files: &Files) -> Result<Option<(Bytes, &'static str)>, Problem> {
+/// One of a route's `responses` has the route's status and headers, unless it gives its own.
+fn response(node: &Node, route: Option<&Node>, files: &Files) -> Result<MockResponse, Problem> {
+    let status = node.get("status").or(route.and_then(|route| route.get("status")));
+    let mut response = MockResponse::new().status(status.map_or(Ok(200), Node::integer)?);
+    let own = text_pairs(node.entries_of("headers"))?;
+    let mut shared = text_pairs(route.map_or(&[], |route| route.entries_of("headers")))?;
+    shared.retain(|(name, _)| !own.iter().any(|(other, _)| other.eq_ignore_ascii_case(name)));
+    for (name, value) in shared.into_iter().chain(own) {
+        response = response.header(name, value);
+    }
+    let response = with_body(response, node, files)?;
+    valid(response.validate(), node).map(|()| response)
+}
+
+fn with_body(response: MockResponse, node: &Node, files: &Files) -> Result<MockResponse, Problem> {
     Ok(if let Some(json) = node.entry("json") {
-        Some((json.value.json_text().into(), JSON))
-    } else if let Some(text) = node.optional("body", Node::owned_text)? {
-        Some((text.into(), TEXT))
+        response.typed_body(json.value.json_text().into(), MockResponse::JSON)
+    } else if let Some(text) = node.optional("body", Node::text)? {
+        response.body(text)
     } else if let Some(name) = node.optional("file", Node::text)? {
-        Some((files.contents(node, "file")?, content_type_of(Path::new(name))))
+        response.typed_body(files.contents(node, "file")?, content_type_of(Path::new(name)))
+    } else if let Some(stream) = node.get("sse") {
+        match stream.is_list() {
+            true => response.sse(stream.items().iter().map(Node::text_or_json)),
+            false => response.sse(stream.each("events", event)?),
+        }
     } else {
-        let event = |data: &Node| sse::write(None, None, &data.text_or_json());
-        let stream = |events: &Node| events.items().iter().map(event).collect::<String>();
-        node.get("sse").map(|events| (stream(events).into(), sse::MEDIA_TYPE))
+        response
     })
+}
+
+fn event(node: &Node) -> Result<MockEvent, Problem> {
+    let event = MockEvent::data(node.required("data", |data| Ok(data.text_or_json()))?);
+    let event = node.optional("id", Node::text)?.into_iter().fold(event, MockEvent::id);
+    let event = node.optional("event", Node::text)?.into_iter().fold(event, MockEvent::event);
+    let event = node.optional("retry", Node::duration)?.into_iter().fold(event, MockEvent::retry);
+    valid(event.validate(), node).map(|()| event)
 }
 
 fn content_type_of(file: &Path) -> &'static str {
     match file.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("json") => JSON,
+        Some("json") => MockResponse::JSON,
         Some("jsonl" | "ndjson") => "application/x-ndjson",
         Some("sse") => sse::MEDIA_TYPE,
-        Some("txt") => TEXT,
+        Some("txt") => MockResponse::TEXT,
         Some("html") => "text/html",
         Some("csv") => "text/csv",
         Some("xml") => "application/xml",
-        _ => "application/octet-stream",
+        _ => MockResponse::BINARY,
     }
 }

@@ -42,6 +42,9 @@ pub(in crate::scenario) fn target(node: &Node) -> Result<Target, Problem> {
             "dependency" => target.dependency(value.text()?),
             "tool" => target.tool(value.text()?),
             "fingerprint" => target.fingerprint(value.text()?),
+            "query" => value.entries().iter().try_fold(target, |target, parameter| {
+                parameter.value.text().map(|wanted| target.query(&*parameter.key, wanted))
+            })?,
             "headers" => with_headers(target, value)?,
             "json" => value.entries().iter().try_fold(target, |target, at| {
                 at.value.json().map(|wanted| target.json(&*at.key, wanted))

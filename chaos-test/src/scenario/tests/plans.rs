@@ -154,6 +154,7 @@ fn every_target_reads_as_its_builder() {
         ("{ method: get, path: /a }", Target::new("GET /a")),
         ("{ method: null, path: /a }", Target::new("/a")),
         ("{ method: put }", Target { method: Some("PUT".into()), ..Target::any() }),
+        ("{ path: /a, query: { page: 02 } }", Target::new("/a").query("page", "02")),
         ("{ call: search }", Target::call("search")),
         ("{ fingerprint: 0012e4 }", Target::any().fingerprint("0012e4")),
         ("{ json: { /a: '1', /b: [1.5, null, { c: true }] } }", {

@@ -18,7 +18,7 @@ x-port: &port 010
 name: pay
 workload: { command: [./agent, *port, 'true'], env: { A: 1.10 } }
 dependencies:
-  api: { type: mock, routes: [{ request: /a, file: body.json }] }
+  api: { type: mock, routes: [{ request: /a, file: body.json }, { request: /b, responses: [{ file: body.json }] }] }
   db: { type: tcp, address: 'localhost:1', start: { command: [db], cwd: .. } }
 expect: { max_attempts: 2 }
 explore: { depth: 2 }
@@ -39,6 +39,9 @@ dependencies:
     type: mock
     routes:
       - { request: /a, file: ../../my scenarios/body.json }
+      - request: /b
+        responses:
+          - { file: ../../my scenarios/body.json }
   db:
     type: tcp
     address: localhost:1

@@ -28,6 +28,9 @@ pub(super) fn relocate(root: &mut Node, from: &Path, to: &Path) {
         program(node, "start");
         for route in node.get_mut("routes").map_or(&mut [][..], Node::items_mut) {
             path(route, "file");
+            for response in route.get_mut("responses").map_or(&mut [][..], Node::items_mut) {
+                path(response, "file");
+            }
         }
     };
     program(root, "workload");

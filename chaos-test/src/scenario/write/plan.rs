@@ -56,7 +56,7 @@ fn argument(Argument { parameter, value }: &Argument) -> (&'static str, Node) {
         Value::Text(text) => Node::string(text),
         Value::Texts(texts) => Node::list(texts.iter().map(Node::string)),
         Value::ExitCodes(codes) => Node::list(codes.iter().map(Node::plain)),
-        Value::Headers(pairs) => headers(pairs),
+        Value::Headers(pairs) => text_pairs(pairs),
         Value::Choice { name, .. } => Node::string(name),
         Value::Faults(faults) => Node::list(faults.iter().map(fault)),
         Value::Target(watched) => target(watched),
@@ -68,7 +68,7 @@ fn duration(wait: Duration) -> Node {
     Node::plain(duration::exact(wait))
 }
 
-fn headers(pairs: &[(String, String)]) -> Node {
+fn text_pairs(pairs: &[(String, String)]) -> Node {
     Node::map(pairs.iter().map(|(name, value)| (name, Node::string(value))))
 }
 
@@ -98,7 +98,8 @@ fn target(target: &Target) -> Node {
         ("dependency", text(&target.dependency)),
         ("method", text(&target.method)),
         ("path", text(&target.path)),
-        ("headers", (!target.headers.is_empty()).then(|| headers(&target.headers))),
+        ("query", (!target.query.is_empty()).then(|| text_pairs(&target.query))),
+        ("headers", (!target.headers.is_empty()).then(|| text_pairs(&target.headers))),
         ("json", (!target.json.is_empty()).then(|| Node::map(values))),
         ("tool", text(&target.tool)),
         ("fingerprint", text(&target.fingerprint)),

@@ -102,15 +102,17 @@ impl Explorer<'_> {
     }
 }
 
-/// A header's or a field's value may be a secret, so such a target becomes the offending call.
+/// The value of a parameter, a header or a field may be a secret, so such a target becomes the offending call.
 fn without_values(check: &Check, trial: &Trial, offender: Option<&AttemptId>) -> Check {
     let Some(attempt) = offender.map(|id| trial.log.attempt(*id)) else { return check.clone() };
     let call = || route_of(&trial.plan, &trial.log, attempt).fingerprint(fingerprint(attempt));
-    let has_values = |target: &Target| !target.headers.is_empty() || !target.json.is_empty();
     match check {
-        Check::AtMostOnce(target) if has_values(target) => Check::AtMostOnce(call()),
-        // Headers are no part of a fingerprint, so it would forbid the mended call too.
-        Check::NeverCalls(target) if has_values(target) && target.headers.is_empty() => {
+        Check::AtMostOnce(target) if target.has_values() => Check::AtMostOnce(call()),
+        // A fingerprint leaves out headers and some of the query, so it would forbid the mended
+        // call too.
+        Check::NeverCalls(target)
+            if target.has_values() && target.headers.is_empty() && target.query.is_empty() =>
+        {
             Check::NeverCalls(call())
         }
         _ => check.clone(),

@@ -9,7 +9,8 @@ use http::{Method, Request, Response};
 use serde_json::{Value, json};
 
 use super::MockTool;
-use super::rules::{self, Rejection, SESSION_VERSIONS, bad_request, header, is_request};
+use super::rules::{self, Rejection, SESSION_VERSIONS, bad_request, is_request};
+use crate::mock::request::{Undecodable, decoded_body, header};
 use crate::protocol::json::with;
 use crate::protocol::responder::Responder;
 use crate::protocol::response::{self, event_stream};
@@ -51,7 +52,10 @@ impl McpResponder {
     }
 
     fn post(&self, request: &Request<Bytes>) -> Answer {
-        let message: Value = serde_json::from_slice(request.body())
+        let body = decoded_body(request).map_err(|Undecodable { status, problem }| {
+            Rejection(status, mcp::error(&Value::Null, mcp::PARSE_ERROR, problem))
+        })?;
+        let message: Value = serde_json::from_slice(&body)
             .map_err(|_| bad_request(&Value::Null, mcp::PARSE_ERROR, "The body is not JSON"))?;
         if let Value::Array(batch) = &message {
             return self.batch(request, batch);

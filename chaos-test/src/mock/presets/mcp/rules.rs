@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::Request;
 use serde_json::{Value, json};
 
+use crate::mock::request::header;
 use crate::protocol::mcp;
 
 pub(super) const STATELESS_VERSION: &str = "2026-07-28";
@@ -27,10 +28,6 @@ pub(super) fn bad_request(message: &Value, code: i64, problem: &str) -> Rejectio
 
 fn require(holds: bool, message: &Value, problem: &str) -> Checked {
     if holds { Ok(()) } else { Err(bad_request(message, mcp::INVALID_REQUEST, problem)) }
-}
-
-pub(super) fn header<'a>(request: &'a Request<Bytes>, name: &str) -> Option<&'a str> {
-    request.headers().get(name)?.to_str().ok()
 }
 
 pub(super) fn versions() -> Value {
