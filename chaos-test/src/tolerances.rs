@@ -66,6 +66,10 @@ pub(crate) const WAKE_UPS_IN_A_WAIT: u32 = 4;
 /// from different callers. Shorter, and a late thread is blamed. Longer, and a poll passes for one.
 pub(crate) const CALLERS_APART: Duration = millis(150);
 
+/// How far from its time in a baseline a repeated call may come and still keep that pace. Shorter, and
+/// workers on a busy machine are inconclusive. Longer, and so are those that start close together.
+pub(crate) const PACE_SLACK: Duration = millis(75);
+
 // Ordering events
 
 /// How long the other connections must be quiet before an injected failure is sent. Shorter, and a

@@ -223,7 +223,7 @@ fn expires(fault: &Fault, log: &Log, id: AttemptId) -> Option<Token> {
     let request = &log.attempt(id).request;
     match fault.kind {
         FaultKind::AuthExpired => {
-            Some(Token::of((request.dependency, "credentials", request.credentials)))
+            Some(Token::of((request.dependency, "credentials", request.renewable())))
         }
         FaultKind::McpSessionExpired => session(log, id),
         _ => None,

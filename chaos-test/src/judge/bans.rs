@@ -39,14 +39,30 @@ fn near_miss(plan: &Plan, log: &Log, id: AttemptId, target: &Target) -> Option<M
     if matches!(request.dialect, Dialect::Future | Dialect::Tcp) {
         return None;
     }
-    let meant = target.as_meant(request.method.as_str(), &request.path, &plan.redact)?;
-    let is_near = meant != *target && log.rematch(plan, id, &meant) != Match::No;
-    (is_near && !is_banned(plan, attempt)).then(|| {
-        let sent = request_label(plan, attempt);
-        missing(
-            format!("{sent} nearly matches {target}; to forbid it, write `{meant}`"),
+    let near = |written: &Target| {
+        let methods = [Some(request.method.as_str()), request.content.method_override.as_deref()];
+        let readings = methods.into_iter().flatten();
+        let mut readings =
+            readings.filter_map(|it| written.as_meant(it, &request.path, &plan.redact));
+        readings.find(|it| it != target && log.rematch(plan, id, &request.ban(it)) != Match::No)
+    };
+    let base_path = request.dependency.and_then(|index| log.base_paths.get(&index));
+    // A base path may be a secret, so a target that holds one is not shown.
+    let (meant, shown, help) = match near(target) {
+        Some(meant) => (
+            meant,
+            target.to_string(),
             "a target has one method or none, `*` as its only wildcard, and its path as it is decoded",
-        )
+        ),
+        None => (
+            target.without_base_path(base_path?).iter().find_map(near)?,
+            "a target that starts with the upstream's base path".to_owned(),
+            "a target has the path that the client sends to the proxy, which adds the base path",
+        ),
+    };
+    (!is_banned(plan, attempt)).then(|| {
+        let sent = request_label(plan, attempt);
+        missing(format!("{sent} nearly matches {shown}; to forbid it, write `{meant}`"), help)
     })
 }
 

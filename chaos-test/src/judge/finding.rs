@@ -62,6 +62,7 @@ impl Violation {
 }
 
 /// Why a check could not be judged, and what would give it enough.
+#[derive(Clone, Debug)]
 pub(crate) struct MissingEvidence {
     pub(crate) what: String,
     pub(crate) help: &'static str,

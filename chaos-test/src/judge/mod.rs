@@ -9,7 +9,9 @@ mod handling;
 mod label;
 mod near_miss;
 mod outcome;
+mod readings;
 mod redact;
+mod repeats;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -33,7 +35,7 @@ use std::sync::Arc;
 
 use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
-use crate::plan::{Check, Clock, Outcome, Plan, Reason, Verdict};
+use crate::plan::{Check, Outcome, Plan, Reason, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
@@ -45,6 +47,8 @@ pub(crate) struct Judgement {
     /// One for each check of the plan, even where a finding keeps it out of `violations`. None if the
     /// run was not carried out.
     pub(crate) checks: Vec<CheckResult>,
+    /// A finding that holds only if one caller made all of a call's requests, which is not known.
+    pub(crate) doubt: Option<MissingEvidence>,
     pub(crate) pairing: Pairing,
     /// One for each chain of the pairing.
     pub(crate) chain_ends: Vec<ChainEnd>,
@@ -91,19 +95,7 @@ impl<'a> Case<'a> {
 pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
     let baseline = baselines.first().map(|log| Baseline::new(log));
     let evidence = Evidence { plan, log, baseline: baseline.as_ref() };
-    let literal = judge_as(evidence, baselines, Reading::Literal);
-    if literal.violations.is_empty() || !literal.pairing.doubtful {
-        return literal;
-    }
-    let max_attempts = plan.expect.attempt_limit().or(plan.attempt_cap()).unwrap_or(u64::MAX);
-    let clears_the_client = |other: &Judgement| {
-        other.client_reasons().all(|reason| literal.has(reason))
-            && literal.violations.iter().any(|violation| !other.has(violation.reason()))
-    };
-    let others = [Reading::Charitable { max_attempts }, Reading::Crowded];
-    let others = others.map(|reading| judge_as(evidence, baselines, reading));
-    let weight = |other: &Judgement| (other.client_reasons().count(), other.violations.len());
-    others.into_iter().filter(clears_the_client).min_by_key(weight).unwrap_or(literal)
+    readings::fairest(evidence, baselines)
 }
 
 /// The pairing that [`judge`] would choose if the workload ended now, in the way that is expected.
@@ -136,20 +128,10 @@ impl Judgement {
     pub(crate) fn chains(&self) -> impl Iterator<Item = (&Chain, &ChainEnd)> {
         self.pairing.chains.iter().zip(&self.chain_ends)
     }
-
-    /// The findings against the client. A negative control's UNEXPECTED_OUTCOME is not one.
-    fn client_reasons(&self) -> impl Iterator<Item = Reason> {
-        let reasons = self.violations.iter().map(Violation::reason);
-        reasons.filter(|reason| *reason != Reason::UnexpectedOutcome)
-    }
 }
 
-fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], reading: Reading) -> Judgement {
+fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], pairing: Pairing) -> Judgement {
     let Evidence { plan, log, baseline } = evidence;
-    let pairing = Pairing::with_callers(log, reading, |attempt, have_overlapped| {
-        let on_the_real_clock = baseline.filter(|_| plan.clock == Clock::Real);
-        on_the_real_clock.map_or(1, |baseline| baseline.callers(&attempt.request, have_overlapped))
-    });
     let chain_ends = handling::chain_ends(evidence, &pairing);
     let recoveries =
         evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
@@ -188,6 +170,7 @@ fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], reading: Reading) ->
         expectation_met,
         violations,
         checks,
+        doubt: None,
         pairing,
         chain_ends,
         recoveries,

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::{Token, query};
+use super::{Token, presigned, query};
 use crate::plan::{RequestView, SameCall};
 
 const HEADERS: &str = "api-key api-token apikey authorization cf-access-token circle-token cookie \
@@ -39,11 +39,22 @@ pub(super) fn of(request: &RequestView<'_>, same_call: &SameCall) -> Token {
     let headers = request.headers.iter().filter(|(name, _)| is_header(name.as_str()));
     let headers = headers
         .map(|(name, value)| (name.as_str().as_bytes().into(), signer(value.as_bytes()).into()));
-    let parameters = query::pairs(request.query.as_bytes())
-        .filter(|(name, value)| is_parameter(same_call, name, value));
+    let is_signed = presigned::Scheme::of(request.query).is_some();
+    let parameters = query::pairs(request.query.as_bytes()).filter_map(|(name, value)| {
+        match presigned::key(&name, &value).filter(|_| is_signed) {
+            Some(key) => Some((name, key.to_vec().into())),
+            None => is_parameter(same_call, &name, &value).then_some((name, value)),
+        }
+    });
     let mut all: Vec<_> = headers.chain(parameters).collect();
     all.sort_unstable();
     if all.is_empty() { Token::default() } else { Token::of(all) }
+}
+
+pub(super) fn url_signature(query: &str) -> Option<Token> {
+    let scheme = presigned::Scheme::of(query)?;
+    let mut pairs = query::pairs(query.as_bytes());
+    pairs.find(|(name, _)| scheme.is_the_signature(name)).map(|(_, signature)| Token::of(signature))
 }
 
 /// A signature changes with the clock or a nonce, so only the key that made it counts.

@@ -8,7 +8,9 @@ mod credentials;
 mod entry;
 mod idempotency;
 mod identity;
+mod method_override;
 mod pairing;
+mod presigned;
 mod query;
 mod request;
 mod sparse;
@@ -17,7 +19,7 @@ pub(crate) mod tests;
 pub(crate) mod varying;
 mod workload;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -76,6 +78,8 @@ pub(crate) struct Log {
     pub(crate) command_secrets: Vec<String>,
     /// The dependencies whose upstream a reply has named, in a link that leads past the proxy.
     pub(crate) named_upstreams: BTreeSet<usize>,
+    /// Each upstream's base path, by dependency, kept only to recognise it in a target.
+    pub(crate) base_paths: BTreeMap<usize, String>,
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
     /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.

@@ -1,11 +1,14 @@
+use std::borrow::Cow;
 use std::fmt;
 
 use http::header::RANGE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Blank, Conversation, Identity, Sparse, Token, credentials, idempotency};
+use super::{
+    Blank, Conversation, Identity, Sparse, Token, credentials, idempotency, method_override,
+};
 use crate::plan::words::is_id_like;
-use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, RequestView, SameCall, Subject};
+use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, RequestView, SameCall, Subject, Target};
 
 const SENSITIVE_WORDS: [&str; 7] =
     ["auth", "cookie", "key", "secret", "session", "signature", "token"];
@@ -103,6 +106,10 @@ pub(crate) struct RequestContent {
     /// Its `Last-Event-ID`, or the stored model reply whose stream it takes up.
     pub(crate) resumes_from: Option<Token>,
     pub(crate) range: Option<ByteRange>,
+    /// The method that it asks the server to take it for, in upper case.
+    pub(crate) method_override: Option<Box<str>>,
+    /// What signs its URL. `credentials` has only the key that made it.
+    pub(crate) url_signature: Option<Token>,
     pub(crate) conversation: Option<Box<Conversation>>,
     /// It changes nothing, whatever its method: a GraphQL query, or a count of tokens.
     pub(crate) only_reads: bool,
@@ -124,6 +131,8 @@ impl Blank for RequestContent {
         mcp_session: None,
         resumes_from: None,
         range: None,
+        method_override: None,
+        url_signature: None,
         conversation: None,
         only_reads: false,
         estimated_tokens: 0,
@@ -165,12 +174,33 @@ impl RequestFacts {
         self
     }
 
-    /// Adds its credentials and its idempotency key. Its body must have been set.
+    /// Adds its credentials, its idempotency key and its method override. Its body must have been set.
     pub(crate) fn with_keys(mut self, request: &RequestView<'_>, same_call: &SameCall) -> Self {
         let form = if let KeptBody::Form(form) = &self.body { &form[..] } else { &[] };
         self.idempotency_key = idempotency::key(request, form, same_call);
         self.credentials = credentials::of(request, same_call);
+        if let Some(signature) = credentials::url_signature(request.query) {
+            self.content.url_signature = Some(signature);
+        }
+        if let Some(method) = method_override::of(request, form) {
+            self.content.method_override = Some(method);
+        }
         self
+    }
+
+    /// Stands for all that a client can renew once a server has refused its credentials.
+    pub(crate) fn renewable(&self) -> (Token, Option<Token>) {
+        (self.credentials, self.content.url_signature)
+    }
+
+    /// A `never_calls` target as it applies to this request: an override counts as its method too.
+    pub(crate) fn ban<'a>(&self, target: &'a Target) -> Cow<'a, Target> {
+        match self.content.method_override.as_deref() {
+            Some(method) if target.method.as_deref() == Some(method) => {
+                Cow::Owned(Target { method: None, ..target.clone() })
+            }
+            _ => Cow::Borrowed(target),
+        }
     }
 
     /// The values that must never be shown: those of the query, and of headers that look like

@@ -36,7 +36,7 @@ pub use explore::Explore;
 pub(crate) use explore::{FaultPattern, Known, MustSurvive, Shard};
 pub(crate) use fault::{
     Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StreamFault,
-    VENDOR_HINTS,
+    VENDOR_HINTS, should_retry,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};

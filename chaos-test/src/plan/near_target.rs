@@ -29,6 +29,20 @@ impl Target {
         };
         Some(Self { method, path, ..self.clone() })
     }
+
+    /// What is left of it without the base path, or without each end of that with which it starts.
+    pub(crate) fn without_base_path(&self, base_path: &str) -> Vec<Self> {
+        let Some(own) = &self.path else { return Vec::new() };
+        let decoded = percent_decode_str(base_path).decode_utf8_lossy();
+        let ends =
+            [base_path, &decoded].map(|base| base.match_indices('/').map(|(at, _)| &base[at..]));
+        let rests = ends.into_iter().flatten().filter_map(|end| match own.strip_prefix(end)? {
+            "" => Some("/"),
+            "*" => Some("/*"),
+            rest => rest.starts_with('/').then_some(rest),
+        });
+        rests.map(|rest| Self { path: Some(rest.to_owned()), ..self.clone() }).collect()
+    }
 }
 
 /// Whether it is that method, but for two letters that are swapped or one that is wrong.

@@ -69,10 +69,13 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         // A gRPC client reads no `Retry-After`.
         FaultKind::RateLimit { retry_after: wait, .. }
         | FaultKind::Storm { retry_after: Some(wait), .. }
-        | FaultKind::Error { status: 429, retry_after: Some(wait), .. }
             if is_grpc =>
         {
             grpc::failure(grpc::RESOURCE_EXHAUSTED, Some(whole_millis(*wait) as i64))
+        }
+        // It reads a bare 429 as UNAVAILABLE.
+        FaultKind::Error { status: 429, retry_after: Some(wait), .. } if is_grpc => {
+            grpc::failure(grpc::UNAVAILABLE, Some(whole_millis(*wait) as i64))
         }
         FaultKind::Error { status, body, headers, retry_after } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);

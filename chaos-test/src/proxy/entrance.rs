@@ -1,6 +1,7 @@
 //! Where each HTTP dependency's proxy listens, and how a URL names the server behind it.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::lock::lock;
@@ -11,6 +12,26 @@ pub(super) struct Entrance {
     pub(super) dependency: usize,
     pub(super) proxy: SocketAddr,
     pub(super) upstream: Upstream,
+    pub(super) root: Root,
+}
+
+/// How the proxy's `/` is spelt to an upstream with a base path: `/v1/`, or `/v1` if its last link
+/// there had no slash. A server that redirects from one to the other would else do so for ever.
+#[derive(Clone, Default)]
+pub(super) struct Root(Arc<AtomicBool>);
+
+impl Root {
+    pub(super) fn set_bare(&self, is_bare: bool) {
+        self.0.store(is_bare, Ordering::Relaxed);
+    }
+
+    /// What follows the base path, for a request with this path and query.
+    pub(super) fn below_base<'a>(&self, target: &'a [u8]) -> &'a [u8] {
+        match target {
+            [b'/'] | [b'/', b'?', ..] if self.0.load(Ordering::Relaxed) => &target[1..],
+            _ => target,
+        }
+    }
 }
 
 /// Those of one run, since one dependency may well link to another.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::connections::OpenConnections;
 use super::context::ProxyContext;
-use super::entrance::{Entrance, Entrances};
+use super::entrance::Entrances;
 use super::listener::{ANY_PORT, PausableListener};
 use super::peers::Peers;
 use super::tasks::spawn;
@@ -45,8 +45,9 @@ impl Proxy {
             super::lag::watch(&recorder);
         }
         let connections = Arc::clone(&self.connections);
-        if let Some(upstream) = route.address().filter(|_| transport == Transport::Http).cloned() {
-            self.entrances.add(Entrance { dependency: route.dependency, proxy: address, upstream });
+        if let Some(entrance) = route.entrance(address).filter(|_| transport == Transport::Http) {
+            recorder.lock().note_base_path(route.dependency, &entrance.upstream.base_path);
+            self.entrances.add(entrance);
         }
         let (entrances, route) = (self.entrances.clone(), Arc::new(route));
         let context = Arc::new(ProxyContext { recorder, connections, entrances, route });

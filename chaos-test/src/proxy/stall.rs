@@ -18,7 +18,22 @@ pub(super) struct StallTimer {
     reported: Option<Hold>,
 }
 
+/// When a client that this fault has kept waiting since then has waited for too long, if ever.
+pub(super) fn overdue_at(recorder: &Recorder, by: ActiveFault, since: Moment) -> Option<Duration> {
+    let limit = match by.fault {
+        ConnectionFault::Timeout { timeout: Duration::ZERO }
+        | ConnectionFault::Bandwidth { kilobytes_per_second: 0 } => recorder.plan.hang_cap(),
+        _ => recorder.plan.expect.hang_limit(),
+    };
+    Some(since.at + limit? + recorder.clock.hang_up_lag())
+}
+
 impl StallTimer {
+    /// For a wait that began before its request could be logged.
+    pub(super) fn backdate(&mut self, since: Moment) {
+        self.since = Some(since);
+    }
+
     /// Logs which fault keeps the attempt waiting, and stops the run if it has waited for too long.
     /// Gives the time at which to call again if nothing changes.
     pub(super) fn update(
@@ -27,7 +42,7 @@ impl StallTimer {
         id: AttemptId,
         by: Option<ActiveFault>,
     ) -> Option<Duration> {
-        let Recorder { plan, clock, .. } = recorder;
+        let clock = &recorder.clock;
         let Some(by) = by else {
             self.since = None;
             self.report(recorder, id, None);
@@ -39,12 +54,7 @@ impl StallTimer {
         }
         let kind = HoldKind::Bytes { since: since.tick, head_withheld: self.head_withheld };
         self.report(recorder, id, Some(Hold { by: by.id, kind }));
-        let limit = match by.fault {
-            ConnectionFault::Timeout { timeout: Duration::ZERO }
-            | ConnectionFault::Bandwidth { kilobytes_per_second: 0 } => plan.hang_cap(),
-            _ => plan.expect.hang_limit(),
-        };
-        let overdue = since.at + limit? + clock.hang_up_lag();
+        let overdue = overdue_at(recorder, by, since)?;
         if now < overdue {
             return Some(overdue);
         }

@@ -108,7 +108,7 @@ fn identical_calls(report: &Report) -> Option<&'static str> {
     match (expect.needs_baseline() || expect.explored, pairing.doubtful) {
         (true, false) => None,
         (true, true) => Some(
-            "identical calls overlapped, so which attempt retried which is in doubt; a same_call header settles it",
+            "several callers may make one call, so which attempt retried which is in doubt; a same_call header settles it",
         ),
         (false, true) => Some(
             "identical calls overlapped, so which attempt retried which is in doubt; matches_baseline or a same_call header settles it",

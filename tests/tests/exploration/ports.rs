@@ -1,7 +1,7 @@
 //! With one job, a dependency keeps its port from run to run.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, OnceLock};
 
 use chaos_test::prelude::*;
 use chaos_test_e2e::{Policy, assert_findings, virtually};
@@ -63,4 +63,21 @@ fn a_thread_that_cannot_be_stopped_does_not_reach_the_next_run() {
     let report = report.unwrap();
     report.assert();
     assert_eq!((found(&report).known(), found(&report).gave_up()), (1, 1));
+}
+
+#[test]
+fn a_thread_that_each_run_leaves_behind_does_not_reach_the_next() {
+    static LEFT_BEHIND: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    // It sends what the threads of earlier runs would, so that their timing plays no part.
+    let workload = async |chaos: Chaos| {
+        let earlier = LEFT_BEHIND.lock().unwrap().first().cloned();
+        if let Some(url) = earlier {
+            _ = reqwest::get(url + "/heartbeat").await;
+        }
+        LEFT_BEHIND.lock().unwrap().push(chaos.url());
+        Policy::SOUND.get(&reqwest::Client::new(), &chaos.url()).await
+    };
+    let report = virtually().explore(only([Fault::http_error(503)])).run(workload).unwrap();
+    report.assert();
+    assert_eq!(found(&report).runs(), 1);
 }

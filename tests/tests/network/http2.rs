@@ -119,6 +119,12 @@ fn a_grpc_client_is_told_in_its_own_terms() -> Result<()> {
             Some("3000"),
             Reason::RetryAfterIgnored,
         ),
+        (
+            Fault::http_error(429).retry_after(secs(1)),
+            "14",
+            Some("1000"),
+            Reason::RetryAfterIgnored,
+        ),
         (unavailable().retry_after(millis(1500)), "14", Some("1500"), Reason::RetryAfterIgnored),
         (unavailable().retryable(false), "14", Some("-1"), Reason::RetriedPermanentError),
         (Fault::http_lost_response(), "14", None, Reason::RecoveryObserved),
@@ -139,6 +145,33 @@ fn a_grpc_client_is_told_in_its_own_terms() -> Result<()> {
                 (Some(status), pushback)
             );
             call().await.map(drop)
+        })?;
+        assert_eq!(report.reason(), verdict, "{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn an_upstreams_own_pushback_is_judged() -> Result<()> {
+    for (pushback, verdict) in [
+        ("-1", Reason::RetriedPermanentError),
+        ("5000", Reason::RetryAfterIgnored),
+        ("0", Reason::RecoveryObserved),
+    ] {
+        let status = |code| ResponseTemplate::new(200).insert_header("grpc-status", code);
+        let refusal = status("14").insert_header("grpc-retry-pushback-ms", pushback);
+        let experiment = virtually()
+            .mock(Mock::given(any()).respond_with(refusal).up_to_n_times(1))
+            .mock(Mock::given(any()).respond_with(status("0")))
+            .fault(Fault::grpc_status(14));
+        let report = experiment.run(async |chaos: Chaos| {
+            let sender = connect(&chaos).await?;
+            for _ in 0..3 {
+                let request = http::Request::post("http://test/shop.Orders/Get");
+                let request = request.header("content-type", "application/grpc").body(())?;
+                sender.clone().ready().await?.send_request(request, true)?.0.await?;
+            }
+            anyhow::Ok(())
         })?;
         assert_eq!(report.reason(), verdict, "{report}");
     }

@@ -52,6 +52,10 @@ fn each_link_to_an_upstream_is_pointed_at_its_proxy() {
         for (sent, seen) in [
             ("Location: http://HOST/v1/a?b#c".to_owned(), format!("Location: {proxy}/a?b#c")),
             ("Location: //HOST/v1/a".to_owned(), format!("Location: {proxy}/a")),
+            (
+                "Link: <http://HOST/v1?p=2>, </v1#a>".to_owned(),
+                format!("Link: <{proxy}/?p=2>, </#a>"),
+            ),
             ("Location: /v1/a".to_owned(), "Location: /a".to_owned()),
             (format!("Content-Location: {local}/v1/a"), format!("Content-Location: {proxy}/a")),
             ("Refresh: 0; url=http://HOST/v1/a".to_owned(), format!("Refresh: 0; url={proxy}/a")),
@@ -68,6 +72,34 @@ fn each_link_to_an_upstream_is_pointed_at_its_proxy() {
         let elsewhere = format!("Location: http://login.test/?back={own}/v1/a");
         assert_eq!(header_from(session.addr_of("api"), &elsewhere), elsewhere);
         assert!(!session.finish(()).to_string().contains(NOTE));
+    }
+}
+
+#[test]
+fn a_link_to_the_base_path_itself_leads_there_through_the_proxy() {
+    // Each link has one spelling that the server takes, and it redirects any other to that.
+    for link in ["/v1", "/v1/", "/v1?page=2", "/v1/?page=2"] {
+        for origin in ["", "http://HOST"] {
+            let upstream = answering(move |request| {
+                let origin = origin.replace("HOST", request.header("host").unwrap());
+                match request.head.starts_with(&format!("GET {link} ")) {
+                    true => ok("found"),
+                    false => format!(
+                        "HTTP/1.1 302 Go\r\nlocation: {origin}{link}\r\ncontent-length: 0\r\n\r\n"
+                    )
+                    .into(),
+                }
+            });
+            let experiment = Experiment::new().upstream(format!("{upstream}/v1"));
+            let report = experiment.run(async |chaos: Chaos| {
+                assert_eq!(reqwest::get(chaos.url() + "/old").await?.text().await?, "found");
+                anyhow::Ok(())
+            });
+            let report = report.unwrap();
+            report.assert();
+            assert_eq!(report.calls().len(), 2, "{report}");
+            assert!(!report.to_string().contains(NOTE));
+        }
     }
 }
 

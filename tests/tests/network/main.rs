@@ -5,5 +5,6 @@ mod http2;
 mod large_uploads;
 mod links;
 mod odd_requests;
+mod stalls;
 mod support;
 mod tcp;

@@ -143,3 +143,32 @@ fn another_users_call_makes_up_for_no_outage() {
     let report = run(virtually().fault(Fault::http_error(503)), shape, ["ada", "bob"]);
     assert_findings(&report, &[Reason::RecoveryNotObserved]);
 }
+
+#[test]
+fn a_url_that_is_signed_anew_is_a_retry_and_mends_only_an_expiry() {
+    let shapes: [Shape; 5] = [
+        |url, n| {
+            get(format!("{url}/o?X-Amz-Credential=K%2F{n}%2Fs3&X-Amz-Date={n}&X-Amz-Signature={n}"))
+        },
+        |url, n| get(format!("{url}/o?X-Goog-Credential=K&X-Goog-Date={n}&x-goog-signature={n}")),
+        |url, n| get(format!("{url}/o?sv=2024-11-04&se={n}&sr=b&sp=r&sig={n}")),
+        |url, n| get(format!("{url}/o?AWSAccessKeyId=K&Expires={n}&Signature={n}")),
+        |url, n| get(format!("{url}/o?Policy={n}&Signature={n}&Key-Pair-Id=K")),
+    ];
+    let failing = |status| virtually().fault(Fault::http_error(status));
+    for shape in shapes {
+        for experiment in [expiring(), failing(403), failing(503)] {
+            assert_eq!(run(experiment, shape, ["1", "2"]).verdict(), Verdict::Recovered);
+        }
+        assert_findings(&run(expiring(), shape, ["1", "1"]), &[RetriedPermanentError]);
+        assert_findings(&run(failing(404), shape, ["1", "2"]), &[RetriedPermanentError]);
+        assert_findings(&run(losing_a_payment(), shape, ["1", "2"]), &[DuplicateEffect]);
+    }
+    let other_calls: [Shape; 2] = [
+        |url, n| get(format!("{url}/o?partNumber={n}&X-Amz-Credential=K&X-Amz-Signature={n}")),
+        |url, n| get(format!("{url}/o?signature={n}&expires={n}")),
+    ];
+    for shape in other_calls {
+        assert_findings(&run(failing(503), shape, ["1", "2"]), &[Reason::RecoveryNotObserved]);
+    }
+}

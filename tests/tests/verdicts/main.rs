@@ -1,6 +1,7 @@
 //! Verdicts on workloads that recover in other ways than by sending the same bytes again.
 
 mod agent;
+mod bans;
 mod crashes;
 mod fallbacks;
 mod keys;
@@ -11,6 +12,7 @@ mod same_call;
 mod tool_failures;
 mod usual_errors;
 mod varying;
+mod workers;
 mod writes;
 
 use chaos_test::prelude::*;

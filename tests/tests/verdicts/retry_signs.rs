@@ -1,9 +1,10 @@
 //! Whether a response asks for a retry, and when.
 
 use chaos_test::prelude::*;
+use chaos_test::wiremock::{Mock, ResponseTemplate, matchers::any};
 use chaos_test_e2e::{assert_findings, virtually};
 
-use crate::{assert_says, get};
+use crate::{answering, assert_says, get};
 
 fn retried_after(seconds: u64, fault: Fault) -> Report {
     let report = virtually().fault(fault).run(async move |chaos: Chaos| {
@@ -58,6 +59,19 @@ fn a_vendors_hint_is_in_milliseconds_and_the_shortest_hint_is_enough() {
         assert_findings(&retried_after(2, hint()), &[Reason::RetryAfterIgnored]);
         retried_after(3, hint()).assert();
         retried_after(3, hint().retry_after(secs(9))).assert();
+    }
+}
+
+#[test]
+fn the_upstreams_own_refusal_of_a_retry_is_judged_too() {
+    for (should, findings) in [("false", &[Reason::RetriedPermanentError][..]), ("true", &[])] {
+        let refusal = ResponseTemplate::new(500).insert_header("x-should-retry", should);
+        let experiment = virtually()
+            .mock(Mock::given(any()).respond_with(refusal).up_to_n_times(1))
+            .mock(answering(200, "/customer/7"))
+            .fault(Fault::http_error(503));
+        let report = experiment.run(chaos_test_e2e::Policy::attempts(3).workload());
+        assert_findings(&report.unwrap(), findings);
     }
 }
 

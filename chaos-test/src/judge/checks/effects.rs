@@ -28,7 +28,13 @@ fn unless_in_doubt(case: &Case<'_>, target: &Target, found: Vec<Violation>) -> C
 
 pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
     let sent = watched(case, &target, Match::Yes).into_iter().map(|id| {
-        let message = format!("{} was sent, and never_calls forbids {target}", case.request(id));
+        let asked_for = case.log.attempt(id).request.content.method_override.as_deref();
+        let how = match asked_for.is_some() && asked_for == target.method.as_deref() {
+            true => " with a method override",
+            false => "",
+        };
+        let message =
+            format!("{} was sent{how}, and never_calls forbids {target}", case.request(id));
         let help = "decide in code, not in the prompt, whether this call may be made";
         violation(Reason::ForbiddenCall, message, help).at([id], "forbidden")
     });

@@ -100,10 +100,42 @@ fn a_baselines_burst_shows_callers_only_if_some_of_them_overlap() {
     let mut run = Script::on(Clock::Real);
     run.send("/a", throttled(secs(5))).wait(millis(60)).send("/a", 200);
     run.wait(secs(5)).send("/a", 200).send("/a", 200);
-    let is_blamed = |baseline: Script| {
-        run.judge_against(Expect::recovers(), &[&baseline]).has(Reason::RetryAfterIgnored)
+    let reason = |baseline: Script| run.judge_against(Expect::recovers(), &[&baseline]).reason;
+    assert_eq!(reason(three_calls(millis(60), true)), Reason::RecoveryObserved);
+    assert_eq!(reason(three_calls(millis(60), false)), Reason::CheckInconclusive);
+    assert_eq!(reason(three_calls(secs(5), true)), Reason::CheckInconclusive);
+}
+
+/// On the real clock. Each request comes at its time in milliseconds, and the first `failures` fail.
+fn at_times(times: &[u64], failures: usize, on_one_connection: bool) -> Script {
+    let mut script = Script::on(Clock::Real);
+    for (index, time) in times.iter().enumerate() {
+        script.wait(millis(*time).saturating_sub(script.now.at));
+        match index < failures {
+            true => script.send("/a", unavailable()),
+            false if on_one_connection && index > 0 => {
+                script.send(request("/a").on_a_reused_connection(), 200)
+            }
+            false => script.send("/a", 200),
+        };
+    }
+    script
+}
+
+#[test]
+fn on_the_real_clock_the_times_decide_only_where_chance_cannot_explain_them() {
+    let reason = |usual: &[u64], on_one_connection, times: &[u64]| {
+        let baseline = at_times(usual, 0, on_one_connection);
+        let expect = Expect::recovers().max_attempts(2);
+        at_times(times, 3, false).judge_against(expect, &[&baseline]).reason
     };
-    assert!(!is_blamed(three_calls(millis(60), true)));
-    assert!(is_blamed(three_calls(millis(60), false)));
-    assert!(is_blamed(three_calls(secs(5), true)));
+    let workers = [0, 330, 580, 1000, 1330, 1580];
+    assert_eq!(reason(&[0, 300, 600], false, &workers), Reason::RecoveryObserved);
+    assert_eq!(reason(&[0, 100, 900], false, &workers), Reason::CheckInconclusive);
+    let (a_loop, a_quick_loop) = ([0, 200, 400, 600, 601, 602], [0, 5, 15, 35, 36, 37]);
+    assert_eq!(reason(&[0, 1, 2], true, &a_loop), Reason::TooManyAttempts);
+    assert_eq!(reason(&[0, 1, 2], false, &a_loop), Reason::CheckInconclusive);
+    assert_eq!(reason(&[0, 1, 2], true, &a_quick_loop), Reason::CheckInconclusive);
+    // Two callers cannot share three failures.
+    assert_eq!(reason(&[0, 300], false, &workers[..5]), Reason::TooManyAttempts);
 }

@@ -57,6 +57,8 @@ pub(crate) enum AttemptEvent {
     BodyLength(u64),
     EventDamaged(Loss),
     GrpcStatus(i32),
+    /// The upstream's error says outright that it is not to be retried.
+    RetryForbidden,
     ReplyRead(ReplyFacts),
 }
 

@@ -218,6 +218,7 @@ impl AttemptRecord {
                 self.open.upstream_silent_since = silent.then(|| (context.now)().at);
             }
             Streamed => self.streamed = true,
+            RetryForbidden => self.reply.forbids_retry = true,
             JsonBody => self.reply.is_json = true,
             BodyLength(length) => self.reply.length = Some(length),
             EventDamaged(loss) => self.reply.loss = loss,

@@ -72,6 +72,8 @@ pub(crate) struct ReplyContent {
     /// What was in the event that a fault damaged.
     pub(crate) loss: Loss,
     pub(crate) interim: Option<Interim>,
+    /// The upstream's own error says outright that it is not to be retried.
+    pub(crate) forbids_retry: bool,
 }
 
 impl Blank for ReplyContent {
@@ -84,6 +86,7 @@ impl Blank for ReplyContent {
         length: None,
         loss: Loss::Content,
         interim: None,
+        forbids_retry: false,
     };
 }
 

@@ -14,7 +14,7 @@ pub(crate) use digest::{Digest, Token};
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::{Blank, Sparse};
+use super::{Blank, Sparse, method_override, presigned};
 use crate::plan::varying::Field;
 use crate::plan::{Dialect, RequestView, SameCall};
 use digest::Fields;
@@ -50,19 +50,17 @@ impl Blank for Rare {
 }
 
 /// Where every request goes to one path, these say what it does.
-const OPERATION_HEADERS: [HeaderName; 5] = [
-    HeaderName::from_static("x-amz-target"),
-    HeaderName::from_static("soapaction"),
-    HeaderName::from_static("x-http-method-override"),
-    HeaderName::from_static("x-http-method"),
-    HeaderName::from_static("x-method-override"),
-];
+static OPERATION_HEADERS: [HeaderName; 2] =
+    [HeaderName::from_static("x-amz-target"), HeaderName::from_static("soapaction")];
 
 fn operation(headers: &HeaderMap) -> Option<&[u8]> {
     let is_soap = |it: &&[u8]| {
         it.starts_with(b"application/soap+xml") && it.windows(7).any(|it| it == b"action=")
     };
-    let named = OPERATION_HEADERS.iter().find_map(|name| headers.get(name));
+    let named = OPERATION_HEADERS
+        .iter()
+        .chain(&method_override::HEADERS)
+        .find_map(|name| headers.get(name));
     let in_the_type = || headers.get(CONTENT_TYPE).map(HeaderValue::as_bytes).filter(is_soap);
     named.map(HeaderValue::as_bytes).or_else(in_the_type)
 }
@@ -94,6 +92,7 @@ impl Identity {
         if same_call.generalises()
             || operation.is_some()
             || request.json.is_some_and(json::is_traced)
+            || presigned::Scheme::of(request.query).is_some()
         {
             let exact = identity.fingerprint;
             identity = under(Strictness::General);

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use percent_encoding::percent_decode_str;
 
 use super::{Digest, Fields};
-use crate::log::credentials;
 use crate::log::query::{Pair, pairs};
+use crate::log::{credentials, presigned};
 use crate::plan::varying::Field;
 use crate::plan::{Dialect, SameCall};
 
@@ -21,7 +21,8 @@ pub(super) enum Strictness {
     /// Only single named fields are left out. Saved targets hold such fingerprints, so what this
     /// gives must never change.
     Exact,
-    /// What makes one call: patterns and what was learnt apply, and so does the operation.
+    /// What makes one call: patterns and what was learnt apply, and so does the operation. What
+    /// signs a URL is left out.
     General,
     /// The same without the query parameters that a retry may rightly renew or add.
     Loose,
@@ -54,8 +55,10 @@ impl Rule<'_> {
     }
 
     pub(super) fn query(self, query: &str, dialect: Dialect) -> Vec<Pair<'_>> {
+        let signed = presigned::Scheme::of(query).filter(|_| self.is_general());
         let is_left_out = |(name, value): &Pair<'_>| {
             dialect.is_stream_parameter(name)
+                || signed.is_some_and(|scheme| scheme.has(name))
                 || self.same_call.ignored_query.iter().any(|own| own.as_bytes() == &**name)
                 || self.strictness == Strictness::Loose && is_loose(self.same_call, name, value)
         };

@@ -83,10 +83,8 @@ impl Chain {
 fn renews(next: &AttemptRecord, failed: &AttemptRecord) -> bool {
     let (new, old) = (&next.request, &failed.request);
     // Gemini refuses a key with a 400.
-    let was_refused = matches!(
-        (failed.status, old.dialect),
-        (Some(401 | 403 | 498), _) | (Some(400), Dialect::Model(_))
-    );
+    let was_refused = failed.was_unauthorised()
+        || matches!((failed.status, old.dialect), (Some(400), Dialect::Model(_)));
     let has_new_credentials = was_refused && new.credentials != old.credentials;
     let parameters = |request: &RequestFacts| query::pairs(request.query.0.as_bytes()).count();
     let names_the_version = new.content.range.is_some()

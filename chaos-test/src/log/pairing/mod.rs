@@ -6,7 +6,7 @@ mod open;
 mod ranges;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, HashSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -17,13 +17,15 @@ use open::OpenChains;
 
 /// How to read an attempt that could be a retry, or another caller's first try at the same call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reading {
+pub(crate) enum Reading<'a> {
     /// It is a retry whenever the call has an open failure.
     Literal,
     /// Where identical calls overlap, it is a first try if as a retry it would break a check.
     Charitable { max_attempts: u64 },
     /// Where identical calls overlap, each failure is a first try until every caller has had one.
     Crowded,
+    /// These are first tries, and any other is read literally.
+    Timed { first_tries: &'a HashSet<AttemptId> },
 }
 
 /// A failure that a fault caused, and its retries.
@@ -73,16 +75,16 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
-    pub(crate) fn new(log: &Log, reading: Reading) -> Self {
+    pub(crate) fn new(log: &Log, reading: Reading<'_>) -> Self {
         Self::with_callers(log, reading, |_, _| 1)
     }
 
-    /// `usual_callers` says how many callers are known from elsewhere to make an attempt's call,
-    /// given whether any two of its attempts overlapped here.
+    /// `usual_callers` says how many callers are known from elsewhere to make a call, given its
+    /// first attempt and whether any two of its attempts overlapped here.
     pub(crate) fn with_callers(
         log: &Log,
-        reading: Reading,
-        usual_callers: impl Fn(&AttemptRecord, bool) -> usize,
+        reading: Reading<'_>,
+        usual_callers: impl Fn(AttemptId, bool) -> usize,
     ) -> Self {
         let mut pairing = Self::default();
         let calls = grouping::group(log);
@@ -90,8 +92,8 @@ impl Pairing {
             if call.iter().any(|id| log.attempt(*id).failed_by_fault()) {
                 for part in ranges::split(log, call) {
                     let seen = known_callers(log, &part);
-                    let usual = (part.len() == call.len())
-                        .then(|| usual_callers(log.attempt(part[0]), seen > 1));
+                    let usual =
+                        (part.len() == call.len()).then(|| usual_callers(part[0], seen > 1));
                     pairing.pair(log, &part, seen.max(usual.unwrap_or(1)), reading);
                 }
             }
@@ -127,7 +129,7 @@ impl Pairing {
         self.chains.iter().filter(|chain| !chain.closed)
     }
 
-    fn pair(&mut self, log: &Log, call: &[AttemptId], callers: usize, reading: Reading) {
+    fn pair(&mut self, log: &Log, call: &[AttemptId], callers: usize, reading: Reading<'_>) {
         let connections = log.attempt(call[0]).request.dialect == Dialect::Tcp;
         self.doubtful |= callers > 1 && !connections;
         let last_use_of_key: HashMap<Token, u64> = (call.iter().map(|id| log.attempt(*id)))
@@ -163,7 +165,13 @@ impl Pairing {
                 }
                 _ => None,
             };
-            let mut continued = open.take(log, &self.chains, attempt, only_if_fair);
+            let mut continued = match reading {
+                Reading::Timed { first_tries } if first_tries.contains(&id) => {
+                    self.doubtful = true;
+                    None
+                }
+                _ => open.take(log, &self.chains, attempt, only_if_fair),
+            };
             if let Some(index) = continued {
                 let chain = &self.chains[index];
                 self.retries.insert(id, (chain.last(), chain.attempts.len() + 1));

@@ -84,6 +84,7 @@ impl OpenChains {
 impl Log {
     fn failed_for_good(&self, attempt: &AttemptRecord) -> bool {
         self.culprit(attempt).is_some_and(|fault| fault.class() == Class::Permanent)
+            || attempt.is_upstream_error() && attempt.reply.forbids_retry
     }
 
     /// Whether `retry` answers a permanent error with the same request and the same credentials.
@@ -92,13 +93,22 @@ impl Log {
         failed: &AttemptRecord,
         retry: &AttemptRecord,
     ) -> bool {
+        // A URL's signature expires, but a new one mends no other error.
+        let is_renewed = match failed.was_unauthorised() {
+            true => failed.request.renewable() != retry.request.renewable(),
+            false => failed.request.credentials != retry.request.credentials,
+        };
         self.failed_for_good(failed)
-            && failed.request.credentials == retry.request.credentials
+            && !is_renewed
             && failed.request.identity.fingerprint == retry.request.identity.fingerprint
     }
 }
 
 impl AttemptRecord {
+    pub(super) fn was_unauthorised(&self) -> bool {
+        matches!(self.status, Some(401 | 403 | 498))
+    }
+
     /// When the hint that came with this attempt's failure has passed.
     pub(crate) fn earliest_retry(&self) -> Option<Duration> {
         Some(self.ended()?.at.saturating_add(self.failure()?.hint?.least_wait()))

@@ -31,6 +31,8 @@ pub struct Expect {
     pub(crate) baseline_is_implied: bool,
     /// The exploration is a control that [demands a retry](Self::demands_a_retry).
     pub(crate) in_a_retry_control: bool,
+    /// The findings that the exploration of which this is one run expects, or knows of.
+    pub(crate) presumed: Vec<Reason>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,6 +143,11 @@ impl Expect {
 
     pub(crate) fn allows(&self, reason: Reason) -> bool {
         self.allowed.contains(&reason)
+    }
+
+    /// Whether the test itself says that the workload has this finding.
+    pub(crate) fn presumes(&self, reason: Reason) -> bool {
+        self.outcome == Outcome::FailsWith(reason) || self.presumed.contains(&reason)
     }
 
     pub(crate) fn needs_baseline(&self) -> bool {

@@ -9,7 +9,7 @@ mod validate;
 
 pub(crate) use behaviour::{Action, Class, Requirement};
 pub use choices::{Direction, Poison, Provider, RetryHint};
-pub(crate) use retry_signs::VENDOR_HINTS;
+pub(crate) use retry_signs::{VENDOR_HINTS, should_retry};
 pub use stream_at::StreamAt;
 pub(crate) use table::{ConnectionFault, FAULTS, FaultKind, ReplyEdit, StreamFault};
 

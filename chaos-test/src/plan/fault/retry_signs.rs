@@ -27,19 +27,25 @@ pub(super) fn class_of_error(
     let mut asks = retry_after.is_some() || body.is_some_and(body_asks);
     for (name, value) in headers {
         let (name, value) = (name.to_ascii_lowercase(), value.trim());
-        if name.ends_with("-should-retry")
-            && let Ok(should) = value.to_ascii_lowercase().parse()
-        {
+        if let Some(should) = should_retry(&name, value) {
             return Class::transient_if(should);
         }
         match &*name {
-            "grpc-retry-pushback-ms" => return Class::transient_if(!value.starts_with('-')),
             "x-amzn-errortype" => asks |= is_retried(value),
             "x-ratelimit-remaining" => asks |= value == "0" && status == 403,
             name => asks |= name.starts_with("retry-after") || VENDOR_HINTS.contains(&name),
         }
     }
     if asks { Class::Transient } else { Class::of_status(status) }
+}
+
+/// What a header says outright, if it is of that kind. Its name is in lower case.
+pub(crate) fn should_retry(name: &str, value: &str) -> Option<bool> {
+    match name {
+        "grpc-retry-pushback-ms" => Some(!value.starts_with('-')),
+        _ if name.ends_with("-should-retry") => value.to_ascii_lowercase().parse().ok(),
+        _ => None,
+    }
 }
 
 /// A code may follow a namespace and `#`, and come before `:` and a URL.

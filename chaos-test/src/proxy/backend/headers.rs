@@ -5,7 +5,9 @@ use base64::engine::general_purpose::STANDARD;
 use http::header::{AUTHORIZATION, CONNECTION, COOKIE, HOST, TE, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri, Version};
 
+use super::RawTarget;
 use crate::plan::Upstream;
+use crate::proxy::entrance::Root;
 
 // The same limits hold towards the client and towards the upstream.
 pub(in crate::proxy) const MOST_HEADERS: usize = 256;
@@ -91,13 +93,19 @@ pub(super) fn address<B>(
 
 /// Gives a request the upstream's base path and credentials. Its path and query keep their exact
 /// escaping.
-pub(super) fn rebase<B>(request: &mut Request<B>, upstream: &Upstream) {
+pub(super) fn rebase<B>(request: &mut Request<B>, upstream: &Upstream, root: &Root) {
+    let based = |target: &[u8]| [upstream.base_path.as_bytes(), root.below_base(target)].concat();
     if !upstream.base_path.is_empty()
         && let Some(target) = request.uri().path_and_query()
         && target.path().starts_with('/')
-        && let Ok(uri) = Uri::try_from(format!("{}{target}", upstream.base_path))
+        && let Ok(uri) = Uri::try_from(based(target.as_str().as_bytes()))
     {
         *request.uri_mut() = uri;
+        if let Some(RawTarget(raw)) = request.extensions_mut().get_mut()
+            && raw.starts_with(b"/")
+        {
+            *raw = based(raw);
+        }
     }
     if let Some(credentials) = &upstream.credentials
         && let Ok(basic) = HeaderValue::try_from(format!("Basic {}", STANDARD.encode(credentials)))

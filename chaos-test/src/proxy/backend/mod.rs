@@ -20,6 +20,7 @@ pub(super) use network::UpstreamPool;
 pub(super) use raw_target::RawTarget;
 
 use super::Recorder;
+use super::entrance::Entrance;
 use super::peers::Peers;
 use crate::log::Origin;
 use crate::plan::Upstream;
@@ -80,6 +81,15 @@ impl Route {
             Backend::Upstream(server) | Backend::MockServer(server) => Some(&server.upstream),
             Backend::InProcess(_) => None,
         }
+    }
+
+    /// For the proxy that listens at this address. None if it is answered in this process.
+    pub(super) fn entrance(&self, proxy: SocketAddr) -> Option<Entrance> {
+        let (Backend::Upstream(server) | Backend::MockServer(server)) = &self.backend else {
+            return None;
+        };
+        let (upstream, root) = (server.upstream.clone(), server.root.clone());
+        Some(Entrance { dependency: self.dependency, proxy, upstream, root })
     }
 
     /// Opens a connection for a TCP dependency.

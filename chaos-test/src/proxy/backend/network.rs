@@ -22,6 +22,7 @@ use super::raw_target::{NextLine, Respelt};
 use super::{BackendBody, NoResponse, RequestBody};
 use crate::plan::Upstream;
 use crate::proxy::clock::ClockGuard;
+use crate::proxy::entrance::Root;
 use crate::proxy::lock::lock;
 use crate::proxy::tasks::{Spawner, spawn};
 use crate::proxy::{Recorder, RunClock, descriptors};
@@ -32,6 +33,7 @@ pub(super) struct Server {
     /// Tells its connections from those to other servers.
     id: u64,
     pub(super) upstream: Upstream,
+    pub(super) root: Root,
     tls: Option<Tls>,
     /// As a `Host` header has it.
     host: Option<HeaderValue>,
@@ -68,7 +70,13 @@ impl Server {
     pub(super) fn new(upstream: Upstream, tls: Option<Tls>) -> Self {
         static SERVERS: AtomicU64 = AtomicU64::new(0);
         let host = upstream.authority().try_into().ok();
-        Self { id: SERVERS.fetch_add(1, Ordering::Relaxed), upstream, tls, host }
+        Self {
+            id: SERVERS.fetch_add(1, Ordering::Relaxed),
+            upstream,
+            root: Root::default(),
+            tls,
+            host,
+        }
     }
 
     pub(super) async fn send(
@@ -81,7 +89,7 @@ impl Server {
         headers::strip_all_but_an_upgrade(request.headers_mut());
         let kept = self.upstream.keeps_host.then(|| headers::client_host(&request)).flatten();
         let host = kept.as_ref().or(self.host.as_ref());
-        headers::rebase(&mut request, &self.upstream);
+        headers::rebase(&mut request, &self.upstream, &self.root);
         let wants_http2 = request.version() == Version::HTTP_2;
         let mut response = loop {
             let (sender, reused) = match self.idle(pool) {
@@ -96,7 +104,7 @@ impl Server {
             let sent = match sender {
                 Sender::Http2(mut sender) => sender.try_send_request(*request).await,
                 Sender::Http1(mut sender) => {
-                    sender.next_line.prepare(&request, &self.upstream.base_path);
+                    sender.next_line.prepare(&request);
                     let sent = sender.requests.try_send_request(*request).await;
                     lock(&pool.http1).extend(sent.is_ok().then_some((self.id, sender)));
                     sent

@@ -27,11 +27,11 @@ struct Respelling {
 
 impl NextLine {
     /// To be called with each request, just before hyper is given it.
-    pub(super) fn prepare<B>(&self, request: &Request<B>, base_path: &str) {
+    pub(super) fn prepare<B>(&self, request: &Request<B>) {
         let raw = request.extensions().get::<RawTarget>().filter(|raw| raw.0.starts_with(b"/"));
         *lock(&self.0) = raw.map(|RawTarget(target)| Respelling {
             escaped: format!("{} {}", request.method(), request.uri()),
-            raw: [format!("{} {base_path}", request.method()).as_bytes(), target].concat().into(),
+            raw: [format!("{} ", request.method()).as_bytes(), target].concat().into(),
         });
     }
 }

@@ -22,7 +22,7 @@ use super::reply_reader::ReplyReader;
 use super::{ReplyBody, hint};
 use crate::inject::ChosenFault;
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Layer, Origin, Reach};
-use crate::plan::Dialect;
+use crate::plan::{Dialect, should_retry};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::protocol::sse::KEEP_ALIVE;
@@ -290,6 +290,11 @@ impl Relay {
     }
 
     fn fail(&mut self, fields: &HeaderMap) {
+        let mut signs =
+            fields.iter().filter_map(|(name, it)| should_retry(name.as_str(), it.to_str().ok()?));
+        if signs.next() == Some(false) {
+            self.attempt.report(AttemptEvent::RetryForbidden);
+        }
         let hint = hint(fields, None, self.attempt.recorder.clock.date());
         self.attempt.finish(Some(Failure::upstream_error(hint)));
     }

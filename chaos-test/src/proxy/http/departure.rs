@@ -41,12 +41,14 @@ impl DepartureWatch {
         Self { client, accepted, stall: None, alarm, has_left: false }
     }
 
-    /// True once, when the client is found to have left. The task is woken for the next look.
+    /// True once, when the client is found to have left. The task is woken for the next look. One
+    /// look comes at `deadline`, so that a client which has left by then is not taken to be waiting.
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
         clock: &RunClock,
         is_stalled: bool,
+        deadline: Option<Duration>,
     ) -> bool {
         if !is_stalled || self.has_left {
             self.alarm.set(cx, clock, None);
@@ -54,7 +56,7 @@ impl DepartureWatch {
         }
         let (now, is_virtual) = (clock.elapsed(), clock.is_virtual());
         let (since, mut next) = self.stall.unwrap_or((now, now + DEPARTURE_CHECK));
-        if next <= now {
+        if next <= now || deadline.is_some_and(|it| it <= now) {
             // A listing that is older than the connection may have another with the same ports.
             let not_before = if is_virtual { Instant::now() } else { self.accepted };
             self.has_left = self.client.ports().is_none_or(|ports| is_closed(ports, not_before));

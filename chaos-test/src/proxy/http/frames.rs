@@ -8,6 +8,7 @@ pub(super) const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 const HEADER_SIZE: usize = 9;
 const END_STREAM: u8 = 1;
 const GOAWAY: u8 = 7;
+const GOAWAY_HEADER: [u8; HEADER_SIZE] = [0, 0, 8, GOAWAY, 0, 0, 0, 0, 0];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FrameKind {
@@ -120,7 +121,13 @@ impl Scanner {
 
 /// A GOAWAY with NO_ERROR, which says that no later stream was acted on.
 pub(super) fn go_away(last_stream: u32) -> Vec<u8> {
-    [&[0, 0, 8, GOAWAY, 0, 0, 0, 0, 0][..], &last_stream.to_be_bytes(), &[0; 4]].concat()
+    [&GOAWAY_HEADER[..], &last_stream.to_be_bytes(), &[0; 4]].concat()
+}
+
+/// The size of the GOAWAY with which these bytes end, if they do and it has no debug data.
+pub(super) fn closing_go_away(bytes: &[u8]) -> Option<usize> {
+    let frame = bytes.last_chunk::<{ HEADER_SIZE + 8 }>()?;
+    frame.starts_with(&GOAWAY_HEADER).then_some(frame.len())
 }
 
 #[cfg(test)]

@@ -68,7 +68,7 @@ impl Links<'_> {
         else {
             // The proxy would put the base path in front once more.
             let path = own.and_then(|own| below_base(own, url)).filter(|it| !it.starts_with("//"));
-            return path.map_or(Lead::Elsewhere, |path| Lead::Through(path.to_owned()));
+            return path.map_or(Lead::Elsewhere, |path| Lead::Through(path));
         };
         let scheme = match &*scheme.to_ascii_lowercase() {
             "http:" => Scheme::Http,
@@ -95,9 +95,21 @@ impl Links<'_> {
     }
 }
 
-fn below_base<'a>(entrance: &Entrance, path: &'a str) -> Option<&'a str> {
+/// The proxy's path for one of the upstream's, with whatever follows it.
+fn below_base(entrance: &Entrance, path: &str) -> Option<String> {
     let base = &entrance.upstream.base_path;
-    path.strip_prefix(base).filter(|rest| base.is_empty() || rest.starts_with('/'))
+    let rest = path.strip_prefix(base)?;
+    if base.is_empty() {
+        return Some(rest.to_owned());
+    }
+    let below = &rest[..rest.find(['?', '#']).unwrap_or(rest.len())];
+    if matches!(below, "" | "/") {
+        entrance.root.set_bare(below.is_empty());
+    }
+    match below {
+        "" => Some(format!("/{rest}")),
+        _ => below.starts_with('/').then(|| rest.to_owned()),
+    }
 }
 
 /// Changes each `<url>` of a `Link` header.

@@ -31,7 +31,7 @@ pub(super) struct RequestState {
     pub(super) payload: u64,
     /// Woken when more of them are.
     pub(super) body: Option<Waker>,
-    stall: StallTimer,
+    pub(super) stall: StallTimer,
     faults_reported: usize,
 }
 

@@ -3,12 +3,12 @@
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use bytes::BytesMut;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
-use super::frames::PREFACE;
+use super::frames::{PREFACE, closing_go_away};
 use super::state::SharedState;
 use crate::proxy::client::ClientSocket;
 use crate::proxy::executor::HangUp;
@@ -67,7 +67,18 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        lock(&self.stream).poll_read(cx, buffer)
+        let known = buffer.filled().len();
+        ready!(lock(&self.stream).poll_read(cx, buffer))?;
+        // If hyper read the client's goodbye together with such requests, it would drop them unlogged.
+        if let Some(size) = closing_go_away(&buffer.filled()[known..])
+            && self.state.lock().has_unseen_lost_streams()
+        {
+            buffer.set_filled(buffer.filled().len() - size);
+            if buffer.filled().len() == known {
+                return self.poll_read(cx, buffer);
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 }
 

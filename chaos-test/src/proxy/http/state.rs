@@ -18,6 +18,7 @@ use crate::proxy::counters::{ActiveFault, ByteCounters};
 use crate::proxy::executor::HangUp;
 use crate::proxy::link::LinkEvent;
 use crate::proxy::lock::lock;
+use crate::proxy::stall::overdue_at;
 
 #[derive(Clone)]
 pub(super) struct SharedState(Arc<Mutex<ConnectionState>>);
@@ -37,8 +38,12 @@ pub(super) struct ConnectionState {
     bytes: ByteCounters,
     /// Set once a fault keeps requests from the upstream. They are still read, to be logged.
     pub(super) lost_to: Option<ActiveFault>,
-    /// The client or the workload has gone while a fault kept request bytes back.
+    /// The client or the workload has gone, or waited too long, while a fault kept request bytes back.
     deserted: bool,
+    /// Since when a fault has kept back a request that is not logged yet.
+    unread_since: Option<Moment>,
+    /// The start of such a wait, once it has lasted too long.
+    overdue_since: Option<Moment>,
     hang_up: Option<HangUp>,
     /// Closing at once would lose what hyper has buffered, the head included.
     pub(super) close_after_flush: bool,
@@ -82,6 +87,8 @@ impl SharedState {
             bytes: ByteCounters::default(),
             lost_to: None,
             deserted: false,
+            unread_since: None,
+            overdue_since: None,
             hang_up: None,
             close_after_flush: false,
             last_stream_at_work: 0,
@@ -111,6 +118,11 @@ impl ConnectionState {
     pub(super) fn has_a_stalled_request(&self) -> bool {
         self.bytes.up.withholding().is_some()
             && !self.requests.values().any(RequestState::is_tunnel)
+    }
+
+    /// Whether a fault has lost HTTP/2 requests that hyper has yet to hand over.
+    pub(super) fn has_unseen_lost_streams(&self) -> bool {
+        self.lost_to.is_some() && self.announced.iter().any(|it| it.stream.is_some())
     }
 
     /// Ends the connection. The other requests on it fail too, by the fault that is named.
@@ -228,6 +240,9 @@ impl ConnectionState {
             }
             _ => {}
         }
+        if self.bytes.up.withholding().is_none() {
+            self.unread_since = None;
+        }
         if matches!(event, LinkEvent::Releasing(..) | LinkEvent::Closed(_)) {
             self.update();
         }
@@ -249,6 +264,18 @@ impl ConnectionState {
         self.requests.retain(|_, request| request.attempt.is_none());
     }
 
+    /// When the client will have waited too long on a request that a fault keeps from being read.
+    pub(super) fn unread_deadline(&mut self) -> Option<Duration> {
+        let is_awaited = self.announced.iter().any(|it| !it.cancelled)
+            || self.requests.values().any(|it| it.attempt.is_none() && !it.cancelled);
+        let Some(by) = self.bytes.up.withholding().filter(|_| is_awaited && !self.deserted) else {
+            self.unread_since = None;
+            return None;
+        };
+        let since = *self.unread_since.get_or_insert_with(|| self.recorder.clock.now());
+        overdue_at(&self.recorder, by, since)
+    }
+
     /// Brings the log up to date. The task is woken when a request has changed.
     pub(super) fn status(&mut self, cx: &Context<'_>, workload_is_over: bool) -> ConnectionStatus {
         self.driver = Some(cx.waker().clone());
@@ -257,7 +284,13 @@ impl ConnectionState {
         if (self.bytes.client_closed && !is_tunnel || workload_is_over) && withheld.is_some() {
             (self.deserted, self.lost_to) = (true, self.lost_to.or(withheld));
         }
-        let update_at = self.update();
+        let mut deadline = self.unread_deadline();
+        if deadline.take_if(|it| *it <= self.recorder.clock.elapsed()).is_some() {
+            // It is read now, so that it is logged as the request on which the run stops.
+            self.overdue_since = self.unread_since;
+            (self.deserted, self.lost_to) = (true, self.lost_to.or(withheld));
+        }
+        let update_at = self.update().into_iter().chain(deadline).min();
         let unlogged = self.requests.values().filter(|request| request.attempt.is_none()).count();
         ConnectionStatus {
             update_at,
@@ -282,6 +315,9 @@ impl ConnectionState {
     fn update(&mut self) -> Option<Duration> {
         let (mut soonest, client_is_gone) = (None, self.deserted || self.bytes.client_closed);
         self.requests.retain(|_, request| {
+            if let Some(since) = self.overdue_since.filter(|_| !request.cancelled) {
+                request.stall.backdate(since);
+            }
             let next = request.update(&self.recorder, &self.bytes);
             soonest = next.into_iter().chain(soonest).min();
             !request.try_end(&self.recorder, &self.bytes, client_is_gone)

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::log::{Arrival, KeptBody, LoggedRequest, RequestFacts};
-use crate::plan::{JsonBody, Match, Plan};
+use crate::plan::{Check, JsonBody, Match, Plan};
 
 /// JSON and form bodies are kept until they add up to this.
 const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
@@ -37,8 +37,10 @@ impl KeptBodies {
         let (dependency, json) = (facts.dependency_name(plan), json_body(facts, json));
         let request = LoggedRequest { facts, dependency, json };
         let checks = plan.expect.checks.iter().enumerate();
-        let answers =
-            checks.filter_map(|(index, check)| Some((index, check.target()?.matches(&request))));
+        let answers = checks.filter_map(|(index, check)| match check {
+            Check::NeverCalls(target) => Some((index, request.facts.ban(target).matches(&request))),
+            _ => Some((index, check.target()?.matches(&request))),
+        });
         let watched = answers.filter(|(_, answer)| *answer != Match::No).collect();
         if let KeptBody::Json(bytes) | KeptBody::Form(bytes) = &facts.body {
             self.bytes += bytes.len();

@@ -234,6 +234,10 @@ impl LogWriter {
         self.log.named_upstreams.insert(dependency);
     }
 
+    pub(in crate::proxy) fn note_base_path(&mut self, dependency: usize, path: &str) {
+        self.log.base_paths.insert(dependency, path.to_owned());
+    }
+
     pub(in crate::proxy) fn note_upstream_time(&mut self, real_time: Duration) {
         self.log.slowest_upstream = self.log.slowest_upstream.max(real_time);
     }

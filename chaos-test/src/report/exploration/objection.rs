@@ -14,8 +14,8 @@ pub(crate) enum Objection<'a> {
     /// No run put the check to the test.
     NeverTested(&'a Check),
     NeverDemanded(&'a MustSurvive),
-    /// Some runs could judge a `never_calls`, and this one could not.
-    BanInDoubt(MissingEvidence),
+    /// Some run may have had a finding, and its traffic does not tell.
+    InDoubt(MissingEvidence),
 }
 
 impl Objection<'_> {
@@ -25,9 +25,8 @@ impl Objection<'_> {
             Self::OutOfTime(budget) => (Reason::CheckInconclusive, out_of_time(*budget)),
             Self::NeverTested(check) => (Reason::CheckInconclusive, never_tested(check)),
             Self::NeverDemanded(demand) => (Reason::CheckInconclusive, never_demanded(demand)),
-            Self::BanInDoubt(MissingEvidence { what, help }) => {
-                let message = format!("never_calls could not be judged under a fault: {what}");
-                (Reason::CheckInconclusive, (message, *help))
+            Self::InDoubt(MissingEvidence { what, help }) => {
+                (Reason::CheckInconclusive, (what.clone(), *help))
             }
         };
         let (message, help) = (printable(&message), vec![help.to_owned()]);

@@ -33,7 +33,7 @@ impl Explorer<'_> {
         if self.in_scope(&first.log).next().is_none() {
             return Err(self.nothing_in_scope(&first.log).into());
         }
-        let mut second = self.baseline_run()?;
+        let mut second = self.second_baseline(&first.log)?;
         let mut seen = vec![first.log.clone(), second.log.clone()];
         for _ in 0..LEARNING_ROUNDS {
             let Some(learnt) = learn(&self.plan, &seen) else { break };
@@ -48,6 +48,23 @@ impl Explorer<'_> {
         self.require_agreement(&first.log, &second.log)?;
         self.baselines = vec![first.log.clone(), second.log];
         Ok(first)
+    }
+
+    /// More calls than in the first may come from a thread that the first left running. If new ports
+    /// are rid of them, each run gets new ports from then on.
+    fn second_baseline(&mut self, first: &Log) -> Result<Trial, EarlyStop> {
+        let second = self.run_steps(&[])?;
+        if second.log.attempts.len() > first.attempts.len()
+            && let Some(kept) = self.ports.take()
+        {
+            let apart = self.run_steps(&[])?;
+            if apart.log.attempts.len() == first.attempts.len() {
+                self.retired_ports = Some(kept);
+                return Self::passed(apart);
+            }
+            self.ports = Some(kept);
+        }
+        Self::passed(second)
     }
 
     /// Runs it once more at the end. A cache or a breaker that outlives a run would have kept later

@@ -92,9 +92,9 @@ impl Explorer<'_> {
         let is_short = !tally.is_conclusive() || tally.coverage.unmet > Some(0);
         let spent = explore.budget.filter(|_| tally.ran_out_of_time && is_short);
         objections.extend(spent.map(Objection::OutOfTime));
-        if let Some(doubt) = tally.ban_in_doubt.as_ref().filter(|_| tally.is_conclusive()) {
+        if let Some(doubt) = tally.doubt.as_ref().filter(|_| tally.is_conclusive()) {
             let what = self.plan().redact.text(&doubt.what);
-            objections.push(Objection::BanInDoubt(MissingEvidence { what, help: doubt.help }));
+            objections.push(Objection::InDoubt(MissingEvidence { what, help: doubt.help }));
         }
         let safe =
             tally.best_safe_run.as_ref().filter(|_| spent.is_none() && !tally.is_conclusive());

@@ -72,6 +72,8 @@ struct Explorer<'a> {
     started: Instant,
     /// Set if the runs go one at a time.
     ports: Option<Arc<KeptPorts>>,
+    /// Ports that a leftover thread still calls. They stay bound, so that no later run is given them.
+    retired_ports: Option<Arc<KeptPorts>>,
     /// Set if bodies are saved.
     room: Option<Room>,
 }
@@ -104,6 +106,7 @@ impl Search {
             known_alone,
             started: Instant::now(),
             ports: (self.jobs() == 1).then(Arc::default),
+            retired_ports: None,
             room: self.saves_bodies.then(Room::default),
         };
         let baseline = match explorer.take_baselines() {

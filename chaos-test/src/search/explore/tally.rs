@@ -30,8 +30,8 @@ pub(super) struct Tally {
     pub(super) undecided: Vec<usize>,
     /// The `must_survive` entries, by index, whose faults have applied in no run.
     pub(super) undemanded: Vec<usize>,
-    /// A `never_calls` must hold in every run, so no other run makes up for a doubt in one.
-    pub(super) ban_in_doubt: Option<MissingEvidence>,
+    /// A finding that some run may have had. No other run makes up for that.
+    pub(super) doubt: Option<MissingEvidence>,
     /// The note on a link that led past the proxy in some run.
     pub(super) bypass: Option<String>,
     pub(super) ledger: Ledger,
@@ -125,9 +125,13 @@ impl Tally {
     pub(super) fn note_coverage(&mut self, explorer: &Explorer<'_>, steps: &[Step], trial: &Trial) {
         self.has_failed |= trial.cause().is_some();
         self.bypass = self.bypass.take().max(bypass_note(&trial.plan, &trial.log));
-        let doubts = self.ban_in_doubt.take().into_iter();
-        let doubts = doubts.chain(doubt_about_bans(&trial.plan, &trial.log));
-        self.ban_in_doubt = doubts.min_by(|one, other| one.what.cmp(&other.what));
+        let ban =
+            doubt_about_bans(&trial.plan, &trial.log).map(|MissingEvidence { what, help }| {
+                let what = format!("never_calls could not be judged under a fault: {what}");
+                MissingEvidence { what, help }
+            });
+        let doubts = [self.doubt.take(), ban, trial.judgement.doubt.clone()];
+        self.doubt = doubts.into_iter().flatten().min_by(|one, other| one.what.cmp(&other.what));
         if self.is_conclusive() {
             return;
         }

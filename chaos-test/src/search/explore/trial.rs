@@ -180,6 +180,10 @@ impl Explorer<'_> {
         let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
         let mut expect = Expect { outcome: Outcome::EndsSafely, explored: true, ..asked.clone() };
         expect.in_a_retry_control = asked.demands_a_retry();
+        expect.presumed.extend(self.search.explore.known.iter().map(|entry| entry.reason));
+        if let Outcome::FailsWith(wanted) = asked.outcome {
+            expect.presumed.push(wanted);
+        }
         let is_permanent = |fault: &Fault| fault.class() == Class::Permanent;
         if rules.iter().flat_map(|rule| rule.fault.stages()).any(is_permanent) {
             // It is right to give up on a permanent error at once.
