@@ -2,6 +2,7 @@
 
 use super::finding::{MissingEvidence, missing, unreadable_body};
 use super::label::request_label;
+use super::unserved;
 use crate::log::{AttemptId, AttemptRecord, Log};
 use crate::plan::{Check, Dialect, Match, Plan, Target};
 
@@ -20,17 +21,21 @@ pub(super) fn doubt(
     check: usize,
     target: &Target,
 ) -> Option<MissingEvidence> {
-    log.each_attempt().find_map(|(id, attempt)| match attempt.watched_by(check) {
-        Match::Yes => None,
-        Match::Unknown => Some(unreadable_body()),
-        Match::No if attempt.was_unreadable() => {
-            let what = format!("the proxy could not read #{}, which a server might", id.number());
-            let help = "the timeline says what is wrong with that request: send it as valid HTTP";
-            let is_covered = target.covers_dependency(attempt.request.dependency_name(plan));
-            is_covered.then(|| missing(what, help))
-        }
-        Match::No => near_miss(plan, log, id, target),
-    })
+    let in_requests =
+        log.each_attempt().find_map(|(id, attempt)| match attempt.watched_by(check) {
+            Match::Yes => None,
+            Match::Unknown => Some(unreadable_body()),
+            Match::No if attempt.was_unreadable() => {
+                let what =
+                    format!("the proxy could not read #{}, which a server might", id.number());
+                let help =
+                    "the timeline says what is wrong with that request: send it as valid HTTP";
+                let is_covered = target.covers_dependency(attempt.request.dependency_name(plan));
+                is_covered.then(|| missing(what, help))
+            }
+            Match::No => near_miss(plan, log, id, target),
+        });
+    in_requests.or_else(|| unserved::doubt(plan, log))
 }
 
 fn near_miss(plan: &Plan, log: &Log, id: AttemptId, target: &Target) -> Option<MissingEvidence> {

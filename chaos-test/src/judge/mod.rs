@@ -16,6 +16,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod unrecovered;
+mod unserved;
 
 pub(crate) use bans::doubt_about_bans;
 use baseline::Baseline;
@@ -29,6 +30,7 @@ pub(crate) use label::request_label;
 pub(crate) use outcome::ending_label;
 pub(crate) use redact::{printable, quote};
 pub(crate) use rules::Progress;
+pub(crate) use unserved::unserved_notes;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -38,7 +38,7 @@ pub(crate) use request::{
 use sparse::{Blank, Sparse};
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
-use crate::plan::{Fault, Reason, Rule};
+use crate::plan::{Fault, Reason, Rule, ScriptUse};
 
 /// An index into `Log::attempts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,6 +72,8 @@ pub(crate) struct Log {
     pub(crate) run_error: Option<(Reason, String)>,
     /// What wiremock says of each `.expect(n)` that was not met.
     pub(crate) unmet_mocks: Vec<String>,
+    /// What each scripted model served, with the index of its dependency.
+    pub(crate) scripts: Vec<(usize, ScriptUse)>,
     /// Credentials seen in requests, kept only to blank them out of the workload's own words.
     pub(crate) secrets: Vec<String>,
     /// A command's arguments and `env` values, kept only to blank them out of its output.

@@ -11,6 +11,7 @@ use url::{Position, Url};
 use wiremock::Mock;
 
 use super::MockSource;
+use super::presets::llm::{OtherPaths, OwnPaths, RunningModel};
 use crate::plan::Error;
 use crate::protocol::http::{MOCK_MARK_HEADER, MockMark};
 use crate::protocol::responder::Responder;
@@ -23,6 +24,7 @@ pub(super) enum Handler {
 
 pub(crate) struct Handlers {
     pub(super) declared: Vec<Handler>,
+    pub(crate) models: Vec<Arc<RunningModel>>,
     /// The answer to a request that nothing else matches.
     pub(super) catch_all: Response<Bytes>,
 }
@@ -35,7 +37,7 @@ impl Handlers {
             Some(_) => response::new(404, marked(MockMark::Unmatched), ""),
             None => response::json(200, marked(MockMark::DefaultAnswer), &json!({})),
         };
-        let mut handlers = Self { declared: Vec::new(), catch_all };
+        let mut handlers = Self { declared: Vec::new(), models: Vec::new(), catch_all };
         handlers.add(sources.unwrap_or_default())?;
         Ok(handlers)
     }
@@ -47,12 +49,21 @@ impl Handlers {
             match source {
                 MockSource::Wiremock(mock) => declared.push(Handler::Wiremock(mock)),
                 MockSource::Route(route) => declared.push(Handler::Responder(route.responder())),
-                MockSource::Model(it) => declared.extend(it.responders().map(Handler::Responder)),
+                MockSource::Model(model) => {
+                    let model = model.start();
+                    declared.push(Handler::Responder(Arc::new(OwnPaths(Arc::clone(&model)))));
+                    self.models.push(model);
+                }
                 MockSource::Mcp(server) => declared.push(Handler::Responder(server.responder())),
                 MockSource::Factory(make) => self.add(make())?,
             }
         }
         Ok(())
+    }
+
+    /// These come after every other mock, so that a test's own list of models or gateway stands.
+    pub(super) fn fallbacks(&self) -> impl Iterator<Item = Arc<dyn Responder>> {
+        self.models.iter().map(|model| Arc::new(OtherPaths(Arc::clone(model))) as _)
     }
 
     /// A responder that answers every request, as a wiremock server with these handlers would.
@@ -62,7 +73,7 @@ impl Handlers {
             Handler::Responder(responder) => Some(Arc::clone(responder)),
             Handler::Wiremock(_) => None,
         });
-        let responders = responders.collect::<Option<_>>()?;
+        let responders = responders.chain(self.fallbacks().map(Some)).collect::<Option<_>>()?;
         Some(Arc::new(InProcess { responders, catch_all: self.catch_all.clone() }))
     }
 }

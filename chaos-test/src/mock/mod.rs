@@ -2,7 +2,8 @@
 //!
 //! Scripted models, the MCP server and routes are responders. A wiremock server
 //! carries them wherever Rust code can ask for `mock_server()`. It keeps every request, so a
-//! command, which cannot ask, has them called in process.
+//! command, which cannot ask, has them called in process. So does a long conversation with a model,
+//! once the server is full.
 
 mod handlers;
 pub(crate) mod presets;
@@ -15,6 +16,7 @@ mod tests;
 mod tools;
 
 pub(crate) use handlers::Handlers;
+pub(crate) use presets::llm::RunningModel;
 pub use route::{MockEvent, MockResponse, MockRoute};
 pub(crate) use server::MockHost;
 pub use source::IntoMocks;

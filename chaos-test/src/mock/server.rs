@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, Once, PoisonError, mpsc};
 
 use bytes::Bytes;
@@ -13,10 +15,26 @@ use socket2::SockRef;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
 use super::handlers::{Handler, Handlers, request_target};
-use crate::protocol::responder::Responder;
+use crate::protocol::responder::{Responder, StandIn};
 
 /// A wiremock server of this run's own. A pooled one could get an earlier test's requests.
-pub(crate) struct MockHost(Option<MockServer>);
+pub(crate) struct MockHost {
+    server: Option<MockServer>,
+    load: Arc<Load>,
+    /// Answers as the server would, and from the same state.
+    twin: Option<Arc<dyn Responder>>,
+}
+
+/// wiremock keeps every request, and each request to a model holds all the turns before it.
+const MOST_KEPT: usize = 64 * 1024 * 1024;
+
+#[derive(Default)]
+struct Load {
+    /// The bodies of the requests that responders have answered.
+    bytes: AtomicUsize,
+    /// The test has the server, and may mount mocks on it or read its requests.
+    is_shared: AtomicBool,
+}
 
 impl MockHost {
     pub(crate) fn start(handlers: Handlers) -> io::Result<Self> {
@@ -24,23 +42,45 @@ impl MockHost {
         // Accepted sockets inherit TCP_NODELAY. A burst of connections needs the longer backlog.
         SockRef::from(&listener).set_tcp_nodelay(true)?;
         SockRef::from(&listener).listen(4096)?;
+        let load = Arc::new(Load::default());
+        let twin = handlers.in_process().filter(|_| !handlers.models.is_empty());
+        let fallback = |responder| mock_for(responder, &load).with_priority(u8::MAX - 1);
+        let fallbacks = Vec::from_iter(handlers.fallbacks().map(fallback));
         let declared = handlers.declared.into_iter().map(|handler| match handler {
             Handler::Wiremock(mock) => *mock,
-            Handler::Responder(responder) => mock_for(responder),
+            Handler::Responder(responder) => mock_for(responder, &load),
         });
         let catch_all = Mock::given(matchers::any()).respond_with(template(handlers.catch_all));
         let starting = async {
             let server = MockServer::builder().listener(listener).start().await;
-            for mock in declared.chain([catch_all.with_priority(u8::MAX)]) {
+            for mock in declared.chain(fallbacks).chain([catch_all.with_priority(u8::MAX)]) {
                 server.register(mock).await;
             }
             server
         };
-        Ok(Self(Some(outside_any_runtime(|| block_on(starting)))))
+        let server = Some(outside_any_runtime(|| block_on(starting)));
+        Ok(Self { server, load, twin })
     }
 
-    pub(crate) fn server(&self) -> &MockServer {
-        self.0.as_ref().expect("only `drop` takes the server")
+    pub(crate) fn address(&self) -> SocketAddr {
+        *self.server().address()
+    }
+
+    /// The server, for the test's own use. From now on it gets every request.
+    pub(crate) fn share(&self) -> &MockServer {
+        self.load.is_shared.store(true, Relaxed);
+        self.server()
+    }
+
+    /// Takes the server's place once that is full, unless the test has asked for it.
+    pub(crate) fn stand_in(&self) -> StandIn {
+        let (load, twin) = (Arc::clone(&self.load), self.twin.clone());
+        let is_due = move || load.bytes.load(Relaxed) > MOST_KEPT && !load.is_shared.load(Relaxed);
+        Box::new(move || twin.as_ref().filter(|_| is_due()).cloned())
+    }
+
+    fn server(&self) -> &MockServer {
+        self.server.as_ref().expect("only `drop` takes the server")
     }
 
     /// One line for each `.expect(n)` that was not met.
@@ -57,15 +97,15 @@ impl MockHost {
 
 impl Drop for MockHost {
     fn drop(&mut self) {
-        let server = self.0.take();
+        let server = self.server.take();
         outside_any_runtime(|| panic_message(|| drop(server)));
     }
 }
 
 /// A responder matches and answers in one step, and wiremock in two, so the answer is kept between
 /// them. wiremock holds one lock over both steps.
-fn mock_for(responder: Arc<dyn Responder>) -> Mock {
-    let (sender, answers) = mpsc::channel();
+fn mock_for(responder: Arc<dyn Responder>, load: &Arc<Load>) -> Mock {
+    let ((sender, answers), load) = (mpsc::channel(), Arc::clone(load));
     let matches = move |received: &wiremock::Request| {
         let Some(target) = request_target(&received.url) else { return false };
         let (mut head, ()) = Request::new(()).into_parts();
@@ -75,7 +115,8 @@ fn mock_for(responder: Arc<dyn Responder>) -> Mock {
         answer.is_some_and(|answer| sender.send(template(answer)).is_ok())
     };
     let answers = Mutex::new(answers);
-    Mock::given(matches).respond_with(move |_: &wiremock::Request| {
+    Mock::given(matches).respond_with(move |received: &wiremock::Request| {
+        load.bytes.fetch_add(received.body.len(), Relaxed);
         let answer = answers.lock().unwrap_or_else(PoisonError::into_inner).try_recv();
         answer.expect("wiremock asks for an answer only after a match")
     })

@@ -45,7 +45,7 @@ fn request(line: &str, body: &Value) -> Request<Bytes> {
 }
 
 async fn send(host: &MockHost, request: Request<Bytes>) -> Response<Bytes> {
-    let socket = TokioIo::new(TcpStream::connect(host.server().address()).await.unwrap());
+    let socket = TokioIo::new(TcpStream::connect(host.address()).await.unwrap());
     let request = request.map(Full::new);
     let response = if request.version() == Version::HTTP_2 {
         let (mut sender, driver) = http2::handshake(TokioExecutor::new(), socket).await.unwrap();
@@ -134,12 +134,14 @@ async fn a_models_answers_are_wiremocks() {
         ("POST /v1alpha/models/a:b:streamGenerateContent", &whole, 200),
         ("POST /v1beta/models/g:streamGenerateContent?key=k&alt=sse", &whole, 200),
         ("GET /v1/chat/completions", &whole, 404),
-        ("POST /v1/chat/completions/", &whole, 404),
-        ("POST /v1/v1/messages", &streamed, 404),
-        ("POST /v2/models/g:generateContent", &whole, 404),
-        ("POST /v1/models/:generateContent", &whole, 404),
-        ("POST /v1/models/a/b:generateContent", &whole, 404),
-        ("POST /v1/models/g:countTokens", &whole, 404),
+        ("POST /v1/chat/completions/", &whole, 200),
+        ("POST /gateway/v1/messages", &streamed, 200),
+        ("POST /v2/models/g:generateContent", &whole, 200),
+        ("POST /v1/models/:generateContent", &whole, 400),
+        ("POST /v1/models/g:predictLongRunning", &whole, 404),
+        ("POST /v1/models/g:countTokens", &whole, 200),
+        ("POST /v1/embeddings", &whole, 400),
+        ("GET /v1/models", &Value::Null, 200),
     ];
     assert_alike(one_of_each, &cases).await;
 }
@@ -182,5 +184,5 @@ async fn wiremocks_own_mocks_need_its_server_and_keep_their_priority_and_number(
     let host = MockHost::start(handlers).unwrap();
     assert_eq!(send(&host, request("GET /text", &Value::Null)).await.status(), 201);
     assert_eq!(send(&host, request("GET /empty", &Value::Null)).await.status(), 418);
-    assert!(host.unmet_expectations()[0].starts_with("Mock #10;"));
+    assert!(host.unmet_expectations()[0].starts_with("Mock #9;"));
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-pub(super) fn glob(pattern: &str, text: &str) -> bool {
+pub(crate) fn glob(pattern: &str, text: &str) -> bool {
     walk(pattern, text, |_| {}).is_some()
 }
 

@@ -1,7 +1,12 @@
 //! A scripted server as a function, with no socket.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::{Request, Response};
+
+/// Gives the responder that answers in a server's place, if one does at this moment.
+pub(crate) type StandIn = Box<dyn Fn() -> Option<Arc<dyn Responder>> + Send + Sync>;
 
 /// Answers whole requests. It keeps none of them, and does no I/O.
 pub(crate) trait Responder: Send + Sync {

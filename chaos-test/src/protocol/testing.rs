@@ -34,6 +34,7 @@ pub(super) fn completion(text: &str, tools: &[&str]) -> Completion {
     Completion {
         id: "1".into(),
         model: "m".into(),
+        thinking: None,
         text: (!text.is_empty()).then(|| text.to_owned()),
         calls: tools.iter().map(call).collect(),
         usage: Usage { input: Some(11), output: Some(5) },

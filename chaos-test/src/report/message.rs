@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::wording::{self, progress_label, replay_hint, virtual_clock_hints};
 use super::{Report, printable, timeline};
-use crate::judge::ending_label;
+use crate::judge::{ending_label, unserved_notes};
 use crate::plan::label::rule_label;
 use crate::plan::{Clock, Dialect, Outcome};
 
@@ -119,6 +119,12 @@ fn identical_calls(report: &Report) -> Option<&'static str> {
     }
 }
 
+/// An exploration says it once, of its baseline.
+fn unserved(report: &Report) -> Vec<String> {
+    let is_alone = !report.plan.expect.explored && report.exploration().is_none();
+    unserved_notes(&report.plan, &report.log, |_| is_alone && report.log.run_error.is_none())
+}
+
 /// What a reader should know that is no finding.
 pub(super) fn notes(report: &Report) -> Vec<String> {
     let mut notes = virtual_clock_hints(report);
@@ -126,6 +132,7 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
     // An exploration says it once, for all its runs.
     let is_alone = !report.plan.expect.explored;
     notes.extend(wording::bypass_note(&report.plan, &report.log).filter(|_| is_alone));
+    notes.extend(unserved(report));
     notes.extend(identical_calls(report).map(str::to_owned));
     let is_tcp = |id| report.log.attempt(id).request.dialect == Dialect::Tcp;
     let reconnected =
@@ -142,8 +149,9 @@ impl Report {
     pub(crate) fn qualification(&self) -> Option<String> {
         let doubt = identical_calls(self)
             .filter(|_| self.expectation_met() && self.exploration().is_none());
-        let notes: Vec<_> =
+        let mut notes: Vec<_> =
             self.bypass_note().into_iter().chain(doubt.map(str::to_owned)).collect();
+        notes.extend(unserved(self).into_iter().filter(|_| self.expectation_met()));
         (!notes.is_empty()).then(|| notes.join("; "))
     }
 }

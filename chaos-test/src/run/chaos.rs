@@ -199,7 +199,7 @@ impl Chaos {
     fn server_behind(&self, dependency: usize) -> &MockServer {
         let problem = "this dependency has an upstream, and so no mock server";
         let host = self.0.mock_hosts[dependency].as_ref();
-        self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).server()
+        self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).share()
     }
 
     /// Makes a misuse the run's error, so that catching the panic cannot hide it.

@@ -16,7 +16,7 @@ use super::programs::Programs;
 use super::setup_error::SetupError;
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{Log, Milestone, WorkloadEnd};
-use crate::mock::{Handlers, MockHost};
+use crate::mock::{Handlers, MockHost, RunningModel};
 use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport};
 use crate::proxy::{Hooks, KeptPorts, Proxy, Recorder, Route, RunClock, descriptors};
 use crate::report::{Heading, printable};
@@ -40,6 +40,8 @@ pub(super) struct Runner {
     pub(super) recorder: Arc<Recorder>,
     pub(super) heading: Heading,
     programs: Programs,
+    /// The scripted models, each with the index of its dependency.
+    models: Vec<(usize, Arc<RunningModel>)>,
     /// A command's stdout and stderr, which are whole only once all that it started has ended.
     output: Option<(String, String)>,
     /// None if set-up failed.
@@ -88,6 +90,7 @@ impl Runner {
             recorder,
             heading,
             programs,
+            models: Vec::new(),
             output,
             chaos,
             paused,
@@ -152,12 +155,13 @@ impl Runner {
     ) -> Result<(Route, Option<MockHost>), SetupError> {
         let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
             let handlers = Handlers::new(dependency.mocks)?;
+            self.models.extend(handlers.models.iter().map(|model| (index, Arc::clone(model))));
             // A command cannot reach `mock_server()`, so its mocks need no wiremock server.
             if is_command && let Some(responder) = handlers.in_process() {
                 return Ok((Route::in_process(index, responder), None));
             }
             let host = MockHost::start(handlers).map_err(mock_failed)?;
-            return Ok((Route::mock_server(index, *host.server().address()), Some(host)));
+            return Ok((Route::mock_server(index, host.address(), host.stand_in()), Some(host)));
         };
         let is_https = upstream.scheme == Scheme::Https;
         let tls = is_https.then(|| Tls::new(dependency.ca_file.as_deref())).transpose()?;
@@ -281,7 +285,8 @@ impl Runner {
         self.pass_ports_on();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
         let unmet = hosts.flat_map(MockHost::unmet_expectations);
-        let mut log = self.recorder.lock().finish(unmet.collect())?;
+        let scripts = self.models.iter().map(|(index, model)| (*index, model.script_use()));
+        let mut log = self.recorder.lock().finish(unmet.collect(), scripts.collect())?;
         if let Some(output) = self.output.take()
             && let Some((_, WorkloadEnd::Exited { stdout, stderr, .. })) =
                 &mut Arc::make_mut(&mut log).workload

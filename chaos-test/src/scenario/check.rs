@@ -109,7 +109,7 @@ fn object(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Problem> {
         if entry.value.is_null() && key.nullable {
             continue;
         }
-        if let Some(other) = given.iter().find(|other| other.is_or_excludes(key)) {
+        if let Some(other) = given.iter().find(|other| other.clashes_with(key)) {
             let (first, second) = (other.name, key.name);
             return refuse(format!("`{first}` and `{second}` exclude each other; keep one"));
         }
@@ -120,9 +120,9 @@ fn object(node: &Node, keys: &[&Key], owner: Owner<'_>) -> Result<(), Problem> {
         given.push(key);
     }
     let is_missing =
-        |key: &Key| key.required && !given.iter().any(|other| other.is_or_excludes(key));
+        |key: &Key| key.required && !given.iter().any(|other| other.is_or_stands_for(key));
     let Some(absent) = keys.iter().find(|key| is_missing(key)) else { return Ok(()) };
-    let spellings = keys.iter().filter(|key| key.is_or_excludes(absent));
+    let spellings = keys.iter().filter(|key| key.is_or_stands_for(absent));
     Err(missing(&spellings.map(|key| key.name).collect::<Vec<_>>(), owner))
 }
 

@@ -183,10 +183,13 @@ impl DottedKey {
         }
         let keys = shape.map_or(Vec::new(), Shape::keys);
         let own = keys.iter().find(|key| key.name == part);
-        let rivals = keys.iter().filter(|key| own.is_some_and(|own| own.is_or_excludes(key)));
+        let rivals = keys.iter().filter(|key| own.is_some_and(|own| own.is_or_stands_for(key)));
         let rivals: Vec<_> = rivals.map(|key| key.name).filter(|name| *name != part).collect();
         if rest.is_empty() {
-            node.retain(|key| !rivals.contains(&key));
+            // Keys that the file itself has side by side stay so.
+            let is_combined = node.get(part).is_some()
+                && keys.iter().any(|key| key.combinable && node.get(key.name).is_some());
+            node.retain(|key| is_combined || !rivals.contains(&key));
             // A misspelled key stays, for the check to find.
             match below {
                 Some(below) if value.is_null() && !matches!(below, Shape::Json) => {

@@ -103,7 +103,7 @@ impl Writer {
             json!({ "type": "object", "properties": properties, "additionalProperties": false });
         let mut clashes = Vec::new();
         for (index, key) in keys.iter().enumerate() {
-            let rivals = keys[..index].iter().filter(|other| other.is_or_excludes(key));
+            let rivals = keys[..index].iter().filter(|other| other.clashes_with(key));
             clashes.extend(rivals.map(|other| given(&[other, key])));
         }
         if !clashes.is_empty() {
@@ -164,7 +164,7 @@ impl Writer {
     fn required_keys(&mut self, keys: &[Key]) -> Option<Value> {
         let mut rules = Vec::new();
         for key in keys {
-            let group: Vec<_> = keys.iter().filter(|other| other.is_or_excludes(key)).collect();
+            let group: Vec<_> = keys.iter().filter(|other| other.is_or_stands_for(key)).collect();
             if key.required && group[0].name == key.name {
                 let any: Value = group.iter().map(|key| given(&[key])).collect();
                 rules.push(match group.len() {

@@ -42,6 +42,8 @@ pub(crate) struct Key {
     pub(super) nullable: bool,
     /// The keys of one group exclude each other.
     pub(crate) group: Option<&'static str>,
+    /// It may stand beside the others of its group after all.
+    pub(super) combinable: bool,
     /// Another key that must be beside it.
     pub(super) needs: Option<&'static str>,
 }
@@ -54,7 +56,16 @@ pub(crate) struct Kind {
 }
 
 pub(super) const fn key(name: &'static str, shape: Shape, meaning: &'static str) -> Key {
-    Key { name, shape, meaning, required: false, nullable: false, group: None, needs: None }
+    Key {
+        name,
+        shape,
+        meaning,
+        required: false,
+        nullable: false,
+        group: None,
+        combinable: false,
+        needs: None,
+    }
 }
 
 pub(super) const fn kind(name: &'static str, meaning: &'static str, keys: &'static [Key]) -> Kind {
@@ -74,13 +85,22 @@ impl Key {
         Self { group: Some(group), ..self }
     }
 
+    pub(super) const fn combinable(self) -> Self {
+        Self { combinable: true, ..self }
+    }
+
     pub(super) const fn needs(self, other: &'static str) -> Self {
         Self { needs: Some(other), ..self }
     }
 
     /// Whether the two are one key, or stand in for each other.
-    pub(super) fn is_or_excludes(&self, other: &Key) -> bool {
+    pub(super) fn is_or_stands_for(&self, other: &Key) -> bool {
         self.name == other.name || (self.group.is_some() && self.group == other.group)
+    }
+
+    /// Whether the two may not both be given.
+    pub(super) fn clashes_with(&self, other: &Key) -> bool {
+        self.is_or_stands_for(other) && !self.combinable && !other.combinable
     }
 }
 

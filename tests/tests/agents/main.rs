@@ -8,13 +8,16 @@ mod leaks;
 mod mcp_results;
 mod mcp_revisions;
 mod mcp_server;
+mod model_endpoints;
 mod poison;
 mod provider_errors;
 mod real_upstream;
+mod script_choice;
 mod scripted_models;
 mod shipped_bugs;
 mod stored_conversations;
 mod streams;
+mod thinking;
 mod unknown_events;
 
 use chaos_test::prelude::*;

@@ -120,6 +120,45 @@ params:
     wanted.into_iter().fold(run, Run::shows);
 }
 
+#[test]
+fn a_models_settings_and_a_tools_listing_are_read() {
+    let scenario = "
+dependencies:
+  o:
+    type: openai
+    models: [m, mini]
+    context_window: 30
+    count_own_turns: true
+    replies:
+      - { thinking: pondered, text: spoken, tool_calls: [{ name: called }] }
+      - { text: skipped }
+      - { text: titled, when_model: mini, when_system: title }
+  t:
+    type: mcp
+    tools:
+      find: { result: ok, description: Finds., input_schema: { required: [id] }, annotations: { readOnlyHint: yes } }
+params:
+  - { to: o, path: /responses, post: { model: m, input: [{ role: assistant, content: Hi }] } }
+  - { to: o, path: /responses, post: { model: mini, instructions: a title, input: hi } }
+  - { to: o, path: /responses, post: { model: other, input: hi } }
+  - { to: o, path: /responses, post: { model: m, input: LONG } }
+  - to: t
+    path: /mcp
+    headers: { mcp-protocol-version: 2026-07-28, mcp-method: tools/list }
+    post:
+      jsonrpc: '2.0'
+      id: 1
+      method: tools/list
+      params:
+        _meta: { io.modelcontextprotocol/protocolVersion: 2026-07-28, io.modelcontextprotocol/clientCapabilities: {} }
+";
+    let run = exchange(&scenario.replace("LONG", &"a".repeat(200)), &[]).hides("skipped");
+    let of_the_model =
+        ["pondered", "spoken", "called", "titled", "model_not_found", "context_length_exceeded"];
+    let of_the_tool = ["Finds.", r#"\"required\":[\"id\"]"#, r#"{\"readOnlyHint\":true}"#];
+    of_the_model.into_iter().chain(of_the_tool).fold(run, Run::shows);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_real_service_is_reached_over_http_or_tcp() {
     let server = MockServer::builder().start().await;

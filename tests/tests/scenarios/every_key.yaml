@@ -138,6 +138,20 @@ dependencies:
   b: { type: anthropic, replies: [{ tool_call: { name: a, arguments: { b: 1 } } }] }
   c: { type: gemini, replies: [{ tool_calls: [{ name: a }] }] }
   d: { type: mcp, tools: { charge: { result: ok } }, routes: [{ request: /health }] }
+  f:
+    type: openai
+    models: [m]
+    context_window: 9
+    count_own_turns: true
+    replies: [{ thinking: a, text: b, tool_call: { name: c }, when_model: m, when_system: d }]
+  g:
+    type: mcp
+    tools:
+      a:
+        result: ok
+        description: b
+        input_schema: { required: [id] }
+        annotations: { title: c, readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false }
   e:
     type: mock
     routes:

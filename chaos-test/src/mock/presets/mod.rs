@@ -1,6 +1,5 @@
 //! Scripted models and a scripted MCP server.
 
-mod conversations;
 pub mod llm;
 pub mod mcp;
 mod reply;

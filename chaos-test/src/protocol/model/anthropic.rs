@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::edited::{holding, unchanged};
+use super::signature::sign;
 use super::{
     ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
-    Part, REQUEST_ID, Speaker, Stored, Turn, Usage, entry_at, fragments, model_field,
-    without_version, words,
+    Part, REQUEST_ID, Speaker, Stored, Turn, Usage, entry_at, fragments, without_version, words,
 };
+use crate::plan::Provider;
 use crate::protocol::json::{
     all_text, append, broken, halve, items, items_at, overlay, remove, set, text, text_at, with,
 };
@@ -23,9 +24,8 @@ impl ModelApi for Messages {
         without_version(path) == "/messages"
     }
 
-    fn requested_model<'a>(&self, _: &'a str, request: &'a Value) -> Result<&'a str, BadRequest> {
-        let model = model_field(request)?;
-        request["max_tokens"].is_u64().then_some(model).ok_or("max_tokens: Field required")
+    fn check_settings(&self, request: &Value) -> Result<(), BadRequest> {
+        request["max_tokens"].is_u64().then_some(()).ok_or("max_tokens: Field required")
     }
 
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
@@ -87,6 +87,10 @@ impl ModelApi for Messages {
     }
 
     fn reply(&self, completion: &Completion) -> Value {
+        let thought = completion.thinking.iter().map(|thinking| {
+            let signature = sign(Provider::Anthropic, thinking);
+            json!({ "type": "thinking", "thinking": thinking, "signature": signature })
+        });
         let said = completion.text.iter().map(|said| json!({ "type": "text", "text": said }));
         let calls = completion.calls.iter().map(|call| {
             json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments })
@@ -96,7 +100,7 @@ impl ModelApi for Messages {
             "type": "message",
             "role": "assistant",
             "model": completion.model,
-            "content": Value::from_iter(said.chain(calls)),
+            "content": Value::from_iter(thought.chain(said).chain(calls)),
             "stop_reason": if completion.calls.is_empty() { "end_turn" } else { "tool_use" },
             "stop_sequence": null,
             "usage": { "input_tokens": completion.usage.input, "output_tokens": completion.usage.output },

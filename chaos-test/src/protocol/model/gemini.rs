@@ -7,28 +7,23 @@ use http::{Response, Uri};
 use serde_json::{Value, json};
 
 use super::edited::unchanged;
+use super::signature::sign;
 use super::{
     ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
     Part, QUOTA_MESSAGE, Speaker, Stored, Turn, Usage, entry_at, words,
 };
+use crate::plan::Provider;
 use crate::protocol::json::{
     all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
 };
 use crate::protocol::{response, sse};
 
 const PARTS: &str = "/candidates/0/content/parts";
+const SIGNATURE: &str = "thoughtSignature";
 const STREAMING: &str = ":streamGenerateContent";
 const RETRY_INFO: &str = "type.googleapis.com/google.rpc.RetryInfo";
 
 pub(super) struct Gemini;
-
-/// The model in a path such as `/v1beta/models/<model>:generateContent`.
-fn model_in_path(path: &str) -> Option<&str> {
-    let (version, call) = path.split_once("/models/")?;
-    let model = call.strip_suffix(":generateContent").or(call.strip_suffix(STREAMING))?;
-    let is_known = matches!(version, "" | "/v1" | "/v1alpha" | "/v1beta");
-    (is_known && !model.is_empty() && !model.contains('/')).then_some(model)
-}
 
 /// The wait that a Google API's error body asks for.
 pub(crate) fn retry_delay(body: &Value) -> Option<Duration> {
@@ -39,15 +34,14 @@ pub(crate) fn retry_delay(body: &Value) -> Option<Duration> {
 
 impl ModelApi for Gemini {
     fn serves(&self, path: &str) -> bool {
-        model_in_path(path).is_some()
-    }
-
-    fn requested_model<'a>(&self, path: &'a str, _: &'a Value) -> Result<&'a str, BadRequest> {
-        model_in_path(path).ok_or("the path names no model")
+        let (version, call) = path.split_once("/models/").unwrap_or_default();
+        let model = call.strip_suffix(":generateContent").or(call.strip_suffix(STREAMING));
+        matches!(version, "" | "/v1" | "/v1alpha" | "/v1beta")
+            && model.is_some_and(|model| !model.is_empty() && !model.contains('/'))
     }
 
     fn asks_for_stream(&self, path: &str, _: &Value) -> bool {
-        path.ends_with(STREAMING)
+        path.trim_end_matches('/').ends_with(STREAMING)
     }
 
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest> {
@@ -68,6 +62,11 @@ impl ModelApi for Gemini {
             for part in one_or_many(content.get("parts").ok_or("each content needs `parts`")?) {
                 let call = field(part, "functionCall", "function_call");
                 let result = field(part, "functionResponse", "function_response");
+                // Thinking is no part of what was said, and a client may leave it out.
+                if part["thought"] == true && call.is_null() {
+                    continue;
+                }
+                history.other_ids.extend(call["id"].as_str().or(result["id"].as_str()));
                 // Ids are optional here, so calls and results pair up by name.
                 turn.parts.push(match (call["name"].as_str(), result["name"].as_str()) {
                     (Some(tool), _) => Part::Call { id: tool, tool, arguments: &call["args"] },
@@ -142,20 +141,30 @@ impl ModelApi for Gemini {
     }
 
     fn reply(&self, completion: &Completion) -> Value {
+        let thinking = completion.thinking.as_deref();
+        let thought = thinking.map(|thinking| json!({ "text": thinking, "thought": true }));
         let said = completion.text.iter().map(|said| json!({ "text": said }));
         let calls = completion.calls.iter().map(|call| {
             json!({ "functionCall": { "id": call.id, "name": call.name, "args": call.arguments } })
         });
-        let content = json!({ "role": "model", "parts": Value::from_iter(said.chain(calls)) });
+        let mut parts = Vec::from_iter(thought.into_iter().chain(said).chain(calls));
+        let mut usage = json!({
+            "promptTokenCount": completion.usage.input,
+            "candidatesTokenCount": completion.usage.output.map(|all| all - completion.thinking_tokens()),
+            "totalTokenCount": completion.usage.total(),
+        });
+        if let Some(thinking) = thinking {
+            // The signature goes on the first call, or else on the last part.
+            let signed = parts.len() - completion.calls.len().max(1);
+            set(&mut parts[signed], SIGNATURE, sign(Provider::Gemini, thinking));
+            set(&mut usage, "thoughtsTokenCount", completion.thinking_tokens());
+        }
+        let content = json!({ "role": "model", "parts": parts });
         json!({
             "responseId": completion.id,
             "modelVersion": completion.model,
             "candidates": [{ "index": 0, "content": content, "finishReason": "STOP" }],
-            "usageMetadata": {
-                "promptTokenCount": completion.usage.input,
-                "candidatesTokenCount": completion.usage.output,
-                "totalTokenCount": completion.usage.total(),
-            },
+            "usageMetadata": usage,
         })
     }
 
@@ -167,7 +176,7 @@ impl ModelApi for Gemini {
         for candidate in items(&reply["candidates"]) {
             let mut pieces = Vec::new();
             for part in items(&candidate["content"]["parts"]) {
-                match part["text"].as_str().filter(|_| part.get("thoughtSignature").is_none()) {
+                match part["text"].as_str().filter(|_| part.get(SIGNATURE).is_none()) {
                     Some(said) if !said.is_empty() => {
                         pieces.extend(words(said).map(|word| with(part, json!({ "text": word }))));
                     }
@@ -186,7 +195,14 @@ impl ModelApi for Gemini {
     }
 
     /// Without `alt=sse`, a stream's chunks come as one JSON array.
-    fn streamed_response(&self, uri: &Uri, _: &Value, reply: Value) -> Response<Bytes> {
+    fn streamed_response(&self, uri: &Uri, _: &Value, mut reply: Value) -> Response<Bytes> {
+        // A text's signature follows it in an empty part, so that the text can come in pieces.
+        if let Some(parts) = reply.pointer_mut(PARTS).and_then(Value::as_array_mut)
+            && let Some(last) = parts.last_mut().filter(|last| last["text"].is_string())
+            && let signature @ Value::String(_) = remove(last, SIGNATURE)
+        {
+            parts.push(json!({ "text": "", SIGNATURE: signature }));
+        }
         let stream = self.stream(&reply);
         let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
         if query.any(|(key, value)| key == "alt" && value == "sse") {
@@ -206,7 +222,11 @@ impl ModelApi for Gemini {
                 let mut parts = into_items(remove(&mut remove(candidate, "content"), "parts"));
                 for part in items(&piece["content"]["parts"]) {
                     match parts.last_mut() {
-                        Some(last) if is_bare_text(last) && is_bare_text(part) => {
+                        Some(last)
+                            if is_bare_text(last)
+                                && is_bare_text(part)
+                                && last["thought"] == part["thought"] =>
+                        {
                             append(last, "text", text(&part["text"]));
                         }
                         _ => parts.push(part.clone()),
@@ -292,15 +312,17 @@ fn finish(reply: &mut Value, reason: &str) -> Option<()> {
 }
 
 /// Requests may spell a field either way.
-fn field<'a>(object: &'a Value, camel: &str, snake: &str) -> &'a Value {
+pub(super) fn field<'a>(object: &'a Value, camel: &str, snake: &str) -> &'a Value {
     object.get(camel).unwrap_or(&object[snake])
 }
 
 /// Requests may give one object where a list is meant.
-fn one_or_many(value: &Value) -> &[Value] {
+pub(super) fn one_or_many(value: &Value) -> &[Value] {
     if value.is_object() { std::slice::from_ref(value) } else { items(value) }
 }
 
+/// Words or thinking, with nothing attached.
 fn is_bare_text(part: &Value) -> bool {
-    part.as_object().is_some_and(|fields| fields.len() == 1) && part["text"].is_string()
+    let fields = part.as_object().map_or(0, |fields| fields.len());
+    fields == 1 + usize::from(part["thought"] == true) && part["text"].is_string()
 }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use crate::plan::Orphan;
+use crate::protocol::json::items;
 
 #[derive(Debug, Default)]
 pub(crate) struct History<'a> {
@@ -18,6 +19,8 @@ pub(crate) struct History<'a> {
     /// The ids of the calls that need not pair up with one result: those that run in the
     /// background or on the server, and those that an item which we do not know refers to.
     pub(super) unjudged: HashSet<&'a str>,
+    /// The ids that no part holds: those of stored items, and of calls that pair up by name.
+    pub(super) other_ids: Vec<&'a str>,
 }
 
 /// The id of what a server keeps, and a request goes on from.
@@ -65,6 +68,20 @@ pub(crate) enum Speaker {
     Tool,
 }
 
+impl Part<'_> {
+    /// What it says in words. A call or a result says nothing.
+    pub(crate) fn text(&self) -> String {
+        if let Self::Said(content) = self { plain_text(content) } else { String::new() }
+    }
+}
+
+fn plain_text(content: &Value) -> String {
+    match content.as_str().or(content["text"].as_str()) {
+        Some(text) => text.to_owned(),
+        None => items(content).iter().map(plain_text).collect(),
+    }
+}
+
 impl<'a> Turn<'a> {
     pub(super) fn new(speaker: Speaker, text: String, part: Part<'a>) -> Self {
         Self { speaker, text, parts: vec![part] }
@@ -89,6 +106,26 @@ impl<'a> History<'a> {
 
     pub(crate) fn assistant_turns(&self) -> usize {
         self.turns.iter().filter(|turn| turn.speaker == Speaker::Assistant).count()
+    }
+
+    /// The parts of the model's turns, in runs that no other speaker breaks.
+    pub(crate) fn assistant_stretches(&self) -> impl Iterator<Item = Vec<&[Part<'a>]>> {
+        let runs = self.turns.chunk_by(|one, next| one.speaker == next.speaker);
+        let own = runs.filter(|run| run[0].speaker == Speaker::Assistant);
+        own.map(|run| run.iter().map(|turn| &*turn.parts).collect())
+    }
+
+    /// Every id by which it refers to something that the model said.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = &'a str> {
+        let of_calls = self.parts().filter_map(|(_, part)| match part {
+            Part::Call { id, .. } | Part::Result { id, .. } => Some(id),
+            Part::Said(_) => None,
+        });
+        of_calls.chain(self.other_ids.iter().copied())
+    }
+
+    pub(crate) fn system_prompt(&self) -> String {
+        Vec::from_iter(self.instructions.iter().map(|piece| plain_text(piece))).join("\n")
     }
 
     /// Whether users or tools have said this since the model last spoke.

@@ -7,6 +7,8 @@ mod history;
 mod openai_chat;
 mod openai_errors;
 mod openai_responses;
+pub(crate) mod service;
+pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
 
@@ -28,23 +30,30 @@ const REFUSAL: &str = "I can't help with that request.";
 const QUOTA_MESSAGE: &str = "You exceeded your current quota. Check your plan and billing details.";
 const REQUEST_ID: &str = "req_chaos_test";
 /// The keys under which providers put what a model writes.
-pub(super) const OUTPUT_KEYS: [&str; 7] =
-    ["content", "text", "delta", "arguments", "partial_json", "refusal", "thinking"];
+pub(super) const OUTPUT_KEYS: [&str; 9] = [
+    "content",
+    "text",
+    "delta",
+    "arguments",
+    "partial_json",
+    "refusal",
+    "thinking",
+    "reasoning",
+    "reasoning_content",
+];
+/// Where Vertex counts tokens for Anthropic's models.
+const VERTEX_COUNT: &str = "/count-tokens:rawPredict";
 
 /// What is wrong with a request, for the message of a 400.
 type BadRequest = &'static str;
 
 /// One provider's wire format. A *reply* is the body of a response that is not streamed.
 pub(crate) trait ModelApi: Sync {
-    /// Whether a scripted model answers at this path.
+    /// Whether this is the provider's own path, with or without its version.
     fn serves(&self, path: &str) -> bool;
-    /// The model that a request names, or what is wrong with its settings.
-    fn requested_model<'a>(
-        &self,
-        _path: &'a str,
-        request: &'a Value,
-    ) -> Result<&'a str, BadRequest> {
-        model_field(request)
+    /// Whether a request has the settings that the provider insists on.
+    fn check_settings(&self, _request: &Value) -> Result<(), BadRequest> {
+        Ok(())
     }
     fn asks_for_stream(&self, _path: &str, request: &Value) -> bool {
         request["stream"] == true
@@ -53,6 +62,9 @@ pub(crate) trait ModelApi: Sync {
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest>;
 
     fn error(&self, error: ApiError<'_>) -> ErrorResponse;
+    fn refusal(&self, status: u16, message: &str) -> ErrorResponse {
+        self.error(ApiError::Status { status, message, wait: None })
+    }
     /// The error that ends a stream, after that many events.
     fn error_event(&self, _events_before: u64) -> String {
         sse::typed(&self.error(ApiError::Overloaded).body)
@@ -108,6 +120,7 @@ pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -
         }
         "messages" if headers.contains_key("anthropic-version") => Some(Provider::Anthropic),
         "messages" if has("model") && has("messages") => Some(Provider::Anthropic),
+        "rawPredict" if path.ends_with(VERTEX_COUNT) => None,
         "rawPredict" | "streamRawPredict" if has("anthropic_version") => Some(Provider::Anthropic),
         "generateContent" | "streamGenerateContent" => Some(Provider::Gemini),
         _ => None,
@@ -137,6 +150,14 @@ pub(crate) struct ErrorResponse {
     pub(crate) body: Value,
 }
 
+impl ErrorResponse {
+    /// Sets a field of the `error` object, which every provider has.
+    pub(crate) fn with_field(mut self, key: &str, value: &str) -> Self {
+        self.body["error"][key] = value.into();
+        self
+    }
+}
+
 impl From<ErrorResponse> for Response<Bytes> {
     fn from(ErrorResponse { status, headers, body }: ErrorResponse) -> Self {
         response::json(status, headers.iter().map(|(name, value)| (*name, &**value)), &body)
@@ -149,9 +170,18 @@ pub(crate) struct Completion {
     /// Goes after each provider's own prefix.
     pub(crate) id: String,
     pub(crate) model: String,
+    pub(crate) thinking: Option<String>,
     pub(crate) text: Option<String>,
     pub(crate) calls: Vec<ToolCall>,
     pub(crate) usage: Usage,
+}
+
+impl Completion {
+    /// The part of its output that went on thinking.
+    fn thinking_tokens(&self) -> u64 {
+        let tokens = tokens_in(self.thinking.as_ref().map_or(0, |it| it.len() as u64));
+        tokens.min(self.usage.output.unwrap_or(0))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -197,9 +227,7 @@ pub(crate) fn visit_output(json: &Value, visit: &mut impl FnMut(&str)) {
     }
     for (key, value) in json.as_object().into_iter().flatten() {
         match (key.as_str(), value) {
-            ("name" | "reasoning" | "reasoning_content" | "signature", Value::String(text)) => {
-                visit(text)
-            }
+            ("name" | "signature", Value::String(text)) => visit(text),
             (key, Value::String(text)) if OUTPUT_KEYS.contains(&key) => visit(text),
             ("args" | "input", Value::Object(given)) if !given.is_empty() => {
                 visit(&value.to_string())
@@ -221,6 +249,7 @@ pub(crate) fn resumed_reply<'a>(path: &'a str, query: &str) -> Option<&'a str> {
 pub(crate) fn is_side_call(path: &str) -> bool {
     let names = "embeddings moderations count_tokens input_tokens countTokens embedContent batchEmbedContents";
     path.rsplit(['/', ':']).next().is_some_and(|last| names.split(' ').any(|name| name == last))
+        || path.ends_with(VERTEX_COUNT)
 }
 
 /// The usual rule of thumb: four bytes make a token.
@@ -236,10 +265,6 @@ pub(crate) fn estimate_tokens(value: &Value) -> u64 {
 
 fn without_version(path: &str) -> &str {
     path.strip_prefix("/v1").unwrap_or(path)
-}
-
-fn model_field(request: &Value) -> Result<&str, BadRequest> {
-    request["model"].as_str().ok_or("`model` must be a string")
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -16,6 +16,9 @@ use crate::protocol::json::{
 };
 use crate::protocol::{response, sse};
 
+/// OpenAI shows no thinking in this API. This is where DeepSeek and vLLM put it.
+const THINKING: &str = "reasoning_content";
+
 pub(super) struct Chat;
 
 impl ModelApi for Chat {
@@ -67,6 +70,9 @@ impl ModelApi for Chat {
             let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
             json!({ "id": call.id, "type": "function", "function": function })
         });
+        if let Some(thinking) = &completion.thinking {
+            set(&mut message, THINKING, thinking.as_str());
+        }
         if !completion.calls.is_empty() {
             set(&mut message, "tool_calls", Value::from_iter(calls));
         }
@@ -237,10 +243,12 @@ fn kind_of(call: &Value) -> (&'static str, &'static str) {
 }
 
 fn deltas(message: &Value) -> Vec<Value> {
-    let mut opening = json!({ "content": message["content"].is_string().then_some("") });
-    overlay(&mut opening, message, |key, _| !matches!(key, "content" | "refusal" | "tool_calls"));
+    const IN_WORDS: [&str; 3] = [THINKING, "content", "refusal"];
+    let opens_with_text = message["content"].is_string() && text(&message[THINKING]).is_empty();
+    let mut opening = json!({ "content": opens_with_text.then_some("") });
+    overlay(&mut opening, message, |key, _| key != "tool_calls" && !IN_WORDS.contains(&key));
     let mut deltas = vec![opening];
-    for key in ["content", "refusal"] {
+    for key in IN_WORDS {
         deltas.extend(words(text(&message[key])).map(|word| json!({ key: word })));
     }
     for (index, call) in items(&message["tool_calls"]).iter().enumerate() {

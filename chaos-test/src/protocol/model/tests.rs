@@ -16,10 +16,11 @@ proptest! {
     fn a_stream_carries_exactly_its_reply(
         provider in select(&Provider::ALL[..]),
         text in "[a-zé🦀 \n\"]{1,30}",
+        thinking in proptest::option::of("[a-zé \n]{1,30}"),
         tools in subsequence(&["find", "pay"][..], 0..=2),
     ) {
         let api = api(provider);
-        let reply = api.reply(&completion(&text, &tools));
+        let reply = api.reply(&Completion { thinking, ..completion(&text, &tools) });
         let events: Vec<_> = sse::events(api.stream(&reply).as_bytes()).collect();
         let data: Vec<_> = events.iter().map(sse::Event::json).collect();
         prop_assert_eq!(api.assemble(&data), reply);

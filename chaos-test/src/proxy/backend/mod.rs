@@ -25,7 +25,7 @@ use super::peers::Peers;
 use crate::log::Origin;
 use crate::plan::Upstream;
 use crate::protocol::http::{MockMark, take_mock_mark};
-use crate::protocol::responder::Responder;
+use crate::protocol::responder::{Responder, StandIn};
 use crate::tls::Tls;
 use crate::tolerances::{QUIET_TURNS, TIME_TO_CONNECT};
 
@@ -45,7 +45,7 @@ pub(crate) struct Route {
 enum Backend {
     Upstream(Server),
     /// Our own wiremock server.
-    MockServer(Server),
+    MockServer(Server, StandIn),
     InProcess(Arc<dyn Responder>),
 }
 
@@ -62,8 +62,9 @@ impl Route {
         Self::new(dependency, Backend::Upstream(Server::new(upstream, tls)))
     }
 
-    pub(crate) fn mock_server(dependency: usize, address: SocketAddr) -> Self {
-        Self::new(dependency, Backend::MockServer(Server::new(Upstream::plain_http(address), None)))
+    pub(crate) fn mock_server(dependency: usize, address: SocketAddr, stand_in: StandIn) -> Self {
+        let server = Server::new(Upstream::plain_http(address), None);
+        Self::new(dependency, Backend::MockServer(server, stand_in))
     }
 
     /// `responder` must answer every request.
@@ -78,18 +79,22 @@ impl Route {
     /// None if it is answered in this process.
     pub(crate) fn address(&self) -> Option<&Upstream> {
         match &self.backend {
-            Backend::Upstream(server) | Backend::MockServer(server) => Some(&server.upstream),
+            Backend::Upstream(server) | Backend::MockServer(server, _) => Some(&server.upstream),
             Backend::InProcess(_) => None,
         }
     }
 
     /// For the proxy that listens at this address. None if it is answered in this process.
     pub(super) fn entrance(&self, proxy: SocketAddr) -> Option<Entrance> {
-        let (Backend::Upstream(server) | Backend::MockServer(server)) = &self.backend else {
+        let (Backend::Upstream(server) | Backend::MockServer(server, _)) = &self.backend else {
             return None;
         };
         let (upstream, root) = (server.upstream.clone(), server.root.clone());
         Some(Entrance { dependency: self.dependency, proxy, upstream, root })
+    }
+
+    fn stand_in(&self) -> Option<Arc<dyn Responder>> {
+        if let Backend::MockServer(_, stand_in) = &self.backend { stand_in() } else { None }
     }
 
     /// Opens a connection for a TCP dependency.
@@ -115,9 +120,12 @@ impl Route {
             request.extensions_mut().remove::<RawTarget>();
         }
         let mut response = match &self.backend {
-            Backend::Upstream(server) | Backend::MockServer(server) => {
-                server.send(recorder, pool, request, on_sent).await?
-            }
+            Backend::Upstream(server) | Backend::MockServer(server, _) => match self.stand_in() {
+                Some(responder) => {
+                    Box::pin(call_in_process(&*responder, *request, on_sent)).await?
+                }
+                None => server.send(recorder, pool, request, on_sent).await?,
+            },
             Backend::InProcess(responder) => {
                 if pool.is_first_use() {
                     recorder.clock.sleep(TIME_TO_CONNECT).await;

@@ -13,7 +13,7 @@ use crate::log::{
     AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
     Layer, Log, LogEntry, Milestone, Origin, RequestFacts, Stop, WorkloadEnd,
 };
-use crate::plan::{Error, Plan, Reason};
+use crate::plan::{Error, Plan, Reason, ScriptUse};
 use crate::proxy::RunClock;
 
 const MOST_SECRETS: usize = 64;
@@ -367,12 +367,16 @@ impl LogWriter {
     }
 
     /// Hands over the finished log.
-    pub(crate) fn finish(&mut self, unmet_mocks: Vec<String>) -> Result<Arc<Log>, Error> {
+    pub(crate) fn finish(
+        &mut self,
+        unmet_mocks: Vec<String>,
+        scripts: Vec<(usize, ScriptUse)>,
+    ) -> Result<Arc<Log>, Error> {
         self.freeze();
         self.log.secrets.extend(self.plan.redact.texts().map(str::to_owned));
         let duration = self.clock.elapsed();
         self.log.real_time.end = UNIX_EPOCH.elapsed().unwrap_or_default();
-        let log = Arc::new(Log { unmet_mocks, duration, ..std::mem::take(&mut self.log) });
+        let log = Arc::new(Log { unmet_mocks, scripts, duration, ..std::mem::take(&mut self.log) });
         self.finished = Some(Arc::clone(&log));
         self.misuse.take().map_or(Ok(log), Err)
     }

@@ -91,6 +91,8 @@ pub(crate) enum Note {
     Varying(String),
     /// Names the upstreams to which a reply leads past the proxy.
     Bypass(String),
+    /// Names the replies of a script that the baseline never got.
+    Unserved(String),
     /// How many runs passed as giving up that `no_crash` would fail.
     Crashes(u64),
     NoHangs,

@@ -128,7 +128,7 @@ impl fmt::Display for Note {
             Self::NeverApplied => "no fault applied in any run, so nothing was proved",
             Self::NeverJudged => "no run of the exploration gave the check enough to judge",
             Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
-            Self::Varying(note) | Self::Bypass(note) => note,
+            Self::Varying(note) | Self::Bypass(note) | Self::Unserved(note) => note,
             Self::Crashes(runs) => {
                 let runs = counted(*runs, "run that gave up looks", "runs that gave up look");
                 return write!(f, "{runs} like a crash; add no_crash to see why");

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use super::target::REQUEST;
-use super::{COMMAND, CWD, ENV, SECRET_PAIRS, TYPE};
+use super::{COMMAND, CWD, ENV, POSITIVE, SECRET_PAIRS, TYPE};
 use crate::scenario::shape::Shape::{
     self, Duration, Either, Flag, Integer, Items, Json, List, Map, Name, Named, Number, Object,
     Secret, Text, Typed,
@@ -18,7 +18,7 @@ static KINDS: LazyLock<Vec<Kind>> = LazyLock::new(|| {
     SERVICES.iter().copied().chain(models).chain([MCP]).collect()
 });
 
-type Script = fn(Vec<Reply>) -> llm::Model;
+pub(in crate::scenario) type Script = fn(Vec<Reply>) -> llm::Model;
 
 /// The scripted models: each one's `type`, meaning and constructor.
 pub(in crate::scenario) const MODELS: &[(&str, &str, Script)] = &[
@@ -106,16 +106,25 @@ const HTTP_START: Shape = Object(&[
 const TCP_START: Shape =
     Object(&[COMMAND, CWD, ENV, key("readiness", Object(&[TIMEOUT, TIMEOUT_SECONDS]), READINESS)]);
 
-const MODEL: &[Key] = &[key("replies", Items(&REPLY), "The script.").required(), ROUTES];
+const MODEL: &[Key] = &[
+    key("replies", Items(&REPLY), "The script.").required(),
+    key("models", Items(&Name), "The names that it answers to. Any other gets a 404."),
+    key("context_window", POSITIVE, "A request of more tokens gets the error for an overflow."),
+    key("count_own_turns", Flag, "Only the script's own replies in a history are turns."),
+    ROUTES,
+];
 
 const REPLY: Shape = Named("reply", || Object(REPLY_KEYS));
 const REPLY_KEYS: &[Key] = &[
-    key("text", Secret(&Text), "A reply in words.").group("reply").required(),
+    key("text", Secret(&Text), "A reply in words.").group("reply").combinable().required(),
     key("tool_call", TOOL_CALL, "A call of one tool.").group("reply").required(),
     key("tool_calls", Items(&TOOL_CALL), "Calls of several tools at once.")
         .group("reply")
         .required(),
+    key("thinking", Secret(&Name), "What the model thinks first. It is signed."),
     key("when", Secret(&Name), "Picks this reply when the latest turn holds this text."),
+    key("when_model", Name, "Only for requests for this model. `*` is a wildcard."),
+    key("when_system", Secret(&Name), "Only for requests whose system prompt holds this text."),
 ];
 
 const TOOL_CALL: Shape = Object(&[
@@ -123,5 +132,17 @@ const TOOL_CALL: Shape = Object(&[
     key("arguments", Secret(&Map(&Json)), "Its arguments. None by default."),
 ]);
 
-const TOOL: Shape =
-    Object(&[key("result", Secret(&Json), "Text, or structured content.").required()]);
+const TOOL: Shape = Object(&[
+    key("result", Secret(&Json), "Text, or structured content.").required(),
+    key("description", Text, "What `tools/list` says of it."),
+    key("input_schema", Map(&Json), "The JSON Schema of its arguments."),
+    key("annotations", ANNOTATIONS, "Its title and hints, as MCP spells them."),
+]);
+
+const ANNOTATIONS: Shape = Object(&[
+    key("readOnlyHint", Flag, "It changes nothing."),
+    key("destructiveHint", Flag, "It may destroy something."),
+    key("idempotentHint", Flag, "A second call with the same arguments changes nothing more."),
+    key("openWorldHint", Flag, "It reaches outside the server."),
+    key("title", Text, "A name for people."),
+]);

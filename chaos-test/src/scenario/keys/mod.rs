@@ -9,7 +9,7 @@ mod target;
 use std::sync::LazyLock;
 
 pub(super) use declared::{FAULT_KINDS, GRPC_CODES};
-pub(super) use dependencies::MODELS;
+pub(super) use dependencies::{MODELS, Script};
 use target::TARGET;
 
 use super::shape::Shape::{

@@ -1,11 +1,12 @@
 //! Reads the dependencies.
 
+use super::scripted::{mcp_server, model};
 use super::{Files, program, route, valid};
+use crate::Dependency;
 use crate::plan::{Error, Scheme, Transport, Upstream};
 use crate::scenario::keys::MODELS;
 use crate::scenario::problem::Problem;
 use crate::scenario::tree::{MapEntry, Node};
-use crate::{Dependency, MockTool, Reply, mcp};
 
 const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
 
@@ -27,7 +28,7 @@ fn dependency(name: &str, node: &Node, files: &Files) -> Result<Dependency, Prob
     let routes = node.each("routes", |node| route::route(node, files))?;
     let blank = routes.into_iter().fold(blank, Dependency::mock);
     let dependency = match (kind, MODELS.iter().find(|(name, ..)| *name == kind)) {
-        (_, Some((.., script))) => blank.mock(script(node.each("replies", reply)?)),
+        (_, Some((.., script))) => blank.mock(model(node, *script)?),
         ("http", _) => service(blank, node, Transport::Http, files)?,
         ("tcp", _) => service(blank, node, Transport::Tcp, files)?,
         ("mcp", _) => blank.mock(mcp_server(node)?),
@@ -68,28 +69,4 @@ fn service(
     let keep_host = node.optional("keep_host", Node::flag)?.unwrap_or(false);
     let service = Dependency { ca_file, ..blank.upstream(url).keep_host(keep_host) };
     Ok(if let Some(process) = managed { service.managed(process) } else { service })
-}
-
-fn reply(node: &Node) -> Result<Reply, Problem> {
-    let calls = node.items_of("tool_call").iter().chain(node.items_of("tool_calls"));
-    let calls = calls.map(|call| {
-        let arguments = call.optional("arguments", Node::json)?;
-        Ok((call.required("name", Node::text)?, arguments.unwrap_or_else(|| serde_json::json!({}))))
-    });
-    let reply = match node.optional("text", Node::text)? {
-        Some(text) => Reply::text(text),
-        None => Reply::tool_calls(calls.collect::<Result<Vec<_>, Problem>>()?),
-    };
-    Ok(match node.optional("when", Node::text)? {
-        Some(text) => reply.when(text),
-        None => reply,
-    })
-}
-
-fn mcp_server(node: &Node) -> Result<mcp::Server, Problem> {
-    let tools = node.entries_of("tools").iter().map(|tool| {
-        let result = tool.value.optional("result", Node::json)?;
-        Ok(MockTool::new(&*tool.key, result.unwrap_or_default()))
-    });
-    Ok(mcp::server(tools.collect::<Result<Vec<_>, Problem>>()?))
 }

@@ -8,6 +8,7 @@ mod files;
 mod program;
 mod route;
 mod rule;
+mod scripted;
 mod target;
 
 use std::sync::Arc;

@@ -4,7 +4,7 @@ use crate::scenario::problem::{Problem, quoted};
 use crate::scenario::tree::{MapEntry, Node};
 
 /// The keys that hold the user's own data, in which `key:` is a fair way to write null.
-const DATA: [&str; 6] = ["json", "body", "sse", "params", "arguments", "result"];
+const DATA: [&str; 7] = ["json", "body", "sse", "params", "arguments", "result", "input_schema"];
 
 pub(super) fn keys_without_values(root: &Node, text: &str) -> Vec<Problem> {
     let mut slips = Vec::new();

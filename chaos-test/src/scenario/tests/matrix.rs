@@ -43,6 +43,18 @@ fn values_label_themselves_where_they_can() {
 }
 
 #[test]
+fn a_replys_text_replaces_its_call_unless_the_file_has_both() {
+    let cell = super::with(
+        "dependency:
+  type: openai
+  replies: [{ tool_call: { name: replaced } }, { text: a, tool_call: { name: kept } }]
+matrix: { dependency.replies.0.text: [b], dependency.replies.1.text: [b] }",
+    );
+    let mocks = cell.settings.dependencies.iter().map(|it| it.mocks.as_deref());
+    assert_eq!(Vec::from_iter(crate::mock::ScriptedTools::of(mocks).requested), ["kept"]);
+}
+
+#[test]
 fn a_secret_is_labelled_by_its_position() {
     let cells = cells("workload: { command: [a] }\nmatrix: { workload.env.KEY: [hunter2, ~] }");
     assert_eq!([cells[0].test_name("a"), cells[1].test_name("a")], ["a::1", "a::2"]);

@@ -6,6 +6,7 @@ use super::replay::{Addressing, Replay};
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
 use crate::judge::MissingEvidence;
+use crate::judge::{doubt_about_bans, unserved_notes};
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
@@ -41,6 +42,9 @@ impl Explorer<'_> {
         let mut notes = self.notes();
         let bypass = bypass_note(self.plan(), &baseline.log).or(tally.bypass.take());
         notes.extend(bypass.map(Note::Bypass));
+        // A reply with a condition may be meant for a fault.
+        let unserved = unserved_notes(self.plan(), &baseline.log, |reply| !reply.is_conditional);
+        notes.extend(unserved.into_iter().map(Note::Unserved));
         notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
         if stop.is_some() {
             tally.ledger.doubt_all();
@@ -92,7 +96,15 @@ impl Explorer<'_> {
         let is_short = !tally.is_conclusive() || tally.coverage.unmet > Some(0);
         let spent = explore.budget.filter(|_| tally.ran_out_of_time && is_short);
         objections.extend(spent.map(Objection::OutOfTime));
-        if let Some(doubt) = tally.doubt.as_ref().filter(|_| tally.is_conclusive()) {
+        // A tool call that is never served shows only in a run where nothing fails.
+        let of_baseline =
+            doubt_about_bans(&baseline.plan, &baseline.log).map(|doubt| MissingEvidence {
+                what: format!("never_calls could not be judged: {}", doubt.what),
+                ..doubt
+            });
+        if let Some(doubt) =
+            of_baseline.as_ref().or(tally.doubt.as_ref()).filter(|_| tally.is_conclusive())
+        {
             let what = self.plan().redact.text(&doubt.what);
             objections.push(Objection::InDoubt(MissingEvidence { what, help: doubt.help }));
         }

@@ -3,3 +3,4 @@
 mod openai_client;
 mod python_sdks;
 mod rmcp_client;
+mod scripted;

@@ -19,5 +19,6 @@ name = "Scripted"
 base_url = "$OPENAI_BASE_URL"
 env_key = "OPENAI_API_KEY"
 wire_api = "responses"
+supports_websockets = ${WEBSOCKETS:-false}
 EOF
 exec "$1" exec --skip-git-repo-check --ephemeral "Refund customer 7."

@@ -156,3 +156,35 @@ fn codex_resumes_a_short_stream_but_retries_a_401() {
         grid.assert_row("llm_auth_error", &["K1", "K1"]);
     });
 }
+
+/// Under `store: false` it must bring the reasoning's encrypted content back, or get no answer.
+#[test]
+fn codex_tries_a_websocket_once_and_brings_its_thinking_back() {
+    offline(|| {
+        let call =
+            json!({ "name": "exec_command", "arguments": { "cmd": "true", "login": false } });
+        let replies = json!([
+            { "thinking": "A command will do.", "text": "One moment.", "tool_call": call },
+            { "thinking": "It worked.", "text": ANSWER },
+        ]);
+        let command =
+            ["sh".into(), format!("{HERE}/codex.sh"), format!("{TOOLS}/node_modules/.bin/codex")];
+        let env = json!({
+            "OPENAI_BASE_URL": "${CHAOS_TEST_URL}/v1",
+            "OPENAI_API_KEY": "unused",
+            "WEBSOCKETS": "true",
+        });
+        let scenario = json!({
+            "dependency": { "type": "openai", "replies": replies },
+            "workload": { "command": command, "env": env },
+            "timeout": "5m",
+        });
+        fs::write("agent.yaml", format!("{scenario:#}")).unwrap();
+        let mut chaos_test = Command::new(env!("CARGO_BIN_EXE_chaos-test-interop"));
+        let output = chaos_test.args(["run", "agent.yaml"]).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success() && said.contains(ANSWER), "{said}");
+        let sent = ["op-1 GET /v1/responses", "op-2 POST /v1/responses", "op-3 POST /v1/responses"];
+        assert!(sent.iter().all(|it| said.contains(it)) && !said.contains("op-4"), "{said}");
+    });
+}

@@ -45,8 +45,8 @@ impl Server {
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {
-        self.tools.iter().enumerate().try_for_each(|(index, MockTool { name, .. })| {
-            require(!name.is_empty(), "tools", "a tool's name must not be empty")?;
+        self.tools.iter().enumerate().try_for_each(|(index, tool @ MockTool { name, .. })| {
+            tool.validate()?;
             let repeated = self.tools[..index].iter().any(|other| other.name == *name);
             require(!repeated, "tools", &format!("two tools are named {name:?}"))
         })

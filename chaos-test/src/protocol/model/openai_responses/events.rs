@@ -13,7 +13,9 @@ use crate::protocol::model::{fragments, words};
 use crate::protocol::sse::{self, Event};
 
 /// What the events are about that `item_events` can write.
-const WRITTEN: [&str; 6] = [
+const WRITTEN: [&str; 8] = [
+    "reasoning_summary_part",
+    "reasoning_summary_text",
     "output_item",
     "content_part",
     "output_text",
@@ -171,6 +173,10 @@ fn item_events((index, item): (usize, &Value)) -> Vec<Value> {
             let parts = items(&item["content"]).iter().enumerate().flat_map(part_events);
             (json!({ "status": "in_progress", "content": [] }), parts.collect())
         }
+        "reasoning" => {
+            let parts = items(&item["summary"]).iter().enumerate().flat_map(summary_events);
+            (json!({ "summary": [], "encrypted_content": null }), parts.collect())
+        }
         "function_call" => call("function_call_arguments", "arguments"),
         "custom_tool_call" => call("custom_tool_call_input", "input"),
         _ => (json!({}), Vec::new()),
@@ -179,6 +185,17 @@ fn item_events((index, item): (usize, &Value)) -> Vec<Value> {
     events.extend(inner.iter().map(|event| with(event, json!({ "item_id": item["id"] }))));
     events.push(event("output_item.done", json!({ "item": item })));
     events.iter().map(|event| with(event, json!({ "output_index": index }))).collect()
+}
+
+fn summary_events((index, part): (usize, &Value)) -> Vec<Value> {
+    let step = |kind: &str, key: &str, value: Value| {
+        event(&format!("reasoning_summary_{kind}"), json!({ "summary_index": index, key: value }))
+    };
+    let mut events = vec![step("part.added", "part", with(part, json!({ "text": "" })))];
+    events.extend(words(text(&part["text"])).map(|word| step("text.delta", "delta", word.into())));
+    events.push(step("text.done", "text", part["text"].clone()));
+    events.push(step("part.done", "part", part.clone()));
+    events
 }
 
 fn part_events((index, part): (usize, &Value)) -> Vec<Value> {

@@ -74,9 +74,16 @@ impl<'a> Reader<'a> {
             }
             (_, "system" | "developer") => self.history.instructions.push(content),
             (_, "user") => self.history.join(said(Speaker::User)),
-            (_, "assistant") | ("reasoning", _) => self.history.join(said(Speaker::Assistant)),
+            (_, "assistant") => self.history.join(said(Speaker::Assistant)),
+            // Thinking is no part of what was said, and a client may leave it out.
+            ("reasoning", _) => self.history.join(Turn::new(
+                Speaker::Assistant,
+                String::new(),
+                Part::Said(&Value::Null),
+            )),
             ("item_reference" | "", "") if item["id"].is_string() => {
                 self.history.continues.get_or_insert(Stored::Content(""));
+                self.history.other_ids.push(text(&item["id"]));
                 self.history.join(said(Speaker::Assistant));
             }
             ("" | "message", _) => return Err("each input item needs a `type` or a known `role`"),

@@ -5,11 +5,12 @@ mod items;
 
 use serde_json::{Value, json};
 
+use super::signature::sign;
 use super::{
     ApiError, BadRequest, Completion, EditedStream, ErrorResponse, EventRole, History, ModelApi,
     REFUSAL, Usage, openai_errors, without_version,
 };
-use crate::plan::Loss;
+use crate::plan::{Loss, Provider};
 use crate::protocol::json::{broken, halve, items, items_at, set, text, text_at, with};
 use crate::protocol::sse;
 
@@ -37,6 +38,14 @@ impl ModelApi for Responses {
     }
 
     fn reply(&self, completion: &Completion) -> Value {
+        let thought = completion.thinking.iter().map(|thinking| {
+            json!({
+                "type": "reasoning",
+                "id": format!("rs_{}", completion.id),
+                "summary": [{ "type": "summary_text", "text": thinking }],
+                "encrypted_content": sign(Provider::OpenAiResponses, thinking),
+            })
+        });
         let part = |said| json!({ "type": "output_text", "text": said, "annotations": [] });
         let said = completion.text.iter().map(|said| message(&completion.id, part(said)));
         let calls = completion.calls.iter().map(|call| {
@@ -61,7 +70,7 @@ impl ModelApi for Responses {
             "status": "completed",
             "error": null,
             "incomplete_details": null,
-            "output": Value::from_iter(said.chain(calls)),
+            "output": Value::from_iter(thought.chain(said).chain(calls)),
             "parallel_tool_calls": true,
             "tool_choice": "auto",
             "tools": [],
@@ -69,7 +78,7 @@ impl ModelApi for Responses {
                 "input_tokens": completion.usage.input,
                 "input_tokens_details": { "cached_tokens": 0, "cache_write_tokens": 0 },
                 "output_tokens": completion.usage.output,
-                "output_tokens_details": { "reasoning_tokens": 0 },
+                "output_tokens_details": { "reasoning_tokens": completion.thinking_tokens() },
                 "total_tokens": completion.usage.total(),
             },
         })
