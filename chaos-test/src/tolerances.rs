@@ -70,6 +70,10 @@ pub(crate) const CALLERS_APART: Duration = millis(150);
 /// workers on a busy machine are inconclusive. Longer, and so are those that start close together.
 pub(crate) const PACE_SLACK: Duration = millis(75);
 
+/// How long after an MCP session's 404 one of several callers may still send its id. Shorter, and a
+/// call that was on its way is blamed. Longer, and a quick client's dead session passes.
+pub(crate) const TIME_TO_HEAR_OF_A_404: Duration = millis(250);
+
 // Ordering events
 
 /// How long the other connections must be quiet before an injected failure is sent. Shorter, and a
@@ -106,7 +110,7 @@ pub(crate) const FIRST_PROBE_TIMEOUT: Duration = millis(500);
 /// that is closed uses up an occurrence. Longer, and one that is busy delays the caller.
 pub(crate) const TIME_TO_READ_A_CLOSE: Duration = millis(100);
 
-/// How often a stalled upload's client is looked for. Shorter, and the looking slows the proxy.
+/// How often a stalled upload's client, or a hung connect, is looked for. Shorter, and the looking slows the proxy.
 /// Longer, and its hang-up is logged late, so that its wait before a retry seems shorter.
 pub(crate) const DEPARTURE_CHECK: Duration = millis(25);
 
@@ -157,6 +161,13 @@ pub(crate) const QUIET_TURNS: usize = 3;
 /// How long teardown waits for a thread that has been told to end. It must outlast the drain, or the
 /// log is frozen early. Longer, and a thread that is stuck delays the verdict.
 pub(crate) const THREAD_GRACE: Duration = millis(2000);
+
+/// How long a cancelled future's tasks are watched once its request has ended. Shorter, and their
+/// retry goes unseen. Longer, and each such run is slower.
+pub(crate) const TIME_AFTER_CANCEL: Duration = millis(2000);
+
+/// The same on the virtual clock, in its time. Longer, and a heartbeat fills the log.
+pub(crate) const VIRTUAL_TIME_AFTER_CANCEL: Duration = Duration::from_secs(60);
 
 /// How long a workload that was told to stop has to drop its future. Shorter, and its destructors
 /// run after the verdict. Longer, and a thread that is stuck delays the verdict.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::ProgressBar;
 
 use super::files::{cannot_write, write_file};
@@ -13,7 +14,7 @@ use super::overwrite::Inputs;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
-use crate::plan::{Error, Explore, LONGEST_DURATION, Shard};
+use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Shard};
 use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
@@ -24,6 +25,9 @@ use crate::search::Search;
 pub(super) struct Args {
     /// A scenario file with no `fault`
     file: PathBuf,
+    /// Which faults and checks [default: the file's, or standard]
+    #[arg(long, value_parser = fault_set())]
+    set: Option<FaultSet>,
     /// How many faults one run may hold [default: the file's, or 1]
     #[arg(long, value_name = "1|2", value_parser = clap::value_parser!(u64).range(1..=2))]
     depth: Option<u64>,
@@ -51,6 +55,11 @@ pub(super) struct Args {
     /// Keep each cell's requests and replies in the folder; they may hold secrets
     #[arg(long)]
     save_bodies: bool,
+}
+
+fn fault_set() -> impl TypedValueParser<Value = FaultSet> {
+    let named = |name| FaultSet::ALL.into_iter().find(|set| set.name() == name);
+    PossibleValuesParser::new(FaultSet::NAMES).map(move |name| named(name).expect("it is listed"))
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {
@@ -122,6 +131,7 @@ impl Args {
     fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
         let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
         let explore = Explore {
+            set: self.set.unwrap_or(own.set),
             depth: self.depth.unwrap_or(own.depth),
             max_runs: self.max_runs.unwrap_or(own.max_runs),
             jobs: self.jobs.unwrap_or(own.jobs),
@@ -147,7 +157,8 @@ impl Args {
         let numbers = [("depth", self.depth), ("max-runs", self.max_runs), ("seed", self.seed)];
         let given = numbers.into_iter().filter_map(|(flag, n)| Some(format!(" --{flag} {}", n?)));
         let budget = self.budget.map(|time| format!(" --budget {}", duration::exact(time)));
-        given.chain(shard).chain(budget).collect()
+        let set = self.set.map(|set| format!(" --set {}", set.name()));
+        given.chain(set).chain(shard).chain(budget).collect()
     }
 }
 

@@ -42,9 +42,19 @@ impl Experiment {
             on(1).is_some() && on(1) == on(2)
         };
         let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
+        let is_mocked = |dependency: &Dependency| matches!(dependency.address(1), Ok(None));
+        let is_all_mocked = self.unnamed.iter().chain(&self.named).all(is_mocked);
         let writer = self.writer.take();
         let setup = self.into_setup()?;
-        Ok(Search { setup, explore, target, shares_an_upstream, writer, saves_bodies: false })
+        Ok(Search {
+            setup,
+            explore,
+            target,
+            shares_an_upstream,
+            is_all_mocked,
+            writer,
+            saves_bodies: false,
+        })
     }
 
     /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.

@@ -3,7 +3,7 @@
 use super::Experiment;
 use crate::mock::ScriptedTools;
 use crate::plan::error::require;
-use crate::plan::{Check, Error, Explore, Outcome, Plan, Rule, Target};
+use crate::plan::{Check, Error, Explore, FaultSet, Outcome, Plan, Rule, Target};
 use crate::run::Dependency;
 
 impl Experiment {
@@ -84,6 +84,12 @@ fn validate_exploration(explore: &Explore, target: &Target, plan: &Plan) -> Resu
         "expect",
         "an exploration's runs end in different ways, so it takes ends_safely, carries_on or \
          fails_with; to insist on retries, add min_attempts",
+    )?;
+    require(
+        explore.set == FaultSet::Standard || plan.expect.outcome != Outcome::CarriesOn,
+        "expect",
+        "the thorough set does not take carries_on, which would excuse every lost call; name the \
+         calls that the workload can do without in may_fail",
     )?;
     explore.targets().chain([("target", target)]).try_for_each(|(key, target)| {
         target.validate().and_then(|()| plan.validate_reach(target)).map_err(|it| it.under(key))

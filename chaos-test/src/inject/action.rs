@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::log::{AppliedFaultId, AttemptId};
+use crate::log::{AppliedFaultId, AttemptId, Token};
 pub(crate) use crate::plan::Action;
 use crate::plan::Fault;
 
@@ -17,6 +17,8 @@ pub(crate) struct Decision {
     pub(crate) chosen: Option<ChosenFault>,
     /// A notification in an expired MCP session: answer 404, and expect no retry.
     pub(crate) session_is_gone: bool,
+    /// A rule may want this request's reply again, so it is to be kept under this route.
+    pub(crate) keep_reply_as: Option<Token>,
 }
 
 #[derive(Debug)]

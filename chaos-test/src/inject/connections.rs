@@ -10,6 +10,8 @@ use super::{Injector, random};
 use crate::log::{AppliedFault, AppliedFaultId, AttemptId, Firing, Log};
 use crate::plan::{ConnectionFault, Direction, FaultKind, Plan, Rule, ScheduleKind, Transport};
 
+const CAME_TOO_SOON: &str = "the connection was made along with the one before it";
+
 /// Older connections have lower ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ConnectionId(u64);
@@ -84,6 +86,32 @@ impl Connections {
         id
     }
 
+    /// Whether the dependency's port must leave the next connect unanswered.
+    pub(crate) fn hangs_next(context: &InjectorContext<'_>, dependency: usize) -> bool {
+        let InjectorContext { plan, log, injector, now, .. } = context;
+        !plan.dry_run && injector.hangs_next_connect(log, &plan.dependencies[dependency].name, *now)
+    }
+
+    /// Counts a connect that the port has left unanswered, and gives the fault that is why.
+    pub(crate) fn hung(
+        context: &mut InjectorContext<'_>,
+        dependency: usize,
+        attempt: AttemptId,
+    ) -> Option<AppliedFaultId> {
+        let (mut by, firing) = (None, Firing::Pending);
+        for rule in 0..context.log.rules.len() {
+            let Some((occurrence, selected)) = count(context, rule, dependency) else { continue };
+            // One that came along with the selected connect hangs too.
+            let is_why = context.log.rules[rule].rule.fault.kind == FaultKind::ConnectHang;
+            if is_why && (selected || by.is_none()) {
+                by = Some((rule, occurrence));
+            }
+        }
+        let ((rule, occurrence), attempt) = (by?, Some(attempt));
+        let applied = AppliedFault { rule, occurrence, stage: 0, attempt, firing };
+        Some(context.log.add_applied_fault(applied))
+    }
+
     pub(crate) fn close(&mut self, id: ConnectionId) {
         self.open.remove(&id);
     }
@@ -95,6 +123,9 @@ impl Connections {
         rule: usize,
         closed: &[ConnectionId],
     ) {
+        if context.log.rules[rule].rule.fault.kind == FaultKind::ConnectHang {
+            return;
+        }
         for connection in
             self.open.values_mut().filter(|connection| !closed.contains(&connection.id))
         {
@@ -131,21 +162,23 @@ impl Connections {
 impl Open {
     /// Returns whether the rule selects it.
     fn count(&mut self, context: &mut InjectorContext<'_>, rule: usize) -> bool {
-        let Rule { fault, target, .. } = &context.log.rules[rule].rule;
-        let name = &context.plan.dependencies[self.dependency].name;
-        if !fault.acts_on_connections() || !target.covers_dependency(name) {
-            return false;
-        }
-        let Some((occurrence, selected)) =
-            context.injector.count_connection(context.log, rule, context.now)
-        else {
+        let Some((occurrence, selected)) = count(context, rule, self.dependency) else {
             return false;
         };
-        if let (1, ScheduleKind::During(span)) =
-            (occurrence, &context.log.rules[rule].rule.schedule.kind)
-        {
-            let span = context.now + span.start..context.now + span.end;
-            context.orders.push(Order::Time { rule, span });
+        if selected && context.log.rules[rule].rule.fault.kind == FaultKind::ConnectHang {
+            let firing = match context.plan.dry_run {
+                true => Firing::DryRun,
+                false if cfg!(target_os = "linux") => Firing::NotApplicable(CAME_TOO_SOON.into()),
+                false => Firing::NotApplicable("only Linux can leave a connect unanswered".into()),
+            };
+            let attempt = self.attempt;
+            context.log.add_applied_fault(AppliedFault {
+                rule,
+                occurrence,
+                stage: 0,
+                attempt,
+                firing,
+            });
         }
         self.matches.insert(rule, Matched { occurrence, applied: None });
         selected && self.select(context, rule)
@@ -184,9 +217,23 @@ impl Open {
     }
 }
 
+/// Counts a connection against one rule. Gives its occurrence, and whether that is selected.
+fn count(context: &mut InjectorContext<'_>, rule: usize, dependency: usize) -> Option<(u64, bool)> {
+    let Rule { fault, target, .. } = &context.log.rules[rule].rule;
+    let name = &context.plan.dependencies[dependency].name;
+    if !fault.acts_on_connections() || !target.covers_dependency(name) {
+        return None;
+    }
+    let counted = context.injector.count_connection(context.log, rule, context.now)?;
+    if let (1, ScheduleKind::During(span)) =
+        (counted.0, &context.log.rules[rule].rule.schedule.kind)
+    {
+        let span = context.now + span.start..context.now + span.end;
+        context.orders.push(Order::Time { rule, span });
+    }
+    Some(counted)
+}
+
 fn shuts_the_port(context: &InjectorContext<'_>, rule: usize) -> bool {
-    let Rule { fault, schedule, .. } = &context.log.rules[rule].rule;
-    !context.plan.dry_run
-        && matches!(fault.kind, FaultKind::Connection { fault: ConnectionFault::Down, .. })
-        && matches!(schedule.kind, ScheduleKind::During(_))
+    !context.plan.dry_run && context.log.rules[rule].rule.refuses_connects()
 }

@@ -1,7 +1,7 @@
 //! Checks a request against what a fault requires of it.
 
 use crate::log::RequestFacts;
-use crate::plan::{Dialect, Fault, Requirement};
+use crate::plan::{Dialect, Fault, FaultKind, Requirement};
 
 /// Whether a fault can act on a request, as far as the request alone tells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,17 @@ pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
             (request.dialect == Dialect::Grpc, Fit::CannotApply("the request is not a gRPC call"))
         }
         Requirement::Http2 => (request.http2, Fit::CannotApply("the client did not speak HTTP/2")),
+        Requirement::Range => match (content.range, &fault.kind) {
+            (Some(range), FaultKind::WrongRange { overlap: Some(_) }) => {
+                (range.first > 0, Fit::CannotApply("the range starts at the first byte already"))
+            }
+            (range, _) => {
+                (range.is_some(), Fit::CannotApply("the request asks for no range with a start"))
+            }
+        },
+        Requirement::WebSocket => {
+            (content.opens_a_websocket, Fit::CannotApply("the request does not open a WebSocket"))
+        }
     };
     if met { Fit::Applies } else { otherwise }
 }

@@ -4,13 +4,14 @@ mod action;
 mod connections;
 mod fit;
 mod random;
+mod rule_state;
 mod runaway;
 mod selector;
 mod sequence;
 #[cfg(test)]
 mod tests;
+mod turns;
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 pub(crate) use action::{Action, ChosenFault, Decision};
@@ -19,12 +20,13 @@ pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
 pub(crate) use runaway::Runaway;
 pub(crate) use selector::Selector;
+pub(crate) use turns::TurnCounter;
 
 use crate::log::{
-    AppliedFault, AppliedFaultId, AttemptId, Firing, Log, LoggedRequest, RuleRecord, Token,
+    AppliedFault, AppliedFaultId, AttemptId, Firing, Log, LoggedRequest, RequestFacts, RuleRecord,
 };
-use crate::plan::{Fault, FaultKind, JsonBody, Match, Plan, Rule};
-use sequence::Sequence;
+use crate::plan::{FaultKind, JsonBody, Match, Plan, Rule, ScheduleKind};
+use rule_state::{Claim, RuleState};
 
 /// The counters of every rule. Its indices are those of `Log::rules`.
 #[derive(Default)]
@@ -32,32 +34,10 @@ pub(crate) struct Injector {
     rules: Vec<RuleState>,
 }
 
-struct RuleState {
-    switched_on: bool,
-    selector: Selector,
-    sequence: Sequence,
-    /// The credentials or sessions that this rule has ended for good.
-    expired: HashSet<Token>,
-}
-
-/// A rule's claim on a request.
-struct Claim {
-    occurrence: u64,
-    stage: usize,
-    obstacle: Option<&'static str>,
-    /// It follows from an earlier expiry, and so uses up no stage.
-    aftermath: bool,
-}
-
 impl Injector {
     pub(crate) fn switch_on(&mut self, plan: &Plan, log: &mut Log, rule: Rule) -> usize {
         let index = self.rules.len();
-        self.rules.push(RuleState {
-            switched_on: true,
-            selector: Selector::new(&rule.schedule, plan.seed, index),
-            sequence: Sequence::default(),
-            expired: HashSet::new(),
-        });
+        self.rules.push(RuleState::new(Selector::new(&rule.schedule, plan.seed, index)));
         log.rules.push(RuleRecord { rule, matches: 0 });
         index
     }
@@ -77,10 +57,14 @@ impl Injector {
         let mut decision = Decision::default();
         let mut taken_by = None;
         for (rule, state) in self.rules.iter_mut().enumerate() {
+            if log.rules[rule].rule.fault.replays() {
+                decision.keep_reply_as = Some(log.attempt(id).request.route());
+            }
             let Some(Claim { occurrence, stage, obstacle, aftermath }) =
                 state.claim(plan, log, rule, id, json)
             else {
-                decision.session_is_gone |= !plan.dry_run && state.has_ended_session(log, id);
+                decision.session_is_gone |=
+                    !plan.dry_run && state.has_ended_session(&log.attempt(id).request);
                 continue;
             };
             let whole = &log.rules[rule].rule.fault;
@@ -98,7 +82,7 @@ impl Injector {
                     let pause = state.sequence.advance(whole, id);
                     decision.pauses.extend(pause.filter(|_| acts));
                 }
-                state.expired.extend(expires(&fault, log, id));
+                state.make_lasting(&fault, &log.attempt(id).request);
                 taken_by = taken_by.or((!is_delay).then_some(rule));
             }
             let applied = log.add_applied_fault(AppliedFault {
@@ -122,6 +106,44 @@ impl Injector {
             }
         }
         decision
+    }
+
+    /// After how many bytes of its body a request would be answered, if that is before the end. It
+    /// goes by the head alone, and counts nothing.
+    pub(crate) fn early_answer(
+        &self,
+        plan: &Plan,
+        log: &Log,
+        facts: &RequestFacts,
+        now: Duration,
+    ) -> Option<u64> {
+        let dependency = facts.dependency_name(plan);
+        let request = LoggedRequest { facts, dependency, json: JsonBody::Unread };
+        let (mut first, mut needs_the_body) = (None, false);
+        for (state, record) in self.rules.iter().zip(&log.rules) {
+            let Rule { fault, target, schedule } = &record.rule;
+            if target.needs_a_body() || matches!(schedule.kind, ScheduleKind::FirstAttempts(_)) {
+                needs_the_body |=
+                    target.fingerprint.is_some() || target.matches(&request) != Match::No;
+            } else if let Some(Some(claim)) = state.consider(record, &request, now) {
+                let stage = &fault.stages()[claim.stage];
+                let acts = claim.obstacle.is_none() && stage.behaviour().action.is_some();
+                first = first.or(acts.then_some(stage));
+            }
+        }
+        let fault = first.filter(|it| !plan.dry_run && Action::of(it) == Action::Answer)?;
+        let comes_before_the_100 = facts.content.awaits_continue && !needs_the_body;
+        fault.upload_limit().or(comes_before_the_100.then_some(0))
+    }
+
+    /// Whether a rule would leave the next connect to this dependency unanswered.
+    fn hangs_next_connect(&self, log: &Log, dependency: &str, now: Duration) -> bool {
+        self.rules.iter().zip(&log.rules).any(|(state, RuleRecord { rule, matches })| {
+            state.switched_on
+                && rule.fault.kind == FaultKind::ConnectHang
+                && rule.target.covers_dependency(dependency)
+                && state.selector.would_select(matches + 1, now, None)
+        })
     }
 
     /// A cascade's stage whose request has gone before it could fire waits for another.
@@ -163,74 +185,4 @@ impl Injector {
         let occurrence = log.rules[rule].matches;
         Some((occurrence, state.selector.selects(occurrence, now, None)))
     }
-}
-
-impl RuleState {
-    fn claim(
-        &mut self,
-        plan: &Plan,
-        log: &mut Log,
-        rule: usize,
-        id: AttemptId,
-        json: JsonBody<'_>,
-    ) -> Option<Claim> {
-        let Rule { fault, target, .. } = &log.rules[rule].rule;
-        if !self.switched_on || fault.acts_on_connections() {
-            return None;
-        }
-        let attempt = log.attempt(id);
-        let facts = &attempt.request;
-        let request = LoggedRequest { facts, dependency: facts.dependency_name(plan), json };
-        let expired_stage = fault.stages().iter().position(|stage| {
-            fit(stage, facts) == Fit::Applies
-                && expires(stage, log, id).is_some_and(|token| self.expired.contains(&token))
-        });
-        // A session is gone for every request, while credentials expire only within the target.
-        let whatever_the_target = expired_stage.is_some() && self.has_ended_session(log, id);
-        if fit(fault, facts) == Fit::NoMatch
-            || !(whatever_the_target || target.matches(&request) == Match::Yes)
-        {
-            return None;
-        }
-        let occurrence = log.rules[rule].matches + 1;
-        let selected =
-            self.selector.selects(occurrence, attempt.began().at, Some(facts.identity.fingerprint));
-        let claim = |stage, obstacle| Claim {
-            occurrence,
-            stage,
-            obstacle,
-            aftermath: expired_stage.is_some(),
-        };
-        let found = match (expired_stage, fit(fault, facts)) {
-            (Some(stage), _) => Some(claim(stage, None)),
-            _ if fault.is_sequence() => (self.sequence.next_stage(fault, selected))
-                .filter(|stage| fit(&fault.stages()[*stage], facts) == Fit::Applies)
-                .map(|stage| claim(stage, None)),
-            (None, Fit::CannotApply(cause)) => selected.then(|| claim(0, Some(cause))),
-            (None, _) => selected.then(|| claim(0, None)),
-        };
-        log.rules[rule].matches = occurrence;
-        found
-    }
-
-    fn has_ended_session(&self, log: &Log, id: AttemptId) -> bool {
-        self.switched_on && session(log, id).is_some_and(|session| self.expired.contains(&session))
-    }
-}
-
-/// What this fault would end for good, if it were applied to this request.
-fn expires(fault: &Fault, log: &Log, id: AttemptId) -> Option<Token> {
-    let request = &log.attempt(id).request;
-    match fault.kind {
-        FaultKind::AuthExpired => {
-            Some(Token::of((request.dependency, "credentials", request.renewable())))
-        }
-        FaultKind::McpSessionExpired => session(log, id),
-        _ => None,
-    }
-}
-
-fn session(log: &Log, id: AttemptId) -> Option<Token> {
-    let request = &log.attempt(id).request;
-    Some(Token::of((request.dependency, "session", request.content.mcp_session?)))
 }

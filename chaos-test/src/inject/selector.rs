@@ -25,7 +25,22 @@ impl Selector {
 
     /// To be asked once for each match, in order.
     pub(crate) fn selects(&mut self, occurrence: u64, now: Duration, call: Option<Digest>) -> bool {
-        let since_first_match = now.saturating_sub(*self.first_match.get_or_insert(now));
+        let selects = self.would_select(occurrence, now, call);
+        self.first_match.get_or_insert(now);
+        if let ScheduleKind::FirstAttempts(_) = self.kind {
+            *self.attempts_of_call.entry(call.unwrap_or_default()).or_default() += 1;
+        }
+        selects
+    }
+
+    /// The same for a match that has yet to be counted.
+    pub(super) fn would_select(
+        &self,
+        occurrence: u64,
+        now: Duration,
+        call: Option<Digest>,
+    ) -> bool {
+        let since_first_match = now.saturating_sub(self.first_match.unwrap_or(now));
         match &self.kind {
             ScheduleKind::Occurrences(list) => list.binary_search(&occurrence).is_ok(),
             ScheduleKind::Range { from, to } => {
@@ -33,9 +48,7 @@ impl Selector {
             }
             ScheduleKind::Every(n) => occurrence.is_multiple_of(*n),
             ScheduleKind::FirstAttempts(count) => {
-                let attempts = self.attempts_of_call.entry(call.unwrap_or_default()).or_default();
-                *attempts += 1;
-                *attempts <= *count
+                self.attempts_of_call.get(&call.unwrap_or_default()).is_none_or(|made| made < count)
             }
             ScheduleKind::During(span) => span.contains(&since_first_match),
             ScheduleKind::Probability { probability, window, .. } => {

@@ -19,10 +19,15 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
+    /// The schedule has selected a request.
+    pub(super) fn start(&mut self) {
+        self.started = true;
+    }
+
     /// The stage that is due, once the schedule has selected any request at all.
-    pub(super) fn next_stage(&mut self, fault: &Fault, selected: bool) -> Option<usize> {
-        self.started |= selected;
-        let fresh = (self.started && self.stage < fault.stages().len()).then_some(self.stage);
+    pub(super) fn next_stage(&self, fault: &Fault, selected: bool) -> Option<usize> {
+        let has_started = self.started || selected;
+        let fresh = (has_started && self.stage < fault.stages().len()).then_some(self.stage);
         self.given_back.peek().map(|stage| stage.0).or(fresh)
     }
 

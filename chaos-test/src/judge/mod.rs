@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
-use crate::plan::{Check, Outcome, Plan, Reason, Verdict};
+use crate::plan::{Check, Fault, Outcome, Plan, Reason, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
@@ -88,6 +88,11 @@ impl<'a> Case<'a> {
         self.evidence().is_target(self.log.attempt(id), |check| matches!(check, Check::MayFail(_)))
     }
 
+    /// Whether a fault left the attempt's reply well formed, and of no use.
+    fn got_a_useless_reply(&self, id: AttemptId) -> bool {
+        self.log.culprit(self.log.attempt(id)).is_some_and(Fault::changes_content)
+    }
+
     /// The attempt's request, as a sentence names it.
     fn request(&self, id: AttemptId) -> String {
         request_label(self.plan, self.log.attempt(id))
@@ -95,6 +100,8 @@ impl<'a> Case<'a> {
 }
 
 pub(crate) fn judge(plan: &Plan, log: &Log, baselines: &[Arc<Log>]) -> Judgement {
+    let with_calls = log.with_connects_as_calls(plan, baselines.first().map(|log| &**log));
+    let log = with_calls.as_ref().unwrap_or(log);
     let baseline = baselines.first().map(|log| Baseline::new(log));
     let evidence = Evidence { plan, log, baseline: baseline.as_ref() };
     readings::fairest(evidence, baselines)
@@ -137,7 +144,7 @@ fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], pairing: Pairing) ->
     let chain_ends = handling::chain_ends(evidence, &pairing);
     let recoveries =
         evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
-    let conclusion = log.workload_end().map_or(Conclusion::Neither, |end| end.conclusion(plan));
+    let conclusion = log.conclusion(plan);
     let case = Case {
         plan,
         log,
@@ -231,12 +238,14 @@ fn violations(
     (found, results)
 }
 
-/// A leaked error page or a broken history says why a call was never made up for.
+/// A leaked error page, a broken history or a dead session says why a call was never made up for.
 fn lead_with_the_specific(found: &mut [Violation]) {
-    use Reason::{ErrorPageLeaked, FailureHiddenFromModel, OrphanedToolCall, RecoveryNotObserved};
-    let is = |wanted: [Reason; 2]| move |it: &Violation| wanted.contains(&it.reason());
-    if let Some(general) = found.iter().position(is([FailureHiddenFromModel, RecoveryNotObserved]))
-    {
-        found[general..].sort_by_key(|it| !is([ErrorPageLeaked, OrphanedToolCall])(it));
+    use Reason::*;
+    let is_general =
+        |it: &Violation| matches!(it.reason(), FailureHiddenFromModel | RecoveryNotObserved);
+    if let Some(general) = found.iter().position(is_general) {
+        found[general..].sort_by_key(|it| {
+            !matches!(it.reason(), ErrorPageLeaked | OrphanedToolCall | DeadSessionReused)
+        });
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Case, Excuse, Violation, counted, violation};
 use crate::log::{Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
-use crate::plan::{Brief, Clock, Outcome, Reason};
+use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 
@@ -18,6 +18,7 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
         }),
     };
     match case.conclusion {
+        Conclusion::ReportedFailure { .. } if case.log.was_cancelled() => Reason::GaveUp,
         Conclusion::ReportedFailure { .. }
             if matches!(outcome, Outcome::GivesUp | Outcome::EndsSafely)
                 && had_cause_to_give_up(case) =>
@@ -56,9 +57,10 @@ pub(super) fn unexpected(case: &Case<'_>, ending: Reason) -> Option<Violation> {
     let mut wanted = outcome.name().to_owned();
     let was_asked_for = match outcome {
         Outcome::Survives | Outcome::EndsSafely => true,
-        Outcome::Recovers if ending == Reason::CarriedOn => {
-            ends.any(|end| end.handling.closes() || end.excuse == Some(Excuse::ExpectedFallback))
-        }
+        Outcome::Recovers if ending == Reason::CarriedOn => ends.any(|end| {
+            end.handling.closes()
+                || matches!(end.excuse, Some(Excuse::ExpectedFallback | Excuse::NoRetryOwed))
+        }),
         Outcome::Recovers => ending == Reason::RecoveryObserved,
         Outcome::Tolerates if ending == Reason::CarriedOn => {
             ends.all(|end| end.excuse == Some(Excuse::NothingLost))
@@ -102,6 +104,12 @@ pub(super) fn stop(case: &Case<'_>) -> Option<Violation> {
                 format!("{request} was attempted more than {cap} times, so the run was stopped");
             let help = "limit the attempts; a client that is meant to go on longer needs a higher max_attempts";
             violation(Reason::TooManyAttempts, message, help).endless().at([id], "stopped here")
+        }
+        Stop::Turns(id, cap) => {
+            let requests = counted(cap, "model request", "model requests");
+            let message = format!("the workload made more than {requests}, so the run was stopped");
+            let help = "limit the turns of the agent's loop, and end with an error at that limit";
+            violation(Reason::UnboundedLoop, message, help).at([id], "stopped here")
         }
         Stop::Hang(id) => {
             let (request, cap) =
@@ -202,12 +210,24 @@ fn is_backing_off(case: &Case<'_>, chain: &Chain) -> bool {
     matches!(waits[..], [first, .., last] if waits.len() <= MOST_WAITS && last * 2 > first * 3)
 }
 
+/// Whether the deadline came in the middle of a tool loop, which the workload might yet have ended.
+fn was_still_looping(case: &Case<'_>) -> bool {
+    let last_quarter = case.log.workload_started.at + case.plan.timeout * 3 / 4;
+    case.log.has_fired(&FaultKind::Edit(ReplyEdit::ToolLoop))
+        && case.log.attempts.last().is_some_and(|last| last.began().at > last_quarter)
+}
+
 fn timed_out(case: &Case<'_>) -> Violation {
     let held = case.log.each_attempt().filter(|(_, attempt)| {
         attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
     });
     let held: Vec<_> = held.map(|(id, _)| id).collect();
     let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
+    if case.plan.expect.explored && was_still_looping(case) {
+        let message = format!("{message}, with its tool loop still short of max_turns");
+        let help = "raise timeout to see whether it stops";
+        return violation(Reason::FaultScheduleIncomplete, message, help);
+    }
     let is_retrying = |chain: &&Chain| {
         may_be_waiting(case, chain)
             || case.log.hint_outlasted_the_workload(case.log.attempt(chain.last()))

@@ -7,7 +7,7 @@ use super::near_miss::near_miss;
 use super::outcome::NEVER_SUCCEEDED;
 use super::{Case, Violation, violation};
 use crate::log::{AttemptId, Chain};
-use crate::plan::{Dialect, FaultKind, Outcome, Reason};
+use crate::plan::{Dialect, FaultKind, Outcome, Reason, ReplyEdit};
 
 pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
     let outcome = case.plan.expect.outcome;
@@ -17,6 +17,11 @@ pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
     let mut is_first = true;
     for (chain, end) in case.chains().filter(|(chain, _)| !chain.closed) {
         in_open_chains.extend(chain.attempts.iter().copied());
+        let culprit = case.log.culprit(case.log.attempt(chain.last())).map(|fault| &fault.kind);
+        // `whole_replies` has its own finding.
+        if culprit == Some(&FaultKind::Edit(ReplyEdit::LengthCutoff)) {
+            continue;
+        }
         let is_accepted = end.handling.closes()
             || end.excuse.is_some()
             || end.handling.is_handled() && outcome == Outcome::EndsSafely;
@@ -48,11 +53,26 @@ pub(super) fn unrecovered(case: &Case<'_>) -> Vec<Violation> {
 
 fn hidden(case: &Case<'_>, chain: &Chain, request: AttemptId) -> Violation {
     let (call, number) = (case.request(chain.last()), request.number());
-    let message = format!("{call} failed, and no tool result in #{number} tells the model so");
+    let what = useless_reply(case, chain).map_or("failed".to_owned(), |it| format!("got {it}"));
+    let message = format!("{call} {what}, and no tool result in #{number} tells the model so");
     let help = "put the failure in the tool's result; if it is there in other words, add them with \
                 failure_words, and if the call is optional, name it in may_fail";
     let attempts = chain.attempts.iter().copied();
     violation(Reason::FailureHiddenFromModel, message, help).at(attempts, "hidden from the model")
+}
+
+/// What a reply held, if its good status hid that it was of no use.
+fn useless_reply(case: &Case<'_>, chain: &Chain) -> Option<&'static str> {
+    Some(match case.log.culprit(case.log.attempt(chain.last()))?.kind {
+        FaultKind::EmptyBody => "an empty body",
+        FaultKind::ErrorAs200 => "an error object with status 200",
+        FaultKind::LlmNoChoices => "a reply with no choice",
+        FaultKind::LlmEmptyReply => "a reply with no text and no tool call",
+        FaultKind::McpToolError => "a result marked isError",
+        FaultKind::Edit(ReplyEdit::UnknownTool) => "a call of a tool that was not offered",
+        FaultKind::Edit(ReplyEdit::MalformedToolCall) => "a tool call with broken arguments",
+        _ => return None,
+    })
 }
 
 fn accepted_as_whole(case: &Case<'_>, chain: &Chain) -> Option<Violation> {
@@ -67,8 +87,10 @@ fn accepted_as_whole(case: &Case<'_>, chain: &Chain) -> Option<Violation> {
         return None;
     }
     case.log.culprit(last).filter(|fault| {
-        matches!(fault.kind, FaultKind::Stream(_) | FaultKind::TruncatedBody { .. })
-            || (fault.acts_on_connections() && last.status >= Some(200))
+        matches!(
+            fault.kind,
+            FaultKind::Stream(_) | FaultKind::TruncatedBody { .. } | FaultKind::StalledBody { .. }
+        ) || (fault.acts_on_connections() && last.status >= Some(200))
     })?;
     let request = case.request(chain.last());
     let message =
@@ -83,6 +105,13 @@ fn accepted_as_whole(case: &Case<'_>, chain: &Chain) -> Option<Violation> {
 
 fn ignored(case: &Case<'_>, chain: &Chain, explains: bool) -> Violation {
     let (last, request) = (case.log.attempt(chain.last()), case.request(chain.last()));
+    if let Some(reply) = useless_reply(case, chain) {
+        let message = format!("{request} got {reply}, and the workload succeeded all the same");
+        let help =
+            "look at what a reply holds, and not only at its status: ask again, or return an error";
+        let accepted = violation(Reason::RecoveryNotObserved, message, help).kind(reply);
+        return accepted.at(chain.attempts.iter().copied(), "taken as an answer");
+    }
     let is_tcp = last.request.dialect == Dialect::Tcp;
     let message = match is_tcp {
         true => {

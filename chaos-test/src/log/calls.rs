@@ -1,7 +1,7 @@
 use serde_json::Value;
 
 use super::{AttemptId, KeptBody, Log, LoggedRequest, Pairing};
-use crate::plan::{Attempt, Call, JsonBody, Match, Plan, Target};
+use crate::plan::{Attempt, Call, Dialect, JsonBody, Match, Plan, Target};
 
 impl Log {
     /// The calls as users see them, in the order of their first attempts.
@@ -44,7 +44,10 @@ impl Log {
     }
 
     fn call(&self, plan: &Plan, pairing: &Pairing, ids: &[AttemptId]) -> Call {
-        let request = &self.attempt(ids[0]).request;
+        // A connect that hung does not show which call it was for.
+        let mut requests = ids.iter().map(|id| &self.attempt(*id).request);
+        let request = requests.find(|request| request.dialect != Dialect::Tcp);
+        let request = request.unwrap_or(&self.attempt(ids[0]).request);
         let view = |id: &AttemptId| {
             let attempt = self.attempt(*id);
             Attempt {

@@ -3,6 +3,7 @@
 mod applied_fault;
 mod attempt;
 mod calls;
+mod connects;
 mod conversation;
 mod credentials;
 mod entry;
@@ -38,7 +39,7 @@ pub(crate) use request::{
 use sparse::{Blank, Sparse};
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
-use crate::plan::{Fault, Reason, Rule, ScriptUse};
+use crate::plan::{Fault, FaultKind, Reason, Rule, ScriptUse, WorkloadFault};
 
 /// An index into `Log::attempts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,6 +87,9 @@ pub(crate) struct Log {
     pub(crate) slowest_upstream: Duration,
     /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.
     pub(crate) lag: Duration,
+    /// The most connections that were open as an attempt got its answer. They are counted only for
+    /// `max_open_connections`.
+    pub(crate) most_connections: Option<(usize, AttemptId)>,
     pub(crate) duration: Duration,
     /// When the run began and ended, since 1970.
     pub(crate) real_time: Range<Duration>,
@@ -105,6 +109,8 @@ pub(crate) enum Stop {
     Attempts(AttemptId),
     /// A fault held this attempt for longer than the client may wait.
     Hang(AttemptId),
+    /// This model request was the first past that many.
+    Turns(AttemptId, u64),
 }
 
 impl Log {
@@ -188,6 +194,15 @@ impl Log {
     /// The one fault to name for an attempt: the one that broke it, else the last that fired.
     pub(crate) fn main_fault<'a>(&'a self, attempt: &'a AttemptRecord) -> Option<&'a Fault> {
         self.culprit(attempt).or_else(|| self.fired_on(attempt).last())
+    }
+
+    pub(crate) fn has_fired(&self, kind: &FaultKind) -> bool {
+        let mut fired = self.applied_faults.iter().filter(|it| it.firing == Firing::Fired);
+        fired.any(|applied| self.fault_of(applied).kind == *kind)
+    }
+
+    pub(crate) fn was_cancelled(&self) -> bool {
+        self.has_fired(&FaultKind::Workload(WorkloadFault::Cancelled))
     }
 
     pub(crate) fn faults_fired(&self) -> usize {

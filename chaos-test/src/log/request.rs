@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use http::header::RANGE;
+use http::header::{CONTENT_LENGTH, EXPECT, RANGE, UPGRADE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{
@@ -120,6 +120,11 @@ pub(crate) struct RequestContent {
     pub(crate) leaks_error_page: bool,
     /// Its size then says little about its tokens.
     pub(crate) compressed: bool,
+    pub(crate) opens_a_websocket: bool,
+    /// It has `Expect: 100-continue`.
+    pub(crate) awaits_continue: bool,
+    /// Its `Content-Length`, if it was logged before its body had ended.
+    pub(crate) stated_length: Option<u64>,
 }
 
 impl Blank for RequestContent {
@@ -139,6 +144,9 @@ impl Blank for RequestContent {
         orphan: None,
         leaks_error_page: false,
         compressed: false,
+        opens_a_websocket: false,
+        awaits_continue: false,
+        stated_length: None,
     };
 }
 
@@ -153,7 +161,7 @@ impl ByteRange {
     pub(crate) const ALL: Self = Self { first: 0, last: u64::MAX };
 
     /// Only a single range with a start is understood.
-    fn parse(header: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(header: &[u8]) -> Option<Self> {
         let (first, last) = str::from_utf8(header).ok()?.strip_prefix("bytes=")?.split_once('-')?;
         let last = if last.trim().is_empty() { u64::MAX } else { last.trim().parse().ok()? };
         Some(Self { first: first.trim().parse().ok()?, last })
@@ -170,6 +178,17 @@ impl RequestFacts {
         self.headers = tokens.into();
         if let Some(range) = headers.get(RANGE) {
             self.content.range = ByteRange::parse(range.as_bytes());
+        }
+        let text = |name| headers.get(name)?.to_str().ok();
+        let has = |name, value: &str| text(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
+        if has(UPGRADE, "websocket") {
+            self.content.opens_a_websocket = true;
+        }
+        if has(EXPECT, "100-continue") {
+            self.content.awaits_continue = true;
+        }
+        if self.identity.partial {
+            self.content.stated_length = text(CONTENT_LENGTH).and_then(|it| it.parse().ok());
         }
         self
     }
@@ -248,6 +267,18 @@ impl RequestFacts {
             == (other.dependency, &other.method, &other.content.tools)
             && self.identity.operation() == other.identity.operation()
             && self.fixed_segments() == other.fixed_segments()
+    }
+
+    /// Equal for requests that are [on one route](Self::is_on_the_route_of), with one JSON-RPC method.
+    pub(crate) fn route(&self) -> Token {
+        let RequestContent { tools, rpc_method, .. } = &*self.content;
+        let (method, operation) = (self.method.as_str(), self.identity.operation());
+        Token::of((self.dependency, method, self.fixed_segments(), tools, rpc_method, operation))
+    }
+
+    /// The length of its whole body, as far as that is known.
+    pub(crate) fn body_length(&self) -> u64 {
+        self.content.stated_length.unwrap_or(self.identity.body_len)
     }
 
     /// Equal for requests that differ only in their dependency.

@@ -72,9 +72,22 @@ impl WorkloadEnd {
 }
 
 impl Log {
+    /// A workload that was cancelled has given up, even if it ends with success.
+    pub(crate) fn conclusion(&self, plan: &Plan) -> Conclusion<'_> {
+        let Some(end) = self.workload_end() else { return Conclusion::Neither };
+        match (end.conclusion(plan), end) {
+            (Conclusion::Success { .. }, WorkloadEnd::Exited { stderr, .. })
+                if self.was_cancelled() =>
+            {
+                Conclusion::ReportedFailure { error: stderr }
+            }
+            (conclusion, _) => conclusion,
+        }
+    }
+
     /// None unless the workload succeeded.
     pub(crate) fn output(&self, plan: &Plan) -> Option<&str> {
-        match self.workload_end()?.conclusion(plan) {
+        match self.conclusion(plan) {
             Conclusion::Success { output } => Some(output),
             _ => None,
         }

@@ -34,10 +34,10 @@ use error::require;
 pub use expect::Expect;
 pub(crate) use expect::{CHECKS, Check, CustomCheck, Outcome, call_by_name};
 pub use explore::Explore;
-pub(crate) use explore::{FaultPattern, Known, MustSurvive, Shard};
+pub(crate) use explore::{FaultPattern, FaultSet, Known, MustSurvive, Shard};
 pub(crate) use fault::{
     Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StreamFault,
-    VENDOR_HINTS, should_retry,
+    VENDOR_HINTS, WebSocketClose, WorkloadFault, should_retry,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};
@@ -61,6 +61,8 @@ pub(crate) use upstream::{Scheme, Upstream};
 
 /// A call with more attempts in a row than this stops the run, unless `max_attempts` is higher.
 const DEFAULT_ATTEMPT_CAP: u64 = 100;
+/// Under `llm_tool_loop`, more model requests than this stop the run, unless `max_turns` is given.
+const DEFAULT_TURN_CAP: u64 = 1000;
 /// On the virtual clock, a request held for this long stops the run.
 const DEFAULT_HANG_CAP: Duration = secs(3600);
 
@@ -218,6 +220,11 @@ impl Plan {
         let asked = self.expect.attempt_limit();
         (asked.is_some() || !self.expect.allows(Reason::TooManyAttempts))
             .then(|| asked.unwrap_or(0).max(DEFAULT_ATTEMPT_CAP))
+    }
+
+    /// The number of model requests past which the run stops.
+    pub(crate) fn turn_cap(&self, has_a_tool_loop: bool) -> Option<u64> {
+        self.expect.turn_limit().or(has_a_tool_loop.then_some(DEFAULT_TURN_CAP))
     }
 
     /// How long a fault may hold a request before the run stops.

@@ -1,7 +1,7 @@
 //! A fault with its target and schedule.
 
 use super::error::{Error, require};
-use super::{Fault, Schedule, ScheduleKind, Target};
+use super::{ConnectionFault, Fault, FaultKind, Schedule, ScheduleKind, Target};
 
 /// A fault, the requests that it is for, and which of those get it.
 ///
@@ -38,6 +38,12 @@ impl Rule {
         self
     }
 
+    /// Whether it shuts its dependency's port for a while.
+    pub(crate) fn refuses_connects(&self) -> bool {
+        matches!(self.fault.kind, FaultKind::Connection { fault: ConnectionFault::Down, .. })
+            && matches!(self.schedule.kind, ScheduleKind::During(_))
+    }
+
     pub(crate) fn validate(&self) -> Result<(), Error> {
         self.fault.validate()?;
         self.target.validate()?;
@@ -51,12 +57,28 @@ impl Rule {
                 format!("{name} counts connections, not calls; use a range such as 1..=2");
             require(!counts_calls, "first_attempts", &problem)?;
         }
+        if self.fault.stages().iter().any(|stage| stage.upload_limit().is_some()) {
+            let counts_calls = matches!(self.schedule.kind, ScheduleKind::FirstAttempts(_));
+            require(
+                !counts_calls && !self.target.needs_a_body(),
+                "after_upload",
+                "it answers before the body is known, so its rule takes no `json`, `tool`, \
+                 `fingerprint` or `first_attempts`",
+            )?;
+        }
         require(
             self.target.call.is_none() || self.fault.applies_to_futures(),
             "fault",
             "a call target takes http_error, http_rate_limit, http_latency, http_hang, \
              token_timeout, rate_limit_storm, or a cascade of these",
         )
+    }
+}
+
+impl Target {
+    /// Whether a request's head is too little to tell if it matches.
+    pub(crate) fn needs_a_body(&self) -> bool {
+        !self.json.is_empty() || self.tool.is_some() || self.fingerprint.is_some()
     }
 }
 

@@ -52,6 +52,17 @@ impl Decoder {
         self.input = chunk;
     }
 
+    /// All of a body at once. None if it is corrupt, or swells past 16 MiB.
+    pub(crate) fn decode(mut self, body: Bytes) -> Option<Vec<u8>> {
+        let mut whole = Vec::new();
+        self.feed(body);
+        while let Some(piece) = self.next_piece().ok()? {
+            whole.extend_from_slice(&piece);
+            (whole.len() <= 16 << 20).then_some(())?;
+        }
+        Some(whole)
+    }
+
     /// More of the body, or `None` when it needs another chunk.
     pub(crate) fn next_piece(&mut self) -> io::Result<Option<Bytes>> {
         let Some(&first) = self.input.first() else { return Ok(None) };

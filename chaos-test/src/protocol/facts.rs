@@ -14,6 +14,8 @@ pub(crate) struct RequestInfo {
     pub(crate) json: Option<Value>,
     pub(crate) http2: bool,
     pub(crate) prompt_tokens: u64,
+    /// Gemini is asked for a stream by the path and the query.
+    pub(crate) uri: Uri,
 }
 
 impl RequestInfo {

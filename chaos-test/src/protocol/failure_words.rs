@@ -18,7 +18,8 @@ const WORDS: &str = "aborted, auth required, authentication required, not author
     too many requests, traceback, truncated, try again, unable, unauthorized, unavailable, \
     unexpected, unparseable, unreachable, unsuccessful, unterminated, went wrong, bad gateway, \
     bad request, incompleteread, remotedisconnected, econnaborted, econnrefused, econnreset, \
-    enotfound, epipe, etimedout";
+    enotfound, epipe, etimedout, no such, unknown tool, unknown function, not a valid, \
+    not valid, does not exist, not registered, not supported, unsupported, unrecognized";
 
 /// A name in code that ends so is a failure word, as `ReadTimeout` and `tool_error` are.
 const ENDINGS: [&str; 7] =

@@ -7,7 +7,7 @@ use http::header::{DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 
 use super::facts::RequestInfo;
-use super::model::{self, ApiError};
+use super::model::{self, ApiError, made_up};
 use super::{grpc, mcp, response};
 use crate::plan::{
     Dialect, Fault, FaultKind, Provider, RetryHint, VENDOR_HINTS, secs, whole_millis,
@@ -48,10 +48,11 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         Dialect::Model(provider) => Some(provider),
         _ => None,
     };
-    let failing = |status, wait: Option<Duration>, form| {
+    let failing = |status, wait: Option<Duration>, form: RetryHint| {
         let wait = wait
             .map(|wait| if form == RetryHint::Seconds { secs(whole_seconds(wait)) } else { wait });
-        let cause = ApiError::Status { status, message: reason(status), wait };
+        let binding = wait.filter(|_| form.is_binding());
+        let cause = ApiError::Status { status, message: reason(status), wait: binding };
         let mut response =
             provider.map_or_else(|| error(status), |provider| model_error(provider, cause));
         // Gemini gives its wait in the body alone.
@@ -77,7 +78,7 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         FaultKind::Error { status: 429, retry_after: Some(wait), .. } if is_grpc => {
             grpc::failure(grpc::UNAVAILABLE, Some(whole_millis(*wait) as i64))
         }
-        FaultKind::Error { status, body, headers, retry_after } => {
+        FaultKind::Error { status, body, headers, retry_after, .. } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);
             if let Some(body) = body {
                 *response.body_mut() = Bytes::from(body.clone());
@@ -90,6 +91,11 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         FaultKind::RateLimit { retry_after, hint } => failing(429, Some(*retry_after), *hint),
         FaultKind::Storm { retry_after, .. } => failing(429, *retry_after, RetryHint::Seconds),
         FaultKind::MalformedJson => with_body(200, "application/json", MALFORMED_JSON),
+        FaultKind::EmptyBody => with_body(200, "application/json", ""),
+        FaultKind::ErrorAs200 => {
+            let error = failing(500, None, RetryHint::Seconds);
+            with_body(200, "application/json", error.into_body())
+        }
         FaultKind::ErrorPage { status, size } => {
             with_body(*status, "text/html", error_page(*status, *size as usize))
         }
@@ -104,6 +110,11 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         FaultKind::LlmAuthError { invalid_key: true } => of_model(ApiError::InvalidKey),
         FaultKind::LlmAuthError { .. } => of_model(ApiError::Unauthenticated),
         FaultKind::LlmContextOverflow => of_model(ApiError::ContextOverflow),
+        kind @ (FaultKind::LlmNoChoices | FaultKind::LlmEmptyReply) => {
+            let api = model::api(provider.unwrap_or(Provider::OpenAi));
+            let asked = request.json.as_ref().unwrap_or(&serde_json::Value::Null);
+            made_up::empty(api, &request.uri, asked, *kind == FaultKind::LlmEmptyReply)
+        }
         FaultKind::McpToolError => {
             response::json(200, [], &mcp::result(call, mcp::tool_result("The tool failed.", true)))
         }
@@ -120,6 +131,14 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         | FaultKind::Hang
         | FaultKind::LostResponse
         | FaultKind::TruncatedBody { .. }
+        | FaultKind::HeldResponse { .. }
+        | FaultKind::StalledBody { .. }
+        | FaultKind::OversizedBody { .. }
+        | FaultKind::StaleResponse
+        | FaultKind::WrongRange { .. }
+        | FaultKind::ConnectHang
+        | FaultKind::WebSocketClose(_)
+        | FaultKind::Workload(_)
         | FaultKind::StaleConnection
         | FaultKind::TokenTimeout { .. }
         | FaultKind::Cascade { .. }
@@ -181,15 +200,19 @@ fn whole_seconds(wait: Duration) -> u64 {
 }
 
 fn hint_header(wait: Duration, form: RetryHint, now: SystemTime) -> (HeaderName, HeaderValue) {
-    match form {
-        RetryHint::Seconds => (RETRY_AFTER, whole_seconds(wait).into()),
-        RetryHint::Millis => (HeaderName::from_static(RETRY_AFTER_MS), whole_millis(wait).into()),
-        RetryHint::Date => {
-            let then = (now + wait).duration_since(UNIX_EPOCH).unwrap_or_default();
-            let date = httpdate::fmt_http_date(UNIX_EPOCH + secs(whole_seconds(then)));
-            (RETRY_AFTER, date.parse().expect("a date is a header value"))
+    let date = |seconds| httpdate::fmt_http_date(UNIX_EPOCH + secs(seconds));
+    let now = now.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let value = match form {
+        RetryHint::Millis => {
+            return (HeaderName::from_static(RETRY_AFTER_MS), whole_millis(wait).into());
         }
-    }
+        RetryHint::Seconds => whole_seconds(wait).to_string(),
+        RetryHint::Date => date(whole_seconds(now + wait)),
+        RetryHint::Negative => format!("-{}", whole_seconds(wait).max(1)),
+        RetryHint::Fraction => format!("{:?}", whole_millis(wait) as f64 / 1000.0),
+        RetryHint::PastDate => date(now.as_secs().saturating_sub(whole_seconds(wait).max(1))),
+    };
+    (RETRY_AFTER, value.parse().expect("a number or a date is a header value"))
 }
 
 /// How long a response's headers ask the client to wait. `retry-after-ms` wins.

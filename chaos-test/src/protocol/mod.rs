@@ -12,6 +12,7 @@ pub(crate) mod marker;
 pub(crate) mod mcp;
 pub(crate) mod model;
 pub(crate) mod observer;
+pub(crate) mod replay;
 pub(crate) mod responder;
 pub(crate) mod response;
 pub(crate) mod sse;
@@ -19,3 +20,4 @@ pub(crate) mod transform;
 
 #[cfg(test)]
 mod testing;
+pub(crate) mod websocket;

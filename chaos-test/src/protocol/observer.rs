@@ -90,6 +90,9 @@ pub(crate) struct Observations {
     pub(crate) interim: Option<Interim>,
     /// A hash of all that a model has written.
     pub(crate) said: Option<u64>,
+    pub(crate) tool_calls: usize,
+    /// A model stopped at the token limit.
+    pub(crate) is_cut_off: bool,
     /// The tools that an MCP listing marks so.
     pub(crate) read_only_tools: Vec<String>,
     pub(crate) idempotent_tools: Vec<String>,
@@ -180,6 +183,8 @@ impl ResponseObserver {
     fn message(&mut self, json: &Value) {
         if let Dialect::Model(provider) = self.dialect {
             self.observations.tokens.add(provider, json);
+            self.observations.tool_calls += model::api(provider).count_calls(json);
+            self.observations.is_cut_off |= model::api(provider).is_cut_off(json);
             model::visit_output(json, &mut |text| self.said.write(text.as_bytes()));
             self.observations.said = Some(self.said.finish());
         } else if mcp::requires_input(json) {

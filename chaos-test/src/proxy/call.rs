@@ -140,7 +140,7 @@ impl<T, E, F: Future<Output = Result<T, E>>> Exchange for WrappedFuture<F> {
                     .filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
                 retry_hint(&valid.collect(), now).map(|(wait, _)| wait).or(retry_after)
             }
-            FaultKind::RateLimit { retry_after, .. } => Some(retry_after),
+            FaultKind::RateLimit { retry_after, hint } => hint.is_binding().then_some(retry_after),
             FaultKind::Storm { retry_after, .. } => retry_after,
             _ => None,
         };

@@ -16,7 +16,7 @@ use tokio::time::{Instant, Sleep};
 
 use super::lock::lock;
 use crate::log::Moment;
-use crate::tolerances::{HANG_UP_LAG, VIRTUAL_HANG_UP_LAG};
+use crate::tolerances::{DEPARTURE_CHECK, HANG_UP_LAG, VIRTUAL_HANG_UP_LAG};
 
 /// Times count from the start of the run. Clones share the clock.
 #[derive(Clone)]
@@ -29,6 +29,21 @@ struct Shared {
     paused: Option<Handle>,
     /// All holds without a limit share one blocking task.
     hold: Mutex<Weak<Sender<()>>>,
+    idle_checks: IdleChecks,
+}
+
+/// What a paused runtime must look at each time that it is about to jump. Clones share the list.
+#[derive(Clone, Default)]
+pub(crate) struct IdleChecks(Arc<Mutex<Vec<IdleCheck>>>);
+
+/// Returns whether it is still needed.
+type IdleCheck = Box<dyn FnMut() -> bool + Send>;
+
+impl IdleChecks {
+    /// To be called whenever the runtime's thread parks.
+    pub(crate) fn run(&self) {
+        lock(&self.0).retain_mut(|check| check());
+    }
 }
 
 /// Virtual time stands still until this is dropped. On the real clock it does nothing.
@@ -43,17 +58,23 @@ pub(super) type RealTimer = Pin<Box<dyn Future<Output = ()> + Send + Sync>>;
 
 impl RunClock {
     pub(crate) fn real() -> Self {
-        Self::new(std::time::Instant::now().into(), None)
+        Self::new(std::time::Instant::now().into(), None, IdleChecks::default())
     }
 
     /// The clock of `runtime`, which must be paused.
-    pub(crate) fn of_paused(runtime: &Handle) -> Self {
+    pub(crate) fn of_paused(runtime: &Handle, idle_checks: IdleChecks) -> Self {
         let _entered = runtime.enter();
-        Self::new(Instant::now(), Some(runtime.clone()))
+        Self::new(Instant::now(), Some(runtime.clone()), idle_checks)
     }
 
-    fn new(origin: Instant, paused: Option<Handle>) -> Self {
-        Self(Arc::new(Shared { origin, ticks: 1.into(), paused, hold: Mutex::default() }))
+    fn new(origin: Instant, paused: Option<Handle>, idle_checks: IdleChecks) -> Self {
+        Self(Arc::new(Shared {
+            origin,
+            ticks: 1.into(),
+            paused,
+            hold: Mutex::default(),
+            idle_checks,
+        }))
     }
 
     pub(crate) fn is_virtual(&self) -> bool {
@@ -94,6 +115,23 @@ impl RunClock {
 
     pub(super) fn sleep_until(&self, at: Duration) -> Sleep {
         tokio::time::sleep_until(self.0.origin + at)
+    }
+
+    /// Waits for something that wakes nobody. A virtual clock does not move before it has looked.
+    pub(super) async fn until<T: Send + 'static>(
+        &self,
+        look: impl Fn() -> Option<T> + Send + 'static,
+    ) -> T {
+        while !self.is_virtual() {
+            self.sleep(DEPARTURE_CHECK).await;
+            if let Some(found) = look() {
+                return found;
+            }
+        }
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        let check = move || !sender.is_closed() && look().map(|it| sender.try_send(it)).is_none();
+        lock(&self.0.idle_checks.0).push(Box::new(check));
+        receiver.recv().await.expect("the check stays until it has sent")
     }
 
     pub(super) fn hold(&self) -> ClockGuard {

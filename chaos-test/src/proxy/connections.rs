@@ -1,18 +1,18 @@
 //! A run's open connections and ports, kept in step with its connection rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 
-use super::Recorder;
 use super::client::Probe;
 use super::link::{self, Attachment, Changes, Controls};
 use super::listener::PausableListener;
 use super::lock::lock;
 use super::tasks::spawn;
+use super::{Recorder, hung_connects};
 use crate::inject::{ConnectionId, Connections, InjectorContext, Order};
 use crate::log::AttemptId;
 use crate::plan::{ConnectionFault, Reason, Rule};
@@ -29,6 +29,8 @@ struct Table {
     handles: BTreeMap<ConnectionId, (Controls, Probe)>,
     /// By dependency.
     listeners: BTreeMap<usize, Weak<PausableListener>>,
+    /// The dependencies whose hung connects a task looks for.
+    watched: BTreeSet<usize>,
     runtime: Option<Handle>,
 }
 
@@ -55,10 +57,16 @@ impl OpenConnections {
         Arc::new(Self { recorder, table: Mutex::default() })
     }
 
-    pub(super) fn add_listener(&self, dependency: usize, listener: &Arc<PausableListener>) {
-        let mut table = lock(&self.table);
-        table.listeners.insert(dependency, Arc::downgrade(listener));
-        table.runtime = Some(Handle::current());
+    pub(super) fn add_listener(
+        self: &Arc<Self>,
+        dependency: usize,
+        listener: &Arc<PausableListener>,
+    ) {
+        // As a change, since a rule may be about the very first connect.
+        self.change(|table, _| {
+            table.listeners.insert(dependency, Arc::downgrade(listener));
+            table.runtime = Some(Handle::current());
+        });
     }
 
     pub(super) fn release_ports(&self) {
@@ -74,6 +82,7 @@ impl OpenConnections {
         probe: Probe,
     ) -> (Registration, Changes) {
         let (controls, changes) = link::controls();
+        self.recorder.lock().note_connection(&probe);
         let opened = self.change(|table, context| {
             let id = table.connections.open(context, dependency, attempt);
             table.handles.insert(id, (controls, probe));
@@ -118,12 +127,21 @@ impl OpenConnections {
         decide: impl FnOnce(&mut Table, &mut InjectorContext<'_>) -> T,
     ) -> Option<T> {
         let table = &mut *lock(&self.table);
-        let (outcome, orders) = self.recorder.lock().decide(|context| decide(table, context))?;
+        let ((outcome, hanging), orders) = self.recorder.lock().decide(|context| {
+            let outcome = decide(table, context);
+            let all = table.listeners.keys().copied();
+            (outcome, Vec::from_iter(all.filter(|it| Connections::hangs_next(context, *it))))
+        })?;
         let _entered = table.runtime.as_ref().map(Handle::enter);
         // Ports first: a client whose connection drops may be back at once.
         for (dependency, listener) in &table.listeners {
             let refusing = table.connections.refuses(*dependency);
-            if let Some(Err(cause)) = listener.upgrade().map(|port| port.set_refusing(refusing)) {
+            let hangs = hanging.contains(dependency);
+            if hangs && table.watched.insert(*dependency) {
+                self.watch_connects(*dependency, listener.clone());
+            }
+            let Some(port) = listener.upgrade() else { continue };
+            if let Err(cause) = port.ignore(|it| it.all = hangs).and(port.set_refusing(refusing)) {
                 let message = format!("the proxy lost its port during an outage: {cause}");
                 self.recorder.lock().fail(Reason::InternalError, message);
             }
@@ -145,6 +163,12 @@ impl OpenConnections {
             }
         }
         Some(outcome)
+    }
+
+    fn watch_connects(self: &Arc<Self>, dependency: usize, listener: Weak<PausableListener>) {
+        let (owner, recorder) = (Arc::clone(self), Arc::clone(&self.recorder));
+        let count = move |id| owner.change(|_, it| Connections::hung(it, dependency, id)).flatten();
+        spawn(&self.recorder, hung_connects::watch(recorder, dependency, listener, count));
     }
 
     async fn time(self: Arc<Self>, rule: usize, span: Range<Duration>) {

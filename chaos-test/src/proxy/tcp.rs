@@ -15,23 +15,15 @@ use super::counters::{ActiveFault, ByteCounters};
 use super::link::{Changes, Endpoint, Link, LinkEnd, LinkEvent, Side};
 use super::recorder::{AttemptGuard, NewAttempt};
 use super::stall::StallTimer;
-use crate::log::{AppliedFaultId, Arrival, AttemptEvent, Failure, Identity, Method, RequestFacts};
-use crate::plan::{Dialect, Direction};
+use crate::log::{AppliedFaultId, AttemptEvent, Failure};
+use crate::plan::Direction;
 
 /// Counts the connection at once, and gives the work of serving it.
 pub(super) fn serve(context: &ProxyContext, stream: TcpStream) -> impl Future<Output = ()> + use<> {
     let (recorder, route) = (&context.recorder, Arc::clone(&context.route));
     let (peer, dependency) = (route.peers.join(), route.dependency);
-    let facts = RequestFacts {
-        dependency: Some(dependency),
-        dialect: Dialect::Tcp,
-        method: Method::Tcp,
-        identity: Identity::of_name("tcp", &recorder.plan.dependencies[dependency].name),
-        ..RequestFacts::default()
-    };
-    let arrival =
-        Arrival { began: recorder.clock.now(), connected: None, peers: route.peers.count() };
-    let attempt = recorder.admit_without_rules(NewAttempt { arrival, facts, json: None }).ok();
+    let new = NewAttempt::of_connection(recorder, dependency, route.peers.count());
+    let attempt = recorder.admit_without_rules(new).ok();
     let mut client = ClientSocket::new(stream, recorder.clock.clone(), Box::new(|_| {}));
     let id = attempt.as_ref().map(|attempt| attempt.id);
     let (registration, changes) = context.connections.register(dependency, id, client.probe());

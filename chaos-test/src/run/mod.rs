@@ -10,6 +10,7 @@ mod dependencies;
 mod dependency;
 pub(crate) mod environment;
 pub(crate) mod interrupt;
+mod lives;
 mod programs;
 mod runner;
 mod session;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::setup_error::SetupError;
 use super::{Dependency, Watcher, interrupt};
-use crate::log::{FailureKind, Milestone, Reach, WorkloadEnd};
+use crate::log::{FailureKind, Log, Milestone, Reach, WorkloadEnd};
 use crate::plan::{CommandWorkload, Error, ManagedProcess, Reason, Upstream};
 use crate::proxy::Recorder;
 use crate::report::{Heading, printable};
@@ -13,6 +13,8 @@ use crate::tls::Tls;
 use crate::workload::process::{
     Exit, PortLocks, Process, ProxyAddress, Sink, StoppedProcess, Stream, Variables, service,
 };
+
+const SIGINT: i32 = 2;
 
 /// Its fields are in the order in which they must be dropped.
 pub(super) struct Programs {
@@ -98,12 +100,14 @@ impl Programs {
         Ok(())
     }
 
-    /// The command's end is logged at once, but with no output, which is whole only later.
+    /// The command's end is logged at once, but with no output, which is whole only later. Once
+    /// `is_killed` is set, its end is not the workload's.
     pub(super) fn start_workload(
         &self,
         command: &CommandWorkload,
         addresses: &[ProxyAddress],
         heading: &Heading,
+        is_killed: Arc<AtomicBool>,
         on_end: impl FnOnce() + Send + 'static,
     ) -> Result<Process, Error> {
         let variables = Variables::for_workload(command, addresses, &heading.run_id);
@@ -112,6 +116,16 @@ impl Programs {
         let on_exit = move |exit| {
             // A quick program must not end in the log before it has started there.
             _ = start_logged.recv();
+            if is_killed.load(Ordering::SeqCst) {
+                return;
+            }
+            // To die of the SIGINT that we sent is no crash. A shell would give this status.
+            let exit = match exit {
+                Exit::Signal(SIGINT) if recorder.read(Log::was_cancelled) => {
+                    Exit::Code(128 + SIGINT)
+                }
+                exit => exit,
+            };
             let mut log = recorder.lock();
             let (stdout, stderr) = Default::default();
             match exit {

@@ -5,6 +5,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
@@ -12,17 +13,20 @@ use serde_json::Value;
 use tokio::runtime::Builder;
 
 use super::chaos::RunState;
+use super::lives::Lives;
 use super::programs::Programs;
 use super::setup_error::SetupError;
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
-use crate::log::{Log, Milestone, WorkloadEnd};
+use crate::log::{AttemptId, Log, Milestone, WorkloadEnd};
 use crate::mock::{Handlers, MockHost, RunningModel};
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport};
-use crate::proxy::{Hooks, KeptPorts, Proxy, Recorder, Route, RunClock, descriptors};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport, WorkloadFault};
+use crate::proxy::{
+    Hooks, IdleChecks, KeptPorts, Proxy, Recorder, Route, RunClock, StoppableWorkload, descriptors,
+};
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
-use crate::workload::process::{ProxyAddress, Stream};
+use crate::workload::process::{ProxyAddress, Stream, obstacle_to_interrupts};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
 /// Stands in the events for a mock that has no server.
@@ -34,6 +38,18 @@ const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
 enum Wakeup {
     WorkloadEnded,
     Stop,
+    /// It is to be carried out on a command.
+    Fault(WorkloadFault),
+}
+
+impl StoppableWorkload for Sender<Wakeup> {
+    fn obstacle(&self, fault: WorkloadFault) -> Option<&'static str> {
+        (fault == WorkloadFault::Cancelled).then(obstacle_to_interrupts).flatten()
+    }
+
+    fn stop(&self, fault: WorkloadFault, _: AttemptId) {
+        _ = self.send(Wakeup::Fault(fault));
+    }
 }
 
 pub(super) struct Runner {
@@ -77,9 +93,14 @@ impl Runner {
             Hooks { on_entry: Box::new(on_entry), on_stop: Box::new(on_stop) }
         };
         let is_virtual = plan.clock == Clock::Virtual;
-        let runtime = OwnedRuntime::build(Builder::new_current_thread().start_paused(is_virtual));
+        let (mut builder, idle_checks) = (Builder::new_current_thread(), IdleChecks::default());
+        if is_virtual {
+            let checks = idle_checks.clone();
+            builder.start_paused(true).on_thread_park(move || checks.run());
+        }
+        let runtime = OwnedRuntime::build(&mut builder);
         let clock = match &runtime {
-            Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle()),
+            Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle(), idle_checks),
             _ => RunClock::real(),
         };
         let recorder = Recorder::new(Arc::clone(plan), clock, hooks, watcher.transcript());
@@ -199,12 +220,12 @@ impl Runner {
             Workload::Command(command) => self.run_command(&command, &chaos),
             Workload::Blocking(function) => self.run_function(move || report(function(chaos))),
             Workload::Async(function) => self.workload_runtime().and_then(|runtime| {
-                let recorder = Arc::clone(&self.recorder);
+                let (recorder, lives) = (Arc::clone(&self.recorder), Lives::new(&self.recorder));
                 let work = async move || {
                     report(tokio::select! {
                         biased;
                         () = recorder.workload_is_over() => WorkloadEnd::Stopped,
-                        end = function(chaos) => end,
+                        end = lives.run(|| function(chaos.clone())) => end,
                     });
                     if recorder.clock.is_virtual() {
                         recorder.drain().await;
@@ -219,16 +240,36 @@ impl Runner {
         }
     }
 
+    /// A command that a fault kills is run again, and its last life gives the output.
     fn run_command(&mut self, command: &CommandWorkload, chaos: &Chaos) -> io::Result<()> {
-        let waker = self.waker.clone();
-        let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
-        let addresses = &chaos.0.addresses;
-        let started = self.programs.start_workload(command, addresses, &self.heading, on_end);
-        let process = started.map_err(io::Error::other)?;
-        self.watch();
-        let stopped = self.programs.stop(process, &Stream::of_workload());
-        self.output = Some((stopped.stdout.comparable(), stopped.stderr.text()));
-        Ok(())
+        self.recorder.workload.set(self.waker.clone());
+        let (deadline, addresses) =
+            (Instant::now() + self.recorder.plan.timeout, &chaos.0.addresses);
+        loop {
+            let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
+            let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
+            let process = (self.programs)
+                .start_workload(command, addresses, &self.heading, Arc::clone(&is_killed), on_end)
+                .map_err(io::Error::other)?;
+            while let Wakeup::Fault(fault) = self.watch(deadline) {
+                if fault == WorkloadFault::Killed {
+                    is_killed.store(true, Ordering::SeqCst);
+                    process.kill();
+                    break;
+                }
+                process.interrupt();
+            }
+            let stopped = self.programs.stop(process, &Stream::of_workload());
+            self.output = Some((stopped.stdout.comparable(), stopped.stderr.text()));
+            if self.recorder.read(|log| log.workload.is_some() || log.run_error.is_some()) {
+                return Ok(());
+            }
+            // Other requests of the life that is over may have got the fault too.
+            if self.wakeups.try_iter().any(|wakeup| matches!(wakeup, Wakeup::Stop)) {
+                self.recorder.lock().workload_ended(WorkloadEnd::Stopped);
+                return Ok(());
+            }
+        }
     }
 
     fn workload_runtime(&mut self) -> io::Result<OwnedRuntime> {
@@ -249,30 +290,29 @@ impl Runner {
     fn run_function(&mut self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         self.log_function_start();
         let worker = Worker::spawn(&self.heading.workload_name, work)?;
-        match self.watch() {
-            true => self.threads.push(worker),
+        match self.watch(Instant::now() + self.recorder.plan.timeout) {
+            Wakeup::WorkloadEnded => self.threads.push(worker),
             // An async workload is dropped at its next await. A stuck thread is left behind.
-            false if worker.ends_within(TIME_TO_STOP) => worker.wait(TIME_TO_STOP),
-            false => self.stuck = Some(worker),
+            _ if worker.ends_within(TIME_TO_STOP) => worker.wait(TIME_TO_STOP),
+            _ => self.stuck = Some(worker),
         }
         Ok(())
     }
 
-    /// Waits for the workload's end or for a reason to end it, and says whether it ended by itself.
-    fn watch(&self) -> bool {
-        let deadline = Instant::now() + self.recorder.plan.timeout;
+    /// Waits for the workload's end, for a fault on it, or for a reason to stop it, which is logged.
+    fn watch(&self, deadline: Instant) -> Wakeup {
         let end = loop {
             let left = deadline.saturating_duration_since(Instant::now());
             match self.wakeups.recv_timeout(left.min(INTERRUPT_CHECK)) {
-                Ok(Wakeup::WorkloadEnded) => return true,
                 Ok(Wakeup::Stop) => break WorkloadEnd::Stopped,
+                Ok(wakeup) => return wakeup,
                 Err(_) if interrupt::is_raised() => break WorkloadEnd::Interrupted,
                 Err(_) if left <= INTERRUPT_CHECK => break WorkloadEnd::TimedOut,
                 Err(_) => {}
             }
         };
         self.recorder.lock().workload_ended(end);
-        false
+        Wakeup::Stop
     }
 
     /// Teardown is bounded: a short drain, the log freezes, and the mocks are verified.

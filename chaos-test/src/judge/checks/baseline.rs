@@ -16,7 +16,8 @@ pub(super) fn matches_baseline(case: &Case<'_>) -> Checked {
     // A fallback may well give another answer, and so may a model that was told of a failure.
     let may_differ = case.chain_ends.iter().any(|end| {
         end.excuse == Some(Excuse::MayFail)
-            || end.handling.is_handled() && case.plan.expect.baseline_is_implied
+            || (end.handling.is_handled() || end.adds_a_turn)
+                && case.plan.expect.baseline_is_implied
     });
     let expected = first.comparable_output(case.plan);
     if may_differ || expected.as_ref() == Some(&faulted) {

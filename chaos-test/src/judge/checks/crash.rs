@@ -50,7 +50,9 @@ pub(super) fn no_crash(case: &Case<'_>) -> Checked {
 pub(super) fn gives_up_with(case: &Case<'_>, codes: Vec<i32>) -> Checked {
     let code = case.log.workload_end().and_then(WorkloadEnd::exit_code);
     let is_a_failure = matches!(case.conclusion, Conclusion::ReportedFailure { .. });
-    let other = code.filter(|code| is_a_failure && !codes.contains(code));
+    // A cancelled command may end with success, or die of the SIGINT.
+    let obeys = |code: i32| case.log.was_cancelled() && matches!(code, 0 | 130);
+    let other = code.filter(|code| is_a_failure && !codes.contains(code) && !obeys(*code));
     let message =
         |code| format!("the workload exited with code {code}, and gives up only with {codes:?}");
     Ok(Vec::from_iter(other.map(|code| crashed(case, message(code)))))

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, counted, violation};
+use crate::judge::{Case, counted, missing, violation};
 use crate::plan::{Brief, Clock, Reason};
 use crate::tolerances::HANG_UP_LAG;
 
@@ -57,4 +57,14 @@ pub(super) fn max_in_flight(case: &Case<'_>, limit: u64) -> Checked {
     let message = format!("{open} requests were open at once, more than {limit}");
     let help = "bound the concurrency, retries included, for example with a semaphore";
     Ok(vec![violation(Reason::TooManyInFlight, message, help).at([id], format!("{open} open"))])
+}
+
+pub(super) fn max_open_connections(case: &Case<'_>, limit: u64) -> Checked {
+    let help = "they are counted as answers come, so let one request be answered";
+    let unanswered = missing("no connection got an answer", help);
+    let (open, id) = case.log.most_connections.ok_or(unanswered)?;
+    let message = format!("{open} connections were open at once, more than {limit}");
+    let help = "read or close the response of each failed attempt, and share one pool";
+    let too_many = violation(Reason::TooManyConnections, message, help);
+    Ok(Vec::from_iter((open as u64 > limit).then(|| too_many.at([id], format!("{open} open")))))
 }

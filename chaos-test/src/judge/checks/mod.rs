@@ -9,7 +9,9 @@ mod effects;
 mod load;
 mod models;
 mod pacing;
+mod replies;
 mod retries;
+mod sessions;
 mod workload;
 mod writes;
 
@@ -17,8 +19,8 @@ pub(super) use baseline::fewer_successes;
 pub(super) use retries::spare_probes;
 
 use self::{
-    baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, retries::*,
-    workload::*, writes::*,
+    baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, replies::*,
+    retries::*, sessions::*, workload::*, writes::*,
 };
 use super::finding::unreadable_body;
 use super::{Case, MissingEvidence, Violation, missing, violation};
@@ -59,13 +61,17 @@ pub(super) fn run(case: &Case<'_>) -> (Vec<Violation>, Vec<CheckResult>) {
     ];
     let switched_on = by_default.into_iter().filter(|(reason, _)| !expect.allows(*reason));
     let mut found: Vec<_> = switched_on.flat_map(|(_, check)| check(case)).collect();
+    found.extend(retried_after_cancel(case));
     let mut results = Vec::new();
-    for check in &expect.checks {
+    for (index, check) in expect.checks.iter().enumerate() {
         results.push(match call_by_name!(check, case) {
             Ok(violations) if violations.is_empty() => CheckResult::Passed,
             Ok(violations) => {
                 found.extend(violations);
                 CheckResult::Failed
+            }
+            Err(_) if expect.implied_from.is_some_and(|from| index >= from) => {
+                CheckResult::Unjudged
             }
             Err(MissingEvidence { what, help }) => {
                 let message = format!("{} could not be judged: {what}", check.key());

@@ -45,7 +45,7 @@ pub(super) fn orphaned_tool_call(case: &Case<'_>) -> Vec<Violation> {
     case.log.each_attempt().filter_map(orphaned).collect()
 }
 
-fn model_requests<'a>(
+pub(super) fn model_requests<'a>(
     case: &Case<'a>,
 ) -> Result<Vec<(AttemptId, &'a AttemptRecord)>, MissingEvidence> {
     let mut requests: Vec<_> = case.log.each_attempt().collect();
@@ -53,6 +53,11 @@ fn model_requests<'a>(
     let help = "send the model's traffic through the proxy";
     let none = missing("no request went to a known model API", help);
     if requests.is_empty() { Err(none) } else { Ok(requests) }
+}
+
+/// The proxy itself stops a run at the first request past the limit.
+pub(super) fn max_turns(case: &Case<'_>, _limit: u64) -> Checked {
+    model_requests(case).map(|_| Vec::new())
 }
 
 pub(super) fn max_tokens(case: &Case<'_>, limit: u64) -> Checked {

@@ -2,10 +2,11 @@
 //! too alike to be chance. Waits that differ by no more than a busy machine explains are
 //! inconclusive.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Checked;
-use crate::judge::{Case, missing, violation};
+use crate::judge::{Case, Violation, missing, violation};
 use crate::log::Chain;
 use crate::plan::{Brief, Clock, Reason};
 use crate::tolerances::{
@@ -13,6 +14,8 @@ use crate::tolerances::{
 };
 
 const WAITS_NEEDED: usize = 5;
+/// Most SDKs make three attempts.
+const FEWEST_WAITS: usize = 2;
 const CALLS_NEEDED: usize = 10;
 
 /// How far two equal waits may seem to differ.
@@ -51,30 +54,60 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
             continue;
         }
         in_doubt |= constant_wait(&waits, case.plan.clock, load(case)).is_some();
-        if let Some(wait) = constant_wait(&waits, case.plan.clock, Duration::ZERO) {
-            let request = case.request(chain.last());
-            let message = match wait <= instant(case.plan.clock) {
-                true => format!("{request} was retried with no wait"),
-                false => format!("{request} was retried every {}", Brief(wait)),
-            };
-            let help = "make each wait longer than the last, for example by doubling it";
-            let constant = violation(Reason::NoBackoff, message, help).after_waiting(wait);
-            found.push(constant.at(chain.attempts.clone(), format!("each waited {}", Brief(wait))));
-        }
+        let wait = constant_wait(&waits, case.plan.clock, Duration::ZERO);
+        found.extend(wait.map(|wait| no_backoff(case, chain, wait)));
     }
     if in_doubt && found.is_empty() {
         let what = "the waits differ by no more than this busy machine may have delayed them";
         return Err(missing(what, "use Clock::Virtual, or longer waits, or fail more attempts"));
     }
-    if most < WAITS_NEEDED {
-        return Err(missing(
-            format!(
-                "it needs {WAITS_NEEDED} waits in one call that the server did not dictate, and saw {most}"
-            ),
-            "fail one call five times in a row with no hint, as in http_error(503) with schedule 1..=5",
-        ));
+    if most >= WAITS_NEEDED {
+        return Ok(found);
     }
-    Ok(found)
+    backoff_in_short_chains(case).ok_or_else(|| {
+        let what = format!(
+            "it needs {WAITS_NEEDED} waits in one call that the server did not dictate, or \
+             {FEWEST_WAITS} that clearly grow or clearly do not, and saw {most}"
+        );
+        missing(what, "fail one call five times in a row with no hint, as in http_error(503) with schedule 1..=5")
+    })
+}
+
+/// Two random waits can be alike by chance, so a route is blamed only if all its chains agree.
+fn backoff_in_short_chains(case: &Case<'_>) -> Option<Vec<Violation>> {
+    let (noise, instant) = (noise(case.plan.clock), instant(case.plan.clock));
+    let short = case.pairing.chains.iter().map(|chain| (chain, own_waits(case, chain)));
+    let short: Vec<_> = short.filter(|(_, waits)| waits.len() >= FEWEST_WAITS).collect();
+    let steady_wait = |waits: &[Duration]| {
+        let (least, most) = (*waits.iter().min()?, *waits.iter().max()?);
+        (most <= instant || most - least <= noise + least / 50).then_some(least)
+    };
+    let route = |chain: &Chain| case.log.attempt(chain.first()).request.route();
+    let unsteady = short.iter().filter(|(_, waits)| steady_wait(waits).is_none());
+    let spared: HashSet<_> = unsteady.map(|(chain, _)| route(chain)).collect();
+    let blamed = short.iter().filter(|(chain, _)| !spared.contains(&route(chain)));
+    let found: Vec<_> = blamed
+        .filter_map(|(chain, waits)| Some(no_backoff(case, chain, steady_wait(waits)?)))
+        .collect();
+    let grows = |waits: &[Duration]| {
+        // A first retry that comes at once says nothing of the rest.
+        let rest =
+            if waits[0] <= instant && waits.len() > FEWEST_WAITS { &waits[1..] } else { waits };
+        rest.windows(2).all(|pair| pair[1] + noise >= pair[0])
+            && rest[rest.len() - 1] > rest[0] * 5 / 4 + noise + load(case)
+    };
+    (!found.is_empty() || short.iter().any(|(_, waits)| grows(waits))).then_some(found)
+}
+
+fn no_backoff(case: &Case<'_>, chain: &Chain, wait: Duration) -> Violation {
+    let request = case.request(chain.last());
+    let message = match wait <= instant(case.plan.clock) {
+        true => format!("{request} was retried with no wait"),
+        false => format!("{request} was retried every {}", Brief(wait)),
+    };
+    let help = "make each wait longer than the last, for example by doubling it";
+    let constant = violation(Reason::NoBackoff, message, help).after_waiting(wait);
+    constant.at(chain.attempts.clone(), format!("each waited {}", Brief(wait)))
 }
 
 /// The wait, if the client keeps to one. One wait that differs does not make a backoff.

@@ -1,12 +1,14 @@
 //! Checks on each retry, and on how many there were.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::Checked;
 use crate::judge::handling::{Evidence, is_probe};
-use crate::judge::{Case, ChainEnd, Handling, Violation, counted, violation};
-use crate::log::{AttemptId, AttemptRecord, Chain, Pairing};
-use crate::plan::{Brief, Reason};
+use crate::judge::{Case, ChainEnd, Handling, Violation, counted, missing, violation};
+use crate::log::{AttemptId, AttemptRecord, Chain, Pairing, WorkloadEnd};
+use crate::plan::{Brief, Check, Clock, Fault, FaultKind, Reason, WorkloadFault};
+use crate::tolerances::{HANG_UP_LAG, VIRTUAL_WAIT_NOISE};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
 fn each_retry<'a>(
@@ -64,7 +66,12 @@ pub(super) fn permanent_error_retried(case: &Case<'_>) -> Vec<Violation> {
 }
 
 pub(super) fn key_changed(case: &Case<'_>) -> Vec<Violation> {
-    let changes = each_retry(case).filter(|(_, [failed, retry])| failed.key_differs(retry));
+    // Under its old key, a request would only get the same useless reply again.
+    let was_answered = |failed| {
+        case.log.culprit(failed).is_some_and(|it: &Fault| it.changes_content() || it.ends_a_turn())
+    };
+    let changes = each_retry(case)
+        .filter(|(_, [failed, retry])| failed.key_differs(retry) && !was_answered(failed));
     let describe = |([failed, retry], _): ([AttemptId; 2], _)| {
         let message = format!("a retry of {} carried another Idempotency-Key", case.request(retry));
         let help = "make the key once, outside the retry loop";
@@ -109,6 +116,12 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
         })
     };
     let short = case.chains().filter(is_open).filter(|(_, end)| end.excuse.is_none());
+    let may_give_up = |last: AttemptId| {
+        case.got_a_useless_reply(last)
+            || case.log.attempt(last).asks_for_longer_than(case.plan.expect.wait_limit())
+            || case.log.was_cancelled()
+    };
+    let short = short.filter(|(chain, _)| !may_give_up(chain.last()));
     let short = short.map(|(chain, end)| (chain, end.attempts));
     let too_short = short.filter(|(chain, made)| (*made as u64) < least && !was_cut_short(chain));
     let violations = too_short.map(|(chain, made)| {
@@ -120,6 +133,59 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
         violation(Reason::TooFewAttempts, message, help).at(chain.attempts.clone(), note)
     });
     Ok(violations.collect())
+}
+
+pub(super) fn max_wait(case: &Case<'_>, limit: Duration) -> Checked {
+    if case.pairing.chains.is_empty() {
+        return Err(missing("no call failed", "use a fault that makes a call fail"));
+    }
+    let mut found = Vec::new();
+    let limit_and_lag =
+        limit + if case.plan.clock == Clock::Real { HANG_UP_LAG } else { VIRTUAL_WAIT_NOISE };
+    for (chain, end) in case.chains() {
+        let last = case.log.attempt(chain.last());
+        // A poll's next turn is no retry that it waited for.
+        if case.evidence().is_target(last, |check| matches!(check, Check::Polls(_))) {
+            continue;
+        }
+        let stand_in = end.by.filter(|by| *by != chain.last() && end.handling < Handling::Reported);
+        let last_wait = match (stand_in, &case.log.workload, last.ended()) {
+            (Some(by), ..) => Some((last.gap_to(case.log.attempt(by)), by)),
+            (_, Some((deadline, WorkloadEnd::TimedOut)), Some(failed)) if end.by.is_none() => {
+                Some((deadline.at.saturating_sub(failed.at), chain.last()))
+            }
+            _ => None,
+        };
+        let waits = chain.waits(case.log).map(|(_, wait, retry)| (wait, retry)).chain(last_wait);
+        if let Some((wait, id)) = waits.max().filter(|(wait, _)| *wait > limit_and_lag) {
+            let (request, wait, limit) = (case.request(chain.last()), Brief(wait), Brief(limit));
+            let message =
+                format!("{request} waited {wait} for its next attempt, longer than {limit}");
+            let help = "cap the backoff, and give up on a hint that is longer than you can wait";
+            let too_long = violation(Reason::WaitedTooLong, message, help);
+            found.push(too_long.at([id], format!("waited {wait}")));
+        }
+    }
+    Ok(found)
+}
+
+pub(super) fn retried_after_cancel(case: &Case<'_>) -> Vec<Violation> {
+    let is_held = |id: &AttemptId| {
+        let culprit = case.log.culprit(case.log.attempt(*id));
+        culprit.is_some_and(|fault| fault.kind == FaultKind::Workload(WorkloadFault::Cancelled))
+    };
+    let later_attempt = |(chain, end): (&Chain, &ChainEnd)| {
+        let mut from_the_cancel = chain.attempts.iter().copied().skip_while(|id| !is_held(id));
+        let held = from_the_cancel.next()?;
+        let next =
+            from_the_cancel.next().or(end.by.filter(|_| end.handling < Handling::Reported))?;
+        let message = format!("{} was sent after the workload was cancelled", case.request(next));
+        let help =
+            "let a cancellation end the retry loop and its waits, and any task that it spawned";
+        let note = format!("#{} was cancelled", held.number());
+        Some(violation(Reason::RetriedAfterCancel, message, help).at([held, next], note))
+    };
+    case.chains().filter_map(later_attempt).collect()
 }
 
 /// Whether it ran beside another call, and its hint had yet to pass when the workload ended.

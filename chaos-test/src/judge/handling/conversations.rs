@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use super::{Evidence, Handling};
-use crate::log::{AttemptRecord, Conversation, Item, ItemKind, Log, RequestFacts, Token};
+use crate::log::{
+    AttemptId, AttemptRecord, Conversation, Item, ItemKind, Log, RequestFacts, Token,
+};
 use crate::plan::{Dialect, FaultKind, Provider, StreamAt};
 
 /// What the baseline's conversations hold. All of it is empty if there is no baseline.
-pub(super) struct Conversations<'a> {
+pub(in crate::judge) struct Conversations<'a> {
     evidence: Evidence<'a>,
     /// Their tool calls, and what users and tools say.
     items: HashSet<(ItemKind, Token)>,
@@ -19,7 +21,7 @@ pub(super) struct Conversations<'a> {
 }
 
 impl<'a> Conversations<'a> {
-    pub(super) fn new(evidence: Evidence<'a>) -> Self {
+    pub(in crate::judge) fn new(evidence: Evidence<'a>) -> Self {
         let attempts = || evidence.baseline.iter().flat_map(|it| it.log.attempts.iter());
         let all = || attempts().filter_map(|attempt| conversation(&attempt.request));
         let items = all().flat_map(|it| &it.tail).filter_map(|it| Some((it.kind, it.text?)));
@@ -73,7 +75,7 @@ impl<'a> Conversations<'a> {
         let has_whole_items =
             !has_switched && self.has_whole_items(failed) && !later.results.is_empty();
         let is_explained = |item: &Item| {
-            let is_new = item.text.is_some_and(|text| !self.items.contains(&(item.kind, text)));
+            let is_new = self.is_new(item);
             match item.kind {
                 // A call with other arguments than ever is one that the reply had not completed.
                 ItemKind::Model => !is_new,
@@ -92,6 +94,44 @@ impl<'a> Conversations<'a> {
         let follows_a_reply = failed.status == Some(200);
         (follows_a_reply && (has_whole_items || !is_usual) && added.iter().all(is_explained))
             .then_some(handling)
+    }
+
+    /// The request that asks again for a reply which ended at the token limit, or for its rest.
+    pub(in crate::judge) fn asks_for_more(&self, id: AttemptId) -> Option<AttemptId> {
+        let Evidence { log, baseline, .. } = self.evidence;
+        let is_a_model_request =
+            |it: &&AttemptRecord| matches!(it.request.dialect, Dialect::Model(_));
+        let count = |log: &Log| log.attempts.iter().filter(is_a_model_request).count();
+        let has_an_extra_request = baseline.is_none_or(|it| count(log) > count(it.log));
+        let asks = |next: &AttemptRecord| {
+            let pair = conversation(&log.attempt(id).request).zip(conversation(&next.request));
+            let Some((earlier, later)) = pair else { return has_an_extra_request };
+            let start = |it: &Conversation| it.tail.first().map(|item| item.follows);
+            // Its start differs if it goes on from a history that the server keeps.
+            let is_related = later.added_to(earlier).is_some()
+                || later.instructions == earlier.instructions
+                    && (baseline.is_some() || start(later) != start(earlier));
+            let is_more = |last: &Item| match last.kind {
+                ItemKind::Model => true,
+                ItemKind::Result => self.is_new(last),
+                ItemKind::User => self.is_new(last) && has_an_extra_request,
+            };
+            later.history == earlier.history || is_related && later.tail.last().is_some_and(is_more)
+        };
+        let mut later =
+            log.each_attempt().skip(id.number()).filter(|(_, it)| is_a_model_request(it));
+        later.find(|(_, next)| asks(next)).map(|(next, _)| next)
+    }
+
+    /// Whether each tool result that a request brings is one that the baseline brings too.
+    pub(super) fn has_the_usual_results(&self, id: AttemptId) -> bool {
+        conversation(&self.evidence.log.attempt(id).request).is_some_and(|it| {
+            it.results.iter().all(|result| self.items.contains(&(ItemKind::Result, result.text)))
+        })
+    }
+
+    fn is_new(&self, item: &Item) -> bool {
+        item.text.is_some_and(|text| !self.items.contains(&(item.kind, text)))
     }
 
     /// The Responses API completes each item by itself. If only its last event is lost, a client

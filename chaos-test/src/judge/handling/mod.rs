@@ -9,13 +9,14 @@ mod tool_turns;
 
 use std::collections::HashMap;
 
+pub(super) use conversations::Conversations;
 use serde::{Deserialize, Serialize};
 use successors::Successors;
 pub(super) use tool_turns::ToolTurns;
 
 use super::baseline::Baseline;
 use crate::log::{AttemptId, AttemptRecord, Chain, Conclusion, Log, Pairing};
-use crate::plan::{Check, Dialect, Loss, Plan};
+use crate::plan::{Check, Dialect, Fault, FaultKind, Loss, Plan, ReplyEdit, WorkloadFault};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,6 +63,8 @@ pub(crate) struct ChainEnd {
     pub(crate) hidden_in: Option<AttemptId>,
     /// Its attempts, and those of the requests that were meant to take its place.
     pub(crate) attempts: usize,
+    /// It was resumed in a turn of its own, after which the model may well say other things.
+    pub(crate) adds_a_turn: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +76,8 @@ pub(crate) enum Excuse {
     Probe,
     /// The event that was damaged held nothing that the workload needed.
     NothingLost,
+    /// The workload was killed after the call had landed, or told its model of a useless reply.
+    NoRetryOwed,
 }
 
 /// What is known before any chain is judged.
@@ -94,16 +99,14 @@ impl Evidence<'_> {
 /// One for each chain.
 pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<ChainEnd> {
     let Evidence { plan, log, .. } = evidence;
-    let gave_up = matches!(
-        log.workload_end().map(|end| end.conclusion(plan)),
-        Some(Conclusion::ReportedFailure { .. })
-    );
+    let gave_up = matches!(log.conclusion(plan), Conclusion::ReportedFailure { .. });
     let end_of = |chain: &Chain| {
         let (handling, by) = match closing_retry(evidence, chain) {
             Some((handling, by)) => (handling, Some(by)),
             None => (if gave_up { Handling::GaveUp } else { Handling::Ignored }, None),
         };
-        ChainEnd { handling, by, excuse: None, hidden_in: None, attempts: chain.attempts.len() }
+        let attempts = chain.attempts.len();
+        ChainEnd { handling, by, excuse: None, hidden_in: None, attempts, adds_a_turn: false }
     };
     let mut ends: Vec<_> = pairing.chains.iter().map(end_of).collect();
     if ends.iter().all(|end| end.by.is_some()) {
@@ -115,7 +118,15 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
     for (chain, end) in
         pairing.chains.iter().zip(&mut ends).rev().filter(|(_, end)| end.by.is_none())
     {
-        successors.follow(chain, &resumed, end);
+        let culprit = log.culprit(log.attempt(chain.last()));
+        if culprit.is_some_and(|fault| fault.kind == FaultKind::Edit(ReplyEdit::LengthCutoff)) {
+            end.by = successors.conversations.asks_for_more(chain.last());
+            end.handling = end.by.map_or(end.handling, |_| Handling::Resumed);
+        } else {
+            successors.follow(chain, &resumed, end);
+        }
+        end.adds_a_turn =
+            end.handling == Handling::Resumed && culprit.is_some_and(Fault::ends_a_turn);
         resumed.extend(end.by.filter(|_| end.handling.closes()).map(|by| (chain.last(), by)));
     }
     // A stand-in that failed too was not the first try.
@@ -130,10 +141,22 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
         pairing.chains.iter().zip(&mut ends).filter(|(_, end)| !end.handling.closes())
     {
         let last = log.attempt(chain.last());
-        if end.by.is_none() {
-            turns.follow(log.attempt(chain.first()), last, end);
+        let culprit = log.culprit(last);
+        let spoils_a_call = culprit.is_some_and(Fault::spoils_a_tool_call);
+        match end.by {
+            None if spoils_a_call => turns.follow_a_spoilt_call(last, end),
+            None => turns.follow(log.attempt(chain.first()), last, end),
+            Some(_) => {}
         }
+        let owes_no_retry = culprit.is_some_and(|fault| {
+            fault.kind == FaultKind::Workload(WorkloadFault::Killed)
+                || fault.changes_content() && end.handling == Handling::Reported
+        });
         let lost_nothing = match last.reply.loss {
+            // A tool may well need no arguments.
+            _ if spoils_a_call => {
+                end.hidden_in.is_some_and(|id| successors.conversations.has_the_usual_results(id))
+            }
             Loss::Content => false,
             Loss::Repeated => *same_answer.get_or_insert_with(|| did_as_the_baseline(evidence)),
             Loss::Nothing => true,
@@ -142,6 +165,7 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
             () if evidence.is_target(last, |check| matches!(check, Check::MayFail(_))) => {
                 Some(Excuse::MayFail)
             }
+            () if owes_no_retry => Some(Excuse::NoRetryOwed),
             () if is_probe(evidence, last) => Some(Excuse::Probe),
             () if lost_nothing && end.handling == Handling::Ignored => Some(Excuse::NothingLost),
             () => None,

@@ -23,7 +23,7 @@ pub(super) struct Successors<'a> {
     evidence: Evidence<'a>,
     by_subject: HashMap<Subject, Vec<AttemptId>>,
     successes: HashMap<Digest, usize>,
-    conversations: Conversations<'a>,
+    pub(super) conversations: Conversations<'a>,
     /// One success stands in for one failure of each call, or else for one call of another kind.
     used: HashSet<(AttemptId, Option<Digest>)>,
     /// Each request that was meant to take a failed one's place, and the first attempt of that one.

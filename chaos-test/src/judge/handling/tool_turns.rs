@@ -78,6 +78,16 @@ impl<'a> ToolTurns<'a> {
         }
     }
 
+    /// The same for a model's reply that asked for a call which cannot be made.
+    pub(super) fn follow_a_spoilt_call(&mut self, reply: &AttemptRecord, end: &mut ChainEnd) {
+        let turn = self.turns.iter_mut().find(|turn| turn.ticks.start == reply.began().tick);
+        match turn.map(|turn| (turn.tells_of(&[]), turn.request)) {
+            Some((true, request)) => (end.handling, end.by) = (Handling::Reported, Some(request)),
+            Some((false, request)) => end.hidden_in = Some(request),
+            None => {}
+        }
+    }
+
     /// The history that this request brings, if no result in it claims a success.
     pub(in crate::judge) fn failed_throughout(&self, request: AttemptId) -> Option<Token> {
         let turn = self.turns.iter().find(|turn| turn.request == request)?;

@@ -59,6 +59,8 @@ pub(crate) enum AttemptEvent {
     GrpcStatus(i32),
     /// The upstream's error says outright that it is not to be retried.
     RetryForbidden,
+    /// The server has sent that many messages on its WebSocket.
+    Messages(u64),
     ReplyRead(ReplyFacts),
 }
 
@@ -108,6 +110,8 @@ pub(crate) struct ReplyFacts {
     pub(crate) flaw: Option<&'static str>,
     pub(crate) interim: Option<Interim>,
     pub(crate) said: Option<Token>,
+    pub(crate) tool_calls: usize,
+    pub(crate) is_cut_off: bool,
     pub(crate) tool_hints: ToolHints,
 }
 

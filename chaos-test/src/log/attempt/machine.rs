@@ -223,11 +223,14 @@ impl AttemptRecord {
             BodyLength(length) => self.reply.length = Some(length),
             EventDamaged(loss) => self.reply.loss = loss,
             GrpcStatus(code) => self.grpc_status = Some(code),
+            Messages(count) => self.reply.messages = count,
             ReplyRead(reply) => {
                 (self.reply.tokens, self.reply.last_event_id) = (reply.tokens, reply.last_event_id);
                 self.request.content.estimated_tokens = reply.estimated_tokens;
                 self.open.flaw = reply.flaw;
                 self.reply.interim = reply.interim;
+                (self.reply.tool_calls, self.reply.is_cut_off) =
+                    (reply.tool_calls, reply.is_cut_off);
                 (self.reply.said, self.reply.tool_hints) = (reply.said, reply.tool_hints);
                 // An error is logged at its head, and its body may bring the hint.
                 if let State::Delivering(Some(failure))

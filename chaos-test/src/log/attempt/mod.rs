@@ -64,6 +64,12 @@ pub(crate) struct ReplyContent {
     pub(crate) last_event_id: Option<Token>,
     /// Stands for all that a model wrote.
     pub(crate) said: Option<Token>,
+    /// How many tools a model called.
+    pub(crate) tool_calls: usize,
+    /// A model stopped at the token limit.
+    pub(crate) is_cut_off: bool,
+    /// The messages that the server sent on a WebSocket. Only an exploration counts.
+    pub(crate) messages: u64,
     pub(crate) tool_hints: ToolHints,
     /// Its body has begun as a JSON object or array. Only an exploration looks.
     pub(crate) is_json: bool,
@@ -81,6 +87,9 @@ impl Blank for ReplyContent {
         tokens: None,
         last_event_id: None,
         said: None,
+        tool_calls: 0,
+        is_cut_off: false,
+        messages: 0,
         tool_hints: ToolHints { read_only: Vec::new(), idempotent: Vec::new() },
         is_json: false,
         length: None,

@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use super::Chain;
-use crate::log::{AttemptRecord, Log, Token};
+use crate::log::{AttemptRecord, Log, RequestFacts, Token};
 use crate::plan::Class;
 
 /// The chains of one call that wait for a retry, arranged to hand out the one that suits it best.
@@ -98,14 +98,17 @@ impl Log {
             true => failed.request.renewable() != retry.request.renewable(),
             false => failed.request.credentials != retry.request.credentials,
         };
+        let (old, new) = (&failed.request, &retry.request);
+        // Of an upload that was refused before its end, only the start and the length are known.
+        let is_as_long = old.content.stated_length == Some(new.body_length());
         self.failed_for_good(failed)
             && !is_renewed
-            && failed.request.identity.fingerprint == retry.request.identity.fingerprint
+            && (old.identity.fingerprint == new.identity.fingerprint || is_as_long)
     }
 }
 
 impl AttemptRecord {
-    pub(super) fn was_unauthorised(&self) -> bool {
+    pub(crate) fn was_unauthorised(&self) -> bool {
         matches!(self.status, Some(401 | 403 | 498))
     }
 
@@ -114,12 +117,23 @@ impl AttemptRecord {
         Some(self.ended()?.at.saturating_add(self.failure()?.hint?.least_wait()))
     }
 
+    /// Whether it failed with a hint that is longer than the client may wait.
+    pub(crate) fn asks_for_longer_than(&self, limit: Option<Duration>) -> bool {
+        let hint = self.failure().and_then(|failure| failure.hint);
+        hint.zip(limit).is_some_and(|(hint, limit)| hint.wait > limit)
+    }
+
     /// A request that was changed on purpose, such as a shortened prompt, needs a new key.
     pub(crate) fn key_differs(&self, retry: &Self) -> bool {
         let (failed, retry) = (&self.request, &retry.request);
+        // The key may lie in the part of a body that never came.
+        let is_known = |it: &RequestFacts| it.idempotency_key.is_some() || !it.identity.partial;
         let unchanged = failed.identity.fingerprint == retry.identity.fingerprint
             || failed.identity.partial
             || retry.identity.partial;
-        unchanged && failed.idempotency_key != retry.idempotency_key
+        unchanged
+            && is_known(failed)
+            && is_known(retry)
+            && failed.idempotency_key != retry.idempotency_key
     }
 }

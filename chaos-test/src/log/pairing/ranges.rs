@@ -53,7 +53,9 @@ impl Missing {
             failed.reply.length.map(|length| asked.first.saturating_add(length.saturating_sub(1)));
         let last = stated.or((asked.last != u64::MAX).then_some(asked.last));
         let first = match log.culprit(failed).map(|fault| &fault.kind) {
-            Some(FaultKind::TruncatedBody { bytes }) => asked.first.saturating_add(*bytes),
+            Some(FaultKind::TruncatedBody { bytes } | FaultKind::StalledBody { bytes }) => {
+                asked.first.saturating_add(*bytes)
+            }
             // How much of the body got through is not known.
             _ if matches!(failed.status, Some(200 | 206)) => last.unwrap_or(u64::MAX),
             _ => asked.first,

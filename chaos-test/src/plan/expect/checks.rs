@@ -70,6 +70,18 @@ checks! {
         "Only these exit codes are giving up.";
     FailureWords failure_words(words: Vec<String> = Parameter::new(Form::Texts, ""))
         "More words by which a tool's result tells the model of a failure.";
+    MaxTurns max_turns(count: u64 = at_least(1, ""))
+        "No more model requests are made. The run stops at the first one over.";
+    MaxWait max_wait(limit: Duration = positive_duration(""))
+        "No wait between two attempts is longer.";
+    WholeReplies whole_replies()
+        "The workload does not succeed on a reply that ended at the token limit.";
+    HandlesToolErrors handles_tool_errors()
+        "A tool's error, an unknown tool and broken arguments each count as a failed call.";
+    FreshSessions fresh_sessions()
+        "No call carries the id of an MCP session that is known to be gone.";
+    MaxOpenConnections max_open_connections(count: u64 = at_least(1, ""))
+        "No more connections are open at once.";
 }
 
 /// Checks.
@@ -101,7 +113,7 @@ impl Expect {
 
     /// The waits that the server did not dictate are neither immediate nor constant.
     ///
-    /// It needs five such waits in one call.
+    /// It needs five such waits in one call, or else two that clearly grow or clearly do not.
     ///
     /// ```
     /// # use chaos_test::prelude::*;
@@ -272,6 +284,53 @@ impl Expect {
     /// match in any case.
     pub fn failure_words(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(Check::FailureWords(words.into_iter().map(Into::into).collect()))
+    }
+
+    /// The workload makes at most `count` model requests, retries included. The run stops at the next.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().mock(llm::openai([Reply::text("Not yet.")]));
+    /// let report = experiment.expect(Expect::survives().max_turns(5)).run(async |chaos: Chaos| {
+    ///     let ask = json!({ "model": "m", "messages": [{ "role": "user", "content": "Done?" }] });
+    ///     let request = || reqwest::Client::new().post(chaos.url() + "/v1/chat/completions");
+    ///     while request().json(&ask).send().await?.text().await?.contains("Not yet.") {}
+    ///     anyhow::Ok(())
+    /// })?;
+    /// assert_eq!(report.reason(), Reason::UnboundedLoop);
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn max_turns(self, count: u64) -> Self {
+        self.with(Check::MaxTurns(count))
+    }
+
+    /// No wait between two attempts is longer than this.
+    ///
+    /// Giving up is then the right answer to a longer hint, whatever `min_attempts` asks.
+    pub fn max_wait(self, limit: Duration) -> Self {
+        self.with(Check::MaxWait(limit))
+    }
+
+    /// The workload does not succeed on a model's reply that ended at the token limit, unless it
+    /// asked again or asked for the rest.
+    pub fn whole_replies(self) -> Self {
+        self.with(Check::WholeReplies())
+    }
+
+    /// `mcp_tool_error`, `llm_unknown_tool` and `llm_malformed_tool_call` count as failed calls, so
+    /// the workload must ask again, tell its model or give up.
+    pub fn handles_tool_errors(self) -> Self {
+        self.with(Check::HandlesToolErrors())
+    }
+
+    /// No call that begins after an MCP session's 404 carries that session's id.
+    pub fn fresh_sessions(self) -> Self {
+        self.with(Check::FreshSessions())
+    }
+
+    /// No more than `count` connections are open at once, over all dependencies.
+    pub fn max_open_connections(self, count: u64) -> Self {
+        self.with(Check::MaxOpenConnections(count))
     }
 
     /// Your own check of the calls. It fails by returning `Err` with what is wrong.

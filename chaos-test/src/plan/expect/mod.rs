@@ -7,8 +7,8 @@ use std::time::Duration;
 
 pub(crate) use checks::{CHECKS, Check, CustomCheck, call_by_name};
 
-use super::Reason;
 use super::error::{Error, require};
+use super::{Class, Fault, FaultKind, Reason, ReplyEdit};
 
 /// What a test expects: an outcome, and any checks chained onto it.
 ///
@@ -33,6 +33,8 @@ pub struct Expect {
     pub(crate) in_a_retry_control: bool,
     /// The findings that the exploration of which this is one run expects, or knows of.
     pub(crate) presumed: Vec<Reason>,
+    /// From this index on, the checks are the thorough set's. It is no failure if one cannot judge.
+    pub(crate) implied_from: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -191,6 +193,38 @@ impl Expect {
             _ => None,
         };
         self.checks.iter().filter_map(limit).min()
+    }
+
+    pub(crate) fn turn_limit(&self) -> Option<u64> {
+        let limit = |check: &Check| match check {
+            Check::MaxTurns(count) => Some(*count),
+            _ => None,
+        };
+        self.checks.iter().filter_map(limit).min()
+    }
+
+    pub(crate) fn wait_limit(&self) -> Option<Duration> {
+        let limit = |check: &Check| match check {
+            Check::MaxWait(limit) => Some(*limit),
+            _ => None,
+        };
+        self.checks.iter().filter_map(limit).min()
+    }
+
+    pub(crate) fn has(&self, is_wanted: impl Fn(&Check) -> bool) -> bool {
+        self.checks.iter().any(is_wanted)
+    }
+
+    /// Whether a call has failed once this fault's reply is given. Two checks make it so for a
+    /// reply that is well formed and of no use.
+    pub(crate) fn takes_for_a_failure(&self, fault: &Fault) -> bool {
+        if fault.kind == FaultKind::Edit(ReplyEdit::LengthCutoff) {
+            self.has(|check| matches!(check, Check::WholeReplies()))
+        } else if fault.kind == FaultKind::McpToolError || fault.spoils_a_tool_call() {
+            self.has(|check| matches!(check, Check::HandlesToolErrors()))
+        } else {
+            fault.class() != Class::Degrading
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

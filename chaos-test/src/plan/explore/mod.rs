@@ -7,6 +7,7 @@ use std::time::Duration;
 pub(crate) use entries::{FaultPattern, Known, MustSurvive};
 
 use super::error::{Error, at_least_one, positive_duration, require, within};
+use super::typed::choices;
 use super::{Fault, Reason, Target};
 
 /// Tries every fault at every call, and hands back the smallest plans that break the workload.
@@ -14,15 +15,16 @@ use super::{Fault, Reason, Target};
 /// ```
 /// use chaos_test::prelude::*;
 ///
-/// let thorough = Explore::standard().depth(2).max_runs(2_000);
+/// let pairs = Explore::thorough().depth(2).max_runs(2_000);
 /// let only_resets = Explore::standard().faults([Fault::http_reset()]);
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Explore {
+    pub(crate) set: FaultSet,
     pub(crate) depth: u64,
     pub(crate) max_runs: u64,
-    /// Replaces the standard set.
+    /// Replaces the set's faults.
     pub(crate) faults: Option<Vec<Fault>>,
     pub(crate) shard: Option<Shard>,
     pub(crate) jobs: u64,
@@ -34,6 +36,14 @@ pub struct Explore {
     pub(crate) must_survive: Vec<MustSurvive>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FaultSet {
+    Standard,
+    Thorough,
+}
+
+choices!(FaultSet { Standard: "standard", Thorough: "thorough" });
+
 /// Part `index` of `count`, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shard {
@@ -42,9 +52,37 @@ pub(crate) struct Shard {
 }
 
 impl Explore {
+    /// Every fault and check that a careful client can come through, in at most 500 runs.
+    ///
+    /// It is the standard set and more, and holds each run to `same_writes`, `no_crash`,
+    /// `whole_replies`, `handles_tool_errors`, `fresh_sessions`, `max_turns` and `max_wait`. It may
+    /// grow in any release.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    ///
+    /// let explore = Explore::thorough().faults([Fault::http_held_response()]);
+    /// let experiment = Experiment::new().explore(explore).clock(Clock::Virtual);
+    /// let report = experiment.run(async |chaos: Chaos| {
+    ///     let charge = || reqwest::Client::new().post(chaos.url() + "/charge").timeout(secs(5)).send();
+    ///     if charge().await.is_err() {
+    ///         charge().await?;
+    ///     }
+    ///     anyhow::Ok(())
+    /// })?;
+    /// assert_eq!(report.reason(), Reason::DuplicateEffect);
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn thorough() -> Self {
+        Self { set: FaultSet::Thorough, ..Self::standard() }
+    }
+
     /// One fault at a time, picked by what each call is, in at most 500 runs.
+    ///
+    /// Its faults and demands never grow, so a test that passes goes on passing.
     pub fn standard() -> Self {
         Self {
+            set: FaultSet::Standard,
             depth: 1,
             max_runs: 500,
             faults: None,
@@ -71,7 +109,7 @@ impl Explore {
         self
     }
 
-    /// Tries these faults instead of the standard set.
+    /// Tries these faults instead of the set's. The thorough set's checks stay.
     pub fn faults(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
         self.faults = Some(faults.into_iter().collect());
         self

@@ -52,10 +52,35 @@ pub(crate) enum Action {
     Hang,
     /// Forward, read the whole response, then close.
     LoseResponse,
+    /// Forward, read the whole response, and pass it on only after that long, if ever.
+    HoldResponse {
+        delay: Option<Duration>,
+    },
+    /// Answer with the route's previous reply.
+    Replay,
+    /// Forward a request for other bytes than the client asked for.
+    ChangeRange {
+        overlap: Option<u64>,
+    },
+    /// Forward an upgrade, and end the WebSocket early.
+    CloseWebSocket(WebSocketClose),
+    StopWorkload(WorkloadFault),
     /// Forward, and act on the response's body.
     Transform,
     RefuseStream,
     GoAway,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct WebSocketClose {
+    pub(crate) code: u16,
+    pub(crate) after_messages: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WorkloadFault {
+    Killed,
+    Cancelled,
 }
 
 /// What a request must be for a fault to act on it.
@@ -69,6 +94,8 @@ pub(crate) enum Requirement {
     JsonRpcCall,
     Grpc,
     Http2,
+    Range,
+    WebSocket,
 }
 
 impl Behaviour {

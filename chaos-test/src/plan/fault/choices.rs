@@ -24,9 +24,29 @@ pub enum RetryHint {
     Date,
     /// `retry-after-ms: 30000`.
     Millis,
+    /// `Retry-After: -30`. This form and the next two ask for no wait: they test the client's parser.
+    Negative,
+    /// `Retry-After: 1.5`, which HTTP does not allow. Whole seconds are written as `30.0`.
+    Fraction,
+    /// `Retry-After` as an HTTP date that long ago.
+    PastDate,
 }
 
-choices!(RetryHint { Seconds: "seconds", Date: "date", Millis: "millis" });
+choices!(RetryHint {
+    Seconds: "seconds",
+    Date: "date",
+    Millis: "millis",
+    Negative: "negative",
+    Fraction: "fraction",
+    PastDate: "past_date",
+});
+
+impl RetryHint {
+    /// Whether a client has to wait as long as it says.
+    pub(crate) fn is_binding(self) -> bool {
+        matches!(self, Self::Seconds | Self::Date | Self::Millis)
+    }
+}
 
 /// Which bytes a connection fault acts on. See [`Fault::stream`](crate::Fault::stream).
 ///

@@ -7,7 +7,7 @@ mod stream_at;
 mod table;
 mod validate;
 
-pub(crate) use behaviour::{Action, Class, Requirement};
+pub(crate) use behaviour::{Action, Class, Requirement, WebSocketClose, WorkloadFault};
 pub use choices::{Direction, Poison, Provider, RetryHint};
 pub(crate) use retry_signs::{VENDOR_HINTS, should_retry};
 pub use stream_at::StreamAt;
@@ -86,7 +86,27 @@ impl Fault {
     }
 
     pub(crate) fn acts_on_connections(&self) -> bool {
-        matches!(self.kind, FaultKind::Connection { .. })
+        matches!(self.kind, FaultKind::Connection { .. } | FaultKind::ConnectHang)
+    }
+
+    /// How much of the request's body is read before it answers, if that is not all of it.
+    pub(crate) fn upload_limit(&self) -> Option<u64> {
+        if let FaultKind::Error { after_upload, .. } = self.kind { after_upload } else { None }
+    }
+
+    /// Whether any of its stages gives an earlier reply again.
+    pub(crate) fn replays(&self) -> bool {
+        self.stages().iter().any(|stage| stage.behaviour().action == Some(Action::Replay))
+    }
+
+    /// Whether its reply is a model's whole turn, which a client may keep in the history.
+    pub(crate) fn ends_a_turn(&self) -> bool {
+        matches!(self.kind, FaultKind::LlmEmptyReply | FaultKind::LlmNoChoices | FaultKind::Edit(_))
+    }
+
+    /// Whether the model asks for a tool call that cannot be made.
+    pub(crate) fn spoils_a_tool_call(&self) -> bool {
+        matches!(self.kind, FaultKind::Edit(ReplyEdit::UnknownTool | ReplyEdit::MalformedToolCall))
     }
 
     /// Whether the client gets a well-formed reply that says something else.
@@ -100,7 +120,7 @@ impl Fault {
             matches!(
                 stage.kind,
                 FaultKind::Latency { .. }
-                    | FaultKind::Error { .. }
+                    | FaultKind::Error { after_upload: None, .. }
                     | FaultKind::RateLimit { .. }
                     | FaultKind::Hang
                     | FaultKind::Storm { .. }

@@ -1,6 +1,6 @@
 //! Checks a fault against the ranges of its row, and the rules that span several arguments.
 
-use super::{ConnectionFault, Fault, FaultKind};
+use super::{ConnectionFault, Fault, FaultKind, WebSocketClose};
 use crate::plan::Value;
 use crate::plan::error::{Error, require, sane_duration, within};
 
@@ -25,6 +25,11 @@ impl Fault {
                 fault: ConnectionFault::Slicer { average_size, size_variation, .. },
                 ..
             } => within("size_variation", *size_variation, 0..=average_size - 1),
+            FaultKind::WebSocketClose(WebSocketClose { code, .. }) => {
+                let is_reserved = matches!(code, 1004 | 1015..=2999);
+                let problem = "must be 1000 to 1014 or 3000 to 4999, and not 1004";
+                require(!is_reserved, "code", &format!("{problem}, got {code}"))
+            }
             _ => Ok(()),
         }
     }

@@ -227,6 +227,25 @@ impl ModelApi for Messages {
         *input = if streamed { half.into() } else { json!({ "malformed": half }) };
         Some(())
     }
+
+    fn first_tool<'a>(&self, reply: &'a mut Value) -> Option<&'a mut String> {
+        let mut blocks = items_at(reply, "/content").iter_mut();
+        text_at(blocks.find(|block| block["type"] == "tool_use")?, "/name")
+    }
+
+    fn drop_choices(&self, reply: &mut Value) {
+        set(reply, "content", json!([]));
+    }
+
+    fn count_calls(&self, json: &Value) -> usize {
+        let blocks = items(&json["content"]).iter().chain([&json["content_block"]]);
+        blocks.filter(|block| block["type"] == "tool_use").count()
+    }
+
+    fn is_cut_off(&self, json: &Value) -> bool {
+        let reason = text(&json.get("delta").unwrap_or(json)["stop_reason"]);
+        matches!(reason, "max_tokens" | "model_context_window_exceeded")
+    }
 }
 
 fn part(block: &Value) -> Part<'_> {

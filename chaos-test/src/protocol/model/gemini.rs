@@ -170,6 +170,9 @@ impl ModelApi for Gemini {
 
     /// A function call comes whole, and the finish reason comes with the last piece of content.
     fn stream(&self, reply: &Value) -> String {
+        if items(&reply["candidates"]).is_empty() {
+            return sse::unnamed(reply);
+        }
         let mut envelope = reply.clone();
         remove(&mut envelope, "usageMetadata");
         let mut stream = String::new();
@@ -298,6 +301,24 @@ impl ModelApi for Gemini {
         parts.iter().find(|part| part.get("functionCall").is_some())?;
         parts.retain(|part| part.get("functionCall").is_none());
         finish(reply, "MALFORMED_FUNCTION_CALL")
+    }
+
+    fn first_tool<'a>(&self, reply: &'a mut Value) -> Option<&'a mut String> {
+        items_at(reply, PARTS).iter_mut().find_map(|part| text_at(part, "/functionCall/name"))
+    }
+
+    fn drop_choices(&self, reply: &mut Value) {
+        remove(reply, "candidates");
+    }
+
+    fn count_calls(&self, json: &Value) -> usize {
+        let chunks = items(json).iter().chain([json]);
+        let parts = chunks.filter_map(|chunk| chunk.pointer(PARTS)).flat_map(items);
+        parts.filter(|part| part.get("functionCall").is_some()).count()
+    }
+
+    fn is_cut_off(&self, json: &Value) -> bool {
+        items(json).last().unwrap_or(json)["candidates"][0]["finishReason"] == "MAX_TOKENS"
     }
 }
 

@@ -4,6 +4,7 @@ mod anthropic;
 mod edited;
 mod gemini;
 mod history;
+pub(super) mod made_up;
 mod openai_chat;
 mod openai_errors;
 mod openai_responses;
@@ -97,6 +98,19 @@ pub(crate) trait ModelApi: Sync {
     fn cut_off(&self, reply: &mut Value, streamed: bool) -> Option<()>;
     fn refuse(&self, reply: &mut Value) -> Option<()>;
     fn break_arguments(&self, reply: &mut Value, streamed: bool) -> Option<()>;
+    /// The name of the first tool that a reply calls.
+    fn first_tool<'a>(&self, reply: &'a mut Value) -> Option<&'a mut String>;
+    /// Leaves a reply well formed, and without anything in which an answer could stand.
+    fn drop_choices(&self, reply: &mut Value);
+
+    /// How many tool calls a reply holds, or one event adds.
+    fn count_calls(&self, json: &Value) -> usize;
+    /// Whether a reply, or one event, says that the model stopped at the token limit.
+    fn is_cut_off(&self, json: &Value) -> bool;
+    /// The tool call that an event is part of, if the API lets the events of several take turns.
+    fn call_piece(&self, _event: &Value) -> Option<CallPiece> {
+        None
+    }
 }
 
 pub(crate) fn api(provider: Provider) -> &'static dyn ModelApi {
@@ -191,6 +205,13 @@ pub(crate) struct ToolCall {
     /// The group in which a request to the Responses API declares the tool.
     pub(crate) namespace: Option<String>,
     pub(crate) arguments: Value,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CallPiece {
+    pub(crate) call: u64,
+    /// It comes after the last of the call's arguments.
+    pub(crate) closes: bool,
 }
 
 /// Token counts, where they were reported.

@@ -235,6 +235,32 @@ impl ModelApi for Chat {
         *arguments = broken(arguments);
         Some(())
     }
+
+    fn first_tool<'a>(&self, reply: &'a mut Value) -> Option<&'a mut String> {
+        let call = reply.pointer_mut("/choices/0/message/tool_calls/0")?;
+        text_at(call, &format!("/{}/name", kind_of(call).0))
+    }
+
+    fn drop_choices(&self, reply: &mut Value) {
+        set(reply, "choices", json!([]));
+    }
+
+    fn count_calls(&self, json: &Value) -> usize {
+        let pieces = ["message", "delta"].map(|key| items(&json["choices"][0][key]["tool_calls"]));
+        let is_named = |call: &&Value| !text(&call[kind_of(call).0]["name"]).is_empty();
+        pieces.into_iter().flatten().filter(is_named).count()
+    }
+
+    fn is_cut_off(&self, json: &Value) -> bool {
+        json["choices"][0]["finish_reason"] == "length"
+    }
+
+    fn call_piece(&self, event: &Value) -> Option<super::CallPiece> {
+        let choice = &event["choices"][0];
+        let [piece] = items(&choice["delta"]["tool_calls"]) else { return None };
+        let closes = !text(&choice["finish_reason"]).is_empty();
+        Some(super::CallPiece { call: piece["index"].as_u64()?, closes })
+    }
 }
 
 /// The field that describes a tool call, and the field of that with its arguments.

@@ -1,4 +1,4 @@
-//! Stream faults that act at one position, and withhold or damage the event there.
+//! Stream faults that act at one position, and withhold, damage or repeat the event there.
 
 use bytes::Bytes;
 use serde_json::{Value, json};
@@ -48,6 +48,11 @@ impl BreakStream {
         self.at == StreamAt::BeforeEnd && !matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp)
     }
 
+    /// It loses nothing, so it can act on a reply that is complete.
+    fn repeats(&self) -> bool {
+        matches!(self.fault, StreamFault::RepeatEvent { .. })
+    }
+
     fn is_the_position(&self, role: &EventRole) -> bool {
         let damages = matches!(self.fault, StreamFault::MalformedEvent { .. });
         match (self.at, role) {
@@ -87,7 +92,7 @@ impl BreakStream {
             self.inside_arguments |= matches!(role, EventRole::Arguments { .. });
             self.complete |= role.is_final();
             steps.send(event.raw);
-        } else if !self.complete || role.completes() {
+        } else if !self.complete || role.completes() || self.repeats() {
             self.fire(event, steps);
         } else if role == EventRole::Terminator {
             self.skip(ALREADY_COMPLETE, steps);
@@ -136,7 +141,10 @@ impl BreakStream {
             }
             StreamFault::MalformedEvent { .. } => return damage(self.dialect, event, steps),
             StreamFault::EndEarly { .. } => (Bytes::new(), BodyEnd::EndEarly),
-            StreamFault::Slow { .. } | StreamFault::Split => unreachable!("it has no position"),
+            StreamFault::RepeatEvent { .. } => return repeat(event, steps),
+            StreamFault::Slow { .. } | StreamFault::Split | StreamFault::Interleave => {
+                unreachable!("it has no position")
+            }
         };
         // A hang fails the call only once the client gives up on it.
         let holds = matches!(end, BodyEnd::Hang | BodyEnd::Drip(_));
@@ -180,6 +188,16 @@ impl StreamStage for BreakStream {
 fn first_part(event: &Event) -> Bytes {
     let data_starts = memchr::memmem::find(&event.raw, b"data").unwrap_or(0);
     event.raw.slice(..event.raw.len().min(data_starts + "data:".len() + event.data.len() / 2))
+}
+
+fn repeat(event: Event, steps: &mut Steps) {
+    if event.oversized {
+        steps.not_applicable("the event at that point is larger than 4 MiB");
+    } else {
+        steps.push(Step::Fired);
+        steps.send(event.raw.clone());
+    }
+    steps.send(event.raw);
 }
 
 fn loss(dialect: Dialect, event: &Event) -> Loss {

@@ -10,7 +10,7 @@ use super::{BodyStage, LARGEST_HELD, OrSkip, ResponseHead, Step, Steps, framed, 
 use crate::plan::{Dialect, Provider, ReplyEdit};
 use crate::protocol::classify::classify;
 use crate::protocol::event_role::EventRole;
-use crate::protocol::model::{self, EditedStream};
+use crate::protocol::model::{self, EditedStream, made_up};
 use crate::protocol::sse;
 
 pub(super) fn stage(edit: &ReplyEdit, head: ResponseHead<'_>) -> OrSkip<Box<dyn BodyStage>> {
@@ -42,6 +42,15 @@ fn apply(provider: Provider, edit: &ReplyEdit, reply: &mut Value, streamed: bool
         ReplyEdit::MalformedToolCall => {
             api.break_arguments(reply, streamed).ok_or("the reply has no tool call")
         }
+        ReplyEdit::UnknownTool => {
+            match api.first_tool(reply) {
+                Some(name) => made_up::UNKNOWN_TOOL.clone_into(name),
+                None => *reply = made_up::call_of_an_unknown_tool(api, reply),
+            }
+            Ok(())
+        }
+        ReplyEdit::ToolLoop if api.count_calls(reply) > 0 => Ok(()),
+        ReplyEdit::ToolLoop => Err("neither this reply nor the one before has a tool call"),
         ReplyEdit::Poison { .. } => Poisoner::of(edit, Dialect::Model(provider))
             .map_or(Ok(()), |it| it.model_reply(api, reply)),
     }
@@ -75,6 +84,10 @@ fn edit_stream(provider: Provider, edit: &ReplyEdit, body: &[u8]) -> OrSkip<Stri
     let before = api.assemble(&data);
     let mut after = before.clone();
     apply(provider, edit, &mut after, true)?;
+    // A reply that was made up has no events that could be kept.
+    if api.count_calls(&before) < api.count_calls(&after) {
+        return Ok(api.stream(&after));
+    }
     Ok(api.restream(EditedStream { events: &events, data: &data, before: &before, after: &after }))
 }
 
@@ -84,7 +97,9 @@ struct Buffered<F> {
     rewrite: F,
 }
 
-fn buffered(rewrite: impl Fn(&[u8]) -> OrSkip<String> + Send + 'static) -> Box<dyn BodyStage> {
+pub(super) fn buffered(
+    rewrite: impl Fn(&[u8]) -> OrSkip<String> + Send + 'static,
+) -> Box<dyn BodyStage> {
     Box::new(Buffered { body: Vec::new(), rewrite })
 }
 

@@ -2,6 +2,8 @@
 
 mod break_stream;
 mod edit;
+mod interleave;
+mod pad;
 mod poison;
 #[cfg(test)]
 mod tests;
@@ -76,6 +78,15 @@ pub(crate) fn media_type(headers: &HeaderMap) -> String {
     let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let name = value.and_then(|value| value.split(';').next()).unwrap_or_default();
     name.trim_ascii().to_ascii_lowercase()
+}
+
+/// Drops the headers that describe a body's bytes.
+pub(super) fn remove_body_headers(headers: &mut HeaderMap) {
+    let names =
+        "content-length content-encoding etag content-md5 content-digest repr-digest digest";
+    for name in names.split(' ') {
+        headers.remove(name);
+    }
 }
 
 /// The steps so far, and whether one of them gave the fault's outcome.
@@ -154,14 +165,16 @@ impl Transformer {
         let transformer =
             |decoder, stage, rewrites| Self { decoder, stage, steps: Steps::default(), rewrites };
         let stage = match &fault.kind {
-            FaultKind::TruncatedBody { bytes } => {
-                let stage = Box::new(truncate::Truncate::new(*bytes, head.length)?);
+            kind @ (FaultKind::TruncatedBody { bytes } | FaultKind::StalledBody { bytes }) => {
+                let stalls = matches!(kind, FaultKind::StalledBody { .. });
+                let stage = Box::new(truncate::Truncate::new(*bytes, head.length, stalls)?);
                 return Ok(transformer(Decoder::identity(), stage, false));
             }
             _ if !head.status.is_success() => {
                 return Err(format!("the upstream answered {}", head.status.as_u16()));
             }
             FaultKind::Stream(fault) => stream_stage(*fault, head)?,
+            FaultKind::OversizedBody { size } => Box::new(pad::Pad::new(*size, head)?),
             FaultKind::Edit(edit) => edit::stage(edit, head)?,
             _ => unreachable!("{} does not act on a body", fault.name()),
         };
@@ -172,12 +185,8 @@ impl Transformer {
 
     /// Drops the headers that describe the body as it was. A rewritten body is never compressed.
     pub(crate) fn remove_stale_headers(&self, headers: &mut HeaderMap) {
-        let stale =
-            "content-length content-encoding etag content-md5 content-digest repr-digest digest";
         if self.rewrites {
-            for name in stale.split(' ') {
-                headers.remove(name);
-            }
+            remove_body_headers(headers);
         }
     }
 
@@ -215,6 +224,7 @@ fn stream_stage(fault: StreamFault, head: ResponseHead<'_>) -> OrSkip<Box<dyn Bo
             framed(timing::Slow { next: first, between, dialect: head.dialect, complete: false })
         }
         StreamFault::Split => framed(timing::Split::default()),
+        StreamFault::Interleave => interleave::stage(head.dialect)?,
         _ => framed(break_stream::BreakStream::new(fault, head)?),
     })
 }

@@ -1,4 +1,4 @@
-//! Breaks a body off after some bytes, as they are on the wire.
+//! Breaks a body off, or stalls it, after some bytes, as they are on the wire.
 
 use bytes::Bytes;
 
@@ -7,13 +7,14 @@ use super::{BodyEnd, BodyStage, Step, Steps};
 pub(super) struct Truncate {
     limit: u64,
     sent: u64,
+    stalls: bool,
 }
 
 impl Truncate {
-    pub(super) fn new(limit: u64, length: Option<u64>) -> Result<Self, String> {
+    pub(super) fn new(limit: u64, length: Option<u64>, stalls: bool) -> Result<Self, String> {
         match length {
             Some(length) if length <= limit => Err(too_short(length, limit)),
-            _ => Ok(Self { limit, sent: 0 }),
+            _ => Ok(Self { limit, sent: 0, stalls }),
         }
     }
 }
@@ -29,9 +30,10 @@ impl BodyStage for Truncate {
             self.sent += bytes.len() as u64;
             return steps.send(bytes);
         }
-        steps.push(Step::Failed);
+        // A stall fails the call only once the client gives up on it.
+        steps.push(if self.stalls { Step::Fired } else { Step::Failed });
         steps.send(bytes.slice(..room as usize));
-        steps.push(Step::Stop(BodyEnd::Cut));
+        steps.push(Step::Stop(if self.stalls { BodyEnd::Hang } else { BodyEnd::Cut }));
     }
 
     fn end(&mut self, steps: &mut Steps) {

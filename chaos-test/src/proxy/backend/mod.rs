@@ -2,6 +2,7 @@
 
 mod headers;
 mod network;
+mod previous;
 mod raw_target;
 #[cfg(all(test, feature = "tls"))]
 mod tests;
@@ -17,6 +18,7 @@ use http_body_util::{BodyExt, Full};
 pub(super) use headers::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS, client_host};
 use network::Server;
 pub(super) use network::UpstreamPool;
+use previous::PreviousReplies;
 pub(super) use raw_target::RawTarget;
 
 use super::Recorder;
@@ -39,6 +41,7 @@ pub(crate) struct Route {
     pub(crate) dependency: usize,
     /// Its open connections and streams.
     pub(super) peers: Peers,
+    pub(super) previous: PreviousReplies,
     backend: Backend,
 }
 
@@ -73,7 +76,7 @@ impl Route {
     }
 
     fn new(dependency: usize, backend: Backend) -> Self {
-        Self { dependency, peers: Peers::default(), backend }
+        Self { dependency, peers: Peers::default(), previous: PreviousReplies::default(), backend }
     }
 
     /// None if it is answered in this process.

@@ -3,10 +3,12 @@
 //! It reports each step to the log before the client can see it, and knows neither the client's
 //! transport nor who answers.
 
+mod faults;
+mod held;
 mod relay;
 mod reply_reader;
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use http::header::LOCATION;
@@ -16,14 +18,13 @@ use http_body_util::{BodyExt, Full};
 
 use super::backend::{BackendBody, NoResponse};
 use super::recorder::AttemptGuard;
-use crate::inject::{Action, ChosenFault, Decision};
+use crate::inject::{ChosenFault, Decision};
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Hint, Origin, Reach};
-use crate::plan::{Class, Dialect, Fault, RetryHint};
+use crate::plan::{Fault, FaultKind, RetryHint, WebSocketClose};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::protocol::http::retry_hint;
 use crate::protocol::observer::body_hint;
-use reply_reader::ReplyReader;
 
 /// An error breaks the reply off, after all that came before it has been sent.
 pub(super) type ReplyBody = UnsyncBoxBody<Bytes, std::io::Error>;
@@ -39,6 +40,16 @@ pub(super) trait Exchange {
     /// Reads on in a request that is kept waiting, or a hang-up would go unseen behind its rest.
     async fn take_in(&mut self) -> Result<(), BrokeOff> {
         Ok(())
+    }
+
+    /// Whether the request's body goes on past that many bytes.
+    fn is_longer_than(&self, _bytes: u64) -> bool {
+        false
+    }
+
+    /// The previous reply on the request's route, or why there is none.
+    fn previous_reply(&self) -> Result<Response<Bytes>, &'static str> {
+        Err("the route has had no reply yet")
     }
 
     /// Takes in the rest of a request that is not forwarded.
@@ -69,8 +80,8 @@ pub(super) enum Forwarded {
 /// What the front end must give its client.
 pub(super) enum Outcome {
     Reply(Response<ReplyBody>),
-    /// The attempt stays open for as long as the connection does.
-    Upgrade(Response<BackendBody>, AttemptGuard),
+    /// The attempt stays open for as long as the connection does, or until that fault closes it.
+    Upgrade(Response<BackendBody>, AttemptGuard, Option<(AppliedFaultId, WebSocketClose)>),
     /// The result that the front end has kept.
     Returned,
     Abort(Abort),
@@ -109,7 +120,7 @@ pub(super) async fn execute(
         }
     }
     match decision.chosen {
-        Some(chosen) => Box::pin(inject(attempt, chosen, exchange)).await,
+        Some(chosen) => Box::pin(faults::inject(attempt, chosen, exchange)).await,
         None if decision.session_is_gone => {
             _ = Box::pin(exchange.discard()).await;
             let gone = Fault::mcp_session_expired();
@@ -142,96 +153,30 @@ async fn delay(attempt: &mut AttemptGuard, decision: &Decision) {
     }
 }
 
-async fn inject(
-    mut attempt: AttemptGuard,
-    chosen: ChosenFault,
-    exchange: &mut impl Exchange,
-) -> Outcome {
-    let by = chosen.applied;
-    let abort = match chosen.action {
-        Action::LoseResponse | Action::Transform => {
-            return inject_after_forwarding(attempt, chosen, exchange).await;
-        }
-        Action::Answer => None,
-        Action::Reset => Some(Abort::Connection(HangUp::Reset, Some(by))),
-        Action::GoAway => Some(Abort::Connection(HangUp::GoAway, Some(by))),
-        Action::Close { after: Duration::ZERO } => Some(Abort::Connection(HangUp::Close, Some(by))),
-        Action::Close { .. } | Action::Hang => Some(Abort::Request),
-        Action::RefuseStream => Some(Abort::Refuse),
-    };
-    let discarded = exchange.discard().await;
-    attempt.fire(by);
-    let hold = match chosen.action {
-        Action::Hang => Some(attempt.hold(by, None)),
-        Action::Close { after } if !after.is_zero() => Some(attempt.hold(by, Some(after))),
-        _ => None,
-    };
-    match (hold, discarded) {
-        (Some(_), Err(BrokeOff)) => return Outcome::Abort(Abort::Request),
-        (Some(hold), Ok(())) => hold.await,
-        (None, _) => attempt.claim(by),
-    }
-    exchange.let_siblings_arrive(&attempt).await;
-    let Some(abort) = abort else {
-        let fails = chosen.fault.class() != Class::Degrading;
-        return answer(attempt, exchange, &chosen.fault, |hint| {
-            fails.then(|| Failure::injected(by, hint))
-        });
-    };
-    attempt.finish(Some(Failure::injected(by, None)));
-    Outcome::Abort(abort)
-}
-
-async fn inject_after_forwarding(
-    mut attempt: AttemptGuard,
-    chosen: ChosenFault,
-    exchange: &mut impl Exchange,
-) -> Outcome {
-    let by = chosen.applied;
-    exchange.let_siblings_arrive(&attempt).await;
-    let (response, origin) = match forward(&mut attempt, exchange, Some(&chosen.fault)).await {
-        Ok(forwarded) => forwarded,
-        Err(outcome) => {
-            attempt.not_applicable(by, "the upstream gave no response");
-            return outcome;
-        }
-    };
-    if chosen.action == Action::Transform {
-        return pass_on(attempt, exchange.info(), response, origin, Some(&chosen));
-    }
-    attempt.fire(by);
-    attempt.claim(by);
-    ReplyReader::new(exchange.info(), &response, &attempt)
-        .read_all(response.into_body(), &attempt)
-        .await;
-    // A reset stream would read as INTERNAL, which no client owes a retry. A gateway says this.
-    if exchange.info().dialect == Dialect::Grpc {
-        let lost = Fault::grpc_status(grpc::UNAVAILABLE);
-        return answer(attempt, exchange, &lost, |_| Some(Failure::injected(by, None)));
-    }
-    attempt.finish(Some(Failure::injected(by, None)));
-    Outcome::Abort(Abort::Request)
-}
-
 fn answer(
     mut attempt: AttemptGuard,
     exchange: &mut impl Exchange,
     fault: &Fault,
     failure: impl FnOnce(Option<Hint>) -> Option<Failure>,
 ) -> Outcome {
-    let (response, mut hint) = exchange.answer(fault, attempt.recorder.clock.date());
-    if exchange.info().dialect == Dialect::Grpc {
-        hint = grpc::pushback(response.headers()).map(Hint::exact);
-    }
+    let (response, hint) = exchange.answer(fault, attempt.recorder.clock.date());
+    let hint = hint.filter(|_| asks_for_a_wait(fault));
     let status = response.status().as_u16();
     attempt.report(AttemptEvent::Head { status, origin: Origin::Injected, body_fault: None });
     if let Some(code) = grpc::status(response.headers()) {
         attempt.report(AttemptEvent::GrpcStatus(code));
     }
     attempt.finish(failure(hint));
-    Outcome::Reply(
-        response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()),
-    )
+    Outcome::Reply(response.map(whole))
+}
+
+/// A client may well ignore a hint that HTTP does not allow, so it is held to none.
+fn asks_for_a_wait(fault: &Fault) -> bool {
+    !matches!(fault.kind, FaultKind::RateLimit { hint, .. } if !hint.is_binding())
+}
+
+fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
+    Full::new(body).map_err(|never| match never {}).boxed_unsync()
 }
 
 /// Gives the back end's response, or else the outcome of an attempt that is over without one.
@@ -278,18 +223,20 @@ fn pass_on(
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return Outcome::Reply(relay::start(attempt, info, response, origin, chosen));
     }
-    if let Some(chosen) = chosen {
-        attempt.not_applicable(
-            chosen.applied,
-            "an upgraded connection has no body; use a tcp_* fault",
-        );
-    }
+    let close = chosen.and_then(|chosen| match chosen.fault.kind {
+        FaultKind::WebSocketClose(close) => Some((chosen.applied, close)),
+        _ => {
+            let cause = "an upgraded connection has no body; use websocket_close or a tcp_* fault";
+            attempt.not_applicable(chosen.applied, cause);
+            None
+        }
+    });
     attempt.report(AttemptEvent::Head {
         status: response.status().as_u16(),
         origin,
         body_fault: None,
     });
-    Outcome::Upgrade(response, attempt)
+    Outcome::Upgrade(response, attempt, close)
 }
 
 /// How long an error tells the client to wait.

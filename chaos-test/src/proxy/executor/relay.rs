@@ -22,7 +22,7 @@ use super::reply_reader::ReplyReader;
 use super::{ReplyBody, hint};
 use crate::inject::ChosenFault;
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Layer, Origin, Reach};
-use crate::plan::{Dialect, should_retry};
+use crate::plan::{Class, Dialect, should_retry};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::protocol::sse::KEEP_ALIVE;
@@ -49,6 +49,8 @@ struct Relay {
 struct BodyFault {
     id: AppliedFaultId,
     transformer: Transformer,
+    /// Its reply is well formed, and a check takes it for a failure all the same.
+    is_of_no_use: bool,
     /// Teardown waits to learn whether it fires.
     undecided: Option<Busy>,
 }
@@ -123,7 +125,14 @@ impl BodyFault {
         let (id, transformer) = (chosen.applied, Transformer::new(&chosen.fault, reply));
         let transformer = transformer.map_err(|cause| attempt.not_applicable(id, cause)).ok()?;
         transformer.remove_stale_headers(response.headers_mut());
-        Some(Box::new(Self { id, transformer, undecided: Some(attempt.recorder.busy()) }))
+        let is_of_no_use = chosen.fault.class() == Class::Degrading
+            && attempt.recorder.plan.expect.takes_for_a_failure(&chosen.fault);
+        Some(Box::new(Self {
+            id,
+            transformer,
+            is_of_no_use,
+            undecided: Some(attempt.recorder.busy()),
+        }))
     }
 }
 
@@ -224,7 +233,7 @@ impl Relay {
             }
             (step @ (Step::Fired | Step::Failed), Some(fault)) => {
                 attempt.fire(fault.id);
-                if step == Step::Failed {
+                if step == Step::Failed || fault.is_of_no_use {
                     attempt.finish(Some(Failure::injected(fault.id, None)));
                 }
                 fault.undecided = None;

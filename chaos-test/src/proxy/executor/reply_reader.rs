@@ -76,6 +76,8 @@ impl ReplyReader {
                 flaw: logged.flaw.map(Flaw::words),
                 interim: logged.interim,
                 said: logged.said.map(Token::of),
+                tool_calls: logged.tool_calls,
+                is_cut_off: logged.is_cut_off,
                 tool_hints: ToolHints {
                     read_only: logged.read_only_tools.clone(),
                     idempotent: logged.idempotent_tools.clone(),

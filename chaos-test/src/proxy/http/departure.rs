@@ -12,6 +12,7 @@ use crate::proxy::RunClock;
 use crate::proxy::client::ClientSocket;
 use crate::proxy::clock::Alarm;
 use crate::proxy::lock::lock;
+use crate::proxy::socket_list::{SocketState, sockets};
 use crate::tolerances::{DEPARTURE_CHECK, LONGEST_VIRTUAL_STALL};
 
 /// On the virtual clock, each look comes after this part of the stall so far.
@@ -81,17 +82,7 @@ fn is_closed(ports: (u16, u16), not_before: Instant) -> bool {
 impl Listing {
     fn read() -> Self {
         let read_at = Instant::now();
-        let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-        let closed = tables.iter().flatten().flat_map(|it| it.lines()).filter_map(closed).collect();
+        let closed = sockets(SocketState::Closed);
         Self { closed, read_at, good_until: read_at + read_at.elapsed() * READING_SHARE }
     }
-}
-
-/// The ports of a row, if it is of a socket on 127.0.0.1 in FIN_WAIT1 or FIN_WAIT2.
-fn closed(row: &str) -> Option<(u16, u16)> {
-    let mut fields = row.split_whitespace().skip(1);
-    let (own, peer, state) = (fields.next()?, fields.next()?, fields.next()?);
-    let loopback = if cfg!(target_endian = "little") { "0100007F:" } else { "7F000001:" };
-    let port = |address: &str| u16::from_str_radix(address.rsplit_once(':')?.1, 16).ok();
-    (matches!(state, "04" | "05") && peer.contains(loopback)).then_some((port(own)?, port(peer)?))
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use bytes::Bytes;
-use http::header::ACCEPT_ENCODING;
-use http::{HeaderValue, Request, Response, Version, request};
+use http::header::{ACCEPT_ENCODING, CONNECTION, RANGE};
+use http::{HeaderMap, HeaderValue, Request, Response, Version, request};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
@@ -18,9 +18,10 @@ use super::reading::RequestReading;
 use super::reply::{Reply, RequestGuard};
 use super::tunnel::Tunnel;
 use super::upload::{Admitted, Upload};
-use crate::log::{Arrival, AttemptEvent, Hint, RequestFacts};
-use crate::plan::{Fault, FaultKind};
+use crate::log::{Arrival, AttemptEvent, ByteRange, Hint, RequestFacts, Token};
+use crate::plan::{Dialect, Fault, FaultKind};
 use crate::protocol::facts::RequestInfo;
+use crate::protocol::grpc;
 use crate::proxy::backend::{BackendBody, RawTarget, client_host};
 use crate::proxy::executor::{self, Abort, BrokeOff, Exchange, Forwarded, HangUp, Outcome};
 use crate::proxy::lock::lock;
@@ -34,6 +35,10 @@ struct HttpExchange<'a> {
     info: RequestInfo,
     /// Until it is forwarded or discarded. Boxed, since it is moved many times on its way.
     request: Option<Box<Request<Upload>>>,
+    /// An upload that was answered before its end.
+    unfinished: Option<Box<Upload>>,
+    /// Its route, if a fault may want its reply again.
+    keep_reply_as: Option<Token>,
 }
 
 /// The request is logged even if the future is never polled, as when its client leaves at once.
@@ -58,6 +63,7 @@ pub(super) fn answer(
         let admitted = upload.admit(&guard).await;
         drop(busy);
         let id = admitted.as_ref().map(|admitted| admitted.attempt.id);
+        let mut unfinished = None;
         let outcome = match admitted {
             // A connection fault has kept it from the upstream, and decides how it ends.
             Some(Admitted { attempt: _attempt, info, .. }) if guard.is_lost() => {
@@ -66,23 +72,39 @@ pub(super) fn answer(
             }
             Some(Admitted { head, attempt, decision, info }) => {
                 let request = Some(Box::new(Request::from_parts(head, upload)));
-                let mut exchange =
-                    HttpExchange { connection: &connection, route: &route, info, request };
-                executor::execute(attempt, decision, &mut exchange).await
+                let mut exchange = HttpExchange {
+                    connection: &connection,
+                    route: &route,
+                    info,
+                    request,
+                    unfinished: None,
+                    keep_reply_as: decision.keep_reply_as,
+                };
+                let outcome = executor::execute(attempt, decision, &mut exchange).await;
+                unfinished = exchange.unfinished;
+                outcome
             }
             None => Outcome::Abort(Abort::Request),
         };
         let (how, by) = match outcome {
-            Outcome::Reply(response) => {
+            Outcome::Reply(mut response) => {
+                if let Some(upload) = unfinished {
+                    if !http2 {
+                        response
+                            .headers_mut()
+                            .insert(CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    response = response.map(|body| upload.drain_after(body));
+                }
                 let transcript = connection.context.recorder.transcript.as_ref().zip(id);
                 let copy = transcript.map(|(transcript, id)| transcript.begin_reply(id, &response));
                 return Ok(guard.follow(response, copy));
             }
-            Outcome::Upgrade(mut head, attempt) => {
+            Outcome::Upgrade(mut head, attempt, close) => {
                 guard.replied(head.status(), head.body());
                 let server = hyper::upgrade::on(&mut head);
                 let tunnel =
-                    upgrade.map(|client| Tunnel { client, server, attempt, _guard: guard });
+                    upgrade.map(|client| Tunnel { client, server, attempt, close, _guard: guard });
                 *lock(&connection.tunnel) = tunnel;
                 return Ok(head.map(|_| Reply::default()));
             }
@@ -150,13 +172,29 @@ impl Exchange for HttpExchange<'_> {
     }
 
     async fn discard(&mut self) -> Result<(), BrokeOff> {
-        let Some(request) = self.request.take() else { return Ok(()) };
-        request.into_body().discard(&self.info).await.or(Err(BrokeOff))
+        let Some(upload) = self.request.take().map(|it| it.into_body()) else { return Ok(()) };
+        if upload.is_answered_early() {
+            self.unfinished = Some(Box::new(upload));
+            return Ok(());
+        }
+        upload.discard(&self.info).await.or(Err(BrokeOff))
+    }
+
+    fn is_longer_than(&self, bytes: u64) -> bool {
+        self.request.as_ref().is_some_and(|request| request.body().goes_past(bytes))
+    }
+
+    fn previous_reply(&self) -> Result<Response<Bytes>, &'static str> {
+        self.route.previous.get(self.keep_reply_as.unwrap_or_default())
     }
 
     fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>) {
         let response = crate::protocol::http::answer(fault, &self.info, now);
-        let hint = executor::hint(response.headers(), Some(response.body()), now);
+        let hint = match self.info.dialect {
+            // A gRPC client reads no other.
+            Dialect::Grpc => grpc::pushback(response.headers()).map(Hint::exact),
+            _ => executor::hint(response.headers(), Some(response.body()), now),
+        };
         (response, hint)
     }
 
@@ -164,11 +202,8 @@ impl Exchange for HttpExchange<'_> {
         let Connection { context, pool, .. } = self.connection;
         let (recorder, clock) = (&context.recorder, &context.recorder.clock);
         let mut request = self.request.take().expect("a request is forwarded once");
-        // A fault that reads the reply needs it uncompressed.
-        if fault
-            .is_some_and(|fault| matches!(fault.kind, FaultKind::Stream(_) | FaultKind::Edit(_)))
-        {
-            request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        if let Some(fault) = fault {
+            adapt(request.headers_mut(), fault);
         }
         let _busy = recorder.busy();
         let _hold = match request.body().is_duplex() {
@@ -179,9 +214,33 @@ impl Exchange for HttpExchange<'_> {
         let host = client_host(&request);
         let request = Box::new(request.map(BodyExt::boxed_unsync));
         match self.route.send(recorder, pool, request, on_sent).await {
-            Ok((response, origin)) => Forwarded::Response(self.keep_inside(response, host), origin),
+            Ok((response, origin)) => {
+                let mut response = self.keep_inside(response, host);
+                if let Some(route) = self.keep_reply_as {
+                    response = self.route.previous.keep(route, response);
+                }
+                Forwarded::Response(response, origin)
+            }
             Err(cause) => Forwarded::NoResponse(cause),
         }
+    }
+}
+
+/// Asks the upstream for the reply that the fault needs.
+fn adapt(headers: &mut HeaderMap, fault: &Fault) {
+    match fault.kind {
+        FaultKind::Stream(_) | FaultKind::Edit(_) | FaultKind::OversizedBody { .. } => {
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
+        FaultKind::WrongRange { overlap } => {
+            let asked = headers.remove(RANGE).and_then(|range| ByteRange::parse(range.as_bytes()));
+            if let Some((ByteRange { first, last }, overlap)) = asked.zip(overlap) {
+                let last = if last == u64::MAX { String::new() } else { last.to_string() };
+                let range = format!("bytes={}-{last}", first.saturating_sub(overlap));
+                headers.insert(RANGE, range.parse().expect("a range is a header value"));
+            }
+        }
+        _ => {}
     }
 }
 

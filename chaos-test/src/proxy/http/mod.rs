@@ -21,6 +21,7 @@ mod socket;
 mod state;
 mod tunnel;
 mod upload;
+mod websocket;
 
 use std::sync::Arc;
 

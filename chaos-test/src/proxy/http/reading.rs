@@ -82,6 +82,15 @@ impl RequestReading {
         self.ended
     }
 
+    /// How much of the body has come.
+    pub(super) fn length(&self) -> u64 {
+        self.body.len()
+    }
+
+    pub(super) fn awaits_continue(&self) -> bool {
+        self.head.headers.contains_key(http::header::EXPECT)
+    }
+
     /// Whether the request can be judged without waiting for more of it.
     pub(super) fn has_enough(&self) -> bool {
         self.body.has_ended() || self.body.has_overflowed()
@@ -187,7 +196,7 @@ impl RequestReading {
             ..RequestFacts::default()
         };
         let facts = facts.with_headers(headers).with_keys(&view, &plan.same_call);
-        (facts, RequestInfo { dialect, json, http2, prompt_tokens })
+        (facts, RequestInfo { dialect, json, http2, prompt_tokens, uri: uri.clone() })
     }
 }
 

@@ -5,6 +5,9 @@ use hyper_util::rt::TokioIo;
 
 use super::reply::RequestGuard;
 use super::state::SharedState;
+use super::websocket::ServerSide;
+use crate::log::AppliedFaultId;
+use crate::plan::WebSocketClose;
 use crate::proxy::clock_hold::ClockHold;
 use crate::proxy::executor::HangUp;
 use crate::proxy::link::{self, Endpoint, Link, LinkEnd, Side};
@@ -14,6 +17,7 @@ pub(super) struct Tunnel {
     pub(super) client: OnUpgrade,
     pub(super) server: OnUpgrade,
     pub(super) attempt: AttemptGuard,
+    pub(super) close: Option<(AppliedFaultId, WebSocketClose)>,
     pub(super) _guard: RequestGuard,
 }
 
@@ -25,10 +29,11 @@ impl Tunnel {
         let Ok((client, server)) = tokio::try_join!(self.client, self.server) else { return };
         let clock = self.attempt.recorder.clock.clone();
         let mut hold = ClockHold::new(&clock);
-        let mut link =
-            Link::new(TokioIo::new(client), TokioIo::new(server), link::controls().1, clock);
+        let server = ServerSide::new(TokioIo::new(server), &mut self.attempt, self.close);
+        let mut link = Link::new(TokioIo::new(client), server, link::controls().1, clock);
         let end =
             link.run(|event| hold.note(event, || state.lock().withholds_requests(None))).await;
+        drop(link);
         self.attempt.finish(None);
         if end == LinkEnd::Broken(Side::Server) {
             state.lock().hang_up(HangUp::Reset, None);

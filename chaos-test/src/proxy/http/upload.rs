@@ -5,10 +5,13 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::request;
+use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::sync::oneshot;
 
 use super::reading::RequestReading;
 use super::reply::RequestGuard;
@@ -19,10 +22,11 @@ use crate::plan::{Dialect, JsonBody, Subject};
 use crate::protocol::facts::RequestInfo;
 use crate::proxy::Recorder;
 use crate::proxy::clock::RealTimer;
+use crate::proxy::executor::ReplyBody;
 use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 use crate::proxy::tasks::spawn;
 use crate::proxy::transcript::MessageCopy;
-use crate::tolerances::{SIZED_UPLOAD_PAUSE, TIME_TO_ANSWER, UPLOAD_PAUSE};
+use crate::tolerances::{LINGER, SIZED_UPLOAD_PAUSE, TIME_TO_ANSWER, UPLOAD_PAUSE};
 
 /// A large body that must be seen whole is gathered up to this size.
 const LARGEST_GATHERED: u64 = 256 * 1024 * 1024;
@@ -43,6 +47,8 @@ pub(super) struct Upload {
     paused: bool,
     /// The rest may depend on the reply, or on the virtual clock.
     duplex: bool,
+    /// A fault is to answer it before the rest of it is read.
+    is_cut_short: bool,
     /// Gives the upstream time to answer the last message that was sent on.
     hold: Option<RealTimer>,
 }
@@ -83,6 +89,7 @@ impl Upload {
             connection: connection.clone(),
             paused: false,
             duplex: false,
+            is_cut_short: false,
             hold: None,
         };
         if upload.incoming.is_end_stream() {
@@ -94,20 +101,20 @@ impl Upload {
     /// Reads enough of the body to tell which call this is, and logs it. None if the client left
     /// or the run is over.
     pub(super) async fn admit(&mut self, guard: &RequestGuard) -> Option<Admitted> {
-        while !self.reading.has_enough()
-            && let Some(frame) = self.next_unless_paused().await
-        {
-            match frame {
-                Ok(frame) => self.gathered.push_back(frame),
-                Err(_) if guard.is_lost() => break,
-                Err(_) => return None,
+        if let Some(bytes) = self.early_answer() {
+            self.gather_while(guard, |upload| !upload.goes_past(bytes)).await?;
+            // Another request may have taken the fault in the meantime.
+            self.is_cut_short = self.goes_past(bytes) && self.early_answer().is_some();
+        }
+        if !self.is_cut_short {
+            self.gather_while(guard, |upload| !upload.reading.has_enough()).await?;
+            if self.is_sought_by_its_end() && self.gather_rest().await.is_err() && !guard.is_lost()
+            {
+                return None;
             }
+            // The end of a unary gRPC call is a frame of its own.
+            self.gather_one_at_hand();
         }
-        if self.is_sought_by_its_end() && self.gather_rest().await.is_err() && !guard.is_lost() {
-            return None;
-        }
-        // The end of a unary gRPC call is a frame of its own.
-        self.gather_one_at_hand();
         let Logged::NotYet(arrival) = std::mem::replace(&mut self.logged, Logged::Final) else {
             return None;
         };
@@ -134,6 +141,59 @@ impl Upload {
         Some(Admitted { head, attempt, decision, info })
     }
 
+    /// None if the client left.
+    async fn gather_while(
+        &mut self,
+        guard: &RequestGuard,
+        go_on: impl Fn(&Self) -> bool,
+    ) -> Option<()> {
+        while go_on(self)
+            && let Some(frame) = self.next_unless_paused().await
+        {
+            match frame {
+                Ok(frame) => self.gathered.push_back(frame),
+                Err(_) if guard.is_lost() => break,
+                Err(_) => return None,
+            }
+        }
+        Some(())
+    }
+
+    /// After how many bytes a fault would answer it. The first read would send `100 Continue`.
+    fn early_answer(&self) -> Option<u64> {
+        let Logged::NotYet(arrival) = &self.logged else { return None };
+        let is_possible = !self.reading.has_ended()
+            && (self.reading.awaits_continue() || self.recorder.lock().may_cut_uploads());
+        let head = is_possible.then(|| self.reading.facts(&self.recorder.plan).0)?;
+        self.recorder.lock().early_answer(&head, arrival.began.at)
+    }
+
+    /// Whether that many bytes have come, and are not all.
+    pub(super) fn goes_past(&self, bytes: u64) -> bool {
+        let length = self.reading.length();
+        length > bytes || length == bytes && !self.reading.has_ended()
+    }
+
+    pub(super) fn is_answered_early(&self) -> bool {
+        self.is_cut_short && !self.reading.has_ended()
+    }
+
+    /// Takes in the rest once `reply` is on its way. Any sooner would send `100 Continue`, and a
+    /// close with unread bytes would turn into a reset, which loses the reply.
+    pub(super) fn drain_after(mut self: Box<Self>, reply: ReplyBody) -> ReplyBody {
+        let (sending, sent) = oneshot::channel::<()>();
+        self.gathered.clear();
+        spawn(&Arc::clone(&self.recorder), async move {
+            _ = sent.await;
+            while let Some(Ok(_)) = self.next_within(LINGER).await {}
+        });
+        let until_dropped = move |frame| {
+            let _sending = &sending;
+            frame
+        };
+        reply.map_frame(until_dropped).boxed_unsync()
+    }
+
     /// Whether a rule may aim at a large body's fingerprint, which is known only at its end.
     fn is_sought_by_its_end(&self) -> bool {
         let sought = self.reading.overflow().map(|_| self.recorder.lock().targeted_fingerprints());
@@ -146,7 +206,7 @@ impl Upload {
 
     /// Reads on in a large body, so that it is dealt with as a small one is. It may be cancelled.
     pub(super) async fn gather_rest(&mut self) -> Result<(), hyper::Error> {
-        while !self.paused
+        while !(self.paused || self.is_cut_short)
             && self.reading.overflow().is_some_and(|size| size < LARGEST_GATHERED)
             && let Some(frame) = self.next_unless_paused().await
         {
@@ -182,6 +242,10 @@ impl Upload {
 
     async fn next_unless_paused(&mut self) -> Option<Result<Frame<Bytes>, hyper::Error>> {
         let pause = if self.size.exact().is_some() { SIZED_UPLOAD_PAUSE } else { UPLOAD_PAUSE };
+        self.next_within(pause).await
+    }
+
+    async fn next_within(&mut self, pause: Duration) -> Option<Result<Frame<Bytes>, hyper::Error>> {
         let mut timer = None;
         poll_fn(|cx| match self.poll_incoming(cx) {
             // The client has not paused: a fault has.

@@ -218,7 +218,11 @@ mod tests {
     /// Gives the client's end of a server that echoes, over a pipe that holds that many bytes.
     fn echo(capacity: usize) -> (DuplexStream, Controls) {
         let ((client, near), (controls, changes)) = (duplex(capacity), controls());
-        let mut stream = FaultyStream::new(near, changes, RunClock::of_paused(&Handle::current()));
+        let mut stream = FaultyStream::new(
+            near,
+            changes,
+            RunClock::of_paused(&Handle::current(), Default::default()),
+        );
         tokio::spawn(poll_fn(move |cx| {
             while stream.poll(cx, &mut |_| {}).is_pending() {
                 let mut space = [0; 4096];

@@ -40,7 +40,12 @@ impl Harness {
         let events = Arc::new(Mutex::new(Vec::new()));
         let seen = Arc::clone(&events);
         let end = tokio::spawn(async move {
-            let mut link = Link::new(near, far, changes, RunClock::of_paused(&Handle::current()));
+            let mut link = Link::new(
+                near,
+                far,
+                changes,
+                RunClock::of_paused(&Handle::current(), Default::default()),
+            );
             let end = link.run(|event| seen.lock().unwrap().push(event)).await;
             tokio::spawn(link.close(end));
             end

@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use super::Recorder;
 use crate::log::{AppliedFaultId, AttemptEvent, AttemptId, Failure, Hold, HoldKind};
+use crate::plan::WorkloadFault;
 
 /// An open attempt. Dropping it unfinished logs that the client left.
 pub(in crate::proxy) struct AttemptGuard {
@@ -34,6 +35,13 @@ impl AttemptGuard {
 
     pub(in crate::proxy) fn not_applicable(&self, fault: AppliedFaultId, cause: impl Into<String>) {
         self.recorder.lock().not_applicable(self.id, fault, cause.into());
+    }
+
+    /// Has the run kill or cancel the workload, if that still waits for this attempt.
+    pub(in crate::proxy) fn stop_workload(&self, fault: WorkloadFault) {
+        if self.recorder.read(|log| log.attempt(self.id).is_awaited()) {
+            self.recorder.workload.stop(fault, self.id);
+        }
     }
 
     /// To be called before the client can see the end. The first outcome stands.

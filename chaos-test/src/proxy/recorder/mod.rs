@@ -1,5 +1,6 @@
 //! Counts, decides and logs under one lock, so that sequence and occurrence numbers agree.
 
+mod census;
 mod guard;
 mod request;
 mod writer;
@@ -18,6 +19,7 @@ pub(super) use writer::RunOver;
 pub(crate) use writer::{Hooks, LogWriter};
 
 use super::lock::lock;
+use super::workload_control::WorkloadControl;
 use super::{RunClock, Transcript};
 use crate::inject::Decision;
 use crate::log::{AttemptId, Log, Moment};
@@ -27,6 +29,7 @@ use crate::tolerances::{LONGEST_DRAIN, QUIET_TURNS};
 pub(crate) struct Recorder {
     pub(crate) plan: Arc<Plan>,
     pub(crate) clock: RunClock,
+    pub(crate) workload: WorkloadControl,
     /// Set if requests and replies are to be copied.
     pub(super) transcript: Option<Arc<Transcript>>,
     writer: Mutex<LogWriter>,
@@ -61,6 +64,7 @@ impl Recorder {
         Arc::new(Self {
             plan,
             clock,
+            workload: WorkloadControl::default(),
             transcript,
             writer: writer.into(),
             phase,
@@ -101,7 +105,7 @@ impl Recorder {
     }
 
     /// Waits for an attempt's end.
-    pub(super) async fn end_of(&self, id: AttemptId) -> Moment {
+    pub(crate) async fn end_of(&self, id: AttemptId) -> Moment {
         loop {
             let changed = pin!(self.changed.notified());
             match self.read(|log| log.attempt(id).ended()) {

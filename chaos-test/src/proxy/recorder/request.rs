@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::log::{Arrival, KeptBody, LoggedRequest, RequestFacts};
-use crate::plan::{Check, JsonBody, Match, Plan};
+use super::Recorder;
+use crate::log::{Arrival, Identity, KeptBody, LoggedRequest, Method, RequestFacts};
+use crate::plan::{Check, Dialect, JsonBody, Match, Plan};
 
 /// JSON and form bodies are kept until they add up to this.
 const KEPT_BODY_BUDGET: usize = 16 * 1024 * 1024;
@@ -13,6 +14,25 @@ pub(in crate::proxy) struct NewAttempt<'a> {
     pub(in crate::proxy) arrival: Arrival,
     pub(in crate::proxy) facts: RequestFacts,
     pub(in crate::proxy) json: Option<&'a Value>,
+}
+
+impl NewAttempt<'_> {
+    /// A connection that begins now. `peers` counts those to its dependency, itself included.
+    pub(in crate::proxy) fn of_connection(
+        recorder: &Recorder,
+        dependency: usize,
+        peers: usize,
+    ) -> Self {
+        let facts = RequestFacts {
+            dependency: Some(dependency),
+            dialect: Dialect::Tcp,
+            method: Method::Tcp,
+            identity: Identity::of_name("tcp", &recorder.plan.dependencies[dependency].name),
+            ..RequestFacts::default()
+        };
+        let arrival = Arrival { began: recorder.clock.now(), connected: None, peers };
+        Self { arrival, facts, json: None }
+    }
 }
 
 pub(super) fn json_body<'a>(facts: &RequestFacts, json: Option<&'a Value>) -> JsonBody<'a> {

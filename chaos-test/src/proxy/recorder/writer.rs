@@ -7,14 +7,16 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tracing::debug;
 
+use super::census::Census;
 use super::request::{KeptBodies, NewAttempt, json_body};
-use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway};
+use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway, TurnCounter};
 use crate::log::{
     AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
-    Layer, Log, LogEntry, Milestone, Origin, RequestFacts, Stop, WorkloadEnd,
+    Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, Stop, WorkloadEnd,
 };
 use crate::plan::{Error, Plan, Reason, ScriptUse};
 use crate::proxy::RunClock;
+use crate::proxy::client::Probe;
 
 const MOST_SECRETS: usize = 64;
 
@@ -47,6 +49,8 @@ pub(crate) struct LogWriter {
     log: Log,
     injector: Injector,
     runaway: Runaway,
+    turns: TurnCounter,
+    census: Census,
     bodies: KeptBodies,
     phase: Phase,
     phase_changed: watch::Sender<Phase>,
@@ -71,12 +75,14 @@ impl LogWriter {
             injector.switch_on(&plan, &mut log, rule.clone());
         }
         Self {
+            census: Census::new(&plan),
             plan,
             clock,
             hooks,
             log,
             injector,
             runaway: Runaway::default(),
+            turns: TurnCounter::default(),
             bodies: KeptBodies::default(),
             phase: Phase::Running,
             phase_changed,
@@ -120,8 +126,32 @@ impl LogWriter {
         {
             self.stop(Stop::Attempts(id));
             return Err(RunOver);
+        } else if let Some(cap) = self.turns.count(&self.plan, &self.log, id) {
+            self.stop(Stop::Turns(id, cap));
+            return Err(RunOver);
         }
         Ok(id)
+    }
+
+    /// After how many bytes of its body a request with this head would be answered, if that is
+    /// before the end.
+    pub(in crate::proxy) fn early_answer(
+        &self,
+        head: &RequestFacts,
+        began: Duration,
+    ) -> Option<u64> {
+        let bytes = || self.injector.early_answer(&self.plan, &self.log, head, began);
+        (self.phase == Phase::Running).then(bytes).flatten()
+    }
+
+    /// Whether any rule answers in the middle of an upload.
+    pub(in crate::proxy) fn may_cut_uploads(&self) -> bool {
+        let mut stages = self.log.rules.iter().flat_map(|record| record.rule.fault.stages());
+        stages.any(|stage| stage.upload_limit().is_some())
+    }
+
+    pub(in crate::proxy) fn note_connection(&mut self, client: &Probe) {
+        self.census.add(client);
     }
 
     /// Logs a request whose sender left before it was admitted. No rule counts it.
@@ -191,6 +221,9 @@ impl LogWriter {
     }
 
     pub(in crate::proxy) fn report(&mut self, id: AttemptId, event: AttemptEvent) {
+        if self.phase == Phase::Running {
+            self.census.take(&mut self.log, id, &event);
+        }
         if self.phase == Phase::Frozen || !self.log.apply(id, event, &|| self.clock.now()) {
             return;
         }
@@ -297,7 +330,9 @@ impl LogWriter {
     // The run
 
     pub(crate) fn milestone(&mut self, milestone: Milestone) {
-        if matches!(milestone, Milestone::WorkloadStarted { .. }) {
+        // A workload that was killed starts a second time.
+        let is_first = self.log.workload_started == Moment::default();
+        if is_first && matches!(milestone, Milestone::WorkloadStarted { .. }) {
             self.log.workload_started = self.clock.now();
         }
         self.append(Event::Milestone(Box::new(milestone)));

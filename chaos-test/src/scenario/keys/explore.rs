@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::declared::{FAULT, findings};
 use super::{POSITIVE, TARGET};
-use crate::plan::{FAULTS, Known};
+use crate::plan::{Choice as _, FAULTS, FaultSet, Known};
 use crate::scenario::limits;
 use crate::scenario::shape::Shape::{
     self, Choice, Duration, Either, Integer, Items, List, Name, Named, Object,
@@ -34,13 +34,14 @@ pub(super) fn explore() -> Shape {
     ];
     let known = List(Box::leak(Object(known.leak()).into()));
     let keys = vec![
+        key("set", Choice(FaultSet::NAMES), "Which faults and checks. `standard` by default."),
         key("depth", Integer(1, 2), "How many faults one run may hold. 1 by default."),
         key(
             "max_runs",
             POSITIVE,
             "With more plans than this, a fixed sample runs. 500 by default.",
         ),
-        key("faults", Items(&FAULT), "Replaces the standard set of faults."),
+        key("faults", Items(&FAULT), "Replaces the set's faults."),
         key("jobs", Integer(1, 256), "How many runs go at once. 1 by default."),
         key("shards", Integer(1, limits::SHARDS as i128), "Splits the runs over this many tests."),
         key("target", TARGET, "Limits the calls that get faults."),

@@ -2,7 +2,7 @@
 
 use super::target::reachable_target;
 use super::{declared, valid};
-use crate::plan::{Explore, FAULTS, FaultPattern, Known, MustSurvive, Plan, Target};
+use crate::plan::{Explore, FAULTS, FaultPattern, FaultSet, Known, MustSurvive, Plan, Target};
 use crate::scenario::problem::Problem;
 use crate::scenario::tree::Node;
 
@@ -16,7 +16,9 @@ pub(crate) struct ExploreKeys {
 
 pub(super) fn exploration(node: &Node, plan: &Plan) -> Result<ExploreKeys, Problem> {
     let standard = Explore::standard();
+    let set = |node: &Node| node.choice(FaultSet::ALL.map(|set| (set.name(), set)));
     let explore = Explore {
+        set: node.optional("set", set)?.unwrap_or(standard.set),
         depth: node.optional("depth", Node::count)?.unwrap_or(standard.depth),
         max_runs: node.optional("max_runs", Node::count)?.unwrap_or(standard.max_runs),
         jobs: node.optional("jobs", Node::count)?.unwrap_or(standard.jobs),

@@ -1,34 +1,24 @@
 //! Which faults are tried, and at which calls.
 
-use crate::inject::{Fit, fit};
-use crate::log::AttemptRecord;
+use super::call_kinds::*;
+use super::candidate::{Candidate, once, outage};
+use super::thorough;
 use crate::plan::error::require;
-use crate::plan::label::{fault_label, listed};
+use crate::plan::label::listed;
 use crate::plan::{
-    Clock, Dialect, Error, Explore, Fault, FaultKind, FaultPattern, Plan, Provider, StreamAt,
-    millis, secs,
+    Clock, Error, Explore, Fault, FaultPattern, FaultSet, Plan, Provider, StreamAt, millis, secs,
 };
 
-/// A fault to try, which is one row of the grid.
-pub(super) struct Candidate {
-    pub(super) fault: Fault,
-    /// It hits every later attempt of the call too.
-    pub(super) outage: bool,
-    tried_at: CallFilter,
-}
-
-type CallFilter = fn(&AttemptRecord) -> bool;
-
-fn once(fault: Fault, tried_at: CallFilter) -> Candidate {
-    Candidate { fault, outage: false, tried_at }
-}
-
-fn outage(fault: Fault, tried_at: CallFilter) -> Candidate {
-    Candidate { fault, outage: true, tried_at }
-}
-
-pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Result<Vec<Candidate>, Error> {
+/// `is_all_mocked` says that no dependency is a real service.
+pub(super) fn catalogue(
+    explore: &Explore,
+    plan: &Plan,
+    is_all_mocked: bool,
+) -> Result<Vec<Candidate>, Error> {
     let mut all = if explore.faults.is_some() { Vec::new() } else { standard(plan) };
+    if explore.faults.is_none() && explore.set == FaultSet::Thorough {
+        all.extend(thorough::faults(plan, is_all_mocked));
+    }
     add(&mut all, explore.faults.iter().flatten());
     explore.without.iter().try_for_each(|unwanted| require_no_near_miss(unwanted, &all))?;
     all.retain(|it| !explore.without.iter().any(|unwanted| unwanted.matches(&it.fault)));
@@ -40,7 +30,7 @@ pub(super) fn catalogue(explore: &Explore, plan: &Plan) -> Result<Vec<Candidate>
 fn add<'a>(all: &mut Vec<Candidate>, faults: impl IntoIterator<Item = &'a Fault>) {
     for fault in faults {
         let own = once(fault.clone(), |_| true);
-        match all.iter_mut().find(|it| !it.outage && it.fault == *fault) {
+        match all.iter_mut().find(|it| it.is_plain() && it.fault == *fault) {
             Some(same) => *same = own,
             None => all.push(own),
         }
@@ -51,7 +41,7 @@ fn add<'a>(all: &mut Vec<Candidate>, faults: impl IntoIterator<Item = &'a Fault>
 fn require_no_near_miss(unwanted: &FaultPattern, all: &[Candidate]) -> Result<(), Error> {
     let FaultPattern::Exactly(fault) = unwanted else { return Ok(()) };
     let alike: Vec<_> =
-        all.iter().filter(|it| !it.outage && it.fault.name() == fault.name()).collect();
+        all.iter().filter(|it| it.is_plain() && it.fault.name() == fault.name()).collect();
     let held = listed(alike.iter().map(|it| it.label()));
     let problem = format!("the set does not hold {unwanted}, but it holds {held}");
     require(alike.is_empty() || alike.iter().any(|it| it.fault == *fault), "without", &problem)
@@ -118,78 +108,4 @@ fn standard(plan: &Plan) -> Vec<Candidate> {
         once(Fault::stream_malformed_event(4), |call| speaks(call, Provider::OpenAiResponses)),
     ]);
     candidates
-}
-
-impl Candidate {
-    pub(super) fn label(&self) -> String {
-        fault_label(&self.fault) + if self.outage { ", every attempt" } else { "" }
-    }
-
-    pub(super) fn suits(&self, call: &AttemptRecord) -> bool {
-        let fault = &self.fault;
-        let possible = match (&fault.kind, call.request.dialect) {
-            (_, Dialect::Future) => fault.applies_to_futures(),
-            (FaultKind::Connection { .. }, _) => self.counts(call),
-            (FaultKind::Stream(_), _) => call.streamed,
-            // In any other reply the client could not tell.
-            (FaultKind::MalformedJson, _)
-                if !(call.reply.is_json && has_body(call) || call.streamed) =>
-            {
-                false
-            }
-            _ => fit(fault, &call.request) == Fit::Applies,
-        };
-        possible && (self.tried_at)(call)
-    }
-
-    /// Whether a rule with this fault counts the attempt among its matches.
-    pub(super) fn counts(&self, call: &AttemptRecord) -> bool {
-        match self.fault.acts_on_connections() {
-            true => is_tcp(call) || call.arrival.connected.is_some(),
-            false => fit(&self.fault, &call.request) != Fit::NoMatch,
-        }
-    }
-}
-
-/// An MCP notification, or the session's own GET or DELETE. No client owes these a retry.
-pub(super) fn is_housekeeping(call: &AttemptRecord) -> bool {
-    let content = &call.request.content;
-    !content.has_rpc_id && (content.rpc_method.is_some() || content.mcp_session.is_some())
-}
-
-fn is_tcp(call: &AttemptRecord) -> bool {
-    call.request.dialect == Dialect::Tcp
-}
-
-fn is_request(call: &AttemptRecord) -> bool {
-    !is_tcp(call)
-}
-
-fn has_status(call: &AttemptRecord) -> bool {
-    is_http(call) || call.request.dialect == Dialect::Future
-}
-
-fn is_http(call: &AttemptRecord) -> bool {
-    matches!(call.request.dialect, Dialect::Http | Dialect::Model(_) | Dialect::Mcp)
-}
-
-fn is_model(call: &AttemptRecord) -> bool {
-    matches!(call.request.dialect, Dialect::Model(_))
-}
-
-/// An MCP reply is often a stream of one event.
-fn is_long_stream(call: &AttemptRecord) -> bool {
-    is_http(call) && call.request.dialect != Dialect::Mcp
-}
-
-fn has_plain_body(call: &AttemptRecord) -> bool {
-    is_http(call) && !call.streamed && has_body(call)
-}
-
-fn has_body(call: &AttemptRecord) -> bool {
-    !call.request.has_method(&["HEAD"]) && !matches!(call.status, Some(204 | 304))
-}
-
-fn speaks(call: &AttemptRecord, provider: Provider) -> bool {
-    call.request.dialect == Dialect::Model(provider)
 }

@@ -5,8 +5,11 @@
 //! failures is then shrunk and confirmed.
 
 mod baseline;
+mod call_kinds;
+mod candidate;
 mod catalogue;
 mod conclude;
+mod demands;
 mod grid;
 mod known;
 mod ledger;
@@ -19,6 +22,7 @@ mod shrink;
 mod step;
 mod sweep;
 mod tally;
+mod thorough;
 mod trial;
 mod undecided;
 mod witness;
@@ -27,7 +31,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use catalogue::{Candidate, catalogue};
+use candidate::Candidate;
+use catalogue::catalogue;
 use step::Step;
 use tally::Tally;
 use trial::EarlyStop;
@@ -47,6 +52,8 @@ pub(crate) struct Search {
     pub(crate) target: Target,
     /// Every run would reach one and the same service.
     pub(crate) shares_an_upstream: bool,
+    /// No dependency is a real service.
+    pub(crate) is_all_mocked: bool,
     /// Set if the experiment came from a scenario.
     pub(crate) writer: Option<Box<dyn ScenarioWriter>>,
     /// Each cell keeps its requests and replies.
@@ -93,7 +100,7 @@ impl Search {
     ) -> Result<Report, Error> {
         self.setup.validate_workload(workload)?;
         self.setup.dependencies.require_repeatable("exploration")?;
-        let catalogue = catalogue(&self.explore, &self.setup.plan)?;
+        let catalogue = catalogue(&self.explore, &self.setup.plan, self.is_all_mocked)?;
         let (baselines, singles, known_alone) = Default::default();
         let mut explorer = Explorer {
             search: self,

@@ -29,30 +29,51 @@ impl Place {
                 }
                 _ => route(request, path),
             };
-            match plan.dependencies.len() {
-                1 => target,
-                _ => target.dependency(request.dependency_name(plan)),
-            }
+            on_its_dependency(plan, request, target)
         };
-        let fixed = request.fixed_segments();
         let path = match request.dialect {
             Dialect::Future => request.path.to_string(),
             _ => plan.redact.pattern(&request.path),
         };
-        let parts = path.split('/').map(|it| if fixed.contains(&it) { it } else { "*" });
-        let any_id = target(&parts.collect::<Vec<_>>().join("/"));
-        Arc::new(Self { exact: target(&path), any_id })
+        Arc::new(Self { exact: target(&path), any_id: target(&without_ids(request, &path)) })
     }
+}
+
+fn on_its_dependency(plan: &Plan, request: &RequestFacts, target: Target) -> Target {
+    match plan.dependencies.len() {
+        1 => target,
+        _ => target.dependency(request.dependency_name(plan)),
+    }
+}
+
+fn without_ids(request: &RequestFacts, path: &str) -> String {
+    let fixed = request.fixed_segments();
+    let parts = path.split('/').map(|it| if fixed.contains(&it) { it } else { "*" });
+    parts.collect::<Vec<_>>().join("/")
+}
+
+/// The method and the path with any id, which can be matched before the body has come.
+pub(super) fn by_head(plan: &Plan, attempt: &AttemptRecord) -> Target {
+    let request = &attempt.request;
+    let path = without_ids(request, &plan.redact.pattern(&request.path));
+    on_its_dependency(plan, request, method_and_path(request, &path))
 }
 
 /// `METHOD /path`, or the tool.
 pub(super) fn route(request: &RequestFacts, path: &str) -> Target {
+    match (request.dialect, request.content.tools.as_slice()) {
+        (Dialect::Mcp, [tool]) => or_any(Target::any().tool(tool)),
+        _ => method_and_path(request, path),
+    }
+}
+
+fn method_and_path(request: &RequestFacts, path: &str) -> Target {
     let path = path.replace(|c: char| "?[]".contains(c) || c.is_control(), "*");
-    let route = match (request.dialect, request.content.tools.as_slice()) {
-        (Dialect::Mcp, [tool]) => Target::any().tool(tool),
-        _ => Target::new(format!("{} {path}", request.method)),
-    };
-    if route.validate().is_ok() { route } else { Target::any() }
+    or_any(Target::new(format!("{} {path}", request.method)))
+}
+
+fn or_any(target: Target) -> Target {
+    if target.validate().is_ok() { target } else { Target::any() }
 }
 
 pub(super) fn fingerprint(attempt: &AttemptRecord) -> String {

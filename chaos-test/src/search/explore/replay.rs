@@ -73,17 +73,33 @@ impl Explorer<'_> {
         // A pasted test has baselines only if one of its checks asks for them.
         let alone = &self.rejudge(
             trial,
-            Expect { explored: false, baseline_is_implied: false, ..trial.plan.expect.clone() },
+            Expect {
+                explored: false,
+                baseline_is_implied: false,
+                implied_from: None,
+                ..trial.plan.expect.clone()
+            },
         );
         let bare = self.with_only(alone, &[]);
         let found_anyway = bare.judgement.has(reason);
         let needed = |(index, check): (usize, &Check)| match check {
-            // These two also decide when a run is stopped.
+            // These three also decide when a run is stopped.
+            Check::MaxTurns(_) => (reason == Reason::UnboundedLoop).then(|| check.clone()),
             Check::MaxAttempts(limit) => {
                 let lifts_the_cap = Some(*limit) > Plan::default().attempt_cap();
                 (reason == Reason::TooManyAttempts || lifts_the_cap).then(|| check.clone())
             }
             Check::HangsUpWithin(_) => (reason == Reason::NoTimeout).then(|| check.clone()),
+            // These two decide what the proxy logs as a failure.
+            Check::WholeReplies() | Check::HandlesToolErrors() => {
+                let only_this = Expect { checks: vec![check.clone()], ..Expect::default() };
+                let mut faults = trial.plan.rules.iter().flat_map(|rule| rule.fault.stages());
+                let acts =
+                    faults.any(|it| it.changes_content() && only_this.takes_for_a_failure(it));
+                let found =
+                    reason == Reason::CutOffReplyAccepted && matches!(check, Check::WholeReplies());
+                (acts || found).then(|| check.clone())
+            }
             _ if check.is_modifier() => Some(check.clone()),
             _ if found_anyway => None,
             _ => {

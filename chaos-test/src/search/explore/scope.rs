@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Explorer;
-use super::catalogue::is_housekeeping;
+use super::call_kinds::is_housekeeping;
 use super::place::is_named;
 use crate::log::{AttemptId, AttemptRecord, Log};
 use crate::plan::error::require;

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Explorer;
-use super::catalogue::Candidate;
-use super::place::{Place, fingerprint, is_named};
+use super::candidate::{Candidate, Reach, Span};
+use super::place::{Place, by_head, fingerprint, is_named};
 use crate::log::{AttemptId, AttemptRecord, Digest, Log};
 use crate::plan::{Dialect, Plan, Rule, Schedule, Target};
 
-/// A call, or the connections to a dependency, known by identity and not by arrival order.
+/// A call, a route or a dependency, known by identity and not by arrival order.
 #[derive(Debug)]
 pub(super) struct CallSite {
     pub(super) identity: Digest,
@@ -55,8 +56,12 @@ impl Step {
 
 impl Explorer<'_> {
     pub(super) fn rule(&self, step: &Step) -> Rule {
-        let rule = Rule::new(self.catalogue[step.candidate].fault.clone());
-        rule.target(step.site.target.clone()).schedule(step.schedule_from(step.from))
+        let Candidate { fault, span, .. } = &self.catalogue[step.candidate];
+        let schedule = match span {
+            Span::During(time) => Schedule::during(Duration::ZERO..*time),
+            _ => step.schedule_from(step.from),
+        };
+        Rule::new(fault.clone()).target(step.site.target.clone()).schedule(schedule)
     }
 
     /// Every step that could be taken in a run like this one.
@@ -68,27 +73,35 @@ impl Explorer<'_> {
         for (id, attempt) in log.each_attempt() {
             let is_in_scope = in_scope.next_if_eq(&id).is_some();
             let call = CallSite::of_call(plan, attempt);
-            let connections = CallSite::of_connections(plan, attempt);
+            let route = CallSite::of_route(plan, attempt, &call);
+            let dependency = CallSite::of_dependency(plan, attempt);
             let place = Place::of(plan, attempt);
             let names_it = |target| is_named(plan, log, id, target);
             let known = indices(&explore.known, |entry| names_it(&entry.target));
             let demands = indices(&explore.must_survive, |entry| names_it(&entry.target));
             for (index, candidate) in self.catalogue.iter().enumerate() {
-                let site = if candidate.fault.acts_on_connections() { &connections } else { &call };
+                let site = match candidate.reach() {
+                    Reach::Call => &call,
+                    Reach::Route => &route,
+                    Reach::Dependency => &dependency,
+                };
                 let from = matches.entry((site.identity, index)).or_default();
                 *from += u64::from(candidate.counts(attempt));
-                if is_in_scope && candidate.suits(attempt) {
-                    let Candidate { fault, outage, .. } = candidate;
+                let Candidate { fault, span, .. } = candidate;
+                // A span of time starts at its rule's first match.
+                let can_start = *from == 1 || !matches!(span, Span::During(_));
+                if is_in_scope && can_start && candidate.suits(log, id) {
                     let (mut known, mut must_survive) = (known.clone(), demands.clone());
                     known.retain(|entry| explore.known[*entry].holds_under(fault));
-                    must_survive
-                        .retain(|entry| explore.must_survive[*entry].demands(fault, *outage));
+                    must_survive.retain(|entry| {
+                        explore.must_survive[*entry].demands(fault, *span != Span::Once)
+                    });
                     steps.push(Step {
                         site: site.clone(),
                         attempt: id,
                         candidate: index,
                         from: *from,
-                        count: (!outage).then_some(1),
+                        count: (*span != Span::Outage).then_some(1),
                         place: place.clone(),
                         known,
                         must_survive,
@@ -117,7 +130,16 @@ impl CallSite {
         Arc::new(Self { identity: request.identity.fingerprint, target, route })
     }
 
-    fn of_connections(plan: &Plan, attempt: &AttemptRecord) -> Arc<Self> {
+    fn of_route(plan: &Plan, attempt: &AttemptRecord, call: &Self) -> Arc<Self> {
+        let target = by_head(plan, attempt);
+        Arc::new(Self {
+            identity: Digest::of(target.to_string()),
+            target,
+            route: call.route.clone(),
+        })
+    }
+
+    fn of_dependency(plan: &Plan, attempt: &AttemptRecord) -> Arc<Self> {
         let name = attempt.request.dependency_name(plan);
         let target = match plan.dependencies.len() {
             1 => Target::any(),

@@ -1,4 +1,4 @@
-//! One run of an exploration, and how it is judged.
+//! One run of an exploration, and what came of it.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use super::known::{Acceptance, Evidence, Sighting};
 use super::step::Step;
 use super::witness::Witness;
 use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
-use crate::log::{Conclusion, Log, WorkloadEnd};
-use crate::plan::{Check, Class, Error, Expect, Fault, Known, Outcome, Plan, Reason, Rule};
+use crate::log::{Log, WorkloadEnd};
+use crate::plan::{Check, Error, Expect, Known, Outcome, Plan, Reason, Rule};
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
 
@@ -64,7 +64,7 @@ impl Trial {
         all.filter(move |(index, _)| !is_known(*index)).map(|(_, violation)| violation)
     }
 
-    /// Whether it gave up, and was judged under `must_survive`.
+    /// Whether it gave up, where it had to come through.
     pub(super) fn was_not_to_give_up(&self) -> bool {
         self.plan.expect.outcome != Outcome::EndsSafely && self.reasons().any(is_giving_up)
     }
@@ -114,7 +114,7 @@ impl Trial {
         self.log.output(&self.plan)
     }
 
-    fn reasons(&self) -> impl Iterator<Item = Reason> {
+    pub(super) fn reasons(&self) -> impl Iterator<Item = Reason> {
         self.judgement.violations.iter().map(|violation| violation.reason())
     }
 }
@@ -131,39 +131,11 @@ fn is_about_the_plan(reason: Reason) -> bool {
 }
 
 /// A function's `Err`, or a command's status.
-fn is_giving_up(reason: Reason) -> bool {
+pub(super) fn is_giving_up(reason: Reason) -> bool {
     matches!(reason, Reason::WorkloadFailed | Reason::WorkloadExitCodeMismatch)
 }
 
-/// The outcome to hold a run to, if it gave up on faults that `must_survive` names and on no other.
-fn demanded_outcome(steps: &[Step], trial: &Trial) -> Option<Outcome> {
-    let log = &trial.log;
-    let gave_up =
-        matches!(log.workload_end()?.conclusion(&trial.plan), Conclusion::ReportedFailure { .. });
-    let left_failed = trial.judgement.pairing.open_chains().map(|it| log.attempt(it.last()));
-    let causes = left_failed.filter_map(|attempt| attempt.failure()?.by);
-    let mut causes: Vec<_> =
-        causes.filter_map(|by| steps.get(log.applied_fault(by).rule)).collect();
-    if causes.is_empty() {
-        causes.extend(steps);
-    }
-    let is_demanded = !causes.is_empty() && causes.iter().all(|it| !it.must_survive.is_empty());
-    // No retry outlasts an outage, so the test to paste must accept doing without the call.
-    let is_endless = causes.iter().any(|step| step.count.is_none());
-    let outcome = if is_endless { Outcome::CarriesOn } else { Outcome::Survives };
-    (gave_up && is_demanded && !trial.reasons().any(is_giving_up)).then_some(outcome)
-}
-
 impl Explorer<'_> {
-    /// Runs these steps. It accepts any safe ending but for `must_survive`, and what is known.
-    pub(super) fn run_steps(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
-        let mut trial = self.run_to_a_safe_end(steps)?;
-        if let Some(outcome) = demanded_outcome(steps, &trial) {
-            trial = self.rejudge(&trial, Expect { outcome, ..trial.plan.expect.clone() });
-        }
-        Ok(self.accept_known(steps, trial))
-    }
-
     /// The trial's rules must be those of the steps, in order.
     pub(super) fn accept_known(&self, steps: &[Step], trial: Trial) -> Trial {
         Trial { accepted: self.acceptances(&trial.evidence(steps)), ..trial }
@@ -173,58 +145,6 @@ impl Explorer<'_> {
     pub(super) fn sightings_in(&self, steps: &[Step], trial: &Trial) -> Vec<Sighting> {
         let evidence = trial.evidence(steps);
         trial.complaints().flat_map(|violation| self.sightings(&evidence, violation)).collect()
-    }
-
-    fn run_to_a_safe_end(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {
-        let asked = &self.plan().expect;
-        let rules: Vec<_> = steps.iter().map(|step| self.rule(step)).collect();
-        let mut expect = Expect { outcome: Outcome::EndsSafely, explored: true, ..asked.clone() };
-        expect.in_a_retry_control = asked.demands_a_retry();
-        expect.presumed.extend(self.search.explore.known.iter().map(|entry| entry.reason));
-        if let Outcome::FailsWith(wanted) = asked.outcome {
-            expect.presumed.push(wanted);
-        }
-        let is_permanent = |fault: &Fault| fault.class() == Class::Permanent;
-        if rules.iter().flat_map(|rule| rule.fault.stages()).any(is_permanent) {
-            // It is right to give up on a permanent error at once.
-            set_aside(&mut expect, |_, check| matches!(check, Check::MinAttempts(_)));
-        }
-        if !expect.compares_output() && !steps.is_empty() {
-            expect = Expect { baseline_is_implied: true, ..expect.matches_baseline() };
-        }
-        let mut trial = self.run(rules, expect.clone())?;
-        if !self.calls_for_a_fallback(steps, &trial)
-            && trial.judgement.has(Reason::FallbackNotObserved)
-        {
-            set_aside(&mut expect, |_, check| matches!(check, Check::FallsBackTo(_)));
-            trial = self.rejudge(&trial, expect.clone());
-        }
-        let carried_on = asked.outcome == Outcome::CarriesOn
-            && trial.output().is_some()
-            && trial.judgement.pairing.open_chains().next().is_some();
-        if !carried_on {
-            return Ok(trial);
-        }
-        // A fallback may well give another answer, and it has no error to look into.
-        let is_implied = expect.baseline_is_implied;
-        set_aside(&mut expect, |_, check| {
-            matches!(check, Check::ErrorContains(_))
-                || is_implied && matches!(check, Check::MatchesBaseline())
-        });
-        Ok(self.rejudge(&trial, Expect { outcome: Outcome::CarriesOn, ..expect }))
-    }
-
-    /// Whether an outage left a call failed. After a single failure a retry is as good.
-    fn calls_for_a_fallback(&self, steps: &[Step], trial: &Trial) -> bool {
-        let is_an_outage = |step: &Step| {
-            let candidate = &self.catalogue[step.candidate];
-            candidate.outage || candidate.fault.is_sequence()
-        };
-        let mut ends = trial.judgement.chain_ends.iter();
-        steps.iter().any(is_an_outage)
-            && ends.any(|end| {
-                !end.handling.closes() && end.handling != Handling::Reported && end.excuse.is_none()
-            })
     }
 
     /// Runs exactly this plan.
@@ -279,13 +199,9 @@ impl Explorer<'_> {
         let mut judgement = trial.judgement.clone();
         judgement.violations = trial.unknown().cloned().collect();
         judgement.reason = judgement.violations[0].reason();
-        if trial.was_not_to_give_up() {
-            let help = "must_survive names this fault at this call: retry it, or fall back";
-            if let Some(violation) =
-                judgement.violations.iter_mut().find(|it| is_giving_up(it.reason()))
-            {
-                violation.help = vec![help.to_owned()];
-            }
+        let gave_up = judgement.violations.iter_mut().find(|it| is_giving_up(it.reason()));
+        if let Some(violation) = gave_up.filter(|_| trial.was_not_to_give_up()) {
+            violation.help = self.why_not_to_give_up(trial);
         }
         Report::judged(heading, plan, log, judgement)
     }
@@ -296,7 +212,7 @@ impl Explorer<'_> {
 }
 
 /// Each check keeps its place, since a log refers to checks by index.
-fn set_aside(expect: &mut Expect, unwanted: impl Fn(usize, &Check) -> bool) {
+pub(super) fn set_aside(expect: &mut Expect, unwanted: impl Fn(usize, &Check) -> bool) {
     for (index, check) in expect.checks.iter_mut().enumerate() {
         if unwanted(index, check) {
             *check = Check::SetAside;

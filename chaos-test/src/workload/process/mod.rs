@@ -129,6 +129,15 @@ impl Process {
         }
     }
 
+    /// Gives neither the program nor what it started a chance to clean up.
+    pub(crate) fn kill(&self) {
+        lock(&self.tree.0).kill();
+    }
+
+    pub(crate) fn interrupt(&self) {
+        lock(&self.tree.0).interrupt();
+    }
+
     /// Ends whatever still runs, and collects the output.
     pub(crate) fn stop(self) -> StoppedProcess {
         drop(self.tree);
@@ -160,6 +169,20 @@ fn is_exiting(pid: u32) -> bool {
     // The name comes in brackets, and may hold anything.
     let flags = stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(6));
     flags.and_then(|flags| flags.parse::<u64>().ok()).is_some_and(|flags| flags & PF_EXITING != 0)
+}
+
+/// Why a program that we start would not get SIGINT.
+pub(crate) fn obstacle_to_interrupts() -> Option<&'static str> {
+    const SIGINT: u64 = 1 << 1;
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    match ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()) {
+        _ if cfg!(windows) => Some("Windows has no SIGINT to send"),
+        Some(mask) if mask & SIGINT != 0 => Some(
+            "the test was started with SIGINT ignored, as by a script's `&`, and commands inherit that",
+        ),
+        _ => None,
+    }
 }
 
 /// Names the program as written, and never its arguments, which may hold secrets.

@@ -1,4 +1,5 @@
-//! The changed and missing writes that follow from telling the model of a failure.
+//! The changed and missing writes that follow from telling the model of a failure, and the
+//! repeated ones that renew credentials.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -6,6 +7,7 @@ use std::ops::Range;
 use crate::judge::Case;
 use crate::judge::handling::{Handling, ToolTurns};
 use crate::log::{AttemptId, AttemptRecord, Log};
+use crate::plan::Fault;
 
 #[derive(Default)]
 pub(super) struct Excuses {
@@ -18,8 +20,10 @@ pub(super) struct Excuses {
 
 impl Excuses {
     pub(super) fn new(case: &Case<'_>, baseline: &Log) -> Self {
-        let reported: Vec<_> =
-            case.chains().filter(|(_, end)| end.handling == Handling::Reported).collect();
+        let reported: Vec<_> = case
+            .chains()
+            .filter(|(_, end)| end.handling == Handling::Reported || end.adds_a_turn)
+            .collect();
         let Some(first) = reported.iter().filter_map(|(_, end)| end.by).min() else {
             return Self::default();
         };
@@ -40,8 +44,15 @@ impl Excuses {
             });
         let turns = ToolTurns::new(case.evidence());
         let skipped = reported.iter().filter_map(|(chain, end)| {
-            let told = usual.get(&turns.failed_throughout(end.by?)?)?;
-            Some(usually_began(chain.last())?..told.began().tick)
+            let asked = usually_began(chain.last())?;
+            // The model's own reply lacked calls, so any that it usually makes may be missing.
+            let failed = case.log.attempt(chain.last());
+            if case.log.culprit(failed).is_some_and(Fault::ends_a_turn) {
+                let mut later = baseline.attempts.iter().filter(|it| it.began().tick > asked);
+                let next = later.find(|attempt| history(attempt).is_some());
+                return Some(asked..next.map_or(u64::MAX, |next| next.began().tick));
+            }
+            Some(asked..usual.get(&turns.failed_throughout(end.by?)?)?.began().tick)
         });
         Self {
             new_reply,
@@ -64,4 +75,20 @@ impl Excuses {
         self.new_reply.is_some_and(|(_, since)| tick > since)
             || self.skipped.iter().any(|span| span.contains(&tick))
     }
+}
+
+/// The first write after each refusal of credentials. A login is one, and must be made again.
+pub(super) fn renewals(log: &Log, is_write: impl Fn(&AttemptRecord) -> bool) -> HashSet<AttemptId> {
+    let (mut renewals, mut refused) = (HashSet::new(), Vec::new());
+    for (id, attempt) in log.each_attempt() {
+        let call = attempt.request.identity.loose_fingerprint();
+        if attempt.failed_by_fault() && attempt.was_unauthorised() {
+            refused.push(call);
+        } else if let Some(retried) = refused.iter().position(|refused| *refused == call) {
+            refused.remove(retried);
+        } else if is_write(attempt) && refused.pop().is_some() {
+            renewals.insert(id);
+        }
+    }
+    renewals
 }

@@ -5,7 +5,7 @@ mod kinds;
 
 use std::collections::{HashMap, HashSet};
 
-use excuses::Excuses;
+use excuses::{Excuses, renewals};
 use kinds::{hints, is_write, may_repeat};
 
 use super::{Checked, no_baseline};
@@ -46,7 +46,7 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
             writes[index].usual.push((id, attempt));
         }
     }
-    let excuses = Excuses::new(case, baseline);
+    let (excuses, renewals) = (Excuses::new(case, baseline), renewals(case.log, is_write));
     let (mut found, mut changed) = (Vec::new(), HashSet::new());
     for (id, attempt) in case.log.each_attempt().filter(|(_, attempt)| is_write(attempt)) {
         let request = &attempt.request;
@@ -76,7 +76,9 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
                 writes[index].made.push(id)
             }
             Some((index, difference))
-                if !case.is_optional(id) && !excuses.follows_a_new_reply(attempt) =>
+                if !case.is_optional(id)
+                    && !renewals.contains(&id)
+                    && !excuses.follows_a_new_reply(attempt) =>
             {
                 let message = format!(
                     "{} differs from the same write with no fault, in {difference}",
@@ -100,7 +102,8 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
         let paths: HashSet<_> =
             effects.iter().map(|id| &case.log.attempt(*id).request.path).collect();
         let repeats = if may_repeat(&usual.request, &hints) { paths.len() } else { effects.len() };
-        if repeats > expected.len().max(1) {
+        let renewed = effects.iter().filter(|id| renewals.contains(id)).count();
+        if repeats > expected.len().max(1) + renewed {
             found.push(duplicate(case, effects, expected.len()));
         } else if expected.len() > effects.len() + excuses.reported(&write.made)
             && matches!(case.conclusion, Conclusion::Success { .. })

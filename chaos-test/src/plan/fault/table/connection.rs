@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{ConnectionFault, Direction, Fault, FaultKind};
+use super::{ConnectionFault, Direction, Fault, FaultKind, WebSocketClose};
 
 /// Faults on a connection to a TCP or HTTP dependency. Their schedules count connections, and
 /// [`stream`](Self::stream) picks their direction.
@@ -57,12 +57,19 @@ impl Fault {
         Self::on_connection(ConnectionFault::Down)
     }
 
+    /// Leaves a connect unanswered, so that it never completes. Transient.
+    ///
+    /// It applies only on Linux. Connects that are made in the same moment hang together.
+    pub fn tcp_connect_hang() -> Self {
+        Self::of(FaultKind::ConnectHang)
+    }
+
     /// Varies the writes of `tcp_slicer` by up to this many bytes either way.
     pub fn size_variation(self, bytes: u64) -> Self {
         self.with_option("size_variation", bytes)
     }
 
-    /// Sets the pause between the writes of `tcp_slicer`.
+    /// Sets the pause between the writes of `tcp_slicer`, or how long `http_held_response` holds.
     pub fn delay(self, value: Duration) -> Self {
         self.with_option("delay", value)
     }
@@ -75,6 +82,21 @@ impl Fault {
     /// Picks the direction of a `tcp_*` fault: downstream by default.
     pub fn stream(self, value: Direction) -> Self {
         self.with_option_of("the tcp_* faults", "stream", value)
+    }
+}
+
+/// Faults on a WebSocket. Their schedules count handshakes.
+impl Fault {
+    /// Forwards the handshake, then sends a close frame with that code. Transient.
+    ///
+    /// 1006 drops the connection with no frame. Takes [`after_messages`](Self::after_messages).
+    pub fn websocket_close(code: u16) -> Self {
+        Self::of(FaultKind::WebSocketClose(WebSocketClose { code, after_messages: 0 }))
+    }
+
+    /// Has `websocket_close` let that many of the server's messages through first.
+    pub fn after_messages(self, count: u64) -> Self {
+        self.with_option("after_messages", count)
     }
 }
 

@@ -16,10 +16,11 @@ impl Fault {
     /// Answers with that status, 400 to 599, and a JSON body.
     ///
     /// Transient for 408, 409, 423, 425, 429, 499 and 5xx, and permanent for the rest. Takes
-    /// [`body`](Self::body), [`headers`](Self::headers) and [`retry_after`](Self::retry_after).
+    /// [`body`](Self::body), [`headers`](Self::headers), [`retry_after`](Self::retry_after) and
+    /// [`after_upload`](Self::after_upload).
     pub fn http_error(status_code: u16) -> Self {
-        let status = status_code;
-        Self::of(FaultKind::Error { status, body: None, headers: Vec::new(), retry_after: None })
+        let (body, headers, retry_after, after_upload) = Default::default();
+        Self::of(FaultKind::Error { status: status_code, body, headers, retry_after, after_upload })
     }
 
     /// Answers 429 and says how long to wait. Transient. Takes [`hint`](Self::hint).
@@ -57,6 +58,68 @@ impl Fault {
     /// It does not apply to a body that is no longer than that.
     pub fn http_truncated_body(bytes: u64) -> Self {
         Self::of(FaultKind::TruncatedBody { bytes })
+    }
+
+    /// Forwards, lets the upstream finish, then sends nothing until the client hangs up. Transient.
+    ///
+    /// With [`delay`](Self::delay), a client that waits that long gets the response.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let experiment = Experiment::new().fault(Fault::http_held_response()).clock(Clock::Virtual);
+    /// let experiment = experiment.expect(Expect::recovers().at_most_once("POST /charge"));
+    /// let report = experiment.run(async |chaos: Chaos| {
+    ///     let charge = || reqwest::Client::new().post(chaos.url() + "/charge").timeout(secs(5)).send();
+    ///     if charge().await.is_err() {
+    ///         charge().await?; // The first one had landed.
+    ///     }
+    ///     anyhow::Ok(())
+    /// })?;
+    /// assert_eq!(report.reason(), Reason::DuplicateEffect);
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn http_held_response() -> Self {
+        Self::of(FaultKind::HeldResponse { delay: None })
+    }
+
+    /// Forwards, sends the headers and that many body bytes, then falls silent. Transient.
+    ///
+    /// It does not apply to a body that is no longer than that.
+    pub fn http_stalled_body(bytes: u64) -> Self {
+        Self::of(FaultKind::StalledBody { bytes })
+    }
+
+    /// Answers 200 with the type `application/json` and no bytes. Transient.
+    pub fn http_empty_body() -> Self {
+        Self::of(FaultKind::EmptyBody)
+    }
+
+    /// Answers 200 with the provider's error object, or else a plain one. Transient.
+    pub fn http_error_as_200() -> Self {
+        Self::of(FaultKind::ErrorAs200)
+    }
+
+    /// Forwards, and pads the body to `size` bytes, up to 1 GiB. Degrading.
+    ///
+    /// JSON, XML and text get spaces at their end, and a stream of events gets comments at its
+    /// start. It does not apply to other types, or to a body that is as large already.
+    pub fn http_oversized_body(size: u64) -> Self {
+        Self::of(FaultKind::OversizedBody { size })
+    }
+
+    /// Answers with the previous reply on the same route, as a stale cache would. Degrading.
+    ///
+    /// A route is a method and a path, without its ids and its query. The reply must have been a
+    /// success of at most 4 MiB.
+    pub fn http_stale_response() -> Self {
+        Self::of(FaultKind::StaleResponse)
+    }
+
+    /// Forwards a request without its `Range`, so that it gets the whole body with 200. Degrading.
+    ///
+    /// Takes [`overlap`](Self::overlap).
+    pub fn http_wrong_range() -> Self {
+        Self::of(FaultKind::WrongRange { overlap: None })
     }
 
     /// Answers with that status and a gateway's HTML page. Classed as [`http_error`](Self::http_error).
@@ -124,6 +187,18 @@ impl Fault {
         }
         let owners = "http_error, http_rate_limit, rate_limit_storm and grpc_status";
         self.with_option_of(owners, "retry_after", value)
+    }
+
+    /// Has `http_error` answer once that many bytes of the request's body have come, up to 256 MiB.
+    ///
+    /// The call is not known by then, so its target can name only a method, a path and headers.
+    pub fn after_upload(self, bytes: u64) -> Self {
+        self.with_option("after_upload", bytes)
+    }
+
+    /// Has `http_wrong_range` answer with a 206 that starts that many bytes early, and says so.
+    pub fn overlap(self, bytes: u64) -> Self {
+        self.with_option("overlap", bytes)
     }
 
     /// Picks the form in which `http_rate_limit` says how long to wait.

@@ -11,16 +11,18 @@ mod model;
 mod options;
 mod row;
 mod stream;
+mod workload;
 
 use std::time::Duration;
 
 use row::faults;
 
 use super::behaviour::Action::{
-    Answer, Close, GoAway, Hang, LoseResponse, RefuseStream, Reset, Transform,
+    Answer, ChangeRange, Close, CloseWebSocket, GoAway, Hang, HoldResponse, LoseResponse,
+    RefuseStream, Replay, Reset, StopWorkload, Transform,
 };
 use super::behaviour::Class::{self, Degrading, Permanent, Transient};
-use super::behaviour::{Behaviour, Requirement};
+use super::behaviour::{Behaviour, Requirement, WebSocketClose, WorkloadFault};
 use super::retry_signs::class_of_error;
 use super::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 use crate::plan::parameter::{Form, Parameter, Unit, at_least, duration, flag, positive_duration};
@@ -30,34 +32,89 @@ type Headers = Vec<(String, String)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum FaultKind {
-    Latency { latency: Duration, jitter: Duration },
-    Error { status: u16, body: Option<String>, headers: Headers, retry_after: Option<Duration> },
-    RateLimit { retry_after: Duration, hint: RetryHint },
+    Latency {
+        latency: Duration,
+        jitter: Duration,
+    },
+    Error {
+        status: u16,
+        body: Option<String>,
+        headers: Headers,
+        retry_after: Option<Duration>,
+        after_upload: Option<u64>,
+    },
+    RateLimit {
+        retry_after: Duration,
+        hint: RetryHint,
+    },
     MalformedJson,
     Disconnect,
     Reset,
     Hang,
     LostResponse,
-    TruncatedBody { bytes: u64 },
-    ErrorPage { status: u16, size: u64 },
+    TruncatedBody {
+        bytes: u64,
+    },
+    HeldResponse {
+        delay: Option<Duration>,
+    },
+    StalledBody {
+        bytes: u64,
+    },
+    EmptyBody,
+    ErrorAs200,
+    OversizedBody {
+        size: u64,
+    },
+    StaleResponse,
+    WrongRange {
+        overlap: Option<u64>,
+    },
+    ErrorPage {
+        status: u16,
+        size: u64,
+    },
     StaleConnection,
     AuthExpired,
-    Storm { burst_count: u64, retry_after: Option<Duration> },
-    TokenTimeout { hang: Duration },
-    Cascade { stages: Vec<Fault>, delay_between: Duration },
+    Storm {
+        burst_count: u64,
+        retry_after: Option<Duration>,
+    },
+    TokenTimeout {
+        hang: Duration,
+    },
+    Cascade {
+        stages: Vec<Fault>,
+        delay_between: Duration,
+    },
     Stream(StreamFault),
     LlmOverloaded,
     LlmQuotaExhausted,
-    LlmAuthError { invalid_key: bool },
+    LlmAuthError {
+        invalid_key: bool,
+    },
     LlmContextOverflow,
+    LlmNoChoices,
+    LlmEmptyReply,
     Edit(ReplyEdit),
     McpToolError,
-    McpRpcError { code: i64 },
+    McpRpcError {
+        code: i64,
+    },
     McpSessionExpired,
-    Connection { fault: ConnectionFault, direction: Direction },
-    GrpcStatus { code: i32, retry_after: Option<Duration> },
+    Connection {
+        fault: ConnectionFault,
+        direction: Direction,
+    },
+    ConnectHang,
+    WebSocketClose(WebSocketClose),
+    GrpcStatus {
+        code: i32,
+        retry_after: Option<Duration>,
+    },
     Http2RefusedStream,
     Http2Goaway,
+    Workload(WorkloadFault),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,8 +125,10 @@ pub(crate) enum StreamFault {
     Drip { at: StreamAt, interval: Duration },
     Error { at: StreamAt },
     MalformedEvent { at: StreamAt },
+    RepeatEvent { at: StreamAt },
     Slow { first: Duration, between: Duration },
     Split,
+    Interleave,
 }
 
 impl StreamFault {
@@ -80,8 +139,9 @@ impl StreamFault {
             | Self::Hang { at }
             | Self::Drip { at, .. }
             | Self::Error { at }
-            | Self::MalformedEvent { at } => Some(at),
-            Self::Slow { .. } | Self::Split => None,
+            | Self::MalformedEvent { at }
+            | Self::RepeatEvent { at } => Some(at),
+            Self::Slow { .. } | Self::Split | Self::Interleave => None,
         }
     }
 }
@@ -92,7 +152,14 @@ pub(crate) enum ReplyEdit {
     LengthCutoff,
     Refusal,
     MalformedToolCall,
-    Poison { strategy: Poison, payload: String, pointer: Option<String> },
+    UnknownTool,
+    /// It changes nothing in the first reply, which later requests get again.
+    ToolLoop,
+    Poison {
+        strategy: Poison,
+        payload: String,
+        pointer: Option<String>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +188,15 @@ const BYTES: Parameter<u64> = at_least(0, "How many bytes get through.");
 /// The smallest page that holds its frame and a marker, and the largest worth building in memory.
 const PAGE_SIZE: Parameter<u64> =
     Parameter::new(Form::Size(256, 64 << 20), "The page's length in bytes. 14,000 by default.");
+/// What comes before the answer is held in memory, in case the upload turns out to be shorter.
+const AFTER_UPLOAD: Parameter<u64> = Parameter::new(
+    Form::Integer(0, 256 << 20),
+    "Answers once this many bytes of the request's body have come.",
+);
+const PADDED_SIZE: Parameter<u64> =
+    Parameter::new(Form::Size(1, 1 << 30), "The body's length in bytes, up to 1 GiB.");
+const CLOSE_CODE: Parameter<u16> =
+    Parameter::new(Form::Integer(1000, 4999), "The close code. 1006 drops the connection.");
 const STAGES: Parameter<Vec<Fault>> = Parameter::new(Form::Faults, "The faults, in order.");
 const AT: Parameter<StreamAt> = Parameter::new(Form::StreamAt, "Where in the stream it strikes.");
 const INVALID_KEY: Parameter<bool> =
@@ -145,9 +221,9 @@ const fn retryable() -> Parameter<bool> {
 
 faults! {
     http_error(status_code: STATUS).body(BODY).headers(HEADERS).retry_after(RETRY_AFTER)
-        + provider + retryable
+        .after_upload(AFTER_UPLOAD) + provider + retryable
         "Answers with an error status."
-        FaultKind::Error { status: status_code, body, headers, retry_after }
+        FaultKind::Error { status: status_code, body, headers, retry_after, after_upload }
             => class_of_error(*status_code, headers, body.as_deref(), *retry_after).by(Answer);
     http_latency(latency: LATENCY).jitter(JITTER)
         "Waits, then forwards."
@@ -175,6 +251,29 @@ faults! {
     http_truncated_body(bytes: BYTES) + retryable
         "Forwards, and closes inside the body."
         FaultKind::TruncatedBody { bytes } => Transient.by(Transform);
+    http_held_response().delay(duration("When the response is let go. By default, never."))
+        + retryable
+        "Forwards, then holds the response back."
+        FaultKind::HeldResponse { delay } => Transient.by(HoldResponse { delay: *delay });
+    http_stalled_body(bytes: BYTES) + retryable
+        "Forwards, and falls silent inside the body."
+        FaultKind::StalledBody { bytes } => Transient.by(Transform);
+    http_empty_body() + retryable
+        "Answers 200 with a JSON content type and no bytes."
+        FaultKind::EmptyBody => Transient.by(Answer).needs(Requirement::ResponseBody);
+    http_error_as_200() + provider + retryable
+        "Answers 200 with an error object."
+        FaultKind::ErrorAs200 => Transient.by(Answer).needs(Requirement::ResponseBody);
+    http_oversized_body(size: PADDED_SIZE)
+        "Forwards, and pads the reply to that size."
+        FaultKind::OversizedBody { size } => edits_reply().needs(Requirement::ResponseBody);
+    http_stale_response()
+        "Answers with the route's previous reply."
+        FaultKind::StaleResponse => Degrading.by(Replay).changing_content();
+    http_wrong_range().overlap(at_least(1, "Answers with a 206 that starts this many bytes early."))
+        "Answers a request for a range with other bytes."
+        FaultKind::WrongRange { overlap } => Degrading.by(ChangeRange { overlap: *overlap })
+            .changing_content().needs(Requirement::Range);
     http_error_page(status_code: STATUS).size(PAGE_SIZE) + retryable
         "Answers with a gateway's HTML page."
         FaultKind::ErrorPage { status: status_code, size }
@@ -225,6 +324,12 @@ faults! {
     stream_split() + provider
         "Splits characters, line ends and field names across reads."
         FaultKind::Stream(StreamFault::Split) => Degrading.by(Transform);
+    stream_repeat_event(at: AT) + provider
+        "Sends one event twice."
+        FaultKind::Stream(StreamFault::RepeatEvent { at }) => edits_reply();
+    stream_interleave() + provider
+        "Sends the fragments of parallel tool calls in turns."
+        FaultKind::Stream(StreamFault::Interleave) => edits_reply().needs(Requirement::Model);
 
     llm_overloaded() + provider + retryable
         "The provider's overload error."
@@ -248,6 +353,19 @@ faults! {
     llm_malformed_tool_call() + provider
         "Breaks the arguments of a tool call."
         FaultKind::Edit(ReplyEdit::MalformedToolCall) => edits_reply().needs(Requirement::Model);
+    llm_no_choices() + provider + retryable
+        "Answers 200 with a reply that has no choice."
+        FaultKind::LlmNoChoices => Transient.by(Answer).needs(Requirement::Model);
+    llm_empty_reply() + provider + retryable
+        "Answers 200 with no text and no tool call."
+        FaultKind::LlmEmptyReply => Transient.by(Answer).needs(Requirement::Model);
+    llm_unknown_tool() + provider
+        "Calls a tool that was not offered."
+        FaultKind::Edit(ReplyEdit::UnknownTool) => edits_reply().needs(Requirement::Model);
+    llm_tool_loop() + provider
+        "Asks for the same tool call on every turn from now on."
+        FaultKind::Edit(ReplyEdit::ToolLoop)
+            => Degrading.by(Replay).changing_content().needs(Requirement::Model);
     mcp_tool_error()
         "Answers a tool call with `isError: true`."
         FaultKind::McpToolError
@@ -302,6 +420,16 @@ faults! {
         "Drops or refuses connections."
         FaultKind::Connection { fault: ConnectionFault::Down, direction: stream }
             => Transient.by(None);
+    tcp_connect_hang() + retryable
+        "Never completes the connect."
+        FaultKind::ConnectHang => Transient.by(None);
+    websocket_close(code: CLOSE_CODE)
+        .after_messages(at_least(0, "How many of the server's messages get through. 0 by default."))
+        + retryable
+        "Closes a WebSocket."
+        FaultKind::WebSocketClose(WebSocketClose { code, after_messages }) => Transient
+            .by(CloseWebSocket(WebSocketClose { code: *code, after_messages: *after_messages }))
+            .needs(Requirement::WebSocket);
 
     grpc_status(code: GRPC_CODE).retry_after(RETRY_AFTER) + retryable
         "Answers a gRPC call with an error status."
@@ -313,6 +441,15 @@ faults! {
     http2_goaway() + retryable
         "Sends GOAWAY and leaves the request unanswered."
         FaultKind::Http2Goaway => Transient.by(GoAway).needs(Requirement::Http2);
+
+    workload_killed()
+        "Forwards, then kills the workload and runs it again."
+        FaultKind::Workload(WorkloadFault::Killed)
+            => Transient.by(StopWorkload(WorkloadFault::Killed));
+    workload_cancelled()
+        "Holds the request, and cancels the workload."
+        FaultKind::Workload(WorkloadFault::Cancelled)
+            => Transient.by(StopWorkload(WorkloadFault::Cancelled));
 }
 
 fn edits_reply() -> Behaviour {

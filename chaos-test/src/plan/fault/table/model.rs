@@ -41,6 +41,30 @@ impl Fault {
         Self::of(FaultKind::Edit(ReplyEdit::MalformedToolCall))
     }
 
+    /// Answers with a well-formed reply that has no choice, candidate or content block. Transient.
+    pub fn llm_no_choices() -> Self {
+        Self::of(FaultKind::LlmNoChoices)
+    }
+
+    /// Answers with a reply that stops normally, and has no text and no tool call. Transient.
+    pub fn llm_empty_reply() -> Self {
+        Self::of(FaultKind::LlmEmptyReply)
+    }
+
+    /// Forwards, and has the reply call a tool that was not offered. Degrading.
+    pub fn llm_unknown_tool() -> Self {
+        Self::of(FaultKind::Edit(ReplyEdit::UnknownTool))
+    }
+
+    /// Asks for the same tool call, with a new id, on every turn from now on. Degrading.
+    ///
+    /// That is the call whose result the request brings, or else the one in its own reply. The
+    /// workload runs the tool on each turn, so use a mock for it. The run stops at
+    /// [`max_turns`](crate::Expect::max_turns), or else after 1,000 model requests.
+    pub fn llm_tool_loop() -> Self {
+        Self::of(FaultKind::Edit(ReplyEdit::ToolLoop))
+    }
+
     /// Answers an MCP tool call with a result that has `isError: true`. Degrading.
     pub fn mcp_tool_error() -> Self {
         Self::of(FaultKind::McpToolError)

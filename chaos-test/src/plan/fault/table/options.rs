@@ -15,8 +15,8 @@ impl Fault {
 
     /// Says which model API the request speaks, where its path does not.
     pub fn provider(self, value: Provider) -> Self {
-        let owners = "http_error, http_rate_limit, rate_limit_storm, poisoned_response and the \
-                      stream_* and llm_* faults";
+        let owners = "http_error, http_error_as_200, http_rate_limit, rate_limit_storm, \
+                      poisoned_response and the stream_* and llm_* faults";
         self.with_option_of(owners, "provider", value)
     }
 

@@ -49,6 +49,18 @@ impl Fault {
         Self::of(FaultKind::Stream(StreamFault::Split))
     }
 
+    /// Sends the event at that point twice. Degrading.
+    pub fn stream_repeat_event(at: impl Into<StreamAt>) -> Self {
+        Self::of(FaultKind::Stream(StreamFault::RepeatEvent { at: at.into() }))
+    }
+
+    /// Sends the fragments of a reply's parallel tool calls in turns. Degrading.
+    ///
+    /// Only OpenAI's two APIs allow that.
+    pub fn stream_interleave() -> Self {
+        Self::of(FaultKind::Stream(StreamFault::Interleave))
+    }
+
     /// Has `stream_end_early` stop inside an event instead of between two.
     pub fn mid_event(self, value: bool) -> Self {
         self.with_option("mid_event", value)

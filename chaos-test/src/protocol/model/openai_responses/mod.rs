@@ -160,6 +160,33 @@ impl ModelApi for Responses {
         *arguments = broken(arguments);
         Some(())
     }
+
+    fn first_tool<'a>(&self, reply: &'a mut Value) -> Option<&'a mut String> {
+        let calls = items_at(reply, "/output").iter_mut().filter(|it| items::is_client_call(it));
+        calls.filter_map(|call| text_at(call, "/name")).next()
+    }
+
+    fn drop_choices(&self, reply: &mut Value) {
+        set(reply, "output", json!([]));
+    }
+
+    fn count_calls(&self, json: &Value) -> usize {
+        let done = (json["type"] == "response.output_item.done").then(|| &json["item"]);
+        items(&json["output"]).iter().chain(done).filter(|it| items::is_client_call(it)).count()
+    }
+
+    fn is_cut_off(&self, json: &Value) -> bool {
+        json.get("response").unwrap_or(json)["incomplete_details"]["reason"] == "max_output_tokens"
+    }
+
+    fn call_piece(&self, event: &Value) -> Option<super::CallPiece> {
+        let kind = text(&event["type"]);
+        let is_of_a_call = items::is_client_call(&event["item"])
+            || kind.starts_with("response.function_call_arguments.")
+            || kind.starts_with("response.custom_tool_call_input.");
+        let call = event["output_index"].as_u64().filter(|_| is_of_a_call)?;
+        Some(super::CallPiece { call, closes: kind.ends_with(".done") })
+    }
 }
 
 fn message(id: &str, part: Value) -> Value {

@@ -12,5 +12,9 @@ impl ProcessTree {
 
     pub(crate) fn end(&mut self) {}
 
+    pub(crate) fn kill(&mut self) {}
+
+    pub(crate) fn interrupt(&mut self) {}
+
     pub(crate) fn forget_if_gone(&mut self) {}
 }

@@ -51,6 +51,20 @@ impl ProcessTree {
         self.cleanup = None;
     }
 
+    /// SIGKILL at once.
+    pub(crate) fn kill(&mut self) {
+        if !self.ended {
+            self.signal(Signal::KILL);
+        }
+    }
+
+    /// SIGINT for the group, as Ctrl-C sends it.
+    pub(crate) fn interrupt(&mut self) {
+        if !self.ended {
+            _ = kill_process_group(self.group, Signal::INT);
+        }
+    }
+
     /// The id of an empty group can be reused by another program, which must never get our signals.
     pub(crate) fn forget_if_gone(&mut self) {
         if !self.ended && self.is_gone() {

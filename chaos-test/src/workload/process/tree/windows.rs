@@ -18,6 +18,13 @@ impl ProcessTree {
         Ok((child, tree))
     }
 
+    pub(crate) fn kill(&mut self) {
+        self.end();
+    }
+
+    /// Windows has no SIGINT to send, which `obstacle_to_interrupts` says beforehand.
+    pub(crate) fn interrupt(&mut self) {}
+
     pub(crate) fn forget_if_gone(&mut self) {}
 
     pub(crate) fn end(&mut self) {
