@@ -205,3 +205,28 @@ fn the_proxy_never_retries_by_itself() {
     });
     assert_eq!(requests.try_iter().collect::<Vec<_>>(), [true]);
 }
+
+#[test]
+fn the_proxy_answers_an_expectation_itself_and_drops_other_interim_responses() {
+    for interim in ["103 Early Hints\r\nlink: </a.css>", "102 Processing"] {
+        let upstream = answering(move |request| {
+            [format!("HTTP/1.1 {interim}\r\n\r\n").into_bytes(), ok(request.body)].concat()
+        });
+        through(upstream, |peer| {
+            peer.send("POST / HTTP/1.1\r\nexpect: 100-continue\r\ncontent-length: 3\r\n\r\n");
+            assert_eq!(peer.head().unwrap().status(), 100);
+            let reply = peer.send("tea").reply();
+            assert_eq!((reply.status(), reply.text()), (200, "tea"));
+        });
+    }
+}
+
+#[test]
+fn a_fault_on_the_body_does_not_apply_to_a_head_request() {
+    for fault in [Fault::http_malformed_json(), Fault::http_truncated_body(1)] {
+        let report = virtually().fault(fault).run(async |chaos: Chaos| {
+            reqwest::Client::new().head(chaos.url()).send().await.map(drop)
+        });
+        assert_eq!(report.unwrap().reason(), Reason::FaultNotApplicable);
+    }
+}

@@ -91,3 +91,26 @@ fn a_failure_says_which_fault_was_never_retried() -> anyhow::Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn the_help_does_not_contradict_the_timeline() -> anyhow::Result<()> {
+    for fault in [Fault::http_error(503), Fault::http_reset()] {
+        let twice = |expect| virtually().fault(fault.clone()).expect(expect);
+        // The fault is why it fails, though the call was retried.
+        let report = twice(Expect::ends_safely()).run(async |chaos: Chaos| {
+            let first = crate::send(get(chaos.url())).await;
+            crate::send(get(chaos.url())).await?;
+            first
+        })?;
+        assert_findings(&report, &[Reason::WorkloadFailed]);
+        assert_says(&report, "no call ended in an injected failure");
+        // Its second request is shown as a retry, and was none.
+        let report = twice(Expect::recovers().matches_baseline()).run(async |chaos: Chaos| {
+            _ = get(chaos.url()).send().await;
+            get(chaos.url()).send().await.map(drop)
+        })?;
+        assert_says(&report, "retry of #1");
+        assert_says(&report, "a poll or a twin call was taken for the retry");
+    }
+    Ok(())
+}
