@@ -21,6 +21,16 @@ pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Google's APIs take one object where a list is meant.
+pub(crate) fn one_or_many(value: &Value) -> &[Value] {
+    if value.is_object() { std::slice::from_ref(value) } else { items(value) }
+}
+
+/// Google's APIs take a field in either spelling.
+pub(crate) fn field<'a>(object: &'a Value, camel: &str, snake: &str) -> &'a Value {
+    object.get(camel).unwrap_or(&object[snake])
+}
+
 pub(crate) fn into_items(value: Value) -> Vec<Value> {
     if let Value::Array(items) = value { items } else { Vec::new() }
 }

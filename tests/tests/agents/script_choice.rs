@@ -105,6 +105,32 @@ fn with_count_own_turns_a_made_up_turn_skips_nothing() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_turn_that_broke_off_before_its_call_gets_the_reply_again() -> Result<()> {
+    let first = Reply::text("Let me look.").and_tool_call("find", json!({})).thinking("Hm.");
+    for (provider, own) in PROVIDERS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let model =
+            scripted(provider, [first.clone(), Reply::text("Let it be."), Reply::text("Bye.")]);
+        let experiment = Experiment::new().mock(model.count_own_turns(own));
+        let report = experiment.run(async move |chaos: Chaos| {
+            for (kept, expected) in [
+                ("", "find"),
+                ("Let me", "find"),
+                ("Let me look.", "find"),
+                ("Let me look.Let me look.", "find"),
+                ("Let it be.", "Let it be."),
+            ] {
+                let answer =
+                    ask(&chaos.url(), provider, ["m", ""], &["hi", kept, "Go on."]).await?;
+                assert!(answer.contains(expected), "{kept:?}: {answer}");
+            }
+            anyhow::Ok(())
+        });
+        report?.assert();
+    }
+    Ok(())
+}
+
 fn steps() -> llm::Model {
     llm::openai((0..4).map(|step| Reply::tool_call("step", json!({ "step": step }))))
 }

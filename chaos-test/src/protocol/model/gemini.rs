@@ -14,7 +14,8 @@ use super::{
 };
 use crate::plan::Provider;
 use crate::protocol::json::{
-    all_text, append, halve, into_items, items, items_at, overlay, remove, set, text, text_at, with,
+    all_text, append, field, halve, into_items, items, items_at, one_or_many, overlay, remove, set,
+    text, text_at, with,
 };
 use crate::protocol::{response, sse};
 
@@ -330,16 +331,6 @@ fn finish(reply: &mut Value, reason: &str) -> Option<()> {
     let candidate = reply.pointer_mut("/candidates/0")?.as_object_mut()?;
     candidate.insert("finishReason".into(), reason.into());
     Some(())
-}
-
-/// Requests may spell a field either way.
-pub(super) fn field<'a>(object: &'a Value, camel: &str, snake: &str) -> &'a Value {
-    object.get(camel).unwrap_or(&object[snake])
-}
-
-/// Requests may give one object where a list is meant.
-pub(super) fn one_or_many(value: &Value) -> &[Value] {
-    if value.is_object() { std::slice::from_ref(value) } else { items(value) }
 }
 
 /// Words or thinking, with nothing attached.

@@ -104,10 +104,6 @@ impl<'a> History<'a> {
         self.turns.iter().flat_map(|turn| turn.parts.iter().map(|part| (turn.speaker, *part)))
     }
 
-    pub(crate) fn assistant_turns(&self) -> usize {
-        self.turns.iter().filter(|turn| turn.speaker == Speaker::Assistant).count()
-    }
-
     /// The parts of the model's turns, in runs that no other speaker breaks.
     pub(crate) fn assistant_stretches(&self) -> impl Iterator<Item = Vec<&[Part<'a>]>> {
         let runs = self.turns.chunk_by(|one, next| one.speaker == next.speaker);

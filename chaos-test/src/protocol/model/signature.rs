@@ -6,10 +6,9 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::gemini::{field, one_or_many};
 use super::{ErrorResponse, api};
 use crate::plan::Provider;
-use crate::protocol::json::{items, text};
+use crate::protocol::json::{field, items, one_or_many, text};
 
 /// A signature is this much of the thinking's digest, and as much of a digest of that.
 const HALF: usize = 18;

@@ -36,7 +36,7 @@ proptest! {
         let request = json!({ "messages": [items], "input": [items], "contents": [items] });
         if let Ok(history) = api(provider).history(&request) {
             history.orphan();
-            prop_assert!(history.assistant_turns() <= 1);
+            prop_assert!(history.assistant_stretches().flatten().count() <= 1);
         }
     }
 }

@@ -73,7 +73,7 @@ impl RunningModel {
     fn turns_in(&self, history: &History<'_>, body: &Value) -> usize {
         let compacted = service::turns_compacted(body);
         if !self.model.count_own_turns {
-            return compacted + history.assistant_turns();
+            return compacted + script::turns(&self.model.replies, history);
         }
         // An id still tells the turn when a call has been edited, or earlier turns dropped.
         let by_content = compacted + script::own_turns(&self.model.replies, history);

@@ -32,12 +32,35 @@ pub(super) fn pick(
     })
 }
 
+/// How many turns the model has had.
+pub(super) fn turns(replies: &[Reply], history: &History<'_>) -> usize {
+    history.assistant_stretches().flatten().filter(|parts| !is_unfinished(replies, parts)).count()
+}
+
+/// Whether a turn broke off in a reply's thinking, or before its calls. A client may keep what it
+/// got and ask again, and a real model would then go on to the rest.
+fn is_unfinished(replies: &[Reply], parts: &[Part<'_>]) -> bool {
+    if parts.iter().any(|part| matches!(part, Part::Call { .. })) {
+        return false;
+    }
+    let said = String::from_iter(parts.iter().map(Part::text));
+    if said.is_empty() {
+        let is_silent = |it: &Reply| it.calls.is_empty() && it.text.as_deref() == Some("");
+        return replies.iter().any(|it| it.thinking.is_some()) && !replies.iter().any(is_silent);
+    }
+    // Each attempt that broke off may have left the text once more.
+    let opens = |text: &str| text.starts_with(said.trim_start_matches(text));
+    let mut begun = replies.iter().filter(|it| it.text.as_deref().is_some_and(opens)).peekable();
+    begun.peek().is_some() && begun.all(|reply| !reply.calls.is_empty())
+}
+
 /// How many of the model's turns are replies of this script, going by what they say.
 pub(super) fn own_turns(replies: &[Reply], history: &History<'_>) -> usize {
     let own = |parts: &&[Part<'_>]| replies.iter().position(|reply| is_in(reply, parts));
     let count = |stretch: Vec<&[Part<'_>]>| {
-        let mut found = Vec::from_iter(stretch.iter().filter_map(own));
-        // A client may keep a reply's text and its calls as two messages.
+        let mut found =
+            Vec::from_iter(stretch.iter().filter(|it| !is_unfinished(replies, it)).filter_map(own));
+        // A client may keep each of a reply's calls as a message of its own.
         found.dedup();
         found.len()
     };

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Service, SideCall, embedding, model_before_action};
 use crate::plan::Provider;
-use crate::protocol::json::{items, text};
-use crate::protocol::model::gemini::{field, one_or_many};
+use crate::protocol::json::{field, items, one_or_many, text};
 use crate::protocol::model::{BadRequest, ErrorResponse, api};
 
 /// Gemini's own limit, for a model that is given none.
