@@ -162,6 +162,11 @@ pub(crate) const QUIET_TURNS: usize = 3;
 /// log is frozen early. Longer, and a thread that is stuck delays the verdict.
 pub(crate) const THREAD_GRACE: Duration = millis(2000);
 
+/// How long a failed exploration's ports are watched for a thread that a run left behind, unless the
+/// exploration itself took less. Shorter, and that thread's requests are blamed on other runs.
+/// Longer, and each failure is reported later.
+pub(crate) const LEFTOVER_WATCH: Duration = millis(1000);
+
 /// How long a cancelled future's tasks are watched once its request has ended. Shorter, and their
 /// retry goes unseen. Longer, and each such run is slower.
 pub(crate) const TIME_AFTER_CANCEL: Duration = millis(2000);

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Mutex;
+use std::thread;
+use std::time::{Duration, Instant};
 
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket};
 
 use super::link;
@@ -33,6 +36,24 @@ impl KeptPorts {
         let listener = port.listen()?;
         ports.insert(dependency, port);
         Ok(listener)
+    }
+
+    /// Waits that long for a connection to any of them. To be called between runs.
+    pub(crate) fn are_called_within(&self, limit: Duration) -> bool {
+        const POLL: Duration = Duration::from_millis(1);
+        let listen = |port: &Port| {
+            let socket = link::bind(port.address).ok()?;
+            SockRef::from(&socket).listen(1).ok().map(|()| socket)
+        };
+        let sockets: Vec<_> = lock(&self.0).values().filter_map(listen).collect();
+        let deadline = Instant::now() + limit;
+        while !sockets.is_empty() && Instant::now() < deadline {
+            thread::sleep(POLL);
+            if sockets.iter().any(|socket| SockRef::from(socket).accept().is_ok()) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Gives the next run new ports.

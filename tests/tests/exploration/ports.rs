@@ -1,9 +1,10 @@
 //! With one job, a dependency keeps its port from run to run.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use chaos_test::prelude::*;
+use chaos_test_e2e::raw::until;
 use chaos_test_e2e::{Policy, assert_findings, virtually};
 
 use crate::fixture::{found, only};
@@ -80,4 +81,38 @@ fn a_thread_that_each_run_leaves_behind_does_not_reach_the_next() {
     let report = virtually().explore(only([Fault::http_error(503)])).run(workload).unwrap();
     report.assert();
     assert_eq!(found(&report).runs(), 1);
+}
+
+/// Its first failure starts a thread that calls /health for as long as the workload exists.
+fn watching_after_a_failure(is_sound: bool) -> Report {
+    let tries = Arc::new(AtomicUsize::new(0));
+    let workload = move |chaos: Chaos| {
+        let (client, url) = (reqwest::blocking::Client::new(), chaos.url());
+        let failed = client.get(&url).send()?.error_for_status().is_err();
+        if failed && Arc::weak_count(&tries) == 0 {
+            let (tries, client, url) = (Arc::downgrade(&tries), client.clone(), url.clone());
+            std::thread::spawn(move || {
+                while let Some(tries) = tries.upgrade() {
+                    _ = client.get(format!("{url}/health")).send();
+                    tries.fetch_add(1, SeqCst);
+                }
+            });
+        }
+        if Arc::weak_count(&tries) > 0 {
+            // So one whole try falls within each later run.
+            let before = tries.load(SeqCst);
+            until(|| tries.load(SeqCst) > before + 1);
+        }
+        if failed && is_sound {
+            client.get(&url).send()?.error_for_status()?;
+        }
+        anyhow::Ok(())
+    };
+    Experiment::new().explore(only([Fault::http_error(503)])).run_blocking(workload).unwrap()
+}
+
+#[test]
+fn a_thread_that_only_a_fault_starts_neither_fails_an_exploration_nor_hides_a_bug() {
+    watching_after_a_failure(true).assert();
+    assert_findings(&watching_after_a_failure(false), &[Reason::RecoveryNotObserved]);
 }

@@ -59,7 +59,6 @@ impl Explorer<'_> {
         {
             let apart = self.run_steps(&[])?;
             if apart.log.attempts.len() == first.attempts.len() {
-                self.retired_ports = Some(kept);
                 return Self::passed(apart);
             }
             self.ports = Some(kept);

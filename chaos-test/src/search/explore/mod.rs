@@ -43,6 +43,7 @@ use crate::proxy::{KeptPorts, Room};
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::run::{Setup, Workload};
+use crate::tolerances::LEFTOVER_WATCH;
 
 /// A validated exploration, ready to run.
 pub(crate) struct Search {
@@ -79,8 +80,6 @@ struct Explorer<'a> {
     started: Instant,
     /// Set if the runs go one at a time.
     ports: Option<Arc<KeptPorts>>,
-    /// Ports that a leftover thread still calls. They stay bound, so that no later run is given them.
-    retired_ports: Option<Arc<KeptPorts>>,
     /// Set if bodies are saved.
     room: Option<Room>,
 }
@@ -88,6 +87,28 @@ struct Explorer<'a> {
 impl Explorer<'_> {
     fn plan(&self) -> &Plan {
         &self.plan
+    }
+
+    fn explore(&mut self) -> Result<Report, Error> {
+        let baseline = match self.take_baselines() {
+            Ok(baseline) => baseline,
+            Err(EarlyStop::Error(error)) => return Err(error),
+            Err(EarlyStop::Run(trial)) => return Ok(self.report(&trial).unexplored()),
+        };
+        self.singles = self.steps(&baseline.log);
+        self.require_steps(&baseline.log)?;
+        let tally = Mutex::new(Tally::new(self));
+        let stop = self.sweep(&tally).and_then(|()| self.recheck_baseline()).err();
+        let tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        self.conclude(&baseline, tally, stop)
+    }
+
+    /// Whether the kept ports are called though no run is under way, so that the runs may have held
+    /// each other's requests. A command leaves nothing behind.
+    fn has_a_leftover_thread(&self) -> bool {
+        let limit = self.started.elapsed().min(LEFTOVER_WATCH);
+        !matches!(self.workload, Workload::Command(_))
+            && self.ports.as_ref().is_some_and(|ports| ports.are_called_within(limit))
     }
 }
 
@@ -100,9 +121,29 @@ impl Search {
     ) -> Result<Report, Error> {
         self.setup.validate_workload(workload)?;
         self.setup.dependencies.require_repeatable("exploration")?;
+        // They stay bound to the end, so that no run is given a port that a leftover thread calls.
+        let kept = Arc::<KeptPorts>::default();
+        let ports = (self.jobs() == 1).then(|| Arc::clone(&kept));
+        let mut explorer = self.explorer(workload, progress, ports)?;
+        let found = explorer.explore();
+        if found.as_ref().is_ok_and(Report::expectation_met) || !explorer.has_a_leftover_thread() {
+            return found;
+        }
+        // With new ports, a workload that has cached its URL gets no further than its baselines.
+        let was_explored = |report: &Report| report.exploration().is_some_and(|it| it.runs() > 0);
+        let apart = self.explorer(workload, progress, None)?.explore();
+        if apart.as_ref().is_ok_and(was_explored) { apart } else { found }
+    }
+
+    fn explorer<'a>(
+        &'a self,
+        workload: &'a Workload,
+        progress: ProgressCallback<'a>,
+        ports: Option<Arc<KeptPorts>>,
+    ) -> Result<Explorer<'a>, Error> {
         let catalogue = catalogue(&self.explore, &self.setup.plan, self.is_all_mocked)?;
         let (baselines, singles, known_alone) = Default::default();
-        let mut explorer = Explorer {
+        Ok(Explorer {
             search: self,
             plan: self.setup.plan.clone(),
             workload,
@@ -112,21 +153,9 @@ impl Search {
             singles,
             known_alone,
             started: Instant::now(),
-            ports: (self.jobs() == 1).then(Arc::default),
-            retired_ports: None,
+            ports,
             room: self.saves_bodies.then(Room::default),
-        };
-        let baseline = match explorer.take_baselines() {
-            Ok(baseline) => baseline,
-            Err(EarlyStop::Error(error)) => return Err(error),
-            Err(EarlyStop::Run(trial)) => return Ok(explorer.report(&trial).unexplored()),
-        };
-        explorer.singles = explorer.steps(&baseline.log);
-        explorer.require_steps(&baseline.log)?;
-        let tally = Mutex::new(Tally::new(&explorer));
-        let stop = explorer.sweep(&tally).and_then(|()| explorer.recheck_baseline()).err();
-        let tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
-        explorer.conclude(&baseline, tally, stop)
+        })
     }
 
     fn jobs(&self) -> u64 {
