@@ -106,6 +106,8 @@ pub(crate) struct RequestContent {
     /// Its `Last-Event-ID`, or the stored model reply whose stream it takes up.
     pub(crate) resumes_from: Option<Token>,
     pub(crate) range: Option<ByteRange>,
+    /// How many of the last bytes its `Range` asks for, if it names no start.
+    pub(crate) last_bytes: Option<u64>,
     /// The method that it asks the server to take it for, in upper case.
     pub(crate) method_override: Option<Box<str>>,
     /// What signs its URL. `credentials` has only the key that made it.
@@ -136,6 +138,7 @@ impl Blank for RequestContent {
         mcp_session: None,
         resumes_from: None,
         range: None,
+        last_bytes: None,
         method_override: None,
         url_signature: None,
         conversation: None,
@@ -178,6 +181,8 @@ impl RequestFacts {
         self.headers = tokens.into();
         if let Some(range) = headers.get(RANGE) {
             self.content.range = ByteRange::parse(range.as_bytes());
+            let count = range.to_str().ok().and_then(|it| it.strip_prefix("bytes=-"));
+            self.content.last_bytes = count.and_then(|it| it.parse().ok());
         }
         let text = |name| headers.get(name)?.to_str().ok();
         let has = |name, value: &str| text(name).is_some_and(|it| it.eq_ignore_ascii_case(value));

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use http::header::{DATE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{CONTENT_RANGE, DATE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 
 use super::facts::RequestInfo;
@@ -66,17 +66,25 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
     let rpc_error =
         |status, code| response::json(status, [], &mcp::standard_error(&call["id"], code));
     let is_grpc = request.dialect == Dialect::Grpc;
+    let grpc_failure = |code, wait: Option<Duration>| {
+        let forbids = (fault.retryable == Some(false)).then_some(-1);
+        grpc::failure(code, forbids.or(wait.map(|wait| whole_millis(wait) as i64)))
+    };
     let mut response = match &fault.kind {
         // A gRPC client reads no `Retry-After`.
         FaultKind::RateLimit { retry_after: wait, .. }
         | FaultKind::Storm { retry_after: Some(wait), .. }
             if is_grpc =>
         {
-            grpc::failure(grpc::RESOURCE_EXHAUSTED, Some(whole_millis(*wait) as i64))
+            grpc_failure(grpc::RESOURCE_EXHAUSTED, Some(*wait))
         }
-        // It reads a bare 429 as UNAVAILABLE.
-        FaultKind::Error { status: 429, retry_after: Some(wait), .. } if is_grpc => {
-            grpc::failure(grpc::UNAVAILABLE, Some(whole_millis(*wait) as i64))
+        // It reads these statuses as UNAVAILABLE.
+        FaultKind::Error { status: 429 | 502..=504, retry_after: Some(wait), headers, .. }
+            if is_grpc =>
+        {
+            let mut response = grpc_failure(grpc::UNAVAILABLE, Some(*wait));
+            response.headers_mut().extend(header_map(headers));
+            response
         }
         FaultKind::Error { status, body, headers, retry_after, .. } => {
             let mut response = failing(*status, *retry_after, RetryHint::Seconds);
@@ -120,10 +128,7 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         }
         FaultKind::McpRpcError { code } => rpc_error(200, *code),
         FaultKind::McpSessionExpired => rpc_error(404, mcp::SESSION_NOT_FOUND),
-        FaultKind::GrpcStatus { code, retry_after } => {
-            let forbids = (fault.retryable == Some(false)).then_some(-1);
-            grpc::failure(*code, forbids.or(retry_after.map(|wait| whole_millis(wait) as i64)))
-        }
+        FaultKind::GrpcStatus { code, retry_after } => grpc_failure(*code, *retry_after),
         // Listed, so that a new fault does not compile until it is given an answer or added here.
         FaultKind::Latency { .. }
         | FaultKind::Disconnect
@@ -233,4 +238,10 @@ pub(crate) fn retry_hint(headers: &HeaderMap, now: SystemTime) -> Option<(Durati
     // A client may read either of two, so the shorter is enough.
     let vendors = VENDOR_HINTS.into_iter().filter_map(|name| number(name, 1000.0));
     standard.into_iter().chain(vendors.map(|wait| (wait, RetryHint::Millis))).min_by_key(|it| it.0)
+}
+
+/// The length of the whole, if `Content-Range` states it in bytes.
+pub(crate) fn whole_length(headers: &HeaderMap) -> Option<u64> {
+    let range = headers.get(CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?;
+    range.rsplit_once('/')?.1.parse().ok()
 }

@@ -10,14 +10,21 @@ use serde_json::Value;
 use crate::agent::{PROVIDERS, Turn, model, request, tool, user};
 use crate::{assert_passes, assert_says, failures, get, post, send};
 
+/// A file of 100 bytes.
 fn file() -> Mock {
     Mock::given(matchers::any()).respond_with(|request: &Request| {
         let header = request.headers.get("range").map(|range| range.to_str().unwrap());
         let range = header.and_then(|range| range.strip_prefix("bytes=")?.split_once('-'));
-        let (first, last) = range.unwrap_or(("0", ""));
-        let length = last.parse().unwrap_or(99) + 1 - first.parse::<usize>().unwrap();
-        let status = if range.is_some() { 206 } else { 200 };
-        ResponseTemplate::new(status).set_body_raw(vec![0; length], "application/octet-stream")
+        let (first, last) = match range.unwrap_or(("0", "")) {
+            ("", count) => (100 - count.parse::<usize>().unwrap(), 99),
+            (first, last) => (first.parse().unwrap(), last.parse().unwrap_or(99).min(99)),
+        };
+        let response = match range {
+            Some(_) => ResponseTemplate::new(206)
+                .insert_header("content-range", format!("bytes {first}-{last}/100")),
+            None => ResponseTemplate::new(200),
+        };
+        response.set_body_raw(vec![0; last + 1 - first], "application/octet-stream")
     })
 }
 
@@ -33,14 +40,60 @@ fn a_download_is_resumed_only_by_ranges_that_cover_what_is_missing() -> Result<(
             anyhow::Ok(())
         })
     };
-    for covered in
-        [&["0-", "40-"][..], &["0-", "30-99"], &["0-", "40-69", "70-99"], &["0-49", "40-49"]]
-    {
+    for covered in [
+        &["0-", "40-"][..],
+        &["0-", "30-99"],
+        &["0-", "40-69", "70-99"],
+        &["0-49", "40-49"],
+        &["0-", "40-59", "80-99", "60-79"],
+        &["0-", "-60"],
+        &["-50", "90-"],
+    ] {
         assert_passes(&run(covered)?, RecoveryObserved, "resumed");
     }
-    for gap in [&["0-", "41-"][..], &["0-", "40-69"], &["0-", "40-69", "71-99"], &["0-49", "50-99"]]
-    {
+    for gap in [
+        &["0-", "41-"][..],
+        &["0-", "40-69"],
+        &["0-", "40-69", "71-99"],
+        &["0-49", "50-99"],
+        &["0-", "-59"],
+        &["-50", "0-49"],
+    ] {
         assert_findings(&run(gap)?, &[TruncatedStreamAccepted]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_range_is_not_recovered_by_the_next() -> Result<()> {
+    for fault in [Fault::http_error(503), Fault::http_reset()] {
+        let run = |ranges: &'static [&str]| {
+            virtually().mock(file()).fault(fault.clone()).run(async move |chaos: Chaos| {
+                for range in ranges {
+                    _ = get(chaos.url()).header("range", format!("bytes={range}")).send().await;
+                }
+            })
+        };
+        for covered in [
+            &["0-9", "0-9"][..],
+            &["0-9", "10-19", "0-9"],
+            &["10-19", "0-"],
+            &["0-", "0-49", "50-99"],
+            &["90-199", "90-99"],
+            &["-8", "92-"],
+        ] {
+            run(covered)?.assert();
+        }
+        for gap in [
+            &["0-9", "10-19"][..],
+            &["10-19", "0-9"],
+            &["0-9", "0-4"],
+            &["0-", "0-9"],
+            &["-8", "0-9"],
+            &["0-9", "-8"],
+        ] {
+            assert_findings(&run(gap)?, &[Reason::RecoveryNotObserved]);
+        }
     }
     Ok(())
 }

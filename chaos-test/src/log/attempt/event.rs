@@ -55,6 +55,8 @@ pub(crate) enum AttemptEvent {
     Streamed,
     JsonBody,
     BodyLength(u64),
+    /// The length of the whole that its reply is a range of.
+    WholeLength(u64),
     EventDamaged(Loss),
     GrpcStatus(i32),
     /// The upstream's error says outright that it is not to be retried.

@@ -221,6 +221,7 @@ impl AttemptRecord {
             RetryForbidden => self.reply.forbids_retry = true,
             JsonBody => self.reply.is_json = true,
             BodyLength(length) => self.reply.length = Some(length),
+            WholeLength(length) => self.reply.whole_length = Some(length),
             EventDamaged(loss) => self.reply.loss = loss,
             GrpcStatus(code) => self.grpc_status = Some(code),
             Messages(count) => self.reply.messages = count,

@@ -75,6 +75,8 @@ pub(crate) struct ReplyContent {
     pub(crate) is_json: bool,
     /// The length that the upstream stated, if a fault was to act on the body.
     pub(crate) length: Option<u64>,
+    /// The length of the whole, if the reply is a range of it.
+    pub(crate) whole_length: Option<u64>,
     /// What was in the event that a fault damaged.
     pub(crate) loss: Loss,
     pub(crate) interim: Option<Interim>,
@@ -93,6 +95,7 @@ impl Blank for ReplyContent {
         tool_hints: ToolHints { read_only: Vec::new(), idempotent: Vec::new() },
         is_json: false,
         length: None,
+        whole_length: None,
         loss: Loss::Content,
         interim: None,
         forbids_retry: false,

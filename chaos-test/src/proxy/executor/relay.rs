@@ -25,6 +25,7 @@ use crate::log::{AppliedFaultId, AttemptEvent, Failure, Layer, Origin, Reach};
 use crate::plan::{Class, Dialect, should_retry};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
+use crate::protocol::http::whole_length;
 use crate::protocol::sse::KEEP_ALIVE;
 use crate::protocol::transform::{BodyEnd, ResponseHead, Step, Transformer};
 use crate::proxy::backend::BackendBody;
@@ -77,6 +78,9 @@ pub(super) fn start(
     let fault = chosen.and_then(|chosen| BodyFault::new(chosen, info, &mut response, &attempt));
     let (status, body_fault) = (response.status().as_u16(), fault.as_ref().map(|fault| fault.id));
     attempt.report(AttemptEvent::Head { status, origin, body_fault });
+    if let Some(length) = whole_length(response.headers()) {
+        attempt.report(AttemptEvent::WholeLength(length));
+    }
     let mut reader = ReplyReader::new(info, &response, &attempt);
     reader.may_refuse &= fault.is_none();
     let (head, source) = response.into_parts();
