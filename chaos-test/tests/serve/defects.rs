@@ -138,3 +138,13 @@ fn a_listen_without_a_host_binds_loopback() {
 fn populating_nothing_answers_an_empty_list() {
     assert_eq!(Rig::new().call("POST /populate", json!([])), (201, json!({ "proxies": [] })));
 }
+
+#[test]
+fn a_toxic_that_no_release_of_toxiproxy_has_is_refused() {
+    let rig = Rig::new();
+    for kind in ["packet_loss", "reorder"] {
+        let toxic = json!({ "type": kind, "attributes": { "loss_rate": 0.5 } });
+        let (status, reply) = rig.call("POST /proxies/p/toxics", toxic);
+        assert_eq!((status, &reply["error"]), (400, &json!("invalid toxic type")));
+    }
+}

@@ -80,3 +80,35 @@ fn an_empty_chunked_body_keeps_its_framing() {
     assert!(!peer.get("/").reply().text().contains("transfer-encoding"));
     session.finish(()).assert();
 }
+
+#[test]
+fn a_trailer_is_carried_on_http1_if_it_is_declared_and_asked_for() {
+    for (declared, asked, is_carried) in [
+        ("trailer: x-sum\r\n", "te: trailers\r\n", true),
+        ("", "te: trailers\r\n", false),
+        ("trailer: x-sum\r\n", "", false),
+    ] {
+        let head = format!("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n{declared}\r\n");
+        let upstream = answering(move |_| format!("{head}1\r\na\r\n0\r\nx-sum: 97\r\n\r\n").into());
+        let session = Experiment::new().upstream(upstream).start().unwrap();
+        let request = format!("GET / HTTP/1.1\r\nconnection: close\r\n{asked}\r\n");
+        let reply = Peer::connect(session.addr()).send(request).rest().unwrap();
+        let reply = String::from_utf8(reply).unwrap();
+        assert_eq!(reply.contains("x-sum: 97"), is_carried, "{reply}");
+        session.finish(()).assert();
+    }
+}
+
+#[test]
+fn a_responses_header_in_an_obsolete_form_is_carried() {
+    for header in ["x-note: one\r\n two", "x-note : one two"] {
+        let reply = format!("HTTP/1.1 200 OK\r\n{header}\r\ncontent-length: 0\r\n\r\n");
+        let upstream = answering(move |_| reply.clone().into());
+        let session = Experiment::new().upstream(upstream).start().unwrap();
+        assert_eq!(
+            Peer::connect(session.addr()).get("/").reply().header("x-note"),
+            Some("one two")
+        );
+        session.finish(()).assert();
+    }
+}

@@ -114,3 +114,17 @@ fn the_help_does_not_contradict_the_timeline() -> anyhow::Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_missing_fallback_is_named_in_a_whole_sentence() -> anyhow::Result<()> {
+    for target in [Target::any().dependency("b"), Target::new("GET /spare").dependency("b")] {
+        let both = virtually().dependency(Dependency::new("a")).dependency(Dependency::new("b"));
+        let expect = Expect::carries_on().falls_back_to(target.clone());
+        let experiment = both.fault(Fault::http_error(503)).expect(expect);
+        let report =
+            experiment.run(async |chaos: Chaos| get(chaos.url()).send().await.map(drop))?;
+        let sentence = format!("the fallback ({target}) did not succeed after the failure");
+        assert_eq!(report.findings()[0].message(), sentence);
+    }
+    Ok(())
+}

@@ -139,3 +139,13 @@ fn a_deadline_in_a_backoff_is_named_and_proves_nothing_in_an_exploration() {
     assert!(!hung.violations[0].message.contains("its next attempt"));
     assert_eq!(judge([9, 9, 9], true).reason(), Reason::WorkloadTimedOut);
 }
+
+#[test]
+fn a_deadline_within_a_hint_is_no_hang() {
+    for (waited, is_waiting) in [(60, true), (900, false)] {
+        let mut script = Script::new();
+        script.send("/a", throttled(secs(600))).wait(secs(waited)).finish(WorkloadEnd::TimedOut);
+        let message = script.judge(Expect::survives()).violations.remove(0).message;
+        assert_eq!(message.contains("waiting for its next attempt"), is_waiting, "{message}");
+    }
+}

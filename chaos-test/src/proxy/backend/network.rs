@@ -199,6 +199,9 @@ async fn handshake(
     }
     let mut builder = http1::Builder::new();
     builder.preserve_header_case(true).max_headers(MOST_HEADERS);
+    // Old servers send both, and their clients read them.
+    builder.allow_obsolete_multiline_headers_in_responses(true);
+    builder.allow_spaces_after_header_name_in_responses(true);
     let next_line = NextLine::default();
     let stream = TokioIo::new(Respelt { stream, next_line: next_line.clone() });
     let (requests, connection) = builder.handshake(stream).await.map_err(io::Error::other)?;
