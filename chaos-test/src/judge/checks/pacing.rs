@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Checked;
 use crate::judge::{Case, Violation, missing, violation};
 use crate::log::Chain;
-use crate::plan::{Brief, Clock, Reason};
+use crate::plan::{Brief, Clock, Reason, millis};
 use crate::tolerances::{
     FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE, WAKE_UPS_IN_A_WAIT,
 };
@@ -73,19 +73,19 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
     })
 }
 
-/// Two random waits can be alike by chance, so a route is blamed only if all its chains agree.
+/// A few random waits can be alike by chance, so a route is blamed only if all its chains agree.
 fn backoff_in_short_chains(case: &Case<'_>) -> Option<Vec<Violation>> {
     let (noise, instant) = (noise(case.plan.clock), instant(case.plan.clock));
     let short = case.pairing.chains.iter().map(|chain| (chain, own_waits(case, chain)));
     let short: Vec<_> = short.filter(|(_, waits)| waits.len() >= FEWEST_WAITS).collect();
-    let steady_wait = |waits: &[Duration]| {
-        let (least, most) = (*waits.iter().min()?, *waits.iter().max()?);
-        (most <= instant || most - least <= noise + least / 50).then_some(least)
-    };
+    let steady_wait = |waits: &[Duration]| steady_wait(waits, case.plan.clock, load(case));
     let route = |chain: &Chain| case.log.attempt(chain.first()).request.route();
     let unsteady = short.iter().filter(|(_, waits)| steady_wait(waits).is_none());
     let spared: HashSet<_> = unsteady.map(|(chain, _)| route(chain)).collect();
-    let blamed = short.iter().filter(|(chain, _)| !spared.contains(&route(chain)));
+    // The waits may grow later, as Fibonacci's do. An exploration's outage will show that.
+    let may_go_on = |chain: &Chain| case.plan.expect.explored && chain.closed;
+    let blamed =
+        short.iter().filter(|(chain, _)| !spared.contains(&route(chain)) && !may_go_on(chain));
     let found: Vec<_> = blamed
         .filter_map(|(chain, waits)| Some(no_backoff(case, chain, steady_wait(waits)?)))
         .collect();
@@ -97,6 +97,18 @@ fn backoff_in_short_chains(case: &Case<'_>) -> Option<Vec<Violation>> {
             && rest[rest.len() - 1] > rest[0] * 5 / 4 + noise + load(case)
     };
     (!found.is_empty() || short.iter().any(|(_, waits)| grows(waits))).then_some(found)
+}
+
+/// The wait, if a few are clearly the same. Two are so only at a round length, such as someone would
+/// write down and a random draw seldom gives.
+fn steady_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Duration> {
+    const ROUND_MILLIS: [u64; 11] = [10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90];
+    let (least, most) = (*waits.iter().min()?, *waits.iter().max()?);
+    let is_near = |wait: Duration| wait <= least && most <= wait + noise(clock) + wait / 100;
+    let mut round = (0..6).flat_map(|zeros| ROUND_MILLIS.map(|it| millis(it * 10u64.pow(zeros))));
+    let is_steady = if waits.len() > FEWEST_WAITS { is_near(least) } else { round.any(is_near) };
+    // A busy machine can stretch a wait until it is as long as the next.
+    (most <= instant(clock) || is_steady && load * 4 < least).then_some(least)
 }
 
 fn no_backoff(case: &Case<'_>, chain: &Chain, wait: Duration) -> Violation {
@@ -203,7 +215,6 @@ mod tests {
     use rand_chacha::rand_core::{Rng, SeedableRng};
 
     use super::*;
-    use crate::plan::millis;
 
     const RUNS: usize = 40_000;
 
@@ -244,6 +255,27 @@ mod tests {
                 assert!(alarms.count() < RUNS / 10_000, "{name} on {clock:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_short_chain_of_honest_waits_raises_under_one_alarm_in_a_thousand() {
+        let random = &mut ChaCha8Rng::seed_from_u64(3);
+        for (clock, base) in [(Clock::Virtual, 500.0), (Clock::Real, 1000.0)] {
+            for ((name, policy), count) in JITTERED.into_iter().flat_map(|it| [(it, 2), (it, 3)]) {
+                let alarms = (0..RUNS).filter_map(|_| {
+                    steady_wait(&waits(policy, base, count, random), clock, Duration::ZERO)
+                });
+                let alarms = alarms.count();
+                assert!(alarms < RUNS / 1000, "{alarms} for {count} of {name} on {clock:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_short_wait_that_the_load_may_have_stretched_is_not_steady() {
+        let waits = [20, 21].map(millis);
+        assert_eq!(steady_wait(&waits, Clock::Real, millis(4)), Some(millis(20)));
+        assert_eq!(steady_wait(&waits, Clock::Real, millis(10)), None);
     }
 
     #[test]
