@@ -93,8 +93,8 @@ impl RuleState {
 
     fn lasts(&self, fault: &Fault, request: &RequestFacts) -> bool {
         // A request on the side, such as one for a title, is no turn of a tool loop.
-        let is_on_the_side = fault.kind == FaultKind::Edit(ReplyEdit::ToolLoop)
-            && request.content.conversation.as_ref().is_some_and(|it| it.results.is_empty());
+        let is_on_the_side =
+            fault.kind == FaultKind::Edit(ReplyEdit::ToolLoop) && request.brings_no_tool_result();
         scope(fault, request).is_some_and(|token| self.lasting.contains(&token))
             && fit(fault, request) == Fit::Applies
             && !is_on_the_side

@@ -1,10 +1,12 @@
 //! Judges how the workload ended.
 
 use super::{Case, Excuse, Violation, counted, violation};
-use crate::log::{Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
+use crate::log::{AttemptId, Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
 use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
+const CONNECT_TIMEOUT: &str =
+    "give the client a connect timeout; a read timeout starts only once it is connected";
 
 /// The reason with which the run passes, if nothing is found against it.
 pub(super) fn ending(case: &Case<'_>) -> Reason {
@@ -114,13 +116,19 @@ pub(super) fn stop(case: &Case<'_>) -> Option<Violation> {
         Stop::Hang(id) => {
             let (request, cap) =
                 (case.request(id), Brief(case.plan.hang_cap().unwrap_or_default()));
-            let message = format!(
-                "the client waited on {request} for more than {cap}, so the run was stopped"
-            );
-            let help = "give the whole request a deadline, its body included";
+            let (what, help) = match is_a_hung_connect(case, id) {
+                true => ("a connect that never completed".to_owned(), CONNECT_TIMEOUT),
+                false => (request, "give the whole request a deadline, its body included"),
+            };
+            let message =
+                format!("the client waited on {what} for more than {cap}, so the run was stopped");
             violation(Reason::NoTimeout, message, help).at([id], format!("held for {cap}"))
         }
     })
+}
+
+fn is_a_hung_connect(case: &Case<'_>, id: AttemptId) -> bool {
+    case.log.fired_on(case.log.attempt(id)).any(|fault| fault.kind == FaultKind::ConnectHang)
 }
 
 /// For a workload that neither succeeded nor rightly gave up.
@@ -247,9 +255,14 @@ fn timed_out(case: &Case<'_>) -> Violation {
             .endless()
             .at([chain.last()], "not yet retried");
     }
-    let help = match held.is_empty() {
-        true => "look for a wait with no end, or raise timeout",
-        false => "it was waiting for a request that a fault held: give the client a timeout",
+    let (message, help) = match () {
+        () if held.is_empty() => (message, "look for a wait with no end, or raise timeout"),
+        () if held.iter().all(|id| is_a_hung_connect(case, *id)) => {
+            (format!("{message}, with a connect that never completed"), CONNECT_TIMEOUT)
+        }
+        () => {
+            (message, "it was waiting for a request that a fault held: give the client a timeout")
+        }
     };
     violation(Reason::WorkloadTimedOut, message, help).endless().at(held, "no timeout")
 }

@@ -281,6 +281,11 @@ impl RequestFacts {
         Token::of((self.dependency, method, self.fixed_segments(), tools, rpc_method, operation))
     }
 
+    /// Whether it is a model request that answers no tool call.
+    pub(crate) fn brings_no_tool_result(&self) -> bool {
+        self.content.conversation.as_ref().is_some_and(|it| it.results.is_empty())
+    }
+
     /// The length of its whole body, as far as that is known.
     pub(crate) fn body_length(&self) -> u64 {
         self.content.stated_length.unwrap_or(self.identity.body_len)

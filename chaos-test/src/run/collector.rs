@@ -18,7 +18,7 @@ impl Watcher for OutputCollector {
             true => |line| _ = writeln!(io::stderr(), "{line}"),
             false => |line| _ = writeln!(io::stdout(), "{line}"),
         };
-        Sink { file: None, echo: stream.is_workload.then(|| Box::new(echo) as _) }
+        Sink { file: None, echo: stream.is_workload.then(|| std::sync::Arc::new(echo) as _) }
     }
 
     fn closed(&self, stream: &Stream, captured: &Captured) {

@@ -11,7 +11,7 @@ use crate::proxy::Recorder;
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::workload::process::{
-    Exit, PortLocks, Process, ProxyAddress, Sink, StoppedProcess, Stream, Variables, service,
+    Captured, Exit, PortLocks, Process, ProxyAddress, Sink, Stream, Variables, service,
 };
 
 const SIGINT: i32 = 2;
@@ -107,6 +107,7 @@ impl Programs {
         command: &CommandWorkload,
         addresses: &[ProxyAddress],
         heading: &Heading,
+        sinks: [Sink; 2],
         is_killed: Arc<AtomicBool>,
         on_end: impl FnOnce() + Send + 'static,
     ) -> Result<Process, Error> {
@@ -137,7 +138,6 @@ impl Programs {
             }
             on_end();
         };
-        let sinks = self.sinks(&Stream::of_workload());
         let process = Process::spawn(&command.program, &variables, sinks, on_exit)?;
         let name = heading.workload_name.clone();
         self.recorder.lock().milestone(Milestone::WorkloadStarted { name, pid: process.pid });
@@ -158,8 +158,9 @@ impl Programs {
             }
         }
         while let Some((process, service)) = self.services.pop() {
-            let exit_code = self.stop(process, &service.streams).exit.code();
-            let dependency = service.dependency;
+            let stopped = process.stop();
+            self.closed(&service.streams, [&stopped.stdout, &stopped.stderr]);
+            let (dependency, exit_code) = (service.dependency, stopped.exit.code());
             self.recorder.lock().milestone(Milestone::DependencyStopped { dependency, exit_code });
         }
     }
@@ -190,16 +191,15 @@ impl Programs {
         })
     }
 
-    fn sinks(&self, streams: &[Stream; 2]) -> [Sink; 2] {
+    pub(super) fn sinks(&self, streams: &[Stream; 2]) -> [Sink; 2] {
         streams.each_ref().map(|stream| self.watcher.sink(stream))
     }
 
-    /// Ends the program, if it still runs, and all that it started.
-    pub(super) fn stop(&self, process: Process, [stdout, stderr]: &[Stream; 2]) -> StoppedProcess {
-        let stopped = process.stop();
-        self.watcher.closed(stdout, &stopped.stdout);
-        self.watcher.closed(stderr, &stopped.stderr);
-        stopped
+    /// Hands on all that a program wrote. To be called once for each program.
+    pub(super) fn closed(&self, streams: &[Stream; 2], output: [&Captured; 2]) {
+        for (stream, captured) in streams.iter().zip(output) {
+            self.watcher.closed(stream, captured);
+        }
     }
 }
 

@@ -26,7 +26,9 @@ use crate::proxy::{
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
-use crate::workload::process::{ProxyAddress, Stream, obstacle_to_interrupts};
+use crate::workload::process::{
+    Captured, ProxyAddress, Sink, StoppedProcess, Stream, obstacle_to_interrupts,
+};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
 /// Stands in the events for a mock that has no server.
@@ -240,36 +242,54 @@ impl Runner {
         }
     }
 
-    /// A command that a fault kills is run again, and its last life gives the output.
+    /// A command that a fault kills is run again. The logs get every life's output, and the checks
+    /// only the last one's.
     fn run_command(&mut self, command: &CommandWorkload, chaos: &Chaos) -> io::Result<()> {
         self.recorder.workload.set(self.waker.clone());
-        let (deadline, addresses) =
-            (Instant::now() + self.recorder.plan.timeout, &chaos.0.addresses);
+        let (deadline, streams) =
+            (Instant::now() + self.recorder.plan.timeout, Stream::of_workload());
+        let sinks = self.programs.sinks(&streams);
+        let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
         loop {
-            let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
-            let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
-            let process = (self.programs)
-                .start_workload(command, addresses, &self.heading, Arc::clone(&is_killed), on_end)
-                .map_err(io::Error::other)?;
-            while let Wakeup::Fault(fault) = self.watch(deadline) {
-                if fault == WorkloadFault::Killed {
-                    is_killed.store(true, Ordering::SeqCst);
-                    process.kill();
-                    break;
-                }
-                process.interrupt();
-            }
-            let stopped = self.programs.stop(process, &Stream::of_workload());
-            self.output = Some((stopped.stdout.comparable(), stopped.stderr.text()));
+            let life = self.run_one_life(command, chaos, sinks.clone(), deadline)?;
+            self.output = Some((life.stdout.comparable(), life.stderr.text()));
+            stdout.append(life.stdout);
+            stderr.append(life.stderr);
             if self.recorder.read(|log| log.workload.is_some() || log.run_error.is_some()) {
-                return Ok(());
+                break;
             }
             // Other requests of the life that is over may have got the fault too.
             if self.wakeups.try_iter().any(|wakeup| matches!(wakeup, Wakeup::Stop)) {
                 self.recorder.lock().workload_ended(WorkloadEnd::Stopped);
-                return Ok(());
+                break;
             }
         }
+        self.programs.closed(&streams, [&stdout, &stderr]);
+        Ok(())
+    }
+
+    fn run_one_life(
+        &self,
+        command: &CommandWorkload,
+        chaos: &Chaos,
+        sinks: [Sink; 2],
+        deadline: Instant,
+    ) -> io::Result<StoppedProcess> {
+        let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
+        let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
+        let (addresses, killed) = (&chaos.0.addresses, Arc::clone(&is_killed));
+        let process = (self.programs)
+            .start_workload(command, addresses, &self.heading, sinks, killed, on_end)
+            .map_err(io::Error::other)?;
+        while let Wakeup::Fault(fault) = self.watch(deadline) {
+            if fault == WorkloadFault::Killed {
+                is_killed.store(true, Ordering::SeqCst);
+                process.kill();
+                break;
+            }
+            process.interrupt();
+        }
+        Ok(process.stop())
     }
 
     fn workload_runtime(&mut self) -> io::Result<OwnedRuntime> {

@@ -95,7 +95,10 @@ impl Watcher for RunFolder {
     fn sink(&self, stream: &Stream) -> Sink {
         let file = self.check(&stream.file_name, File::create(self.path.join(&stream.file_name)));
         let view = self.view.as_ref().filter(|_| stream.is_workload);
-        Sink { file, echo: view.map(|view| view.echo(stream.is_stderr)) }
+        Sink {
+            file: file.map(Into::into),
+            echo: view.map(|view| view.echo(stream.is_stderr).into()),
+        }
     }
 
     fn closed(&self, stream: &Stream, captured: &Captured) {

@@ -31,7 +31,7 @@ impl LiveView {
     }
 
     /// Shows each line of one of the workload's output streams.
-    pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send> {
+    pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send + Sync> {
         let Self { queue, channel } = self.clone();
         let head = if is_stderr { "  stderr  | " } else { "  stdout  | " };
         Box::new(move |line| {

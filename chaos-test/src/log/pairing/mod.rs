@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::{AttemptId, AttemptRecord, Log, Token};
-use crate::plan::Dialect;
+use crate::plan::{Dialect, FaultKind};
 use crate::tolerances::{HANG_UP_LAG, STARTED_TOGETHER};
 use open::OpenChains;
 
@@ -148,7 +148,7 @@ impl Pairing {
             for queue in [&mut undelivered, &mut held] {
                 while let Some(&Reverse((from, index))) = queue.peek()
                     && from < attempt.began().tick
-                    && !are_twins(log.attempt(self.chains[index].last()), attempt)
+                    && !are_twins(log, log.attempt(self.chains[index].last()), attempt)
                 {
                     queue.pop();
                     let chain = &self.chains[index];
@@ -205,7 +205,12 @@ impl Pairing {
 
 /// Whether `next` set off together with an attempt that the client went on waiting for, and so
 /// cannot be what it did on giving that one up.
-fn are_twins(held: &AttemptRecord, next: &AttemptRecord) -> bool {
+fn are_twins(log: &Log, held: &AttemptRecord, next: &AttemptRecord) -> bool {
+    let has_hung = |it| log.culprit(it).is_some_and(|fault| fault.kind == FaultKind::ConnectHang);
+    // A hung connect is seen late at both ends, and one that was made with it would hang too.
+    if has_hung(held) && !has_hung(next) && next.arrival.connected.is_some() {
+        return false;
+    }
     let together = next.began().at < held.began().at + STARTED_TOGETHER
         || next.arrival.first_sign() < held.began().tick;
     let outlasted = held.ended().is_some_and(|ended| ended.at > next.began().at + HANG_UP_LAG);

@@ -104,6 +104,9 @@ impl ModelApi for Chat {
                 stream += &sse::unnamed(&chunk);
             }
         }
+        if stream.is_empty() {
+            stream = sse::unnamed(&envelope);
+        }
         if !usage.is_null() {
             stream += &sse::unnamed(&with(&envelope, json!({ "usage": usage })));
         }

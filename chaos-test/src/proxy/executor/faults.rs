@@ -103,6 +103,13 @@ async fn give_again(
     chosen: ChosenFault,
     exchange: &mut impl Exchange,
 ) -> Outcome {
+    let is_a_loop = chosen.fault.kind != FaultKind::StaleResponse;
+    // The previous reply is then that of another conversation.
+    if is_a_loop
+        && attempt.recorder.read(|log| log.attempt(attempt.id).request.brings_no_tool_result())
+    {
+        return after_forwarding(attempt, chosen, exchange).await;
+    }
     let again = |earlier| replay(&chosen.fault, exchange.info(), earlier, attempt.id.number());
     match exchange.previous_reply().and_then(again) {
         Ok(response) => {
@@ -110,9 +117,7 @@ async fn give_again(
             attempt.fire(chosen.applied);
             pass_on(attempt, exchange.info(), response.map(whole), Origin::Injected, None)
         }
-        Err(cause) if chosen.fault.kind == FaultKind::StaleResponse => {
-            skip(attempt, &chosen, cause, exchange).await
-        }
+        Err(cause) if !is_a_loop => skip(attempt, &chosen, cause, exchange).await,
         // A tool loop then starts with this request's own reply.
         Err(_) => after_forwarding(attempt, chosen, exchange).await,
     }

@@ -72,13 +72,18 @@ pub(super) fn answer(
             }
             Some(Admitted { head, attempt, decision, info }) => {
                 let request = Some(Box::new(Request::from_parts(head, upload)));
+                // A reply on the side, such as a title, must not take the place of an agent's turn.
+                let offers_tools =
+                    || info.json.as_ref().is_some_and(|it| it.get("tools").is_some());
+                let keep_reply_as =
+                    decision.keep_reply_as.map(|it| Token::of((it, offers_tools())));
                 let mut exchange = HttpExchange {
                     connection: &connection,
                     route: &route,
                     info,
                     request,
                     unfinished: None,
-                    keep_reply_as: decision.keep_reply_as,
+                    keep_reply_as,
                 };
                 let outcome = executor::execute(attempt, decision, &mut exchange).await;
                 unfinished = exchange.unfinished;

@@ -12,13 +12,15 @@ use crate::log::{AppliedFaultId, AttemptEvent, Failure};
 use crate::plan::WebSocketClose;
 use crate::protocol::websocket::{MessageCounter, close_frame};
 use crate::proxy::link::Endpoint;
-use crate::proxy::recorder::AttemptGuard;
+use crate::proxy::recorder::{AttemptGuard, Busy};
 
 pub(super) struct ServerSide<'a, S> {
     attempt: &'a mut AttemptGuard,
     /// None if nobody asks.
     counter: Option<MessageCounter>,
     fault: Option<(AppliedFaultId, WebSocketClose)>,
+    /// Teardown waits to learn whether the fault fires.
+    undecided: Option<Busy>,
     state: State<S>,
 }
 
@@ -37,7 +39,8 @@ impl<'a, S> ServerSide<'a, S> {
         // An exploration picks its faults by how many messages there are with none.
         let counts = fault.is_some() || attempt.recorder.plan.expect.explored;
         let counter = counts.then(MessageCounter::default);
-        Self { attempt, counter, fault, state: State::Open(server) }
+        let undecided = fault.map(|_| attempt.recorder.busy());
+        Self { attempt, counter, fault, undecided, state: State::Open(server) }
     }
 
     fn close_if_due(&mut self) {
@@ -45,6 +48,7 @@ impl<'a, S> ServerSide<'a, S> {
         if let Some((by, close)) = self.fault.take_if(|(_, it)| messages >= it.after_messages) {
             self.attempt.fire(by);
             self.attempt.finish(Some(Failure::injected(by, None)));
+            self.undecided = None;
             self.state = State::Closed(close_frame(close.code).into());
         }
     }

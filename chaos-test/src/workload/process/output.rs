@@ -17,12 +17,12 @@ const KEPT_BYTES: usize = 16 << 20;
 const LONGEST_LINE: usize = 16 << 10;
 
 /// Gets each line as it is written, without its line end.
-pub(super) type Echo = Box<dyn Fn(&str) + Send>;
+pub(super) type Echo = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// Where one stream goes, besides memory.
-#[derive(Default)]
+/// Where one stream goes, besides memory. A clone writes on where the last write ended.
+#[derive(Clone, Default)]
 pub(crate) struct Sink {
-    pub(crate) file: Option<File>,
+    pub(crate) file: Option<Arc<File>>,
     pub(crate) echo: Option<Echo>,
 }
 
@@ -47,6 +47,13 @@ impl Captured {
             let dropped: Vec<u8> = self.kept.drain(..excess).collect();
             self.dropped.get_or_insert_default().update(dropped);
         }
+    }
+
+    /// Adds what the program wrote when it was run again.
+    pub(crate) fn append(&mut self, later: Self) {
+        self.push(&later.bytes());
+        self.length += later.length - later.kept.len();
+        self.write_error = self.write_error.take().or(later.write_error);
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {

@@ -30,7 +30,7 @@ fn run(script: &str) -> StoppedProcess {
 /// Starts the script and waits for its first line.
 fn started(script: &str) -> (Process, String) {
     let (sender, lines) = mpsc::channel();
-    let echo: output::Echo = Box::new(move |line| drop(sender.send(line.to_owned())));
+    let echo: output::Echo = std::sync::Arc::new(move |line| drop(sender.send(line.to_owned())));
     let sinks = [Sink { file: None, echo: Some(echo) }, Sink::default()];
     let process = Process::spawn(&shell(script), &Variables::default(), sinks, drop).unwrap();
     (process, lines.recv_timeout(secs(60)).unwrap())
@@ -56,8 +56,9 @@ fn output_reaches_the_file_whole_and_the_echo_by_line() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let lines = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&lines);
-    let echo: output::Echo = Box::new(move |line| seen.lock().unwrap().push(line.to_owned()));
-    let stdout = Sink { file: Some(log.reopen().unwrap()), echo: Some(echo) };
+    let echo: output::Echo =
+        std::sync::Arc::new(move |line| seen.lock().unwrap().push(line.to_owned()));
+    let stdout = Sink { file: Some(log.reopen().unwrap().into()), echo: Some(echo) };
     let script = shell(r"printf 'a\r\n\nb\377\nunfinished'");
     run_with(&script, &Variables::default(), [stdout, Sink::default()]);
     assert_eq!(std::fs::read(log.path()).unwrap(), b"a\r\n\nb\xff\nunfinished");
