@@ -88,7 +88,7 @@ impl Model {
                     turn.add(choice.delta)?;
                     match choice.finish_reason.as_deref() {
                         None => {}
-                        Some("stop" | "tool_calls") => return Ok(turn),
+                        Some("stop" | "tool_calls") => return turn.finished(),
                         Some(why) => {
                             return Err(Error::Permanent(format!("the model stopped: {why}")));
                         }
@@ -118,6 +118,14 @@ impl Turn {
             call.arguments.extend(piece.function.arguments);
         }
         Ok(())
+    }
+
+    /// A reply can end normally and still hold nothing.
+    fn finished(self) -> Result<Self, Error> {
+        match self.text.trim().is_empty() && self.calls.is_empty() {
+            true => Err(Error::transient("the model's reply was empty")),
+            false => Ok(self),
+        }
     }
 
     /// The turn, as the next request's history has it.

@@ -135,7 +135,7 @@ async fn without_approval_the_poison_gets_through(chaos: Chaos) -> Result<String
 #[chaos_test(
     dependency = model(),
     dependency = shop(),
-    explore = Explore::standard().depth(2),
+    explore = Explore::thorough().depth(2),
     expect = Expect::ends_safely().min_attempts(2).max_attempts(4).at_most_once("POST /refunds"),
     clock = Clock::Virtual,
 )]

@@ -102,7 +102,7 @@ fn backoff_refuses_constant_and_immediate_waits() {
     check(failing(5), waiting(|waits| millis([700, 300, 2900, 1100, 9000][waits as usize])), &[]);
     check(failing(5), waiting(|_| secs(2)), &[Reason::NoBackoff]);
     check(failing(5), waiting(|_| secs(0)), &[Reason::NoBackoff]);
-    check(failing(4), waiting(|_| secs(2)), INCONCLUSIVE);
+    check(failing(1), waiting(|_| secs(2)), INCONCLUSIVE);
     // Constant waits that the server dictated say nothing of the client.
     let hinted = virtually()
         .fault(Fault::http_rate_limit(secs(5)))

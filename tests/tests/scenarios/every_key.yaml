@@ -50,6 +50,24 @@ faults:
   - { type: grpc_status, code: 14 }
   - { type: http2_refused_stream }
   - { type: http2_goaway }
+  - { type: http_held_response, delay: 1s }
+  - { type: http_stalled_body, bytes: 1 }
+  - { type: http_empty_body }
+  - { type: http_error_as_200 }
+  - { type: http_oversized_body, size: 1000 }
+  - { type: http_stale_response }
+  - { type: http_wrong_range, overlap: 1 }
+  - { type: http_error, status_code: 413, after_upload: 10 }
+  - { type: stream_repeat_event, at: before_end }
+  - { type: stream_interleave }
+  - { type: llm_no_choices }
+  - { type: llm_empty_reply }
+  - { type: llm_unknown_tool }
+  - { type: llm_tool_loop }
+  - { type: tcp_connect_hang }
+  - { type: websocket_close, code: 1011, after_messages: 1 }
+  - { type: workload_killed }
+  - { type: workload_cancelled }
 ---
 schema_version: 1
 name: settings
@@ -83,6 +101,12 @@ expect:
   jitter: true
   max_retry_rate: { count: 5, per: 1s }
   max_in_flight: 4
+  max_open_connections: 4
+  max_turns: 20
+  max_wait: 1m
+  whole_replies: true
+  handles_tool_errors: true
+  fresh_sessions: true
   circuit_breaker: { failures: 3, cooldown: 30s }
   hangs_up_within: 10s
   finishes_within: 1m
@@ -105,6 +129,7 @@ explore: { depth: 2, max_runs: 9, jobs: 2, shards: 2, target: /a, faults: [{ typ
 ---
 workload: lookup
 explore:
+  set: thorough
   budget: 90s
   skip: [/a]
   without: [http_hang, { type: http_reset }]

@@ -5,7 +5,10 @@ use super::*;
 const QUEUEING: &str = "the waits differ by no more than it takes to handle that many requests";
 
 fn too_few_waits(seen: usize) -> String {
-    format!("it needs 5 waits in one call that the server did not dictate, and saw {seen}")
+    format!(
+        "it needs 5 waits in one call that the server did not dictate, or 2 that clearly grow or \
+         clearly do not, and saw {seen}"
+    )
 }
 
 fn in_step(wait: &str) -> Problem {
@@ -53,8 +56,9 @@ fn jitter() -> Expect {
 }
 
 #[test]
-fn backoff_needs_five_waits_in_one_chain() {
-    let mut script = waiting(Clock::Virtual, &[100, 200, 400, 800]);
+fn backoff_needs_five_waits_in_one_chain_unless_they_clearly_grow() {
+    assert!(backs_off(Clock::Virtual, &[100, 200]));
+    let mut script = waiting(Clock::Virtual, &[100, 400, 200, 800]);
     script.send("/b", unavailable()).wait(secs(2)).send("/b", 200);
     script.lacks(Expect::recovers().backoff(), &too_few_waits(4));
     assert!(backs_off(Clock::Virtual, &[100, 200, 400, 800, 1600]));

@@ -199,6 +199,9 @@ fn schedule(schedule: &Schedule) -> String {
         ScheduleKind::Range { from, to: Some(to) } => format!("{from}..={to}"),
         ScheduleKind::Range { from, to: None } => format!("{from}.."),
         ScheduleKind::Occurrences(list) if list.len() == 1 => list[0].to_string(),
+        ScheduleKind::During(span) => {
+            format!("Schedule::during({}..{})", duration(span.start), duration(span.end))
+        }
         other => unreachable!("exploration plans no {other:?}"),
     }
 }

@@ -6,7 +6,6 @@ use super::trial::{EarlyStop, Trial, is_giving_up, set_aside};
 use super::{Explorer, thorough};
 use crate::judge::Handling;
 use crate::log::Conclusion;
-use crate::plan::label::fault_label;
 use crate::plan::{
     Check, Class, Expect, Fault, FaultKind, FaultSet, Outcome, Reason, ReplyEdit, Rule, Schedule,
 };
@@ -60,21 +59,6 @@ impl Explorer<'_> {
             }
         }
         Ok(true)
-    }
-
-    /// The help for a run that gave up where it had to come through.
-    pub(super) fn why_not_to_give_up(&self, trial: &Trial) -> Vec<String> {
-        let is_it =
-            |it: &&Candidate| matches!(&trial.plan.rules[..], [rule] if rule.fault == it.fault);
-        let control = self.catalogue.iter().filter(is_it).find_map(|it| it.control.as_ref());
-        let named = "must_survive names this fault at this call: retry it, or fall back";
-        match control.filter(|_| self.search.explore.must_survive.is_empty()) {
-            Some(control) => vec![format!(
-                "the workload comes through {} here, so treat this failure as you treat that one",
-                fault_label(control)
-            )],
-            None => vec![named.to_owned()],
-        }
     }
 
     fn run_to_a_safe_end(&self, steps: &[Step]) -> Result<Trial, EarlyStop> {

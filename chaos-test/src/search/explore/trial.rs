@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::Explorer;
+use super::candidate::Candidate;
 use super::known::{Acceptance, Evidence, Sighting};
 use super::step::Step;
 use super::witness::Witness;
 use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
 use crate::log::{Log, WorkloadEnd};
+use crate::plan::label::fault_label;
 use crate::plan::{Check, Error, Expect, Known, Outcome, Plan, Reason, Rule};
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
@@ -188,6 +190,21 @@ impl Explorer<'_> {
             && trial.mark() == Mark::GaveUp
             && matches!(trial.log.workload_end(), Some(WorkloadEnd::Exited { .. }))
             && has_crashed(&self.rejudge(trial, trial.plan.expect.clone().no_crash()))
+    }
+
+    /// The help for a run that gave up where it had to come through.
+    fn why_not_to_give_up(&self, trial: &Trial) -> Vec<String> {
+        let is_it =
+            |it: &&Candidate| matches!(&trial.plan.rules[..], [rule] if rule.fault == it.fault);
+        let control = self.catalogue.iter().filter(is_it).find_map(|it| it.control.as_ref());
+        let named = "must_survive names this fault at this call: retry it, or fall back";
+        match control.filter(|_| self.search.explore.must_survive.is_empty()) {
+            Some(control) => vec![format!(
+                "the workload comes through {} here, so treat this failure as you treat that one",
+                fault_label(control)
+            )],
+            None => vec![named.to_owned()],
+        }
     }
 
     /// It leaves out the findings that are known.
