@@ -59,6 +59,21 @@ fn grpcio() {
         let unavailable = || Fault::grpc_status(tonic::Code::Unavailable);
         for (fault, call, expected) in [
             (Fault::http_lost_response(), "grpc_call UNAVAILABLE", RecoveryObserved),
+            (
+                Fault::grpc_status(tonic::Code::Internal).retryable(true),
+                "grpc_call INTERNAL",
+                RecoveryObserved,
+            ),
+            (
+                Fault::http_error(429).retry_after(secs(1)),
+                "grpc_call UNAVAILABLE",
+                RecoveryObserved,
+            ),
+            (
+                Fault::http_error(503).retry_after(secs(1)),
+                "grpc_call UNAVAILABLE",
+                RecoveryObserved,
+            ),
             (unavailable().retry_after(secs(1)), "grpc_call UNAVAILABLE", RecoveryObserved),
             (unavailable().retryable(false), "grpc_call UNAVAILABLE", GaveUp),
             (Fault::http_rate_limit(secs(1)), "grpc_call RESOURCE_EXHAUSTED", RecoveryObserved),
