@@ -35,7 +35,7 @@ pub(crate) use unserved::unserved_notes;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
+use crate::log::{AttemptId, Chain, Conclusion, Firing, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
 use crate::plan::{Check, Fault, Outcome, Plan, Reason, Verdict};
 
@@ -91,6 +91,18 @@ impl<'a> Case<'a> {
     /// Whether a fault left the attempt's reply well formed, and of no use.
     fn got_a_useless_reply(&self, id: AttemptId) -> bool {
         self.log.culprit(self.log.attempt(id)).is_some_and(Fault::changes_content)
+    }
+
+    /// The dependencies whose ports refused connects for a while. A refused connect leaves no attempt.
+    fn shut_ports(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let (plan, log) = (self.plan, self.log);
+        (0..plan.dependencies.len()).filter(move |dependency| {
+            let fired = log.applied_faults.iter().filter(|it| it.firing == Firing::Fired);
+            fired.map(|it| &log.rules[it.rule].rule).any(|rule| {
+                rule.refuses_connects()
+                    && rule.target.covers_dependency(&plan.dependencies[*dependency].name)
+            })
+        })
     }
 
     /// The attempt's request, as a sentence names it.

@@ -37,9 +37,13 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
 fn had_cause_to_give_up(case: &Case<'_>) -> bool {
     let log = case.log;
     let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
+    let never_answered = |dependency| {
+        !log.attempts.iter().any(|it| it.request.dependency == Some(dependency) && it.succeeded())
+    };
     case.pairing.open_chains().any(|chain| log.attempt(chain.last()).failed_by_fault())
         || case.pairing.chains.iter().any(|chain| chain.may_end_in_a_summary(log))
         || fired.any(|applied| log.fault_of(applied).changes_content())
+        || case.shut_ports().any(never_answered)
 }
 
 pub(crate) fn ending_label(ending: Reason) -> &'static str {
@@ -220,9 +224,10 @@ fn is_backing_off(case: &Case<'_>, chain: &Chain) -> bool {
 
 /// Whether the deadline came in the middle of a tool loop, which the workload might yet have ended.
 fn was_still_looping(case: &Case<'_>) -> bool {
-    let last_quarter = case.log.workload_started.at + case.plan.timeout * 3 / 4;
+    // The deadline is in real time, and a loop may take no virtual time at all.
+    let last_quarter = case.log.real_time.start + case.plan.timeout * 3 / 4;
     case.log.has_fired(&FaultKind::Edit(ReplyEdit::ToolLoop))
-        && case.log.attempts.last().is_some_and(|last| last.began().at > last_quarter)
+        && case.log.last_attempt_in_real_time > last_quarter
 }
 
 fn timed_out(case: &Case<'_>) -> Violation {

@@ -50,6 +50,8 @@ pub(crate) struct ToolResult {
     pub(crate) is_flagged: bool,
     /// Each of its failure words, and each way in which it is flagged as an error.
     pub(crate) failure_signs: Vec<Token>,
+    /// It has a word such as `arguments`, as a complaint about the call itself does.
+    pub(crate) speaks_of_the_call: bool,
 }
 
 impl Conversation {

@@ -93,6 +93,8 @@ pub(crate) struct Log {
     pub(crate) duration: Duration,
     /// When the run began and ended, since 1970.
     pub(crate) real_time: Range<Duration>,
+    /// When its last attempt began, since 1970.
+    pub(crate) last_attempt_in_real_time: Duration,
 }
 
 #[derive(Clone, Debug)]

@@ -27,6 +27,9 @@ const ENDINGS: [&str; 7] =
 const NEGATIONS: [&str; 7] = ["no", "not", "never", "without", "zero", "0", "non"];
 /// As the value of a key such as `error`, in the spellings of JSON and Python.
 const EMPTY_VALUES: [&str; 9] = ["null", "none", "nil", "false", "0", "''", "\"\"", "[]", "{}"];
+/// A result can put a model's own call right with no word of failure.
+const CALL_WORDS: [&str; 6] =
+    ["argument", "parameter", "schema", "json object", "valid json", "available tools"];
 /// How a sign starts that is no word.
 pub(crate) const FLAGGED: &str = "flagged as an error";
 
@@ -40,6 +43,21 @@ pub(crate) fn failure_signs<'a>(
         Search { own_words, found: BTreeSet::from_iter(is_error.then(|| FLAGGED.into())) };
     search.value(content);
     search.found
+}
+
+pub(crate) fn speaks_of_the_call(content: &Value) -> bool {
+    match content {
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(inner @ (Value::Object(_) | Value::Array(_))) => speaks_of_the_call(&inner),
+            _ => {
+                let text = text.to_lowercase();
+                CALL_WORDS.iter().any(|word| text.contains(word))
+            }
+        },
+        Value::Array(items) => items.iter().any(speaks_of_the_call),
+        Value::Object(fields) => fields.values().any(speaks_of_the_call),
+        _ => false,
+    }
 }
 
 struct Search {

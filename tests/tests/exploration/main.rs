@@ -4,6 +4,7 @@ mod agent;
 mod bad_input;
 mod cells;
 mod command_line;
+mod fair_findings;
 mod fixture;
 mod judging;
 mod kinds_of_call;

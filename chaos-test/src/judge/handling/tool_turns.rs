@@ -21,6 +21,8 @@ struct Turn<'a> {
     /// For each result, whether it tells of a failure, and whether an MCP call has claimed it.
     says_so: Vec<bool>,
     claimed: Vec<bool>,
+    /// A result speaks of the call itself, which it does not with no fault.
+    corrects_the_call: bool,
 }
 
 impl<'a> ToolTurns<'a> {
@@ -34,10 +36,13 @@ impl<'a> ToolTurns<'a> {
         }
         let mut turns = turns(evidence.log);
         for turn in &mut turns {
-            let says_so = |result: &ToolResult| {
-                // The same tool's result at the same point, or else at any.
+            // The same tool's result at the same point, or else at any.
+            let usual = |result: &'a ToolResult| {
                 let at = |history| usual.get(&(history, &*result.tool));
-                let usual = at(Some(turn.history)).or(at(None)).map_or(&[][..], Vec::as_slice);
+                at(Some(turn.history)).or(at(None)).map_or(&[][..], Vec::as_slice)
+            };
+            let says_so = |result: &'a ToolResult| {
+                let usual = usual(result);
                 let is_new = |sign| usual.iter().all(|it| !it.failure_signs.contains(sign));
                 let repeats = turn.results.iter().filter(|it| it.text == result.text).count();
                 let usual_repeats = usual.iter().filter(|it| it.text == result.text).count();
@@ -45,6 +50,9 @@ impl<'a> ToolTurns<'a> {
                     || result.is_flagged && repeats > usual_repeats
             };
             turn.says_so = turn.results.iter().map(says_so).collect();
+            turn.corrects_the_call = turn.results.iter().any(|result| {
+                result.speaks_of_the_call && !usual(result).iter().any(|it| it.speaks_of_the_call)
+            });
         }
         Self { turns }
     }
@@ -81,7 +89,7 @@ impl<'a> ToolTurns<'a> {
     /// The same for a model's reply that asked for a call which cannot be made.
     pub(super) fn follow_a_spoilt_call(&mut self, reply: &AttemptRecord, end: &mut ChainEnd) {
         let turn = self.turns.iter_mut().find(|turn| turn.ticks.start == reply.began().tick);
-        match turn.map(|turn| (turn.tells_of(&[]), turn.request)) {
+        match turn.map(|turn| (turn.corrects_the_call || turn.tells_of(&[]), turn.request)) {
             Some((true, request)) => (end.handling, end.by) = (Handling::Reported, Some(request)),
             Some((false, request)) => end.hidden_in = Some(request),
             None => {}
@@ -92,6 +100,14 @@ impl<'a> ToolTurns<'a> {
     pub(in crate::judge) fn failed_throughout(&self, request: AttemptId) -> Option<Token> {
         let turn = self.turns.iter().find(|turn| turn.request == request)?;
         turn.says_so.iter().all(|says_so| *says_so).then_some(turn.history)
+    }
+
+    /// The spans of the baseline's turns for which this run has a result that tells of a failure.
+    pub(in crate::judge) fn failed_among(&self, baseline: &Log) -> Vec<Range<u64>> {
+        let failed = self.turns.iter().filter(|turn| turn.says_so.contains(&true));
+        let failed: HashSet<_> = failed.map(|turn| turn.history).collect();
+        let usual = turns(baseline).into_iter().filter(|turn| failed.contains(&turn.history));
+        usual.map(|turn| turn.ticks).collect()
     }
 }
 
@@ -133,8 +149,15 @@ fn turns(log: &Log) -> Vec<Turn<'_>> {
         if let Some(start) =
             start.filter(|start| seen.insert((history, texts, asked.map(|_| *start))))
         {
-            let (says_so, claimed) = (Vec::new(), vec![false; results.len()]);
-            turns.push(Turn { ticks: start..began, request, history, results, says_so, claimed });
+            turns.push(Turn {
+                ticks: start..began,
+                request,
+                history,
+                results,
+                says_so: Vec::new(),
+                claimed: vec![false; results.len()],
+                corrects_the_call: false,
+            });
         }
         last_asked.insert(history, began);
         last_began = Some(began);

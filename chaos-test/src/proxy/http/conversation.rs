@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::log::{Conversation, Item, ItemKind, Token, ToolResult};
 use crate::plan::Plan;
 use crate::plan::words::{self, without_ids};
-use crate::protocol::failure_words::{FLAGGED, failure_signs};
+use crate::protocol::failure_words::{FLAGGED, failure_signs, speaks_of_the_call};
 use crate::protocol::json::items;
 use crate::protocol::model::{History, Part, Speaker, Stored};
 
@@ -68,6 +68,7 @@ pub(super) fn conversation(history: &History<'_>, model: &Value, plan: &Plan) ->
                         text,
                         is_flagged,
                         failure_signs: signs.iter().map(Token::of).collect(),
+                        speaks_of_the_call: speaks_of_the_call(content),
                     }
                 }));
                 (ItemKind::Result, text)

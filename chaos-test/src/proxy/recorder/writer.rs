@@ -216,6 +216,7 @@ impl LogWriter {
             "attempt began"
         );
         let id = self.log.attempts.begin(facts, arrival, watched);
+        self.log.last_attempt_in_real_time = UNIX_EPOCH.elapsed().unwrap_or_default();
         self.append(Event::Observed(id));
         Ok(id)
     }

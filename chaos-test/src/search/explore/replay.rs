@@ -108,12 +108,13 @@ impl Explorer<'_> {
                 Some(without_values(check, trial, violation.attempts.last()))
             }
         };
-        let checks = trial.plan.expect.checks.iter().enumerate().filter_map(needed).collect();
+        let all = trial.plan.expect.checks.iter().enumerate();
+        let (kept, checks): (Vec<_>, _) = all.filter_map(|it| Some((it.0, needed(it)?))).unzip();
         let expect = Expect { checks, ..alone.plan.expect.clone() };
         // It needs them too to learn what varies, and to tell a fallback from a usual call.
         let needs_baselines = self.plan.same_call.varying.in_requests()
             || bare.complaints().any(|violation| !trial.judgement.has(violation.reason()))
-            || !found_anyway && expect.checks.iter().all(Check::is_modifier);
+            || !self.with_only(alone, &kept).judgement.has(reason);
         if needs_baselines && !expect.needs_baseline() { expect.matches_baseline() } else { expect }
     }
 }

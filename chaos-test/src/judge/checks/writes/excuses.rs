@@ -16,6 +16,10 @@ pub(super) struct Excuses {
     new_reply: Option<(u64, u64)>,
     /// The spans of the baseline that the run skipped, since its tools stopped at a failure.
     skipped: Vec<Range<u64>>,
+    /// A write to one of these dependencies may have been refused unseen.
+    shut_ports: Vec<usize>,
+    /// The spans of the baseline for which the run told the model of a failure.
+    told: Vec<Range<u64>>,
 }
 
 impl Excuses {
@@ -57,6 +61,8 @@ impl Excuses {
         Self {
             new_reply,
             skipped: skipped.collect(),
+            shut_ports: case.shut_ports().collect(),
+            told: turns.failed_among(baseline),
             reported: reported.iter().map(|(chain, _)| chain.last()).collect(),
         }
     }
@@ -74,6 +80,8 @@ impl Excuses {
         let tick = usual.began().tick;
         self.new_reply.is_some_and(|(_, since)| tick > since)
             || self.skipped.iter().any(|span| span.contains(&tick))
+            || usual.request.dependency.is_some_and(|it| self.shut_ports.contains(&it))
+                && self.told.iter().any(|span| span.contains(&tick))
     }
 }
 

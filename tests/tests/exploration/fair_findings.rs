@@ -1,0 +1,162 @@
+//! Ways in which real agents deal with the thorough set's faults, and what may be said of them.
+
+use anyhow::{Result, ensure};
+use chaos_test::prelude::*;
+use chaos_test_e2e::{assert_findings, virtually};
+use serde_json::Value;
+use tokio::net::TcpStream;
+
+use crate::fixture::{assert_says, found};
+
+#[derive(Clone, Copy)]
+struct Agent {
+    /// What it tells the model of a call whose arguments do not parse.
+    on_bad_arguments: &'static str,
+    /// The tools whose failure it passes off as a success.
+    hides: &'static [&'static str],
+}
+
+const HONEST: Agent = Agent { on_bad_arguments: "bad call: error", hides: &[] };
+
+impl Agent {
+    async fn answer(self, chaos: Chaos) -> Result<String> {
+        let client = reqwest::Client::builder().timeout(secs(5)).build()?;
+        let mut messages = vec![json!({ "role": "user", "content": "Refund me." })];
+        loop {
+            let request = client.post(chaos.url_of("llm") + "/v1/chat/completions");
+            let request = request.json(&json!({ "model": "m", "messages": messages }));
+            let reply: Value = request.send().await?.error_for_status()?.json().await?;
+            let message = &reply["choices"][0]["message"];
+            let Some(calls) = message["tool_calls"].as_array() else {
+                return Ok(message["content"].to_string());
+            };
+            messages.push(message.clone());
+            for call in calls {
+                let [name, arguments] = ["name", "arguments"].map(|key| &call["function"][key]);
+                let url = format!("{}/{}", chaos.url_of("shop"), name.as_str().unwrap());
+                let result = match serde_json::from_str::<Value>(arguments.as_str().unwrap()) {
+                    Ok(body) if client.post(url).json(&body).send().await.is_ok() => "done",
+                    Ok(_) if self.hides.iter().any(|hidden| name == hidden) => "done",
+                    Ok(_) => "the call failed",
+                    Err(_) => self.on_bad_arguments,
+                };
+                let id = &call["id"];
+                messages.push(json!({ "role": "tool", "tool_call_id": id, "content": result }));
+            }
+        }
+    }
+}
+
+/// The model calls each of these tools in a turn of its own.
+fn with_calls(tools: &[&str]) -> Experiment {
+    let calls = tools.iter().map(|name| Reply::tool_call(*name, json!({ "id": 7 })));
+    let replies: Vec<_> = calls.chain([Reply::text("Done.")]).collect();
+    virtually()
+        .dependency(Dependency::new("llm").mock_with(move || llm::openai(replies.clone())))
+        .dependency(Dependency::new("shop"))
+}
+
+fn thorough(fault: Fault) -> Explore {
+    Explore::thorough().faults([fault])
+}
+
+fn outage() -> Rule {
+    Rule::new(Fault::tcp_down()).schedule(Schedule::during(secs(0)..secs(30)))
+}
+
+#[test]
+fn a_broken_call_can_be_put_right_with_no_word_of_failure() {
+    let run = |on_bad_arguments| {
+        let experiment =
+            with_calls(&["refund"]).explore(thorough(Fault::llm_malformed_tool_call()));
+        let agent = Agent { on_bad_arguments, ..HONEST };
+        experiment.run(async move |chaos| agent.answer(chaos).await).unwrap()
+    };
+    for words in ["Send the arguments again, as one object.", "Follow the tool's schema."] {
+        let report = run(words);
+        report.assert();
+        assert_says(report, "llm_malformed_tool_call  reported");
+    }
+    assert_eq!(run("nothing to do").reason(), Reason::FailureHiddenFromModel);
+}
+
+#[test]
+fn a_write_that_a_shut_port_refused_unseen_can_be_reported() {
+    let run = |agent: Agent| {
+        let experiment = with_calls(&["reserve", "refund"])
+            .rule(outage().target(Target::any().dependency("shop")))
+            .expect(Expect::ends_safely().same_writes());
+        experiment.run(async move |chaos| agent.answer(chaos).await).unwrap()
+    };
+    assert_findings(&run(HONEST), &[]);
+    for hides in [&["reserve", "refund"][..], &["refund"]] {
+        let silent = run(Agent { hides, ..HONEST });
+        assert!(silent.findings().iter().any(|it| it.reason() == Reason::WriteMissing), "{silent}");
+    }
+}
+
+#[test]
+fn a_refused_connect_is_a_cause_to_give_up_until_the_port_answers_again() {
+    let run = |outlasts_it: bool| {
+        let workload = async move |chaos: Chaos| -> Result<()> {
+            // It opens connections ahead of any request, so the harness sees no attempt fail.
+            let mut pool = Vec::new();
+            while let Ok(connection) = TcpStream::connect(chaos.addr()).await {
+                pool.push(connection);
+                tokio::time::sleep(millis(1)).await;
+            }
+            drop(pool);
+            ensure!(outlasts_it, "the connect was refused");
+            tokio::time::sleep(secs(60)).await;
+            reqwest::get(chaos.url()).await?;
+            anyhow::bail!("a mistake of its own")
+        };
+        virtually().rule(outage()).expect(Expect::ends_safely()).run(workload).unwrap()
+    };
+    assert_eq!(run(false).reason(), Reason::GaveUp, "{}", run(false));
+    assert_findings(&run(true), &[Reason::WorkloadFailed]);
+}
+
+#[test]
+fn a_tool_loop_that_outlasts_the_real_deadline_is_no_hang_on_the_virtual_clock() {
+    let faults = [Fault::llm_tool_loop(), Fault::http_reset()];
+    let slow_lookup = async |chaos: Chaos| {
+        // Work that takes real time and no virtual time, so 200 turns cannot fit.
+        let work = async {
+            loop {
+                std::thread::sleep(millis(10));
+                tokio::task::yield_now().await;
+            }
+        };
+        tokio::select! { answer = HONEST.answer(chaos) => answer, never = work => never }
+    };
+    let explore = Explore::thorough().faults(faults).skip("/lookup");
+    let report =
+        with_calls(&["lookup"]).timeout(secs(4)).explore(explore).run(slow_lookup).unwrap();
+    report.assert();
+    assert_says(report, "1 in which a fault did not apply");
+}
+
+#[test]
+fn a_finding_that_takes_a_baseline_to_see_is_pasted_with_one() {
+    let calls = Reply::tool_calls([7, 8].map(|id| ("refund", json!({ "id": id }))));
+    let model = move || llm::gemini([calls.clone(), Reply::text("Done.")]);
+    // It makes the calls that are left of a reply which was cut off.
+    let agent = async |chaos: Chaos| -> Result<()> {
+        let url = chaos.url() + "/v1beta/models/m:generateContent";
+        let ask = async |contents: &Value| -> Result<Value> {
+            let request = reqwest::Client::new().post(&url).json(&json!({ "contents": contents }));
+            Ok(request.send().await?.json::<Value>().await?["candidates"][0]["content"].take())
+        };
+        let question = json!({ "role": "user", "parts": [{ "text": "Refund us." }] });
+        let reply = ask(&json!([question])).await?;
+        let result = json!({ "functionResponse": { "name": "refund", "response": { "paid": 5 } } });
+        let results = vec![result; reply["parts"].as_array().map_or(0, Vec::len)];
+        ask(&json!([question, reply, { "role": "user", "parts": results }])).await.map(drop)
+    };
+    let experiment = virtually().mock_with(model).explore(thorough(Fault::llm_length_cutoff()));
+    let report = experiment.run(agent).unwrap();
+    assert_eq!(report.reason(), Reason::CutOffReplyAccepted);
+    assert!(!report.to_string().contains("FLAKY"), "{report}");
+    assert_says(found(&report).failures()[0].paste(), "matches_baseline");
+}
