@@ -79,8 +79,8 @@ async fn only_a_session_of_march_2025_takes_batches(chaos: Chaos) -> Result<()> 
     Ok(())
 }
 
-#[chaos_test(mock = tools())]
-async fn a_session_refuses_a_version_that_the_server_lacks(chaos: Chaos) -> Result<()> {
+#[chaos_test(mock = tools().strict(true))]
+async fn a_strict_session_refuses_a_version_that_the_server_lacks(chaos: Chaos) -> Result<()> {
     let session = session(&chaos, "2025-06-18").await?;
     for method in [Method::POST, Method::DELETE] {
         let request = session(method).header(VERSION, "1999-01-01").json(&ping());
@@ -92,8 +92,8 @@ async fn a_session_refuses_a_version_that_the_server_lacks(chaos: Chaos) -> Resu
     Ok(())
 }
 
-#[chaos_test(mock = tools())]
-async fn a_request_with_no_session_is_held_to_july_2026(chaos: Chaos) -> Result<()> {
+#[chaos_test(mock = tools().strict(true))]
+async fn a_strict_server_holds_a_request_with_no_session_to_july_2026(chaos: Chaos) -> Result<()> {
     let post = || request(&chaos, Method::POST).header(VERSION, "2026-07-28");
     let call = |method: &str, capabilities: Value, arguments: Value| {
         let meta = json!({
@@ -121,5 +121,31 @@ async fn a_request_with_no_session_is_held_to_july_2026(chaos: Chaos) -> Result<
     ] {
         assert_eq!(rejection(request).await?, expected);
     }
+    Ok(())
+}
+
+#[chaos_test(mock = tools())]
+async fn by_default_the_server_answers_what_it_can(chaos: Chaos) -> Result<()> {
+    let post = || request(&chaos, Method::POST).header(VERSION, "2026-07-28");
+    let call = |method: &str, arguments: Value| {
+        let meta = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28" });
+        let params = json!({ "name": "refund", "arguments": arguments, "_meta": meta });
+        let request = post().header("mcp-method", method).header("mcp-name", "refund");
+        request.json(&message(1, method, params))
+    };
+    let session = session(&chaos, "2025-11-25").await?;
+    for request in [
+        call("tools/call", json!({})),
+        call("tools/call", json!("{}")),
+        call("ping", json!({})),
+        session(Method::POST).header(VERSION, "2024-11-05").json(&ping()),
+        session(Method::POST).header(VERSION, "2026-07-28").json(&ping()),
+    ] {
+        let (status, body) = answer(request).await?;
+        assert!(status == 200 && body["result"].is_object(), "{status} {body}");
+    }
+    let response = json!({ "jsonrpc": "2.0", "id": 1, "result": {} });
+    assert_eq!(answer(post().json(&response)).await?.0, 202);
+    assert_eq!(answer(session(Method::DELETE).header(VERSION, "2026-07-28")).await?.0, 200);
     Ok(())
 }

@@ -171,6 +171,7 @@ dependencies:
     replies: [{ thinking: a, text: b, tool_call: { name: c }, when_model: m, when_system: d }]
   g:
     type: mcp
+    strict: true
     tools:
       a:
         result: ok

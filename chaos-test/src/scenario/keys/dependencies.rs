@@ -49,7 +49,11 @@ const TCP: &[Key] =
 const MCP: Kind = kind(
     "mcp",
     "An MCP server at `/mcp`.",
-    &[key("tools", Map(&TOOL), "Its tools, by name.").required(), ROUTES],
+    &[
+        key("tools", Map(&TOOL), "Its tools, by name.").required(),
+        key("strict", Flag, "It refuses all that the client's revision forbids."),
+        ROUTES,
+    ],
 );
 
 const ROUTES: Key = key("routes", Items(&ROUTE), "Fixed responses, which come before the script.");

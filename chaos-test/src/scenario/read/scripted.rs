@@ -38,7 +38,8 @@ fn reply(node: &Node) -> Result<Reply, Problem> {
 }
 
 pub(super) fn mcp_server(node: &Node) -> Result<mcp::Server, Problem> {
-    node.entries_of("tools").iter().map(tool).collect::<Result<Vec<_>, _>>().map(mcp::server)
+    let tools = node.entries_of("tools").iter().map(tool).collect::<Result<Vec<_>, _>>()?;
+    Ok(mcp::server(tools).strict(node.optional("strict", Node::flag)?.unwrap_or(false)))
 }
 
 fn tool(MapEntry { key, value: node, .. }: &MapEntry) -> Result<MockTool, Problem> {

@@ -24,7 +24,7 @@ use crate::protocol::responder::Responder;
 
 /// A server with these tools.
 pub fn server(tools: impl IntoIterator<Item = MockTool>) -> Server {
-    Server { tools: tools.into_iter().collect() }
+    Server { tools: tools.into_iter().collect(), strict: false }
 }
 
 /// A scripted MCP server. Give it as a `mock`; every run gets a fresh copy.
@@ -32,16 +32,30 @@ pub fn server(tools: impl IntoIterator<Item = MockTool>) -> Server {
 #[must_use]
 pub struct Server {
     tools: Arc<[MockTool]>,
+    strict: bool,
 }
 
 impl Server {
+    /// Refuses all that the client's revision forbids, such as a request of 2026-07-28 with no
+    /// `clientCapabilities`. By default the server overlooks what it can answer all the same.
+    ///
+    /// ```
+    /// use chaos_test::{MockTool, mcp};
+    ///
+    /// let tools = mcp::server([MockTool::new("charge", "ok")]).strict(true);
+    /// ```
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict, ..self }
+    }
+
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = String> {
         self.tools.iter().map(|tool| tool.name.clone())
     }
 
     /// A responder with no sessions yet.
     pub(crate) fn responder(&self) -> Arc<dyn Responder> {
-        Arc::new(McpResponder { tools: self.tools.clone(), sessions: Default::default() })
+        let Self { tools, strict } = self.clone();
+        Arc::new(McpResponder { tools, strict, sessions: Default::default() })
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

@@ -18,6 +18,7 @@ use crate::protocol::{mcp, sse};
 
 pub(super) struct McpResponder {
     pub(super) tools: Arc<[MockTool]>,
+    pub(super) strict: bool,
     /// The revision of each session that is still open. A client that starts again gets a new id.
     pub(super) sessions: Mutex<Vec<Option<&'static str>>>,
 }
@@ -30,7 +31,7 @@ impl Responder for McpResponder {
             return None;
         }
         let in_session = request.headers().contains_key(mcp::SESSION_HEADER)
-            && !rules::is_stateless(request, &Value::Null);
+            && !rules::is_stateless(request, &Value::Null, self.strict);
         let answer = match (request.method(), header(request, "last-event-id")) {
             (&Method::POST, _) => self.post(request),
             (&Method::GET, Some(event_id)) if in_session => self.resume(request, event_id),
@@ -51,6 +52,11 @@ impl McpResponder {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn answer(&self, request: &Value) -> Value {
+        let error = self.strict.then(|| rules::strict_error(request)).flatten();
+        error.unwrap_or_else(|| self.rpc_response(request))
+    }
+
     fn post(&self, request: &Request<Bytes>) -> Answer {
         let body = decoded_body(request).map_err(|Undecodable { status, problem }| {
             Rejection(status, mcp::error(&Value::Null, mcp::PARSE_ERROR, problem))
@@ -64,16 +70,16 @@ impl McpResponder {
         if is_request(&message) && message["method"] == "initialize" {
             return Ok(self.initialize(&message));
         }
-        let stateless = rules::is_stateless(request, &message);
+        let stateless = rules::is_stateless(request, &message, self.strict);
         if stateless {
-            rules::check_stateless(request, &message)?;
+            rules::check_stateless(request, &message, self.strict)?;
         } else {
             self.session(request, &message)?;
         }
         if !is_request(&message) {
             return Ok(response::new(202, [], ""));
         }
-        let answer = self.rpc_response(&message);
+        let answer = self.answer(&message);
         Ok(match answer["error"]["code"].as_i64() {
             Some(mcp::METHOD_NOT_FOUND) if stateless => response::json(404, [], &answer),
             None if is_streamed(request, &message) => {
@@ -86,12 +92,12 @@ impl McpResponder {
     }
 
     fn batch(&self, request: &Request<Bytes>, batch: &[Value]) -> Answer {
-        let session = (!rules::is_stateless(request, &Value::Null))
+        let session = (!rules::is_stateless(request, &Value::Null, self.strict))
             .then(|| self.session(request, &Value::Null))
             .transpose()?;
         rules::check_batch(batch, session.map(|(_, version)| version))?;
         let requests = || batch.iter().filter(|message| is_request(message));
-        let answers = Vec::from_iter(requests().map(|message| self.rpc_response(message)));
+        let answers = Vec::from_iter(requests().map(|message| self.answer(message)));
         Ok(if answers.is_empty() {
             response::new(202, [], "")
         } else if requests().any(|message| is_streamed(request, message)) {
@@ -132,7 +138,10 @@ impl McpResponder {
             || Rejection(404, mcp::standard_error(&message["id"], mcp::SESSION_NOT_FOUND));
         let open = index.and_then(|index| Some((index, (*self.sessions().get(index)?)?)));
         let session = open.ok_or_else(unknown)?;
-        rules::check_session_version(request, message).map(|()| session)
+        if self.strict {
+            rules::check_session_version(request, message)?;
+        }
+        Ok(session)
     }
 
     fn resume(&self, request: &Request<Bytes>, event_id: &str) -> Answer {
@@ -151,8 +160,7 @@ impl McpResponder {
             None => result,
         };
         let result = match request["method"].as_str() {
-            // The revisions without sessions have no `ping`.
-            Some("ping") if mcp::stated_version(request).is_none() => json!({}),
+            Some("ping") => json!({}),
             Some("server/discover") => cacheable(json!({
                 "supportedVersions": rules::versions(),
                 "capabilities": { "tools": {} },
@@ -167,10 +175,6 @@ impl McpResponder {
                     let problem = format!("Unknown tool: {name}");
                     return mcp::error(&request["id"], mcp::INVALID_PARAMS, &problem);
                 };
-                if !matches!(request["params"]["arguments"], Value::Null | Value::Object(_)) {
-                    let problem = "`arguments` must be an object";
-                    return mcp::error(&request["id"], mcp::INVALID_PARAMS, problem);
-                }
                 tool.result()
             }
             _ => return mcp::standard_error(&request["id"], mcp::METHOD_NOT_FOUND),

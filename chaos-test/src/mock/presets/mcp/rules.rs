@@ -38,10 +38,26 @@ pub(super) fn is_request(message: &Value) -> bool {
     message["method"].is_string() && message.get("id").is_some()
 }
 
-/// Such a request has no session, whatever its `Mcp-Session-Id` says.
-pub(super) fn is_stateless(request: &Request<Bytes>, message: &Value) -> bool {
+/// Only a strict server lets the revision's header outweigh an `Mcp-Session-Id`.
+pub(super) fn is_stateless(request: &Request<Bytes>, message: &Value, strict: bool) -> bool {
     mcp::stated_version(message).is_some()
         || header(request, mcp::VERSION_HEADER) == Some(STATELESS_VERSION)
+            && (strict || !request.headers().contains_key(mcp::SESSION_HEADER))
+}
+
+/// The error with which a strict server answers a request that it could have served.
+pub(super) fn strict_error(request: &Value) -> Option<Value> {
+    let (id, arguments) = (&request["id"], &request["params"]["arguments"]);
+    match request["method"].as_str()? {
+        // The revisions without sessions have no `ping`.
+        "ping" if mcp::stated_version(request).is_some() => {
+            Some(mcp::standard_error(id, mcp::METHOD_NOT_FOUND))
+        }
+        "tools/call" if !matches!(arguments, Value::Null | Value::Object(_)) => {
+            Some(mcp::error(id, mcp::INVALID_PARAMS, "`arguments` must be an object"))
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn check_message(message: &Value) -> Checked {
@@ -75,9 +91,9 @@ pub(super) fn check_session_version(request: &Request<Bytes>, message: &Value) -
 
 /// A request without a session names its revision and its client's capabilities, and repeats parts
 /// of its body in headers.
-pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value) -> Checked {
+pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value, strict: bool) -> Checked {
     let problem = format!("Under revision {STATELESS_VERSION} a client sends no responses");
-    require(message["method"].is_string(), message, &problem)?;
+    require(!strict || message["method"].is_string(), message, &problem)?;
     if !is_request(message) {
         return Ok(());
     }
@@ -102,7 +118,7 @@ pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value) -> Chec
             return Err(bad_request(message, mcp::HEADER_MISMATCH, &problem));
         }
     }
-    if !message["params"]["_meta"][CAPABILITIES].is_object() {
+    if strict && !message["params"]["_meta"][CAPABILITIES].is_object() {
         let problem = format!("`_meta` must hold {CAPABILITIES}, which may be {{}}");
         return Err(bad_request(message, mcp::INVALID_PARAMS, &problem));
     }
