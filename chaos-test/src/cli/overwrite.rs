@@ -11,9 +11,12 @@ use crate::scenario::{self, Cell};
 /// A page or a JUnit file of ours has one of these at its start.
 const OUTPUT_MARKS: [&str; 2] = ["<html lang=\"en\"><head><meta charset=\"utf-8\">", "<testsuites"];
 
-/// A program may run such a file without naming it, as `python -m` and `sh -c` do.
-const SOURCE_EXTENSIONS: [&str; 12] =
-    ["py", "sh", "js", "mjs", "cjs", "ts", "rs", "go", "rb", "java", "json", "toml"];
+/// Such a file may be another tool's output. A program may read any other without naming it, as
+/// `python -m` and `sh -c` do.
+const OUTPUT_EXTENSIONS: [&str; 3] = ["xml", "html", "htm"];
+
+/// Where these lead is the caller's choice, and may be a log that has lines already.
+const STREAMS: [&str; 3] = ["/dev/stdout", "/dev/stderr", "/dev/fd"];
 
 /// The files that a command reads.
 #[derive(Default)]
@@ -38,7 +41,7 @@ impl Inputs {
         for (flag, given) in outputs.iter().filter_map(|(flag, path)| Some((flag, (*path)?))) {
             let (path, name) = (resolved(given), shown(given));
             // Writing to a device or a pipe loses nothing, and reading it might never end.
-            if path.exists() && !path.is_file() {
+            if path.exists() && !path.is_file() || STREAMS.iter().any(|it| given.starts_with(it)) {
                 continue;
             }
             if let Some(what) = self.loss_at(&path) {
@@ -66,8 +69,8 @@ impl Inputs {
         } else if Saved::read(path).is_ok() {
             Some("a saved report")
         } else {
-            let is_source =
-                path.extension().is_some_and(|own| SOURCE_EXTENSIONS.iter().any(|it| own == *it));
+            let extension = path.extension().unwrap_or_default();
+            let is_source = !OUTPUT_EXTENSIONS.iter().any(|it| extension.eq_ignore_ascii_case(it));
             let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
             (is_source && has_content && !is_an_output(path)).then_some("a source or data file")
         }

@@ -57,3 +57,12 @@ fn nor_one_that_only_looks_like_an_output_or_that_a_shell_runs() {
         sandbox.run(&["run", "s.yaml", "--junit", file]).exits(2).complains("would overwrite");
     }
 }
+
+#[test]
+fn a_file_with_content_is_replaced_only_if_it_is_named_like_an_output() {
+    for (file, status) in [(".env", 2), ("notes.md", 2), ("Makefile", 2), ("stale.XML", 0)] {
+        let sandbox = Sandbox::of(shell("true")).with(file, "mine");
+        sandbox.run(&["run", "s.yaml", "--junit", file]).exits(status);
+        assert_eq!(sandbox.read(file) == "mine", status == 2, "{file}");
+    }
+}
