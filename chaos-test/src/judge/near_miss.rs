@@ -48,7 +48,8 @@ pub(super) fn near_miss(case: &Case<'_>, failed: AttemptId) -> Option<NearMiss> 
         }
         _ => String::new(),
     };
-    let parts = if parts.is_empty() { "same_call key".to_owned() } else { parts.join(" and ") };
+    let unseen = if case.plan.same_call.key.is_some() { "same_call key" } else { "headers" };
+    let parts = if parts.is_empty() { unseen.to_owned() } else { parts.join(" and ") };
     let words =
         format!("the nearest later request, #{}, differs in its {parts}{advice}", id.number());
     Some(NearMiss { id, only_in_ids: false, words })

@@ -17,7 +17,7 @@ const HEADERS: &str = "api-key api-token apikey authorization cf-access-token ci
     x-jfrog-art-api x-nomad-token x-postmark-server-token x-rapidapi-key x-session-token \
     x-shopify-access-token x-subscription-token x-vault-token x-zumo-auth xi-api-key";
 const PARAMETERS: &str = "access-token access_token accesstoken api-key api_key api_token apikey \
-    auth_token id_token job_token jwt oauth_token private_token subscription-key \
+    app_key appid auth auth_token id_token job_token jwt oauth_token private_token subscription-key \
     x-amz-security-token";
 /// `key` as often names a record, so it counts only if it starts as a key of Google's does.
 const GOOGLE_KEY: &[u8] = b"AIza";
@@ -59,19 +59,17 @@ pub(super) fn url_signature(query: &str) -> Option<Token> {
 
 /// A signature changes with the clock or a nonce, so only the key that made it counts.
 fn signer(value: &[u8]) -> &[u8] {
-    let between = |start: &str, end: u8| {
+    let between = |start: &str, ends: &[u8]| {
         let rest = &value[memchr::memmem::find(value, start.as_bytes())? + start.len()..];
-        Some(&rest[..memchr::memchr(end, rest)?])
+        rest.split(|byte| ends.contains(byte)).next()
     };
     let key = match value.split(|byte| *byte == b' ').next().unwrap_or_default() {
-        scheme if scheme.starts_with(b"AWS4-") || scheme.starts_with(b"GOOG4-") => {
-            between("Credential=", b'/')
-        }
-        b"OAuth" => between("oauth_token=\"", b'"').or(between("oauth_consumer_key=\"", b'"')),
-        b"AWS" | b"SharedKey" | b"SharedKeyLite" => between(" ", b':'),
-        b"Hawk" => between("id=\"", b'"'),
-        b"Signature" => between("keyId=\"", b'"'),
-        _ => None,
+        b"OAuth" => between("oauth_token=\"", b"\"").or(between("oauth_consumer_key=\"", b"\"")),
+        b"AWS" | b"SharedKey" | b"SharedKeyLite" | b"OSS" | b"OBS" | b"acs" => between(" ", b":"),
+        b"Hawk" => between("id=\"", b"\""),
+        b"Signature" => between("keyId=\"", b"\""),
+        // AWS's SigV4, and the schemes of Google, Azure, Alibaba and Tencent that follow it.
+        _ => between(" Credential=", b"/,&"),
     };
     key.unwrap_or(value)
 }

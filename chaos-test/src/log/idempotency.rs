@@ -7,7 +7,8 @@ use super::query::{Pair, pairs};
 use crate::plan::{RequestView, SameCall};
 
 /// The names that do not say what they are, in lower case.
-const OTHER_NAMES: [&str; 6] = [
+const OTHER_NAMES: [&str; 7] = [
+    "opc-retry-token",
     "paypal-request-id",
     "repeatability-request-id",
     "x-amzn-client-token",
@@ -39,9 +40,8 @@ pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) 
     let fields =
         fields.chain(as_text(&form)).chain(as_text(&query)).filter(|(name, _)| is_a_key(name));
     let mut known: Vec<_> = headers.chain(fields).collect();
-    let tells_of_a_key =
-        |name: &str| ABOUT_A_KEY.iter().any(|it| name.to_ascii_lowercase().contains(it));
-    known.retain(|(name, _)| !tells_of_a_key(name));
+    // As in `X-Idempotent: true`.
+    known.retain(|(_, value)| !["true", "false"].iter().any(|it| it.eq_ignore_ascii_case(value)));
     known.sort_by_key(|(name, _)| !name.to_ascii_lowercase().ends_with("key"));
     // The draft standard quotes the key, and most clients do not.
     let mut keys =
@@ -50,8 +50,10 @@ pub(super) fn key(request: &RequestView<'_>, form: &[u8], same_call: &SameCall) 
 }
 
 fn is_a_key(name: &str) -> bool {
-    const WORD: &[u8] = b"idempotency";
+    const WORD: &[u8] = b"idempoten";
+    let tells_of_a_key = || ABOUT_A_KEY.iter().any(|it| name.to_ascii_lowercase().contains(it));
     name.as_bytes().windows(WORD.len()).any(|part| part.eq_ignore_ascii_case(WORD))
+        && !tells_of_a_key()
         || OTHER_NAMES.iter().any(|other| other.eq_ignore_ascii_case(name))
 }
 

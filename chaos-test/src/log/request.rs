@@ -162,6 +162,8 @@ pub(crate) struct ByteRange {
 
 impl ByteRange {
     pub(crate) const ALL: Self = Self { first: 0, last: u64::MAX };
+    /// On a GET, Azure Storage reads this in place of `Range`.
+    pub(crate) const AZURE_HEADER: &str = "x-ms-range";
 
     /// Only a single range with a start is understood.
     pub(crate) fn parse(header: &[u8]) -> Option<Self> {
@@ -179,7 +181,8 @@ impl RequestFacts {
         let mut tokens = Vec::with_capacity(headers.len());
         tokens.extend(headers.iter().map(token));
         self.headers = tokens.into();
-        if let Some(range) = headers.get(RANGE) {
+        let azures = headers.get(ByteRange::AZURE_HEADER).filter(|_| self.has_method(&["GET"]));
+        if let Some(range) = azures.or(headers.get(RANGE)) {
             self.content.range = ByteRange::parse(range.as_bytes());
             let count = range.to_str().ok().and_then(|it| it.strip_prefix("bytes=-"));
             self.content.last_bytes = count.and_then(|it| it.parse().ok());

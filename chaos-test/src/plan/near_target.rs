@@ -45,10 +45,13 @@ impl Target {
     }
 }
 
-/// Whether it is that method, but for two letters that are swapped or one that is wrong.
+/// Whether it is that method, but for its end, two letters that are swapped or one that is wrong.
 fn means(written: &str, method: &str) -> bool {
     if METHODS.contains(&written) {
         return written == method;
+    }
+    if written.len() >= 3 && method.starts_with(written) {
+        return true;
     }
     let (mut ours, mut theirs) = (written.as_bytes(), method.as_bytes());
     while let ([a, rest @ ..], [b, others @ ..]) = (ours, theirs)
@@ -153,6 +156,7 @@ mod tests {
         }
         for (target, request, written) in [
             ("ANY /a/*", "PUT /a/7", "/a/*"),
+            ("DEL /a", "DELETE /a", "DELETE /a"),
             ("/a%20b", "GET /a b", "/a b"),
             ("/a/", "GET /a", "/a"),
             ("/a/{id}/b", "GET /a/7/b/", "/a/*/b/"),

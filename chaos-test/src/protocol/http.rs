@@ -224,7 +224,9 @@ fn hint_header(wait: Duration, form: RetryHint, now: SystemTime) -> (HeaderName,
 pub(crate) fn retry_hint(headers: &HeaderMap, now: SystemTime) -> Option<(Duration, RetryHint)> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let number = |name: &str, per_second: f64| {
-        Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? / per_second).ok()
+        let count = text(name)?.parse::<f64>().ok().filter(|count| count.is_finite())?;
+        // A wait that is too long to hold is a wait all the same.
+        Duration::try_from_secs_f64((count / per_second).min(u32::MAX.into())).ok()
     };
     let date = |name| httpdate::parse_http_date(text(name)?).ok();
     let in_millis = number(RETRY_AFTER_MS, 1000.0).zip(Some(RetryHint::Millis));

@@ -56,6 +56,9 @@ fn each_link_to_an_upstream_is_pointed_at_its_proxy() {
                 "Link: <http://HOST/v1?p=2>, </v1#a>".to_owned(),
                 format!("Link: <{proxy}/?p=2>, </#a>"),
             ),
+            ("X-Next-Page: http://HOST/v1/a".to_owned(), format!("X-Next-Page: {proxy}/a")),
+            ("X-Next-Page: 2".to_owned(), "X-Next-Page: 2".to_owned()),
+            ("Upload-Location: http://HOST/v1/a".to_owned(), format!("Upload-Location: {proxy}/a")),
             ("Location: /v1/a".to_owned(), "Location: /a".to_owned()),
             (format!("Content-Location: {local}/v1/a"), format!("Content-Location: {proxy}/a")),
             ("Refresh: 0; url=http://HOST/v1/a".to_owned(), format!("Refresh: 0; url={proxy}/a")),
@@ -110,6 +113,17 @@ fn a_link_outside_the_base_path_stays_and_is_noted() {
     let header = format!("Location: {upstream}/v10/a");
     assert_eq!(header_from(session.addr(), &header), header);
     assert!(session.finish(()).to_string().contains(NOTE));
+}
+
+#[test]
+fn any_other_header_that_names_the_upstream_stays_and_is_noted_unless_it_is_a_policy() {
+    for (name, is_noted) in [("X-Status-At", true), ("Access-Control-Allow-Origin", false)] {
+        let upstream = linker();
+        let session = Experiment::new().upstream(&upstream).start().unwrap();
+        let header = format!("{name}: {upstream}");
+        assert_eq!(header_from(session.addr(), &header), header);
+        assert_eq!(session.finish(()).to_string().contains(NOTE), is_noted, "{name}");
+    }
 }
 
 /// Its body links to the next page by `Host`, as PHP writes it, in chunks of three bytes.

@@ -30,7 +30,9 @@ fn form(url: String, body: String) -> RequestBuilder {
 
 #[test]
 fn a_key_in_a_header_must_stay_the_same_whatever_its_name() {
-    let shapes: [Shape; 4] = [
+    let shapes: [Shape; 6] = [
+        |url, key| post(url, json!({})).header("opc-retry-token", key),
+        |url, key| post(url, json!({})).header("Idempotence-Key", key),
         |url, key| post(url, json!({})).header("X-Idempotency-Key", key),
         |url, key| post(url, json!({})).header("PayPal-Request-Id", key),
         |url, key| post(url, json!({})).header("Repeatability-Request-ID", key),
@@ -47,7 +49,8 @@ fn a_key_in_a_header_must_stay_the_same_whatever_its_name() {
 
 #[test]
 fn a_key_in_the_body_protects_a_write_unless_it_is_empty() {
-    let shapes: [Shape; 7] = [
+    let shapes: [Shape; 8] = [
+        |url, key| post(url, json!({ "idempotentId": key })).header("X-Idempotent", "True"),
         |url, key| post(format!("{url}/?ClientToken={key}"), json!({})),
         |url, key| post(url, json!({ "idempotency": key })).header("Idempotency-Enabled", "true"),
         |url, key| post(url, json!({ "idempotency_key": key })),
@@ -88,7 +91,8 @@ fn expiring() -> Experiment {
 
 #[test]
 fn renewed_credentials_escape_an_expiry_wherever_they_are_sent() {
-    let shapes: [Shape; 6] = [
+    let shapes: [Shape; 7] = [
+        |url, token| get(format!("{url}/a.json?auth={token}")),
         |url, token| get(url).header("X-Auth-Token", token),
         |url, token| get(url).header("X-Vault-Token", token),
         |url, token| get(url).header("PRIVATE-TOKEN", token),
@@ -125,6 +129,17 @@ fn a_new_signature_by_the_same_key_is_no_new_credential() {
             "AWS4-HMAC-SHA256 Credential=ONE/20300102/eu/s3/aws4_request, Signature=b",
             "AWS4-HMAC-SHA256 Credential=TWO/20300101/eu/s3/aws4_request, Signature=c",
         ],
+        [
+            "ACS3-HMAC-SHA256 Credential=one,SignedHeaders=host,Signature=a",
+            "ACS3-HMAC-SHA256 Credential=one,SignedHeaders=host,Signature=b",
+            "ACS3-HMAC-SHA256 Credential=two,SignedHeaders=host,Signature=c",
+        ],
+        [
+            "HMAC-SHA256 Credential=one&Signature=a",
+            "HMAC-SHA256 Credential=one&Signature=b",
+            "HMAC-SHA256 Credential=two&Signature=c",
+        ],
+        ["OSS one:a", "OSS one:b", "OSS two:c"],
         ["SharedKey one:a", "SharedKey one:b", "SharedKey two:c"],
         [
             r#"OAuth oauth_nonce="1", oauth_token="one""#,

@@ -30,7 +30,9 @@ fn retryable_decides_then_the_response_and_then_the_status() {
         with_header(400, "x-should-retry", "true"),
         with_header(402, "Stripe-Should-Retry", "true"),
         with_header(400, "x-amzn-ErrorType", "ThrottlingException:http://internal"),
+        with_header(400, "x-amzn-query-error", "RequestThrottled;Sender"),
         with_header(403, "x-ratelimit-remaining", "0"),
+        with_header(403, "RateLimit-Remaining", "0"),
         error(400).body(r#"{"__type":"com.amazon#ThrottlingException"}"#),
         error(400).body("<Error><Code>RequestTimeout</Code></Error>"),
         error(403).body(r#"{"errors":[{"reason":"userRateLimitExceeded"}]}"#),
@@ -60,6 +62,14 @@ fn a_vendors_hint_is_in_milliseconds_and_the_shortest_hint_is_enough() {
         retried_after(3, hint()).assert();
         retried_after(3, hint().retry_after(secs(9))).assert();
     }
+}
+
+#[test]
+fn a_hint_too_long_to_hold_is_still_a_hint() {
+    let hint = |value| retried_after(5, with_header(503, "retry-after", value));
+    assert_findings(&hint("99999999999999999999999"), &[Reason::RetryAfterIgnored]);
+    hint("inf").assert();
+    hint("NaN").assert();
 }
 
 #[test]

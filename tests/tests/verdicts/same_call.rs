@@ -73,7 +73,7 @@ fn tool_call(url: String, meta: serde_json::Value) -> RequestBuilder {
 
 #[test]
 fn a_trace_context_is_no_part_of_an_mcp_call_and_other_metadata_is() {
-    for key in ["traceparent", "tracestate", "baggage"] {
+    for key in ["traceparent", "tracestate", "baggage", "sentry-trace", "_dd_trace_context", "b3"] {
         let traced = move |url, span| tool_call(url, json!({ key: format!("00-{span}") }));
         twice(failing(), traced).assert();
         assert_findings(
@@ -87,7 +87,10 @@ fn a_trace_context_is_no_part_of_an_mcp_call_and_other_metadata_is() {
 
 #[test]
 fn a_header_that_chooses_the_operation_counts() {
-    for name in ["X-Amz-Target", "SOAPAction", "X-HTTP-Method-Override", "X-HTTP-Method"] {
+    let overrides = ["X-HTTP-Method-Override", "X-HTTP-Method"];
+    for name in
+        ["X-Amz-Target", "SOAPAction", "x-acs-action", "X-TC-Action"].into_iter().chain(overrides)
+    {
         let with = |second: &'static str| {
             move |url, attempt: u32| {
                 post(url, json!({})).header(name, ["DELETE", second][attempt as usize])
@@ -98,6 +101,24 @@ fn a_header_that_chooses_the_operation_counts() {
         assert_findings(&report, &[RecoveryNotObserved]);
         crate::assert_says(report, "differs in its operation");
     }
+}
+
+#[test]
+fn the_next_piece_of_a_transfer_is_no_retry_of_the_last() {
+    let upload: fn(String) -> RequestBuilder = |url| post(url, json!(0));
+    for (request, name, [first, again, next]) in [
+        (upload, "content-range", ["bytes 0-0/*", "bytes 0-0/2", "bytes 1-1/2"]),
+        (upload, "upload-offset", ["0", "0", "1"]),
+        (|url| get(url), "x-ms-range", ["bytes=0-0", "bytes=0-0", "bytes=1-1"]),
+    ] {
+        let with = |second: &'static str| {
+            move |url, attempt: u32| request(url).header(name, [first, second][attempt as usize])
+        };
+        twice(failing(), with(again)).assert();
+        assert_findings(&twice(failing(), with(next)), &[RecoveryNotObserved]);
+    }
+    let pieces = |url, at: u32| post(url, json!(0)).header("upload-offset", at);
+    twice(virtually().expect(Expect::survives().at_most_once("POST /")), pieces).assert();
 }
 
 #[test]

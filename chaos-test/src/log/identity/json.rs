@@ -202,12 +202,17 @@ fn remove(value: &mut Value, pointer: &str, has_wildcards: bool) {
     }
 }
 
-/// The keys of MCP's `_meta` that give each attempt a span of its own.
-const TRACE_CONTEXT: [&str; 3] = ["traceparent", "tracestate", "baggage"];
+/// Whether a key of MCP's `_meta` gives each attempt a span of its own. Each tracer has its names,
+/// such as `traceparent`, `sentry-trace` and `_dd_trace_context`.
+fn is_trace_context(key: &str) -> bool {
+    let key = key.to_ascii_lowercase();
+    ["trace", "baggage", "x-b3-"].iter().any(|word| key.contains(word)) || key == "b3"
+}
 
 pub(super) fn is_traced(body: &Value) -> bool {
     let has_context = |message: &Value| {
-        TRACE_CONTEXT.iter().any(|key| !message["params"]["_meta"][key].is_null())
+        let meta = message["params"]["_meta"].as_object();
+        meta.is_some_and(|meta| meta.keys().any(|key| is_trace_context(key)))
     };
     has_context(body) || body.as_array().is_some_and(|batch| batch.iter().any(has_context))
 }
@@ -220,9 +225,7 @@ fn forget_rpc_ids(message: &mut Map<String, Value>, and_traces: bool) {
     message.remove("id");
     let Some(Value::Object(params)) = message.get_mut("params") else { return };
     if let Some(Value::Object(meta)) = params.get_mut("_meta") {
-        meta.retain(|key, _| {
-            key != "progressToken" && !(and_traces && TRACE_CONTEXT.contains(&&**key))
-        });
+        meta.retain(|key, _| key != "progressToken" && !(and_traces && is_trace_context(key)));
         if meta.is_empty() {
             params.remove("_meta");
         }

@@ -11,7 +11,7 @@ mod tests;
 pub(crate) use body::{BodyDigest, Opening};
 pub(crate) use digest::{Digest, Token};
 
-use http::header::CONTENT_TYPE;
+use http::header::{CONTENT_RANGE, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{Blank, Sparse, method_override, presigned};
@@ -50,8 +50,21 @@ impl Blank for Rare {
 }
 
 /// Where every request goes to one path, these say what it does.
-static OPERATION_HEADERS: [HeaderName; 2] =
-    [HeaderName::from_static("x-amz-target"), HeaderName::from_static("soapaction")];
+static OPERATION_HEADERS: [HeaderName; 4] = [
+    HeaderName::from_static("x-amz-target"),
+    HeaderName::from_static("soapaction"),
+    HeaderName::from_static("x-acs-action"),
+    HeaderName::from_static("x-tc-action"),
+];
+
+/// These say where a piece of an upload goes. Two pieces may hold the same bytes.
+static OFFSET_HEADERS: [HeaderName; 2] = [CONTENT_RANGE, HeaderName::from_static("upload-offset")];
+
+/// Without the length of the whole, which a client may learn between two attempts.
+fn upload_offset(headers: &HeaderMap) -> Option<&[u8]> {
+    let value = OFFSET_HEADERS.iter().find_map(|name| headers.get(name))?;
+    value.as_bytes().split(|byte| *byte == b'/').next()
+}
 
 fn operation(headers: &HeaderMap) -> Option<&[u8]> {
     let is_soap = |it: &&[u8]| {
@@ -91,6 +104,7 @@ impl Identity {
         let (mut identity, operation) = (under(Strictness::Exact), operation(request.headers));
         if same_call.generalises()
             || operation.is_some()
+            || upload_offset(request.headers).is_some()
             || request.json.is_some_and(json::is_traced)
             || presigned::Scheme::of(request.query).is_some()
         {
@@ -133,8 +147,10 @@ impl Identity {
             fields = fields.with(key(request));
         } else {
             fields = fields.with(request.method).with(path).with(query_hash).with(body_hash);
-            fields = (operation(request.headers).filter(|_| rule.is_general()).into_iter())
-                .fold(fields, Fields::with);
+            if rule.is_general() {
+                let chosen = [operation(request.headers), upload_offset(request.headers)];
+                fields = chosen.into_iter().flatten().fold(fields, Fields::with);
+            }
             for name in &same_call.headers {
                 fields = request.headers.get_all(name).iter().fold(fields.with(name), Fields::with);
             }

@@ -31,8 +31,8 @@ pub(super) fn class_of_error(
             return Class::transient_if(should);
         }
         match &*name {
-            "x-amzn-errortype" => asks |= is_retried(value),
-            "x-ratelimit-remaining" => asks |= value == "0" && status == 403,
+            "x-amzn-errortype" | "x-amzn-query-error" => asks |= is_retried(value),
+            name if name.ends_with("limit-remaining") => asks |= value == "0" && status == 403,
             name => asks |= name.starts_with("retry-after") || VENDOR_HINTS.contains(&name),
         }
     }
@@ -48,9 +48,9 @@ pub(crate) fn should_retry(name: &str, value: &str) -> Option<bool> {
     }
 }
 
-/// A code may follow a namespace and `#`, and come before `:` and a URL.
+/// A code may follow a namespace and `#`, and come before `:` or `;` and more.
 fn is_retried(code: &str) -> bool {
-    let name = code.rsplit('#').next().and_then(|name| name.split(':').next());
+    let name = code.rsplit('#').next().and_then(|name| name.split([':', ';']).next());
     RETRIED_CODES.split(' ').any(|known| Some(known) == name)
 }
 

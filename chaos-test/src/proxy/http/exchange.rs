@@ -238,7 +238,11 @@ fn adapt(headers: &mut HeaderMap, fault: &Fault) {
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
         FaultKind::WrongRange { overlap } => {
-            let asked = headers.remove(RANGE).and_then(|range| ByteRange::parse(range.as_bytes()));
+            let standard = headers.remove(RANGE);
+            let asked = headers
+                .remove(ByteRange::AZURE_HEADER)
+                .or(standard)
+                .and_then(|range| ByteRange::parse(range.as_bytes()));
             if let Some((ByteRange { first, last }, overlap)) = asked.zip(overlap) {
                 let last = if last == u64::MAX { String::new() } else { last.to_string() };
                 let range = format!("bytes={}-{last}", first.saturating_sub(overlap));

@@ -2,17 +2,13 @@
 
 use http::{HeaderMap, HeaderValue};
 
+use super::mentions::names;
 use crate::plan::Scheme;
 use crate::proxy::entrance::Entrance;
 
-/// The headers that hold one URL. Azure's two lead to an operation to poll.
-const URL_HEADERS: [&str; 5] = [
-    "x-goog-upload-url",
-    "location",
-    "content-location",
-    "operation-location",
-    "azure-asyncoperation",
-];
+/// How the names of the headers end that hold one URL to follow.
+const URL_HEADERS: [&str; 8] =
+    ["location", "-url", "-uri", "-link", "-next", "-next-page", "-asyncoperation", "-entityid"];
 
 /// The links of one reply.
 pub(super) struct Links<'a> {
@@ -34,7 +30,7 @@ enum Lead {
 impl Links<'_> {
     /// Gives the dependencies to which a link still leads directly.
     pub(super) fn rewrite(&self, headers: &mut HeaderMap) -> Vec<usize> {
-        let mut bypassed = Vec::new();
+        let (mut bypassed, mut others) = (Vec::new(), Vec::new());
         let mut follow = |url: &str| match self.lead(url) {
             Lead::Elsewhere => url.to_owned(),
             Lead::Through(url) => url,
@@ -52,14 +48,29 @@ impl Links<'_> {
                     let bare = url.trim_matches([' ', '"', '\'']);
                     Some(start.to_owned() + &url.replacen(bare, &follow(bare), 1))
                 }),
-                name if URL_HEADERS.contains(&name) => text().map(&mut follow),
-                _ => None,
+                name if URL_HEADERS.iter().any(|end| name.ends_with(end)) => {
+                    text().map(&mut follow)
+                }
+                // It stays as it is, since it may not be a link at all.
+                name => {
+                    others.extend(self.mentioned(name, value.as_bytes()));
+                    None
+                }
             };
             if let Some(Ok(rewritten)) = rewritten.map(HeaderValue::try_from) {
                 *value = rewritten;
             }
         }
+        bypassed.append(&mut others);
         bypassed
+    }
+
+    /// The dependency whose upstream a header names. A policy names origins, and leads nowhere.
+    fn mentioned(&self, name: &str, value: &[u8]) -> Option<usize> {
+        value.windows(2).find(|pair| pair == b"//")?;
+        let is_a_policy = name.starts_with("access-control-") || name.contains("-policy");
+        let named = self.entrances.iter().find(|it| !is_a_policy && names(value, it));
+        named.map(|entrance| entrance.dependency)
     }
 
     fn lead(&self, url: &str) -> Lead {

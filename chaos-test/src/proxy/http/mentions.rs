@@ -2,14 +2,11 @@
 //!
 //! The body is not rewritten, since its length, its checksum or its signature would no longer hold.
 
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http::Response;
 use http_body_util::BodyExt;
-use hyper::body::{Body, Frame, SizeHint};
 use memchr::memmem;
 
 use crate::protocol::coding::Decoder;
@@ -22,8 +19,7 @@ const MOST_SEARCHED: usize = 16 * 1024 * 1024;
 /// A slash and the longest `host:port` fit in this.
 const OVERLAP: usize = 264;
 
-struct WatchedBody {
-    body: BackendBody,
+struct Search {
     recorder: Arc<Recorder>,
     entrances: Arc<[Entrance]>,
     /// None once the search is over.
@@ -39,13 +35,18 @@ pub(super) fn watch(
     entrances: Arc<[Entrance]>,
 ) -> Response<BackendBody> {
     let (decoder, recorder) = (Decoder::of(response.headers()), Arc::clone(recorder));
+    let mut search = Search { recorder, entrances, decoder, searched: 0, tail: Vec::new() };
     response.map(|body| {
-        WatchedBody { body, recorder, entrances, decoder, searched: 0, tail: Vec::new() }
-            .boxed_unsync()
+        let watched = body.inspect_frame(move |frame| {
+            if let Some(chunk) = frame.data_ref() {
+                search.read(chunk);
+            }
+        });
+        watched.boxed_unsync()
     })
 }
 
-impl WatchedBody {
+impl Search {
     fn read(&mut self, chunk: &Bytes) {
         let Some(mut decoder) = self.decoder.take() else { return };
         decoder.feed(chunk.clone());
@@ -74,7 +75,7 @@ impl WatchedBody {
 }
 
 /// One slash must come before the address, since JSON may write `:\/\/`.
-fn names(text: &[u8], entrance: &Entrance) -> bool {
+pub(super) fn names(text: &[u8], entrance: &Entrance) -> bool {
     let upstream = &entrance.upstream;
     // A local server has several names, and one port.
     let sign = match upstream.scheme.default_port() == Some(upstream.port) {
@@ -89,28 +90,4 @@ fn names(text: &[u8], entrance: &Entrance) -> bool {
         text[..start].ends_with(b"/")
             && entrance.is_behind(upstream.scheme, authority.trim_end_matches('.'))
     })
-}
-
-impl Body for WatchedBody {
-    type Data = Bytes;
-    type Error = String;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, String>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
-        if let Some(chunk) = frame.iter().flatten().find_map(Frame::data_ref) {
-            self.read(chunk);
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.body.size_hint()
-    }
 }
