@@ -9,23 +9,28 @@ use indicatif::ProgressBar;
 use super::files::{cannot_write, write_file};
 use super::heartbeat::Heartbeat;
 use super::judged::JudgedRun;
-use super::output::{complain, say, warn};
+use super::no_file::{self, Subject};
+use super::output::{complain, note, say, warn};
 use super::overwrite::Inputs;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
-use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Shard};
+use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Reason, Shard};
 use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
+use crate::scenario::draft::Draft;
 use crate::scenario::{Cell, duration};
-use crate::search::Search;
+use crate::search::{Search, no_calls};
 
 #[derive(clap::Args)]
+#[command(override_usage = "chaos-test explore [OPTIONS] <FILE>\n       \
+                            chaos-test explore [OPTIONS] -- <COMMAND>...")]
 pub(super) struct Args {
     /// A scenario file with no `fault`
-    file: PathBuf,
-    /// Which faults and checks [default: the file's, or standard]
+    #[arg(required_unless_present = "command")]
+    file: Option<PathBuf>,
+    /// Which faults and checks; thorough with no file [default: the file's, or standard]
     #[arg(long, value_parser = fault_set())]
     set: Option<FaultSet>,
     /// How many faults one run may hold [default: the file's, or 1]
@@ -55,6 +60,8 @@ pub(super) struct Args {
     /// Keep each cell's requests and replies in the folder; they may hold secrets
     #[arg(long)]
     save_bodies: bool,
+    #[command(flatten)]
+    no_file: no_file::Flags,
 }
 
 fn fault_set() -> impl TypedValueParser<Value = FaultSet> {
@@ -78,10 +85,13 @@ fn budget(text: &str) -> Result<Duration, &'static str> {
 pub(super) fn run(args: Args) -> Status {
     let cells = match args.cells() {
         Ok(cells) => cells,
-        Err(problem) => return Status::Invalid.because(problem),
+        Err(status) => return status,
     };
     if args.save_bodies {
         warn("--save-bodies writes requests and replies to disk, and they may hold secrets");
+    }
+    if args.jobs.is_none() && cells.iter().any(|(cell, _)| cell.kept_below().is_some()) {
+        note("the runs go one at a time; if they share no file or port, add --jobs 4");
     }
     signals::watch();
     let (mut page, mut status) = (Page::default(), Status::Met);
@@ -93,7 +103,18 @@ pub(super) fn run(args: Args) -> Status {
                 if let Some(failure) = &judged.write_failure {
                     complain(failure);
                 }
+                if cell.kept_below().is_some() {
+                    args.advise_on(&judged);
+                }
                 judged.status()
+            }
+            Err(error) if error == no_calls() && cell.kept_below().is_some() => {
+                page.not_run(cell.name(), &error.to_string());
+                complain(
+                    "with no fault the command makes no calls, so there is nothing to explore",
+                );
+                args.no_file.explain_no_calls();
+                Status::Invalid
             }
             Err(error) => {
                 page.not_run(&cell.test_name(cell.name()), &error.to_string());
@@ -109,28 +130,46 @@ pub(super) fn run(args: Args) -> Status {
 }
 
 impl Args {
-    fn cells(&self) -> Result<Vec<(Cell, Workload)>, String> {
-        if self.file.is_dir() {
-            let folder = scenarios::shown(&self.file);
-            return Err(format!("{folder} is a folder; name one file, or use `chaos-test run`"));
-        }
+    /// Prints why, if nothing may run.
+    fn cells(&self) -> Result<Vec<(Cell, Workload)>, Status> {
+        let ready = self.load().map_err(|problem| Status::Invalid.because(problem))?;
+        let cells = || ready.iter().map(|(cell, _)| cell);
+        let mut inputs = Inputs::default();
+        cells().for_each(|cell| inputs.add_cell(cell));
+        let outputs = [("--output-dir", Some(&self.output_dir)), ("--html", self.html.as_ref())];
+        self.no_file.spare_and_save(&inputs, &outputs, cells())?;
+        Ok(ready)
+    }
+
+    fn load(&self) -> Result<Vec<(Cell, Workload)>, String> {
+        let files = match self.no_file.subject(self.file.as_slice(), None)? {
+            Subject::Files(paths) => match paths.as_slice() {
+                [folder] if folder.is_dir() => {
+                    let folder = scenarios::shown(folder);
+                    let advice = "name one file, or use `chaos-test run`";
+                    return Err(format!("{folder} is a folder; {advice}"));
+                }
+                [_] => scenarios::load(&paths),
+                _ => return Err("name one file, or use `chaos-test run`".to_owned()),
+            },
+            Subject::Command(draft) => {
+                let explore = Some(self.applied_to(Explore::thorough()));
+                let draft = Draft { explore, seed: self.seed, ..draft };
+                vec![no_file::load(&draft, &self.output_dir)]
+            }
+        };
         let mut ready = Vec::new();
-        for file in scenarios::load(std::slice::from_ref(&self.file)) {
+        for file in files {
             for cell in file.cells? {
                 let workload = scenarios::command_of(&cell, &file.found)?;
                 ready.push((cell, workload));
             }
         }
-        let mut inputs = Inputs::default();
-        ready.iter().for_each(|(cell, _)| inputs.add_cell(cell));
-        inputs
-            .spare(&[("--output-dir", Some(&self.output_dir)), ("--html", self.html.as_ref())])?;
         Ok(ready)
     }
 
-    fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
-        let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
-        let explore = Explore {
+    fn applied_to(&self, own: Explore) -> Explore {
+        Explore {
             set: self.set.unwrap_or(own.set),
             depth: self.depth.unwrap_or(own.depth),
             max_runs: self.max_runs.unwrap_or(own.max_runs),
@@ -138,7 +177,12 @@ impl Args {
             shard: self.shard,
             budget: self.budget.or(own.budget),
             ..own
-        };
+        }
+    }
+
+    fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
+        let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
+        let explore = self.applied_to(own);
         let experiment =
             scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
         explore_into(
@@ -149,6 +193,16 @@ impl Args {
             self.save_bodies,
             progress::bar(0),
         )
+    }
+
+    /// For a command that was given with no file.
+    fn advise_on(&self, judged: &JudgedRun) {
+        if judged.file.reason_code == Reason::BaselineFailed {
+            note("`chaos-test run`, in place of `explore`, shows the command's own output");
+        }
+        if judged.saw_no_call {
+            self.no_file.explain_no_calls();
+        }
     }
 
     /// The flags that decide which plans are run.
@@ -192,6 +246,7 @@ pub(super) fn explore_into(
         file,
         message: report.to_string(),
         note: report.qualification(),
+        saw_no_call: report.saw_no_call(),
         folder,
         write_failure,
     })

@@ -12,6 +12,7 @@ pub(super) struct JudgedRun {
     pub(super) message: String,
     /// What must be said even of a pass.
     pub(super) note: Option<String>,
+    pub(super) saw_no_call: bool,
     pub(super) folder: PathBuf,
     /// Why the folder is incomplete.
     pub(super) write_failure: Option<String>,

@@ -6,8 +6,10 @@ mod explore;
 mod faults;
 mod files;
 mod heartbeat;
+mod init;
 mod inspect;
 mod judged;
+mod no_file;
 mod output;
 mod overwrite;
 mod printer;
@@ -41,8 +43,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run scenario files and folders
+    /// Run scenario files and folders, or a command
     Run(run::Args),
+    /// Write a first scenario and its schema in this folder
+    Init,
     /// Check scenario files, and run nothing
     Validate(validate::Args),
     /// Print the summary of a saved report
@@ -81,6 +85,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Status {
     match command {
         Command::Run(args) => run::run(args),
+        Command::Init => init::run(),
         Command::Validate(args) => validate::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Explore(args) => explore::run(args),

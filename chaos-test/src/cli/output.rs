@@ -50,6 +50,10 @@ pub(crate) fn warn(warning: &str) {
     Channel::Stderr.styled(NOTABLE, "warning: ", warning);
 }
 
+pub(crate) fn note(text: impl Display) {
+    Channel::Stderr.styled(NOTABLE, "note: ", text);
+}
+
 /// JSON for another program to read. What a terminal would act on is written as `\uXXXX`.
 pub(crate) fn say_json(json: &str) {
     let safe =

@@ -9,7 +9,7 @@ use super::output::warn;
 use crate::Experiment;
 use crate::report::printable;
 use crate::run::artifacts::{EVENTS, SCENARIO};
-use crate::run::{Context, Workload, shell_word};
+use crate::run::{Context, RUN_ID, Workload, shell_word};
 use crate::scenario::{self, Cell, CellWorkload, Found};
 
 /// A scenario file, and its cells if it is valid.
@@ -71,11 +71,16 @@ pub(super) fn shown(path: &Path) -> String {
 
 /// The cell's experiment, whose messages say to rerun it with this command and these flags.
 pub(super) fn experiment(cell: &Cell, seed: Option<u64>, command: &str, flags: &str) -> Experiment {
-    let file = cell.path().to_string_lossy();
+    let word = |path: &Path| shell_word(&path.to_string_lossy());
+    // A draft is run again from its copy, since the command's arguments may be secrets.
+    let (file, location) = match cell.kept_below() {
+        Some(runs) => (format!("{}/{RUN_ID}/{SCENARIO}", word(runs)), None),
+        None => (word(cell.path()), Some(cell.path().to_string_lossy().into_owned())),
+    };
     let experiment = cell.experiment().context(Context {
         name: cell.test_name(cell.name()),
-        rerun: Some(format!("chaos-test {command} {}{flags}", shell_word(&file))),
-        location: Some(file.into_owned()),
+        rerun: Some(format!("chaos-test {command} {file}{flags}")),
+        location,
         scenario: Some(cell.source().to_vec()),
     });
     match seed {

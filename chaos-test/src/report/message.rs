@@ -144,6 +144,15 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
 }
 
 impl Report {
+    /// Whether the workload ran its course, and nothing reached the proxy.
+    #[cfg(feature = "cli")]
+    pub(crate) fn saw_no_call(&self) -> bool {
+        let log = &self.log;
+        log.workload_end().is_some_and(|end| *end != crate::log::WorkloadEnd::Interrupted)
+            && log.attempts.is_empty()
+            && log.applied_faults.is_empty()
+    }
+
     /// What the command line says beside a verdict, since it qualifies a pass too.
     #[cfg(feature = "cli")]
     pub(crate) fn qualification(&self) -> Option<String> {

@@ -7,6 +7,9 @@ use std::time::SystemTime;
 
 use crate::report::Heading;
 
+/// In a [`Context::rerun`], this stands for the run's id. No path or name holds a NUL.
+pub(crate) const RUN_ID: &str = "\0";
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Context {
     /// The test's name, such as `survives::throttled`.
@@ -39,13 +42,14 @@ impl Context {
             humantime::format_rfc3339_seconds(started_at).to_string().replace(['-', ':'], "");
         let run = (started_at, std::process::id(), RUNS.fetch_add(1, Ordering::Relaxed));
         let unique = RandomState::new().hash_one(run) as u32;
+        let run_id = format!("{time}-{unique:08x}");
         Heading {
-            run_id: format!("{time}-{unique:08x}"),
+            rerun: self.rerun.as_ref().map(|command| command.replace(RUN_ID, &run_id)),
+            run_id,
             started_at,
             name: self.name.clone(),
             workload_name: workload_name.to_owned(),
             location: self.location.clone(),
-            rerun: self.rerun.clone(),
             folder: None,
         }
     }

@@ -21,6 +21,8 @@ mod watcher;
 pub(crate) use announce::announce;
 pub use chaos::{Chaos, Injection};
 pub(crate) use context::Context;
+#[cfg(feature = "cli")]
+pub(crate) use context::RUN_ID;
 #[cfg(feature = "scenarios")]
 pub(crate) use context::shell_word;
 pub(crate) use dependencies::{Dependencies, Remake};

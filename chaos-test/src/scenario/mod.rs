@@ -5,6 +5,8 @@
 
 mod cell;
 mod check;
+#[cfg(feature = "cli")]
+pub(crate) mod draft;
 pub(crate) mod duration;
 mod experiment;
 mod find;
@@ -97,7 +99,9 @@ struct Parsed {
 }
 
 impl Parsed {
-    fn invalid(&self, problem: Problem) -> Invalid {
+    fn invalid(&self, mut problem: Problem) -> Invalid {
+        // The user wrote none of a draft's lines.
+        problem.span = problem.span.filter(|_| self.source.kept_below.is_none());
         problem.in_tree(&self.source.path, &self.source.text, &self.root)
     }
 }

@@ -16,9 +16,12 @@ pub(super) struct Source {
     pub(super) stem: String,
     /// Absolute. Paths in the file start here.
     pub(super) folder: PathBuf,
+    /// What a run's folder gets as its copy.
     pub(super) bytes: Vec<u8>,
     /// Without a byte-order mark, and with `\n` as its only line end.
     pub(super) text: String,
+    /// Set if it is no file but a draft, whose runs get their folders below this one.
+    pub(super) kept_below: Option<PathBuf>,
 }
 
 impl Source {
@@ -45,7 +48,14 @@ impl Source {
                     .help("remove it, or write it as an escape such as \"\\x1b\" in double quotes");
             return Err(problem.in_text(path, &text));
         }
-        Ok(Self { path: path.to_owned(), stem: find::stem(path), folder, bytes, text })
+        Ok(Self {
+            path: path.to_owned(),
+            stem: find::stem(path),
+            folder,
+            bytes,
+            text,
+            kept_below: None,
+        })
     }
 }
 

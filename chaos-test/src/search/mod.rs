@@ -7,3 +7,5 @@ pub(crate) mod parallel;
 pub use breaking_point::BreakingPoint;
 pub(crate) use breaking_point::bisect;
 pub(crate) use explore::Search;
+#[cfg(feature = "cli")]
+pub(crate) use explore::no_calls;

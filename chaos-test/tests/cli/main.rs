@@ -11,6 +11,7 @@ mod in_process;
 mod inspect;
 mod links;
 mod near_misses;
+mod no_file;
 mod outputs;
 mod paths;
 mod run;

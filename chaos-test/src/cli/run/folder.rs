@@ -58,6 +58,7 @@ impl RunFolder {
             file,
             message: report.to_string(),
             note: report.qualification(),
+            saw_no_call: report.saw_no_call(),
             folder,
             write_failure,
         }

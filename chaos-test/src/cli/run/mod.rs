@@ -11,22 +11,26 @@ use std::sync::mpsc;
 use std::time::Instant;
 
 use live_view::LiveView;
-use test::{CellTest, Task, TestRun};
+use test::{CellTest, Task, TestOutcome, TestRun};
 
 use super::files::write_file;
+use super::no_file::{self, Subject};
 use super::output::Channel;
 use super::overwrite::Inputs;
 use super::scenarios::LoadedFile;
 use super::status::Status;
-use super::{progress, scenarios, signals};
+use super::{faults, progress, scenarios, signals};
 use crate::report::{junit, printable};
 use crate::run::interrupt;
+use crate::scenario::draft::Draft;
 use crate::search::parallel;
 
 #[derive(clap::Args)]
+#[command(override_usage = "chaos-test run [OPTIONS] <PATHS>...\n       \
+                            chaos-test run [OPTIONS] -- <COMMAND>...")]
 pub(super) struct Args {
     /// Scenario files, and folders of them
-    #[arg(required = true)]
+    #[arg(required_unless_present = "command")]
     paths: Vec<PathBuf>,
     /// Where each run gets its folder
     #[arg(long, value_name = "DIR", default_value = ".chaos-test/runs")]
@@ -52,30 +56,47 @@ pub(super) struct Args {
     /// Write the results as one web page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Give the command's first request this fault; `chaos-test faults` lists them
+    #[arg(long, value_name = "TYPE", value_parser = faults::known, help_heading = no_file::HEADING)]
+    fault: Option<String>,
+    #[command(flatten)]
+    no_file: no_file::Flags,
 }
 
 impl Args {
-    fn spare(&self, files: &[LoadedFile]) -> Result<(), String> {
+    /// Prints why, if nothing may run.
+    fn load(&self) -> Result<Vec<LoadedFile>, Status> {
+        let subject = self.no_file.subject(&self.paths, self.fault.as_deref());
+        let files = match subject.map_err(|problem| Status::Invalid.because(problem))? {
+            Subject::Files(paths) => scenarios::load(&paths),
+            Subject::Command(draft) => {
+                let draft = Draft { seed: self.seed, dry_run: self.dry_run, ..draft };
+                vec![no_file::load(&draft, &self.output_dir)]
+            }
+        };
         let mut inputs = Inputs::default();
-        for file in files {
+        for file in &files {
             inputs.add(&file.found.path);
             file.cells.iter().flatten().for_each(|cell| inputs.add_cell(cell));
         }
-        inputs.spare(&[
+        let outputs = [
             ("--output-dir", Some(&self.output_dir)),
             ("--junit", self.junit.as_ref()),
             ("--html", self.html.as_ref()),
-        ])
+        ];
+        let cells = files.iter().flat_map(|file| file.cells.iter().flatten());
+        self.no_file.spare_and_save(&inputs, &outputs, cells)?;
+        Ok(files)
     }
 }
 
 pub(super) fn run(args: Args) -> Status {
     signals::watch();
     let started = Instant::now();
-    let files = scenarios::load(&args.paths);
-    if let Err(problem) = args.spare(&files) {
-        return Status::Invalid.because(problem);
-    }
+    let files = match args.load() {
+        Ok(files) => files,
+        Err(status) => return status,
+    };
     let all_named = files.iter().all(|file| file.is_named);
     let tests: Vec<_> = files.into_iter().flat_map(|file| CellTest::all(file, &args)).collect();
     let channel = if args.json { Channel::Stderr } else { Channel::Stdout };
@@ -102,6 +123,12 @@ pub(super) fn run(args: Args) -> Status {
 fn run_alone<'a>(test: &'a CellTest, args: &Args, channel: Channel) -> TestRun<'a> {
     let run = LiveView::during(channel, |view| test.run(args, Some(view)));
     run.print_in_full(channel);
+    if let (Task::Run(cell, _), TestOutcome::Judged(judged)) = (&test.task, &run.outcome)
+        && cell.kept_below().is_some()
+        && judged.saw_no_call
+    {
+        args.no_file.explain_no_calls();
+    }
     if args.json {
         run.print_json();
     }

@@ -12,7 +12,7 @@ const SHORT: usize = 60;
 /// YAML looks no further than 1,024 characters for the `:` of a key that has no `?`.
 const LONGEST_IMPLICIT_KEY: usize = 1000;
 
-pub(super) fn document(root: &Node) -> String {
+pub(in crate::scenario) fn document(root: &Node) -> String {
     block(root).into_iter().map(|line| line + "\n").collect()
 }
 

@@ -1,7 +1,7 @@
 //! Writes a cell back as a scenario, with other faults and another expectation.
 
-mod emit;
-mod paths;
+pub(super) mod emit;
+pub(super) mod paths;
 mod plan;
 
 use std::path::Path;

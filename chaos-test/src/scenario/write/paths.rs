@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::scenario::tree::Node;
 
-pub(super) fn relocate(root: &mut Node, from: &Path, to: &Path) {
+pub(in crate::scenario) fn relocate(root: &mut Node, from: &Path, to: &Path) {
     let to = &resolved(to);
     if from == to {
         return;

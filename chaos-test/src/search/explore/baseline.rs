@@ -18,17 +18,21 @@ use crate::run::failed_baseline;
 const LEARNING_ROUNDS: usize = 2;
 const TRIES_TO_MEET_A_CALL: usize = 4;
 
+/// The error for a workload that succeeds and calls nothing.
+pub(crate) fn no_calls() -> Error {
+    let problem = "with no fault the workload makes no calls, so there is nothing to explore; \
+                   point its client at chaos.url(), or a command at $CHAOS_TEST_URL";
+    Error::invalid("explore", problem)
+}
+
 impl Explorer<'_> {
     /// Runs the workload twice with no fault. Both runs must pass, and agree in all that cannot be
     /// learnt to vary.
     pub(super) fn take_baselines(&mut self) -> Result<Trial, EarlyStop> {
         let mut first = self.baseline_run()?;
-        require(
-            !first.log.attempts.is_empty(),
-            "explore",
-            "with no fault the workload makes no calls, so there is nothing to explore; point its \
-             client at chaos.url(), or a command at $CHAOS_TEST_URL",
-        )?;
+        if first.log.attempts.is_empty() {
+            return Err(no_calls().into());
+        }
         self.require_unskipped(&first.log)?;
         if self.in_scope(&first.log).next().is_none() {
             return Err(self.nothing_in_scope(&first.log).into());

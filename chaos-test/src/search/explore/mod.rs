@@ -31,6 +31,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+#[cfg(feature = "cli")]
+pub(crate) use baseline::no_calls;
 use candidate::Candidate;
 use catalogue::catalogue;
 use step::Step;

@@ -29,7 +29,10 @@ fn describe(command: &[&str], facts: &mut Facts) {
 
     for (index, line) in section(&help, "Arguments:").enumerate() {
         let (form, notes) = line.split_once("  ").unwrap_or((line, ""));
-        describe_value(&format!("{name} argument {}, {form}", index + 1), notes, facts);
+        // An argument that may be left out can still be given.
+        for form in [form.to_owned(), form.replace('[', "<").replace(']', ">")] {
+            describe_value(&format!("{name} argument {}, {form}", index + 1), notes, facts);
+        }
     }
     for line in section(&help, "Options:") {
         let (forms, notes) = line.split_once("  ").unwrap_or((line, ""));

@@ -1,0 +1,134 @@
+//! `run` and `explore` with `-- COMMAND..` in place of a scenario file.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+
+use super::files::{self, Created};
+use super::output::{note, warn};
+use super::overwrite::Inputs;
+use super::scenarios::{LoadedFile, shown};
+use super::status::Status;
+use crate::scenario::draft::{COMMAND_LINE, Draft, base_url_variable, model_types};
+use crate::scenario::{self, Cell, Found};
+
+pub(super) const HEADING: &str = "With no file";
+
+#[derive(clap::Args)]
+pub(super) struct Flags {
+    /// Give the command a scripted model, and point that provider's SDK at it; repeats
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(model_types()), help_heading = HEADING)]
+    model: Vec<String>,
+    /// Also write the scenario that the flags amount to
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    save: Option<PathBuf>,
+    /// The program to test and its arguments, in place of a scenario
+    #[arg(last = true, help_heading = HEADING)]
+    command: Vec<String>,
+}
+
+/// What a command line asks to run.
+pub(super) enum Subject {
+    Files(Vec<PathBuf>),
+    Command(Draft),
+}
+
+impl Flags {
+    /// Scenarios may follow `--` too, as they may in any command.
+    pub(super) fn subject(
+        &self,
+        paths: &[PathBuf],
+        fault: Option<&str>,
+    ) -> Result<Subject, String> {
+        let names_scenarios = |word: &String| {
+            let path = Path::new(word);
+            path.is_dir()
+                || scenario::has_its_extension(path)
+                || path.is_file() && scenario::reads_as_one(path)
+        };
+        let flags = [
+            ("--model", !self.model.is_empty()),
+            ("--fault", fault.is_some()),
+            ("--save", self.save.is_some()),
+        ];
+        let flag = flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag));
+        match (self.command.iter().all(names_scenarios), flag) {
+            (true, Some(flag)) => Err(format!(
+                "`{flag}` is for a command in place of a scenario; \
+                 give the command after `--`, as in `-- python agent.py`"
+            )),
+            (true, None) => {
+                let more = self.command.iter().map(PathBuf::from);
+                Ok(Subject::Files(paths.iter().cloned().chain(more).collect()))
+            }
+            (false, _) if !paths.is_empty() => {
+                Err("give either a scenario or a command after `--`, not both".to_owned())
+            }
+            (false, _) => Ok(Subject::Command(Draft {
+                command: self.command.clone(),
+                models: self.model.clone(),
+                fault: fault.map(str::to_owned),
+                ..Draft::default()
+            })),
+        }
+    }
+
+    /// Refuses an output flag that would lose a file, and then carries out `--save`.
+    pub(super) fn spare_and_save<'a>(
+        &self,
+        inputs: &Inputs,
+        outputs: &[(&str, Option<&PathBuf>)],
+        cells: impl IntoIterator<Item = &'a Cell>,
+    ) -> Result<(), Status> {
+        // No file that exists is replaced, so only a new one can clash with another output.
+        let new = self.save.as_ref().filter(|path| !path.exists());
+        let spared = inputs.spare(&[outputs, &[("--save", new)]].concat());
+        spared.map_err(|problem| Status::Invalid.because(problem))?;
+        match self.save.as_ref().zip(cells.into_iter().next()) {
+            Some((path, cell)) => save(path, cell),
+            None => Ok(()),
+        }
+    }
+
+    /// Says how a command that called nothing can reach the harness.
+    pub(super) fn explain_no_calls(&self) {
+        let variables: Vec<_> = self.model.iter().filter_map(|it| base_url_variable(it)).collect();
+        let lead = match variables.is_empty() {
+            true => "the command never called the mock at $CHAOS_TEST_URL".to_owned(),
+            false => format!(
+                "the command never called a scripted model; its client must take its base URL \
+                 from ${}",
+                variables.join(" or $")
+            ),
+        };
+        let ways = "\n  --model NAME     gives it a scripted model through that SDK's own variables: \
+                    openai, anthropic or gemini\
+                    \n  $CHAOS_TEST_URL  is the first mock's URL; as an argument, quote it: \
+                    '${CHAOS_TEST_URL}'\
+                    \n  --save FILE      writes a scenario, to which you can add routes, tools and \
+                    real services";
+        note(lead + ways);
+    }
+}
+
+/// The draft as if it were a file that was given by name. Warnings are printed.
+pub(super) fn load(draft: &Draft, runs: &Path) -> LoadedFile {
+    let cell = draft.read(runs).map_err(|invalid| invalid.to_string());
+    scenario::warnings(&cell).iter().for_each(|warning| warn(warning));
+    let name = cell.as_ref().map_or(COMMAND_LINE, Cell::name).to_owned();
+    let found = Found { name, path: COMMAND_LINE.into() };
+    LoadedFile { found, cells: cell.map(|cell| vec![cell]), is_named: true }
+}
+
+fn save(path: &Path, cell: &Cell) -> Result<(), Status> {
+    // What goes to a device or a pipe is in no folder.
+    let is_special = path.exists() && !path.is_file();
+    let folder = path.parent().filter(|_| !is_special).unwrap_or(Path::new("."));
+    match files::create(path, &cell.text_in(folder)).map_err(|it| Status::Broken.because(it))? {
+        Created::Now | Created::Before => Ok(()),
+        Created::NameIsTaken => Err(Status::Invalid.because(format!(
+            "`--save` would overwrite {}; give it a name of its own",
+            shown(path)
+        ))),
+    }
+}
