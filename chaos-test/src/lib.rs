@@ -25,6 +25,7 @@
 //! | Reach the proxy, the mocks and the calls so far | [`Chaos`] |
 //! | Stand in for a model or an MCP server | [`llm`], [`mcp`] |
 //! | Serve ranges, resumable streams or responses in turn | [`MockRoute`] |
+//! | Test an agent that is a server | [`Service`] |
 //! | Make waiting free | [`Clock`] |
 //! | Do without the macro | [`Experiment`], [`Session`], [`Report`] |
 //! | Search for failures | [`Explore`], [`breaking_point()`] |
@@ -92,7 +93,8 @@ pub use mock::presets::{MockTool, Reply, llm, mcp};
 pub use mock::{IntoMocks, MockEvent, MockResponse, MockRoute};
 pub use plan::{
     Attempt, Call, Clock, Direction, Error, Expect, Explore, Fault, Poison, Provider, Reason,
-    RequestView, RetryHint, Rule, SameCall, Schedule, StreamAt, Target, Verdict, millis, secs,
+    RequestView, RetryHint, Rule, SameCall, Schedule, Service, StreamAt, Target, Verdict, millis,
+    secs,
 };
 pub use proxy::CallError;
 pub use report::exploration::{Exploration, ExploredFailure};

@@ -74,6 +74,20 @@ pub(crate) const PACE_SLACK: Duration = millis(75);
 /// call that was on its way is blamed. Longer, and a quick client's dead session passes.
 pub(crate) const TIME_TO_HEAR_OF_A_404: Duration = millis(250);
 
+// A service's last calls, once the workload has ended
+
+/// How long a service must be silent to be done. Shorter, and what it does after its answer is seen
+/// only at times. Longer, and every run is slower.
+pub(crate) const SERVICE_QUIET: Duration = millis(250);
+
+/// How long it has to retry a failed call, past any hint. Shorter, and a retry in the background is
+/// blamed as a lost call. Longer, and each run that ends in a fallback or a lost call is slower.
+pub(crate) const SERVICE_RETRY: Duration = millis(3000);
+
+/// How long its calls may go on with no retry among them. Shorter, and slow work is cut off. Longer,
+/// and a service that polls for ever holds up every run.
+pub(crate) const LONGEST_SERVICE_WORK: Duration = Duration::from_secs(10);
+
 // Ordering events
 
 /// How long the other connections must be quiet before an injected failure is sent. Shorter, and a
@@ -101,6 +115,9 @@ pub(crate) const TIME_TO_CONNECT: Duration = millis(1);
 /// How long `stream_split` pauses inside a character. Shorter, and a client reads both halves at
 /// once, which hides its bug. Longer, and a long reply is slow.
 pub(crate) const SPLIT_PAUSE: Duration = millis(1);
+
+/// The same for `stdio_split`, where the pieces are few, and nothing but time keeps them apart.
+pub(crate) const PIPE_SPLIT_PAUSE: Duration = millis(15);
 
 /// How long the first readiness probe may take, after which each gets twice as long. Shorter, and a
 /// slow service is asked more often. Longer, and a probe that was lost uses up the `timeout`.
@@ -144,13 +161,16 @@ pub(crate) const TIME_TO_ANSWER_AN_OPEN_UPLOAD: Duration = millis(1000);
 /// How long a client may leave its socket full.
 pub(crate) const TIME_TO_READ: Duration = millis(100);
 
+/// How long a stdio server's stand-in process may take to start or to exit.
+pub(crate) const TIME_FOR_A_BRIDGE: Duration = millis(10_000);
+
 // Ending a run
 
 /// How long teardown waits for work that is under way. Shorter, and a last request or a fault's
 /// effect is missing from the log. Longer, and an upstream that never answers delays the verdict.
 pub(crate) const LONGEST_DRAIN: Duration = millis(1500);
 
-/// How long a managed dependency that broke off its last request has to exit. Shorter, and a crash
+/// How long a dependency that broke off its last request or its stdout has to exit. Shorter, and a crash
 /// that prints a trace first is missed. Longer, and one that only dropped a connection delays the verdict.
 pub(crate) const TIME_TO_DIE: Duration = millis(2000);
 

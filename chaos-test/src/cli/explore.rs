@@ -15,6 +15,7 @@ use super::overwrite::Inputs;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
+use crate::plan::Target;
 use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Reason, Shard};
 use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
@@ -108,7 +109,10 @@ pub(super) fn run(args: Args) -> Status {
                 }
                 judged.status()
             }
-            Err(error) if error == no_calls() && cell.kept_below().is_some() => {
+            Err(error)
+                if cell.kept_below().is_some()
+                    && error == no_calls(cell.plan(), &Target::default()) =>
+            {
                 page.not_run(cell.name(), &error.to_string());
                 complain(
                     "with no fault the command makes no calls, so there is nothing to explore",
@@ -154,7 +158,7 @@ impl Args {
             },
             Subject::Command(draft) => {
                 let explore = Some(self.applied_to(Explore::thorough()));
-                let draft = Draft { explore, seed: self.seed, ..draft };
+                let draft = Draft { explore, seed: self.seed, ..*draft };
                 vec![no_file::load(&draft, &self.output_dir)]
             }
         };

@@ -30,7 +30,7 @@ pub(super) struct Flags {
 /// What a command line asks to run.
 pub(super) enum Subject {
     Files(Vec<PathBuf>),
-    Command(Draft),
+    Command(Box<Draft>),
 }
 
 impl Flags {
@@ -64,12 +64,12 @@ impl Flags {
             (false, _) if !paths.is_empty() => {
                 Err("give either a scenario or a command after `--`, not both".to_owned())
             }
-            (false, _) => Ok(Subject::Command(Draft {
+            (false, _) => Ok(Subject::Command(Box::new(Draft {
                 command: self.command.clone(),
                 models: self.model.clone(),
                 fault: fault.map(str::to_owned),
                 ..Draft::default()
-            })),
+            }))),
         }
     }
 

@@ -42,7 +42,7 @@ impl Experiment {
             on(1).is_some() && on(1) == on(2)
         };
         let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
-        let is_mocked = |dependency: &Dependency| matches!(dependency.address(1), Ok(None));
+        let is_mocked = |it: &Dependency| it.upstream.is_none() && it.server.is_none();
         let is_all_mocked = self.unnamed.iter().chain(&self.named).all(is_mocked);
         let writer = self.writer.take();
         let setup = self.into_setup()?;

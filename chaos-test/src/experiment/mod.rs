@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::mock::IntoMocks;
 use crate::plan::error::require;
 use crate::plan::{
-    Clock, Error, Expect, Explore, Fault, Plan, Redaction, Rule, SameCall, Schedule, Target,
+    Clock, Error, Expect, Explore, Fault, Plan, Redaction, Rule, SameCall, Schedule, Service,
+    Target,
 };
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
@@ -135,6 +136,14 @@ impl Experiment {
     /// Adds a named dependency.
     pub fn dependency(mut self, dependency: Dependency) -> Self {
         self.named.push(dependency);
+        self
+    }
+
+    /// Makes the program under test a server, which the workload drives.
+    pub fn service(mut self, service: Service) -> Self {
+        if self.plan.service.replace(service).is_some() {
+            self.refuse("service", "it is given twice; a test has one");
+        }
         self
     }
 
@@ -263,10 +272,10 @@ impl Experiment {
     #[rustfmt::skip]
     pub(crate) fn of_plan(plan: Plan) -> Self {
         let Plan {
-            dependencies: _, rules, expect, same_call, redact, success_exit_code, worker_threads,
+            dependencies: _, service, rules, expect, same_call, redact, success_exit_code, worker_threads,
             clock, timeout, seed, max_requests, dry_run,
         } = plan;
-        let plan = Plan { rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
+        let plan = Plan { service, rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
         Self { plan, ..Self::default() }
             .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }

@@ -33,6 +33,9 @@ impl Experiment {
             require(self.target.is_none() || self.explore.is_some(), "target", problem)?;
         }
         plan.validate()?;
+        for server in dependencies.iter().filter_map(|it| it.server.as_ref()) {
+            plan.validate_variables(server)?;
+        }
         for check in &plan.expect.checks {
             if let Check::NeverCalls(target) = check {
                 validate_forbidden_tool(target, &dependencies)?;

@@ -15,7 +15,7 @@ pub(crate) enum Fit {
 pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
     let content = &request.content;
     let to_a_model = fault.provider.is_some() || matches!(request.dialect, Dialect::Model(_));
-    if request.dialect == Dialect::Tcp {
+    if request.dialect == Dialect::Tcp || request.is_over_stdio() && !fault.applies_to_stdio() {
         return Fit::NoMatch;
     }
     let Some(requirement) = fault.behaviour().needs else { return Fit::Applies };
@@ -59,6 +59,7 @@ pub(crate) fn fit(fault: &Fault, request: &RequestFacts) -> Fit {
                 (range.is_some(), Fit::CannotApply("the request asks for no range with a start"))
             }
         },
+        Requirement::Stdio => (request.is_over_stdio(), Fit::NoMatch),
         Requirement::WebSocket => {
             (content.opens_a_websocket, Fit::CannotApply("the request does not open a WebSocket"))
         }

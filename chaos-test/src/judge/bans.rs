@@ -41,7 +41,7 @@ pub(super) fn doubt(
 fn near_miss(plan: &Plan, log: &Log, id: AttemptId, target: &Target) -> Option<MissingEvidence> {
     let attempt = log.attempt(id);
     let request = &attempt.request;
-    if matches!(request.dialect, Dialect::Future | Dialect::Tcp) {
+    if matches!(request.dialect, Dialect::Future | Dialect::Tcp) || request.is_over_stdio() {
         return None;
     }
     let near = |written: &Target| {

@@ -17,6 +17,7 @@ pub(crate) fn request_label(plan: &Plan, attempt: &AttemptRecord) -> String {
     let mut label = match request.dialect {
         Dialect::Tcp => "connection".to_owned(),
         Dialect::Future => format!("call {path}"),
+        _ if request.is_over_stdio() => "stdio".to_owned(),
         _ => format!("{} {path}", request.method),
     };
     let content = &request.content;

@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use crate::log::{AttemptId, Chain, Conclusion, Firing, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
-use crate::plan::{Check, Fault, Outcome, Plan, Reason, Verdict};
+use crate::plan::{Check, Fault, FaultKind, Outcome, Plan, Reason, StdioFault, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Judgement {
@@ -103,6 +103,12 @@ impl<'a> Case<'a> {
                     && rule.target.covers_dependency(&plan.dependencies[*dependency].name)
             })
         })
+    }
+
+    /// Whether a fault made the attempt's stdio server exit.
+    fn lost_its_server(&self, id: AttemptId) -> bool {
+        let culprit = self.log.culprit(self.log.attempt(id));
+        culprit.is_some_and(|it| matches!(it.kind, FaultKind::Stdio(StdioFault::Exit { .. })))
     }
 
     /// The attempt's request, as a sentence names it.
@@ -212,7 +218,7 @@ fn violations(
         let interrupted = violation(Reason::Interrupted, "the run was interrupted", "run it again");
         return (vec![interrupted], Vec::new());
     }
-    let stop = outcome::stop(case);
+    let stop = outcome::stop(case).or_else(|| checks::service_crash(case));
     let mut found = Vec::new();
     if stop.is_none() {
         found.extend(outcome::workload_failure(case, ending));

@@ -1,12 +1,17 @@
 //! Judges how the workload ended.
 
 use super::{Case, Excuse, Violation, counted, violation};
-use crate::log::{AttemptId, Chain, Conclusion, FailureKind, Firing, Reach, Stop, WorkloadEnd};
-use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit};
+use crate::log::{
+    AttemptId, Chain, Conclusion, FailureKind, Firing, Reach, ServiceEnd, Stop, WorkloadEnd,
+};
+use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit, StdioFault};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 const CONNECT_TIMEOUT: &str =
     "give the client a connect timeout; a read timeout starts only once it is connected";
+
+const READ_STDERR: &str = "the server was blocked on its stderr, which nothing read: read that \
+                           pipe, or let the server inherit yours";
 
 /// The reason with which the run passes, if nothing is found against it.
 pub(super) fn ending(case: &Case<'_>) -> Reason {
@@ -122,6 +127,7 @@ pub(super) fn stop(case: &Case<'_>) -> Option<Violation> {
                 (case.request(id), Brief(case.plan.hang_cap().unwrap_or_default()));
             let (what, help) = match is_a_hung_connect(case, id) {
                 true => ("a connect that never completed".to_owned(), CONNECT_TIMEOUT),
+                false if is_behind_a_flood(case, id) => (request, READ_STDERR),
                 false => (request, "give the whole request a deadline, its body included"),
             };
             let message =
@@ -133,6 +139,11 @@ pub(super) fn stop(case: &Case<'_>) -> Option<Violation> {
 
 fn is_a_hung_connect(case: &Case<'_>, id: AttemptId) -> bool {
     case.log.fired_on(case.log.attempt(id)).any(|fault| fault.kind == FaultKind::ConnectHang)
+}
+
+fn is_behind_a_flood(case: &Case<'_>, id: AttemptId) -> bool {
+    let mut fired = case.log.fired_on(case.log.attempt(id));
+    fired.any(|fault| matches!(fault.kind, FaultKind::Stdio(StdioFault::StderrFlood { .. })))
 }
 
 /// For a workload that neither succeeded nor rightly gave up.
@@ -152,10 +163,14 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
         _ if case.pairing.open_chains().any(met_its_own_write) => {
             "the upstream had accepted the first attempt, and refused its retry: find out whether a write landed before you repeat it"
         }
+        _ if failed.iter().any(|id| is_behind_a_flood(case, *id)) => READ_STDERR,
         Outcome::GivesUp | Outcome::EndsSafely => {
             "no call ended in an injected failure, so this is not giving up on one: the workload's error says what it met"
         }
         _ if failed.is_empty() => "no call was left failed, so look at the workload's own error",
+        _ if failed.iter().any(|id| case.lost_its_server(*id)) => {
+            "start the stdio server again, then retry the call; if stopping is right, expect gives_up"
+        }
         _ => "retry the failed call; if stopping is right, expect gives_up",
     };
     let crash = |how: &str| {
@@ -170,8 +185,12 @@ pub(super) fn workload_failure(case: &Case<'_>, ending: Reason) -> Option<Violat
         ),
         Some(WorkloadEnd::Exited { code, .. }) => {
             let wanted = case.plan.success_exit_code;
-            let message =
-                format!("the workload exited with code {code}, not {wanted}{}", left_failed(case));
+            let message = match case.log.service.end {
+                Some(ServiceEnd::GaveUpStarting) => {
+                    format!("the service exited with code {code} before it was ready")
+                }
+                _ => format!("the workload exited with code {code}, not {wanted}"),
+            } + &left_failed(case);
             let zero = "status 0 reports no failure, and success.exit_code asks for another";
             violation(
                 Reason::WorkloadExitCodeMismatch,
@@ -235,7 +254,11 @@ fn timed_out(case: &Case<'_>) -> Violation {
         attempt.failure().is_some_and(|failure| failure.kind == FailureKind::Unanswered)
     });
     let held: Vec<_> = held.map(|(id, _)| id).collect();
-    let message = format!("the workload was still running after {}", Brief(case.plan.timeout));
+    let state = match case.log.service.end {
+        Some(ServiceEnd::NeverReady) => "the service was still not ready",
+        _ => "the workload was still running",
+    };
+    let message = format!("{state} after {}", Brief(case.plan.timeout));
     if case.plan.expect.explored && was_still_looping(case) {
         let message = format!("{message}, with its tool loop still short of max_turns");
         let help = "raise timeout to see whether it stops";
@@ -265,6 +288,7 @@ fn timed_out(case: &Case<'_>) -> Violation {
         () if held.iter().all(|id| is_a_hung_connect(case, *id)) => {
             (format!("{message}, with a connect that never completed"), CONNECT_TIMEOUT)
         }
+        () if held.iter().any(|id| is_behind_a_flood(case, *id)) => (message, READ_STDERR),
         () => {
             (message, "it was waiting for a request that a fault held: give the client a timeout")
         }

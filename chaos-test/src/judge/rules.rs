@@ -104,8 +104,9 @@ fn not_triggered(case: &Case<'_>, record: &RuleRecord, progress: &Progress) -> V
         };
         return never_fired(&format!("the schedule selected none of {seen}"), help);
     }
-    let help = "nothing reached the proxy: point the client at chaos.url(), or a command at $CHAOS_TEST_URL";
-    let mut found = never_fired("nothing matched its target", help);
+    let help =
+        format!("nothing reached the proxy: {}", case.plan.how_to_reach(&record.rule.target));
+    let mut found = never_fired("nothing matched its target", &help);
     let arrived: BTreeSet<_> = case.log.each_attempt().map(|(id, _)| case.request(id)).collect();
     if !arrived.is_empty() {
         let target = format!("the target is  {}", record.rule.target);
@@ -115,6 +116,7 @@ fn not_triggered(case: &Case<'_>, record: &RuleRecord, progress: &Progress) -> V
         Some(Requirement::ReusedConnection) => {
             "only a request on a reused connection matches: send two through one client"
         }
+        Some(Requirement::Stdio) => "only a call over stdio matches",
         Some(Requirement::McpToolCall) => "only an MCP tools/call matches",
         Some(Requirement::McpSession) => {
             "only a request with an MCP session id and a JSON-RPC id matches"

@@ -53,7 +53,7 @@ impl Log {
             Attempt {
                 started: attempt.began().at,
                 ended: attempt.ended().map(|moment| moment.at),
-                status: attempt.status,
+                status: attempt.http_status(),
                 fault: self.main_fault(attempt).map(|fault| fault.name()),
             }
         };

@@ -27,6 +27,9 @@ pub(crate) enum Milestone {
     DependencyStarted { dependency: usize, base_url: String, pid: u32 },
     DependencyReady { dependency: usize, base_url: String, readiness_path: Option<String> },
     InjectorStarted { dependency: usize, proxy_url: String, upstream_url: String },
+    ServiceStarted { base_url: String, pid: u32 },
+    ServiceReady,
+    ServiceStopped { exit_code: Option<i32> },
     WorkloadStarted { name: String, pid: u32 },
     DependencyStopped { dependency: usize, exit_code: Option<i32> },
 }

@@ -14,6 +14,7 @@ mod pairing;
 mod presigned;
 mod query;
 mod request;
+mod service;
 mod sparse;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -36,6 +37,7 @@ pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{
     ByteRange, KeptBody, KeptQuery, LoggedRequest, Method, RequestContent, RequestFacts,
 };
+pub(crate) use service::{ServiceEnd, ServiceRecord};
 use sparse::{Blank, Sparse};
 pub(crate) use workload::{Conclusion, WorkloadEnd};
 
@@ -69,6 +71,7 @@ pub(crate) struct Log {
     pub(crate) entries: Vec<LogEntry>,
     pub(crate) workload_started: Moment,
     pub(crate) workload: Option<(Moment, WorkloadEnd)>,
+    pub(crate) service: ServiceRecord,
     pub(crate) stop: Option<Stop>,
     pub(crate) run_error: Option<(Reason, String)>,
     /// What wiremock says of each `.expect(n)` that was not met.
@@ -222,6 +225,6 @@ impl Log {
 
     pub(crate) fn workload_duration(&self) -> Duration {
         let ended = self.workload.as_ref().map_or(self.duration, |(moment, _)| moment.at);
-        ended.saturating_sub(self.workload_started.at)
+        ended.saturating_sub(self.workload_started.at + self.service.overtime)
     }
 }

@@ -8,7 +8,9 @@ use super::{
     Blank, Conversation, Identity, Sparse, Token, credentials, idempotency, method_override,
 };
 use crate::plan::words::is_id_like;
-use crate::plan::{Dialect, JsonBody, Match, Orphan, Plan, RequestView, SameCall, Subject, Target};
+use crate::plan::{
+    Dialect, JsonBody, Match, Orphan, Plan, RequestView, STDIO_METHOD, SameCall, Subject, Target,
+};
 
 const SENSITIVE_WORDS: [&str; 7] =
     ["auth", "cookie", "key", "secret", "session", "signature", "token"];
@@ -41,6 +43,7 @@ pub(crate) enum Method {
     Http(http::Method),
     /// A connection to a TCP dependency.
     Tcp,
+    Stdio,
     /// A future given to `Chaos::call`.
     #[default]
     Call,
@@ -51,6 +54,7 @@ impl Method {
         match self {
             Self::Http(method) => method.as_str(),
             Self::Tcp => "TCP",
+            Self::Stdio => STDIO_METHOD,
             Self::Call => "CALL",
         }
     }
@@ -253,6 +257,10 @@ impl RequestFacts {
     pub(crate) fn awaits_rpc_result(&self) -> bool {
         self.content.has_rpc_id
             && self.content.rpc_method.as_deref() != Some("subscriptions/listen")
+    }
+
+    pub(crate) fn is_over_stdio(&self) -> bool {
+        self.method == Method::Stdio
     }
 
     pub(crate) fn has_method(&self, methods: &[&str]) -> bool {

@@ -72,9 +72,11 @@ impl WorkloadEnd {
 }
 
 impl Log {
-    /// A workload that was cancelled has given up, even if it ends with success.
+    /// A workload that was cancelled has given up, even if it ends with success. Its result counts
+    /// for nothing if its service crashed.
     pub(crate) fn conclusion(&self, plan: &Plan) -> Conclusion<'_> {
-        let Some(end) = self.workload_end() else { return Conclusion::Neither };
+        let end = self.workload_end().filter(|_| !self.service_crashed());
+        let Some(end) = end else { return Conclusion::Neither };
         match (end.conclusion(plan), end) {
             (Conclusion::Success { .. }, WorkloadEnd::Exited { stderr, .. })
                 if self.was_cancelled() =>

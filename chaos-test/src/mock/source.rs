@@ -59,6 +59,17 @@ impl MockSource {
         }
     }
 
+    /// The one scripted MCP server that these amount to, since only that can speak over stdio.
+    pub(crate) fn only_mcp_server(sources: &[Self]) -> Result<mcp::Server, Error> {
+        let problem =
+            "it takes one `mcp::server(..)` and no other mock; a real server has a `command`";
+        match sources {
+            [Self::Mcp(server)] => server.validate().map(|()| server.clone()),
+            [Self::Factory(make)] => Self::only_mcp_server(&make()),
+            _ => Err(Error::invalid("stdio", problem)),
+        }
+    }
+
     /// What a factory makes is validated at the start of each run.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         match self {

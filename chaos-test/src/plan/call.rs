@@ -34,7 +34,8 @@ impl Call {
         &self.dependency
     }
 
-    /// The HTTP method; `TCP` for a connection, and `CALL` for [`Chaos::call`](crate::Chaos::call).
+    /// The HTTP method; `TCP` for a connection, `STDIO` for a call over stdio, and `CALL` for
+    /// [`Chaos::call`](crate::Chaos::call).
     pub fn method(&self) -> &str {
         &self.method
     }
@@ -89,7 +90,7 @@ impl Attempt {
         self.ended
     }
 
-    /// The HTTP status that the client was sent, if any.
+    /// The HTTP status that the client was sent, if any. A call over stdio has none.
     pub fn status(&self) -> Option<u16> {
         self.status
     }

@@ -11,16 +11,19 @@ mod near_target;
 mod parameter;
 mod pattern;
 mod process;
+mod reach;
 mod reason;
 mod redact;
 mod rule;
 mod same_call;
 mod schedule;
 mod script_use;
+mod service;
 mod target;
 mod time;
 mod typed;
 mod upstream;
+mod variables;
 pub(crate) mod varying;
 pub(crate) mod words;
 
@@ -36,14 +39,15 @@ pub(crate) use expect::{CHECKS, Check, CustomCheck, Outcome, call_by_name};
 pub use explore::Explore;
 pub(crate) use explore::{FaultPattern, FaultSet, Known, MustSurvive, Shard};
 pub(crate) use fault::{
-    Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StreamFault,
-    VENDOR_HINTS, WebSocketClose, WorkloadFault, should_retry,
+    Action, Class, ConnectionFault, FAULTS, FaultKind, ReplyEdit, Requirement, StdioFault,
+    StreamFault, VENDOR_HINTS, WebSocketClose, WorkloadFault, should_retry,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
 pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};
 use parameter::{at_least, flag};
 pub(crate) use pattern::glob;
-pub(crate) use process::{CommandWorkload, ManagedProcess, Program, variable_suffix};
+pub(crate) use process::{CommandWorkload, ManagedProcess, Program};
+pub(crate) use reach::{STDIO_METHOD, STDIO_PATH};
 pub use reason::{Reason, Verdict};
 pub(crate) use redact::Redaction;
 pub use rule::Rule;
@@ -51,6 +55,10 @@ pub use same_call::{RequestView, SameCall};
 pub use schedule::Schedule;
 pub(crate) use schedule::{ScheduleKind, millionths};
 pub(crate) use script_use::{ReplyUse, ScriptUse};
+#[cfg(feature = "scenarios")]
+pub(crate) use service::SERVICE_READINESS_TIMEOUT;
+pub(crate) use service::SERVICE_URL;
+pub use service::Service;
 pub use target::Target;
 pub(crate) use target::{JsonBody, Match, Subject};
 pub(crate) use time::{Brief, whole_millis};
@@ -58,6 +66,9 @@ pub use time::{Clock, millis, secs};
 pub(crate) use typed::{Choice, Slot};
 use typed::{changed_options, choice};
 pub(crate) use upstream::{Scheme, Upstream};
+#[cfg(feature = "cli")]
+pub(crate) use variables::variable_suffix;
+pub(crate) use variables::{Variable, VariableKind};
 
 /// A call with more attempts in a row than this stops the run, unless `max_attempts` is higher.
 const DEFAULT_ATTEMPT_CAP: u64 = 100;
@@ -70,6 +81,7 @@ const DEFAULT_HANG_CAP: Duration = secs(3600);
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     pub(crate) dependencies: Vec<PlannedDependency>,
+    pub(crate) service: Option<Service>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) expect: Expect,
     pub(crate) same_call: SameCall,
@@ -95,12 +107,14 @@ pub(crate) struct PlannedDependency {
 pub(crate) enum Transport {
     Http,
     Tcp,
+    Stdio,
 }
 
 impl Default for Plan {
     fn default() -> Self {
         Self {
             dependencies: Vec::new(),
+            service: None,
             rules: Vec::new(),
             expect: Expect::survives(),
             same_call: SameCall::new(),
@@ -123,7 +137,7 @@ impl Plan {
     #[rustfmt::skip]
     pub(crate) fn settings(&mut self) -> Vec<Slot<'_>> {
         let Self {
-            dependencies: _, rules: _, expect: _, same_call: _, redact: _, success_exit_code: _,
+            dependencies: _, service: _, rules: _, expect: _, same_call: _, redact: _, success_exit_code: _,
             clock, timeout, seed, max_requests, worker_threads, dry_run,
         } = self;
         let deadline = Form::PositiveDuration(Some(Unit::Seconds));
@@ -159,43 +173,13 @@ impl Plan {
             let repeated = self.dependencies[..index].iter().any(|other| other.name == *name);
             require(!repeated, "dependency", &format!("two dependencies are named {name:?}"))?;
         }
+        self.service.iter().try_for_each(|service| service.validate(self))?;
         self.same_call.validate()?;
         self.redact.validate()?;
         self.rules.iter().try_for_each(|rule| self.validate_rule(rule))?;
         self.expect.validate()?;
         let mut watched = self.expect.checks.iter().filter_map(Check::target);
         watched.try_for_each(|target| self.validate_reach(target))
-    }
-
-    pub(crate) fn validate_rule(&self, rule: &Rule) -> Result<(), Error> {
-        rule.validate()?;
-        self.validate_reach(&rule.target)?;
-        let possible = rule.fault.acts_on_connections()
-            || rule.target.call.is_some()
-            || self.reaches_http(&rule.target);
-        let name = rule.fault.name();
-        let problem = format!("{name} needs an HTTP dependency; a TCP one takes the tcp_* faults");
-        require(possible, "fault", &problem)
-    }
-
-    /// A target that can match nothing would make `never_calls` pass for no reason.
-    pub(crate) fn validate_reach(&self, target: &Target) -> Result<(), Error> {
-        if let Some(name) = &target.dependency
-            && self.dependency_named(name).is_none()
-        {
-            return Err(Error::invalid("target", self.no_such_dependency(name)));
-        }
-        require(
-            target.call.is_some() || !target.needs_a_request() || self.reaches_http(target),
-            "target",
-            "a TCP dependency has no requests to match; name only the dependency",
-        )
-    }
-
-    fn reaches_http(&self, target: &Target) -> bool {
-        self.dependencies.iter().any(|dependency| {
-            dependency.transport == Transport::Http && target.covers_dependency(&dependency.name)
-        })
     }
 
     pub(crate) fn dependency_named(&self, name: &str) -> Option<usize> {

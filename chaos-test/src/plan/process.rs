@@ -1,11 +1,9 @@
-//! The programs that a scenario runs: its workload, and the dependencies that it starts.
+//! The programs that a scenario runs: its workload, its service, and the dependencies that it starts.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Plan;
-use super::error::{Error, require};
+use super::error::{Error, positive_duration, require};
 
 /// A program to run, with no shell. `${CHAOS_TEST_*}` in `command` and `env` is not yet expanded.
 #[derive(Clone, PartialEq, Eq)]
@@ -25,7 +23,7 @@ pub(crate) struct CommandWorkload {
     pub(crate) proxy_url_env: Option<String>,
 }
 
-/// A dependency that the harness starts before the workload and stops after it.
+/// A server that the harness starts before the workload and stops after it.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct ManagedProcess {
     pub(crate) program: Program,
@@ -34,36 +32,29 @@ pub(crate) struct ManagedProcess {
     pub(crate) readiness_timeout: Duration,
 }
 
-/// What follows `CHAOS_TEST_URL_` and `CHAOS_TEST_ADDR_` for a named dependency.
-pub(crate) fn variable_suffix(dependency: &str) -> String {
-    dependency.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase()
-}
+impl Program {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        let Self { command, env, .. } = self;
+        let is_named = command.first().is_some_and(|program| !program.is_empty());
+        require(is_named, "command", "its first item must name a program")?;
+        require(!command.iter().any(|part| part.contains('\0')), "command", "may not hold a NUL")?;
+        let bad_name = env.iter().any(|(name, _)| name.is_empty() || name.contains(['=', '\0']));
+        require(!bad_name, "env", "a name may not be empty or hold `=`; write `NAME: value`")?;
+        require(!env.iter().any(|(_, value)| value.contains('\0')), "env", "may not hold a NUL")
+    }
 
-impl CommandWorkload {
-    /// A variable that means no dependency, or two, would send traffic where no check looks.
-    pub(crate) fn validate(&self, plan: &Plan) -> Result<(), Error> {
-        let mut suffixes = BTreeSet::new();
-        for suffix in plan.dependency_names().map(variable_suffix) {
-            let problem =
-                format!("two names give the one variable CHAOS_TEST_URL_{suffix}; rename one");
-            require(suffixes.insert(suffix), "dependencies", &problem)?;
-        }
-        let Program { command, env, .. } = &self.program;
-        command.iter().try_for_each(|word| known_variables("command", word, &suffixes))?;
-        env.iter().try_for_each(|(_, value)| known_variables("env", value, &suffixes))
+    /// Each line of its arguments and variables. Any of them may be a secret.
+    pub(crate) fn given_text(&self) -> impl Iterator<Item = String> {
+        let given = self.command.iter().skip(1).chain(self.env.iter().map(|(_, value)| value));
+        given.flat_map(|text| text.lines()).map(str::to_owned)
     }
 }
 
-fn known_variables(key: &'static str, text: &str, known: &BTreeSet<String>) -> Result<(), Error> {
-    let is_unknown = |suffix: &&str| *suffix == variable_suffix(suffix) && !known.contains(*suffix);
-    for prefix in ["${CHAOS_TEST_URL_", "${CHAOS_TEST_ADDR_"] {
-        let mut used = text.split(prefix).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-        let Some(unknown) = used.find(is_unknown) else { continue };
-        let valid: Vec<_> = known.iter().map(|suffix| format!("{prefix}{suffix}}}")).collect();
-        let lead = if valid.is_empty() { "none is named" } else { "there are " };
-        let problem =
-            format!("{prefix}{unknown}}} means no dependency; {lead}{}", valid.join(", "));
-        return Err(Error::invalid(key, problem));
+impl ManagedProcess {
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.program.validate()?;
+        let is_rooted = self.readiness_path.as_ref().is_none_or(|path| path.starts_with('/'));
+        require(is_rooted, "path", "must start with `/`")?;
+        positive_duration("timeout", self.readiness_timeout)
     }
-    Ok(())
 }

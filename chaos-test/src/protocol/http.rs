@@ -148,6 +148,7 @@ pub(crate) fn answer(fault: &Fault, request: &RequestInfo, now: SystemTime) -> R
         | FaultKind::TokenTimeout { .. }
         | FaultKind::Cascade { .. }
         | FaultKind::Stream(_)
+        | FaultKind::Stdio(_)
         | FaultKind::Edit(_)
         | FaultKind::Connection { .. }
         | FaultKind::Http2RefusedStream

@@ -16,6 +16,7 @@ pub(crate) mod replay;
 pub(crate) mod responder;
 pub(crate) mod response;
 pub(crate) mod sse;
+pub(crate) mod stdio;
 pub(crate) mod transform;
 
 #[cfg(test)]

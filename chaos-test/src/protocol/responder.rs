@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Request, Response};
+use serde_json::Value;
 
 /// Gives the responder that answers in a server's place, if one does at this moment.
 pub(crate) type StandIn = Box<dyn Fn() -> Option<Arc<dyn Responder>> + Send + Sync>;
@@ -12,4 +13,10 @@ pub(crate) type StandIn = Box<dyn Fn() -> Option<Arc<dyn Responder>> + Send + Sy
 pub(crate) trait Responder: Send + Sync {
     /// None if the request is not one of its own.
     fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>>;
+}
+
+/// One start of a scripted stdio server.
+pub(crate) trait LineResponder: Send {
+    /// The answer to one line of its stdin, if that is owed one.
+    fn respond(&mut self, line: &[u8]) -> Option<Value>;
 }

@@ -82,7 +82,7 @@ impl RunClock {
     }
 
     /// May be asked from any thread.
-    pub(super) fn elapsed(&self) -> Duration {
+    pub(crate) fn elapsed(&self) -> Duration {
         // Tokio's own reading would follow a paused runtime of the user's.
         let Some(runtime) = &self.0.paused else { return self.0.origin.into_std().elapsed() };
         let _entered = runtime.enter();
@@ -132,6 +132,14 @@ impl RunClock {
         let check = move || !sender.is_closed() && look().map(|it| sender.try_send(it)).is_none();
         lock(&self.0.idle_checks.0).push(Box::new(check));
         receiver.recv().await.expect("the check stays until it has sent")
+    }
+
+    /// Has a virtual clock call this each time that it is about to jump.
+    pub(super) fn before_each_jump(&self, work: impl Fn() + Send + 'static) {
+        lock(&self.0.idle_checks.0).push(Box::new(move || {
+            work();
+            true
+        }));
     }
 
     pub(super) fn hold(&self) -> ClockGuard {

@@ -1,6 +1,6 @@
 //! The injecting proxy.
 //!
-//! A front end (`http`, `tcp`, `call`) turns its transport into attempts. The `recorder` logs each
+//! A front end (`http`, `tcp`, `stdio`, `call`) turns its transport into attempts. The `recorder` logs each
 //! and decides its fault, the `executor` carries that out, and a `backend` answers. Connection faults
 //! act below all that, in the `link`.
 //!
@@ -13,6 +13,7 @@ mod clock;
 mod clock_hold;
 mod connections;
 mod context;
+mod conversation;
 mod counters;
 pub(crate) mod descriptors;
 mod entrance;
@@ -25,20 +26,24 @@ mod listener;
 mod lock;
 mod peers;
 mod ports;
+mod reading;
 mod recorder;
 mod server;
 mod socket_list;
 mod stall;
+#[cfg_attr(not(unix), path = "stdio/absent.rs")]
+mod stdio;
 mod tasks;
 mod tcp;
 mod transcript;
 mod workload_control;
 
-pub(crate) use backend::Route;
+pub(crate) use backend::{Route, ServerExit, StartedServer, StdioProgram, StdioServer};
 pub use call::CallError;
 pub(crate) use clock::{IdleChecks, RunClock};
 pub(crate) use ports::KeptPorts;
 pub(crate) use recorder::{Hooks, Recorder};
 pub(crate) use server::Proxy;
+pub(crate) use stdio::Bridge;
 pub(crate) use transcript::{Room, Transcript};
 pub(crate) use workload_control::StoppableWorkload;

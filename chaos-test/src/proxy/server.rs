@@ -57,6 +57,7 @@ impl Proxy {
                 match transport {
                     Transport::Tcp => spawn(&context.recorder, tcp::serve(&context, socket)),
                     Transport::Http => spawn(&context.recorder, http::serve(&context, socket)),
+                    Transport::Stdio => unreachable!("a stdio dependency has no port"),
                 }
             }
         });

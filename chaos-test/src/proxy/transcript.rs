@@ -1,4 +1,4 @@
-//! Copies of a run's HTTP requests and replies, for a user who has asked for them.
+//! Copies of a run's requests and replies, for a user who has asked for them.
 //!
 //! They may hold secrets, so they are kept apart from the log.
 
@@ -54,6 +54,14 @@ impl Transcript {
         let copy = self.begin(reply.status().to_string(), reply.headers());
         lock(&self.messages).push((format!("{}.reply", id.number()), copy.clone()));
         copy
+    }
+
+    /// For a message over stdio, which has no head. `kind` is `request` or `reply`.
+    #[cfg(unix)]
+    pub(super) fn copy_line(&self, id: AttemptId, kind: &str, line: &[u8]) {
+        let copy = self.begin(crate::plan::STDIO_METHOD.to_owned(), &HeaderMap::new());
+        copy.append(line);
+        lock(&self.messages).push((format!("{}.{kind}", id.number()), copy));
     }
 
     fn begin(&self, mut head: String, headers: &HeaderMap) -> MessageCopy {

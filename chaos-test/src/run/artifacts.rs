@@ -52,13 +52,17 @@ impl Context {
         if let Some(scenario) = &self.scenario {
             fs::write(folder.join(SCENARIO), scenario)?;
         }
-        for (name, bytes) in logs {
+        let last_output = report.log.service.last_output.iter().map(|(name, bytes)| (name, bytes));
+        // A whole log takes the place of its end.
+        let logs: BTreeMap<_, _> = last_output.chain(logs).collect();
+        for (name, bytes) in &logs {
             fs::write(folder.join(name), bytes)?;
         }
         write_events(File::create(folder.join(EVENTS))?, report, 0)?;
         // The folder may hold the files of an earlier run.
-        let is_there =
-            |name: &str| logs.contains_key(name) || (name == SCENARIO && self.scenario.is_some());
+        let is_there = |name: &str| {
+            logs.keys().any(|it| *it == name) || (name == SCENARIO && self.scenario.is_some())
+        };
         write_atomically(&folder.join(REPORT), report_file(report, is_there).to_text().as_bytes())
     }
 }
@@ -80,6 +84,8 @@ pub(crate) fn report_file(report: &Report, is_there: impl Fn(&str) -> bool) -> R
         stderr: listed("stderr.log"),
         dependency_stdout: listed("dependency.stdout.log"),
         dependency_stderr: listed("dependency.stderr.log"),
+        service_stdout: listed("service.stdout.log"),
+        service_stderr: listed("service.stderr.log"),
         report: Some(REPORT.to_owned()),
     })
 }

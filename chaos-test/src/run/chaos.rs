@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::process::Command;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -37,30 +38,71 @@ pub(super) struct RunState {
     /// In the order of the plan's dependencies, as is `mock_hosts`.
     pub(super) addresses: Vec<ProxyAddress>,
     pub(super) mock_hosts: Vec<Option<MockHost>>,
+    pub(super) service_url: Option<String>,
     pub(super) params: Value,
 }
 
 impl Chaos {
-    /// The base URL of the first dependency's proxy, with no trailing slash.
+    /// The base URL of the first dependency's proxy, with no trailing slash. One over stdio has no
+    /// URL, and is passed over.
+    #[track_caller]
     pub fn url(&self) -> String {
-        self.0.addresses[0].url.clone()
+        self.port_of(self.first_with_a_port()).0.to_owned()
     }
 
     /// The base URL of this dependency's proxy.
     #[track_caller]
     pub fn url_of(&self, dependency: &str) -> String {
-        self.0.addresses[self.index_of(dependency)].url.clone()
+        self.port_of(self.index_of(dependency)).0.to_owned()
     }
 
     /// The address of the first dependency's proxy.
+    #[track_caller]
     pub fn addr(&self) -> SocketAddr {
-        self.0.addresses[0].addr
+        self.port_of(self.first_with_a_port()).1
     }
 
     /// The address of this dependency's proxy.
     #[track_caller]
     pub fn addr_of(&self, dependency: &str) -> SocketAddr {
-        self.0.addresses[self.index_of(dependency)].addr
+        self.port_of(self.index_of(dependency)).1
+    }
+
+    /// What the client is to start as this [stdio](crate::Dependency::stdio) dependency's server.
+    ///
+    /// It takes no arguments, so [`get_program`](Command::get_program) is all that a client's
+    /// configuration needs. It can be started any number of times.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    /// use std::{io::Write, process::Stdio};
+    ///
+    /// let tools = Dependency::new("tools").mock(mcp::server([MockTool::new("refund", "paid")])).stdio();
+    /// Experiment::new().dependency(tools).run_blocking(|chaos| {
+    ///     let mut server = chaos.command_of("tools").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    ///     let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "refund" } });
+    ///     writeln!(server.stdin.take().unwrap(), "{call}")?;
+    ///     assert!(String::from_utf8(server.wait_with_output()?.stdout)?.contains("paid"));
+    ///     anyhow::Ok(())
+    /// })?.assert();
+    /// # anyhow::Ok(())
+    /// ```
+    #[track_caller]
+    pub fn command_of(&self, dependency: &str) -> Command {
+        self.or_panic(match &self.0.addresses[self.index_of(dependency)] {
+            ProxyAddress::Command(path) => Ok(Command::new(path)),
+            ProxyAddress::Port { .. } => {
+                let problem = format!("{dependency:?} has a URL; give it `stdio()` or a `command`");
+                Err(Error::invalid("dependency", problem))
+            }
+        })
+    }
+
+    /// The base URL of the test's [`Service`](crate::Service), with no trailing slash.
+    #[track_caller]
+    pub fn service_url(&self) -> String {
+        let missing = || Error::invalid("service", "this test has none, so it has no URL");
+        self.or_panic(self.0.service_url.clone().ok_or_else(missing))
     }
 
     /// The wiremock server behind the first dependency, to mount mocks on or read requests from.
@@ -81,7 +123,7 @@ impl Chaos {
     /// ```
     #[track_caller]
     pub fn mock_server(&self) -> &MockServer {
-        self.server_behind(0)
+        self.server_behind(self.first_with_a_port())
     }
 
     /// The wiremock server behind this dependency.
@@ -195,8 +237,20 @@ impl Chaos {
         self.or_panic(plan.dependency_named(name).ok_or_else(unknown))
     }
 
+    fn first_with_a_port(&self) -> usize {
+        self.0.addresses.iter().position(|address| address.port().is_some()).unwrap_or(0)
+    }
+
+    #[track_caller]
+    fn port_of(&self, dependency: usize) -> (&str, SocketAddr) {
+        let problem = "one over stdio has no URL and no mock server; use `command_of`";
+        let port = self.0.addresses[dependency].port();
+        self.or_panic(port.ok_or_else(|| Error::invalid("dependency", problem)))
+    }
+
     #[track_caller]
     fn server_behind(&self, dependency: usize) -> &MockServer {
+        self.port_of(dependency);
         let problem = "this dependency has an upstream, and so no mock server";
         let host = self.0.mock_hosts[dependency].as_ref();
         self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).share()

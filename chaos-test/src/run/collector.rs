@@ -18,7 +18,7 @@ impl Watcher for OutputCollector {
             true => |line| _ = writeln!(io::stderr(), "{line}"),
             false => |line| _ = writeln!(io::stdout(), "{line}"),
         };
-        Sink { file: None, echo: stream.is_workload.then(|| std::sync::Arc::new(echo) as _) }
+        Sink { echo: stream.is_workload.then(|| std::sync::Arc::new(echo) as _), ..Sink::default() }
     }
 
     fn closed(&self, stream: &Stream, captured: &Captured) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::mock::{IntoMocks, MockSource};
 use crate::plan::error::require;
-use crate::plan::{Error, ManagedProcess, PlannedDependency, Scheme, Transport, Upstream};
+use crate::plan::{Error, ManagedProcess, PlannedDependency, Program, Scheme, Transport, Upstream};
 
 /// Stands for a free port in the address of a dependency that the harness starts.
 const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
@@ -29,6 +29,9 @@ pub struct Dependency {
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) keep_host: bool,
     pub(crate) managed: Option<ManagedProcess>,
+    pub(crate) is_stdio: bool,
+    /// A real stdio server. Its command is empty until `command` gives one.
+    pub(crate) server: Option<Program>,
 }
 
 impl Dependency {
@@ -41,6 +44,8 @@ impl Dependency {
             ca_file: None,
             keep_host: false,
             managed: None,
+            is_stdio: false,
+            server: None,
         }
     }
 
@@ -84,6 +89,56 @@ impl Dependency {
         self
     }
 
+    /// Serves its [`mcp::server`](crate::mcp::server) over stdio, and not over HTTP.
+    ///
+    /// The client starts [`Chaos::command_of`](crate::Chaos::command_of) as its server. Each start
+    /// is a fresh server, and ends with the run. It needs a Unix system.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let tools = Dependency::new("tools").mock(mcp::server([MockTool::new("refund", "paid")])).stdio();
+    /// ```
+    pub fn stdio(mut self) -> Self {
+        self.is_stdio = true;
+        self
+    }
+
+    /// Makes it a real MCP server over [stdio](Self::stdio): a program and its arguments, with no shell.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let files = Dependency::new("files").command(["python", "server.py"]).env([("ROOT", "/data")]);
+    /// ```
+    pub fn command(mut self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.server_mut().command = command.into_iter().map(Into::into).collect();
+        self.stdio()
+    }
+
+    /// The folder that its [`command`](Self::command) runs in: the test's own, by default.
+    pub fn cwd(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.server_mut().cwd = folder.into();
+        self
+    }
+
+    /// Adds to the environment of its [`command`](Self::command), which is otherwise the test's own.
+    pub fn env(
+        mut self,
+        variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into()));
+        self.server_mut().env.extend(variables);
+        self
+    }
+
+    fn server_mut(&mut self) -> &mut Program {
+        self.server.get_or_insert(Program { command: Vec::new(), cwd: ".".into(), env: Vec::new() })
+    }
+
+    /// The program that the harness starts for it, if any.
+    pub(crate) fn program(&self) -> Option<&Program> {
+        self.managed.as_ref().map(|managed| &managed.program).or(self.server.as_ref())
+    }
+
     #[cfg(feature = "scenarios")]
     pub(crate) fn managed(mut self, process: ManagedProcess) -> Self {
         self.managed = Some(process);
@@ -114,8 +169,31 @@ impl Dependency {
         let problem = "it is for an http:// or https:// upstream";
         require(!self.keep_host || has_a_host, "keep_host", problem)?;
         self.mocks.iter().flatten().try_for_each(MockSource::validate)?;
-        let transport = if scheme == Some(Scheme::Tcp) { Transport::Tcp } else { Transport::Http };
+        let transport = match scheme {
+            _ if self.is_stdio || self.server.is_some() => self.validate_stdio()?,
+            Some(Scheme::Tcp) => Transport::Tcp,
+            _ => Transport::Http,
+        };
         Ok(PlannedDependency { name: self.name.clone(), transport })
+    }
+
+    fn validate_stdio(&self) -> Result<Transport, Error> {
+        require(self.is_stdio, "command", "`cwd` and `env` belong to it, and there is none")?;
+        require(
+            self.upstream.is_none(),
+            "upstream",
+            "a stdio server has no URL; give its `command`",
+        )?;
+        match &self.server {
+            Some(program) => {
+                let problem =
+                    "a dependency has mocks or a command, not both; add another dependency";
+                require(self.mocks.is_none(), "command", problem)?;
+                program.validate()?;
+            }
+            None => _ = MockSource::only_mcp_server(self.mocks.as_deref().unwrap_or_default())?,
+        }
+        Ok(Transport::Stdio)
     }
 
     /// None if it holds a mock that can serve only one run.
@@ -131,6 +209,8 @@ impl Dependency {
             ca_file: self.ca_file.clone(),
             keep_host: self.keep_host,
             managed: self.managed.clone(),
+            is_stdio: self.is_stdio,
+            server: self.server.clone(),
         })
     }
 }

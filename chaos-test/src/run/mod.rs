@@ -12,10 +12,13 @@ pub(crate) mod environment;
 pub(crate) mod interrupt;
 mod lives;
 mod programs;
+mod proxies;
 mod runner;
+mod service;
 mod session;
 mod setup;
 mod setup_error;
+mod stdio_server;
 mod watcher;
 
 pub(crate) use announce::announce;

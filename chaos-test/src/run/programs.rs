@@ -1,31 +1,33 @@
-//! The programs of one run: its managed dependencies, and a workload that is a command.
+//! The programs of one run: its managed dependencies, its stdio servers, and a workload that is a command.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::setup_error::SetupError;
+use super::stdio_server::ManagedStdioServer;
 use super::{Dependency, Watcher, interrupt};
 use crate::log::{FailureKind, Log, Milestone, Reach, WorkloadEnd};
-use crate::plan::{CommandWorkload, Error, ManagedProcess, Reason, Upstream};
+use crate::plan::{CommandWorkload, Error, ManagedProcess, Program, Reason, Upstream};
 use crate::proxy::Recorder;
 use crate::report::{Heading, printable};
 use crate::tls::Tls;
 use crate::workload::process::{
-    Captured, Exit, PortLocks, Process, ProxyAddress, Sink, Stream, Variables, service,
+    Captured, Exit, PortLocks, PrivateFolder, Process, Sink, Stream, Variables, server,
 };
 
 const SIGINT: i32 = 2;
 
 /// Its fields are in the order in which they must be dropped.
 pub(super) struct Programs {
-    services: Vec<(Process, Arc<Service>)>,
+    managed: Vec<(Process, Arc<StartedDependency>)>,
+    stdio_servers: Vec<Arc<ManagedStdioServer>>,
+    folders: Vec<PrivateFolder>,
     ports: PortLocks,
     recorder: Arc<Recorder>,
     watcher: Arc<dyn Watcher>,
 }
 
-/// A managed dependency that has been started.
-struct Service {
+struct StartedDependency {
     dependency: usize,
     /// What a message calls it.
     label: String,
@@ -36,8 +38,43 @@ struct Service {
 
 impl Programs {
     pub(super) fn new(recorder: Arc<Recorder>, watcher: Arc<dyn Watcher>) -> Self {
-        let (services, ports) = Default::default();
-        Self { services, ports, recorder, watcher }
+        let (managed, stdio_servers, folders, ports) = Default::default();
+        Self { managed, stdio_servers, folders, ports, recorder, watcher }
+    }
+
+    /// A new one, which lasts as long as the run.
+    pub(super) fn private_folder(&mut self) -> std::io::Result<&std::path::Path> {
+        self.folders.push(PrivateFolder::new()?);
+        Ok(&self.folders[self.folders.len() - 1].path)
+    }
+
+    fn label(&self, dependency: usize) -> String {
+        match &*self.recorder.plan.dependencies[dependency].name {
+            "" => "the dependency".to_owned(),
+            name => format!("the dependency `{name}`"),
+        }
+    }
+
+    /// Nothing is started until the client starts it.
+    pub(super) fn add_stdio_server(
+        &mut self,
+        dependency: usize,
+        program: Program,
+        variables: Variables,
+    ) -> Arc<ManagedStdioServer> {
+        let stream = Stream::of_stdio_server(&self.recorder.plan.dependencies[dependency].name);
+        let sink = self.watcher.sink(&stream);
+        let server = Arc::new(ManagedStdioServer {
+            dependency,
+            label: self.label(dependency),
+            program,
+            variables,
+            stderr: (stream, sink),
+            recorder: Arc::clone(&self.recorder),
+            starts: Default::default(),
+        });
+        self.stdio_servers.push(Arc::clone(&server));
+        server
     }
 
     /// Waits until no other run has a dependency on one of the fixed ports of these.
@@ -53,9 +90,14 @@ impl Programs {
     /// Zero if its address does not ask for a free port.
     pub(super) fn free_port_for(&mut self, dependency: &Dependency) -> Result<u16, SetupError> {
         match dependency.wants_a_free_port() {
-            true => self.ports.lock_free_port().map_err(start_failed),
+            true => self.free_port().map_err(start_failed),
             false => Ok(0),
         }
+    }
+
+    /// No other run is given it while this one lasts.
+    pub(super) fn free_port(&mut self) -> Result<u16, Error> {
+        self.ports.lock_free_port()
     }
 
     /// Returns once the dependency is ready.
@@ -65,29 +107,31 @@ impl Programs {
         managed: &ManagedProcess,
         upstream: &Upstream,
         tls: Option<&Tls>,
+        variables: Variables,
     ) -> Result<(), SetupError> {
         let name = &self.recorder.plan.dependencies[dependency].name;
-        let label = if name.is_empty() { "dependency" } else { &format!("dependency `{name}`") };
-        let label = format!("the {label}");
-        let streams = Stream::of_dependency(name, self.services.is_empty());
-        let service = Arc::new(Service { dependency, label, streams, needed: false.into() });
-        let (recorder, watched) = (Arc::clone(&self.recorder), Arc::clone(&service));
+        let label = self.label(dependency);
+        let streams = Stream::of_dependency(name, self.managed.is_empty());
+        let started =
+            Arc::new(StartedDependency { dependency, label, streams, needed: false.into() });
+        let (recorder, watched) = (Arc::clone(&self.recorder), Arc::clone(&started));
         let on_exit = move |exit| {
             if watched.needed.load(Ordering::SeqCst) {
                 watched.report_early_exit(&recorder, exit, false);
             }
         };
-        let failed = |problem| start_failed(format!("{} did not start: {problem}", service.label));
-        let process = service::spawn(managed, upstream, self.sinks(&service.streams), on_exit)
-            .map_err(|error| failed(error.to_string()))?;
+        let failed = |problem| start_failed(format!("{} did not start: {problem}", started.label));
+        let process =
+            server::spawn(managed, upstream, variables, self.sinks(&started.streams), on_exit)
+                .map_err(|error| failed(error.to_string()))?;
         let (base_url, pid) = (upstream.to_string(), process.pid);
-        let started = Milestone::DependencyStarted { dependency, base_url: base_url.clone(), pid };
-        self.recorder.lock().milestone(started);
+        let step = Milestone::DependencyStarted { dependency, base_url: base_url.clone(), pid };
+        self.recorder.lock().milestone(step);
         let ready =
-            service::wait_until_ready(&process, managed, upstream, tls, &interrupt::is_raised);
-        service.needed.store(ready == Ok(true), Ordering::SeqCst);
-        self.services.push((process, Arc::clone(&service)));
-        let stderr = &service.streams[1].file_name;
+            server::wait_until_ready(&process, managed, upstream, tls, &interrupt::is_raised);
+        started.needed.store(ready == Ok(true), Ordering::SeqCst);
+        self.managed.push((process, Arc::clone(&started)));
+        let stderr = &started.streams[1].file_name;
         if !ready.map_err(|error| failed(format!("{error} (see {stderr})")))? {
             return Err(SetupError::Interrupted);
         }
@@ -105,13 +149,12 @@ impl Programs {
     pub(super) fn start_workload(
         &self,
         command: &CommandWorkload,
-        addresses: &[ProxyAddress],
+        variables: &Variables,
         heading: &Heading,
         sinks: [Sink; 2],
         is_killed: Arc<AtomicBool>,
         on_end: impl FnOnce() + Send + 'static,
     ) -> Result<Process, Error> {
-        let variables = Variables::for_workload(command, addresses, &heading.run_id);
         let recorder = Arc::clone(&self.recorder);
         let (logging_start, start_logged) = std::sync::mpsc::channel::<()>();
         let on_exit = move |exit| {
@@ -138,7 +181,7 @@ impl Programs {
             }
             on_end();
         };
-        let process = Process::spawn(&command.program, &variables, sinks, on_exit)?;
+        let process = Process::spawn(&command.program, variables, sinks, on_exit)?;
         let name = heading.workload_name.clone();
         self.recorder.lock().milestone(Milestone::WorkloadStarted { name, pid: process.pid });
         drop(logging_start);
@@ -146,21 +189,24 @@ impl Programs {
     }
 
     pub(super) fn stop_dependencies(&mut self) {
-        for (process, service) in &self.services {
-            if service.needed.load(Ordering::SeqCst) && !interrupt::is_raised() {
-                process.wait_if_dying(self.broke_off_last(service.dependency));
+        for server in self.stdio_servers.drain(..) {
+            self.watcher.closed(&server.stderr.0, &server.finish());
+        }
+        for (process, started) in &self.managed {
+            if started.needed.load(Ordering::SeqCst) && !interrupt::is_raised() {
+                process.wait_if_dying(self.broke_off_last(started.dependency));
             }
-            if service.needed.swap(false, Ordering::SeqCst)
+            if started.needed.swap(false, Ordering::SeqCst)
                 && let Some(&exit) = process.exit.get()
             {
-                let was_unreachable = self.was_unreachable(service.dependency);
-                service.report_early_exit(&self.recorder, exit, was_unreachable);
+                let was_unreachable = self.was_unreachable(started.dependency);
+                started.report_early_exit(&self.recorder, exit, was_unreachable);
             }
         }
-        while let Some((process, service)) = self.services.pop() {
+        while let Some((process, started)) = self.managed.pop() {
             let stopped = process.stop();
-            self.closed(&service.streams, [&stopped.stdout, &stopped.stderr]);
-            let (dependency, exit_code) = (service.dependency, stopped.exit.code());
+            self.closed(&started.streams, [&stopped.stdout, &stopped.stderr]);
+            let (dependency, exit_code) = (started.dependency, stopped.exit.code());
             self.recorder.lock().milestone(Milestone::DependencyStopped { dependency, exit_code });
         }
     }
@@ -207,7 +253,7 @@ fn start_failed(error: impl ToString) -> SetupError {
     SetupError::Failed(Reason::DependencyStartFailed, printable(&error.to_string()))
 }
 
-impl Service {
+impl StartedDependency {
     /// A dependency may finish its work and exit, but a crash fails the run. So does a clean exit
     /// that left a request unanswered, since a wrapper script may turn a crash into status 0.
     fn report_early_exit(&self, recorder: &Recorder, exit: Exit, was_unreachable: bool) {

@@ -1,4 +1,4 @@
-//! The mocks, proxies and threads of one run.
+//! The start, the workload and the teardown of one run.
 //!
 //! On the real clock the proxy has a thread of its own, so that a blocking workload cannot starve
 //! it. On the virtual clock it shares the workload's. The caller's thread is the watchdog.
@@ -15,24 +15,23 @@ use tokio::runtime::Builder;
 use super::chaos::RunState;
 use super::lives::Lives;
 use super::programs::Programs;
-use super::setup_error::SetupError;
+use super::proxies::Proxies;
+use super::service::RunningService;
+use super::setup_error::{SetupError, proxy_failed};
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{AttemptId, Log, Milestone, WorkloadEnd};
-use crate::mock::{Handlers, MockHost, RunningModel};
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, Scheme, Transport, WorkloadFault};
+use crate::mock::{MockHost, RunningModel};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, WorkloadFault};
 use crate::proxy::{
-    Hooks, IdleChecks, KeptPorts, Proxy, Recorder, Route, RunClock, StoppableWorkload, descriptors,
+    Hooks, IdleChecks, KeptPorts, Recorder, RunClock, StoppableWorkload, descriptors,
 };
 use crate::report::{Heading, printable};
-use crate::tls::Tls;
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
 use crate::workload::process::{
-    Captured, ProxyAddress, Sink, StoppedProcess, Stream, obstacle_to_interrupts,
+    Captured, ProxyAddress, Sink, StoppedProcess, Stream, Variables, obstacle_to_interrupts,
 };
 use crate::workload::worker::{OwnedRuntime, Worker};
 
-/// Stands in the events for a mock that has no server.
-const IN_PROCESS_URL: &str = "http://in-process";
 /// How often the watchdog looks for an interrupt.
 const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
 
@@ -57,6 +56,8 @@ impl StoppableWorkload for Sender<Wakeup> {
 pub(super) struct Runner {
     pub(super) recorder: Arc<Recorder>,
     pub(super) heading: Heading,
+    /// It is dropped first, since it uses the ports and folders of `programs`.
+    service: Option<RunningService>,
     programs: Programs,
     /// The scripted models, each with the index of its dependency.
     models: Vec<(usize, Arc<RunningModel>)>,
@@ -82,7 +83,7 @@ impl Runner {
         params: Value,
         heading: Heading,
         watcher: Arc<dyn Watcher>,
-        is_command: bool,
+        command: Option<&CommandWorkload>,
         ports: Option<Arc<KeptPorts>>,
     ) -> Result<Self, Error> {
         descriptors::raise_limit(descriptors::FOR_A_RUN);
@@ -112,6 +113,7 @@ impl Runner {
         let mut runner = Self {
             recorder,
             heading,
+            service: None,
             programs,
             models: Vec::new(),
             output,
@@ -125,7 +127,7 @@ impl Runner {
         };
         let started = runtime
             .map_err(proxy_failed)
-            .and_then(|runtime| runner.start_proxies(runtime, dependencies, params, is_command));
+            .and_then(|runtime| runner.set_up(runtime, dependencies, params, command));
         let recorder = &runner.recorder;
         match started {
             Ok(()) => {}
@@ -138,22 +140,30 @@ impl Runner {
         Ok(runner)
     }
 
-    fn start_proxies(
+    fn agent_variables(
+        &self,
+        addresses: &[ProxyAddress],
+        command: Option<&CommandWorkload>,
+    ) -> Variables {
+        let proxy_url_env = command.and_then(|it| it.proxy_url_env.as_deref());
+        Variables::of_run(&self.recorder.plan, addresses)
+            .for_agent(proxy_url_env, &self.heading.run_id)
+            .with_service(self.service.as_ref().map(|it| &*it.url))
+    }
+
+    fn set_up(
         &mut self,
         runtime: OwnedRuntime,
         dependencies: Vec<Dependency>,
         params: Value,
-        is_command: bool,
+        command: Option<&CommandWorkload>,
     ) -> Result<(), SetupError> {
         self.programs.lock_fixed_ports(&dependencies)?;
-        let proxy = Arc::new(Proxy::new(Arc::clone(&self.recorder)));
-        let (mut addresses, mut mock_hosts) = (Vec::new(), Vec::new());
-        for (index, dependency) in dependencies.into_iter().enumerate() {
-            let (route, mock_host) = self.start_upstream(index, dependency, is_command)?;
-            let _entered = runtime.get().enter();
-            addresses.push(self.listen(&proxy, route).map_err(proxy_failed)?);
-            mock_hosts.push(mock_host);
+        let mut proxies = Proxies::new(&self.recorder, &mut self.programs);
+        for dependency in dependencies {
+            proxies.listen(dependency, command.is_some(), self.ports.as_deref(), &runtime)?;
         }
+        proxies.serve_stdio(&runtime)?;
         if self.recorder.clock.is_virtual() {
             self.paused = Some(runtime);
         } else {
@@ -165,46 +175,23 @@ impl Runner {
             let serve = move || runtime.get().block_on(until_drained);
             self.threads.push(Worker::spawn("chaos-test proxy", serve).map_err(proxy_failed)?);
         }
-        self.chaos = Some(Chaos(Arc::new(RunState { proxy, addresses, mock_hosts, params })));
+        proxies.start_managed()?;
+        let Proxies { proxy, addresses, mock_hosts, models, .. } = proxies;
+        self.models = models;
+        if let Some(service) = &self.recorder.plan.service {
+            let variables = self.agent_variables(&addresses, command);
+            let started =
+                RunningService::start(service, variables, &self.recorder, &mut self.programs);
+            self.service = Some(started?);
+        }
+        let service_url = self.service.as_ref().map(|it| it.url.clone());
+        self.chaos =
+            Some(Chaos(Arc::new(RunState { proxy, addresses, mock_hosts, service_url, params })));
         Ok(())
     }
 
-    /// Starts whatever stands behind a dependency's proxy.
-    fn start_upstream(
-        &mut self,
-        index: usize,
-        dependency: Dependency,
-        is_command: bool,
-    ) -> Result<(Route, Option<MockHost>), SetupError> {
-        let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
-            let handlers = Handlers::new(dependency.mocks)?;
-            self.models.extend(handlers.models.iter().map(|model| (index, Arc::clone(model))));
-            // A command cannot reach `mock_server()`, so its mocks need no wiremock server.
-            if is_command && let Some(responder) = handlers.in_process() {
-                return Ok((Route::in_process(index, responder), None));
-            }
-            let host = MockHost::start(handlers).map_err(mock_failed)?;
-            return Ok((Route::mock_server(index, host.address(), host.stand_in()), Some(host)));
-        };
-        let is_https = upstream.scheme == Scheme::Https;
-        let tls = is_https.then(|| Tls::new(dependency.ca_file.as_deref())).transpose()?;
-        if let Some(managed) = &dependency.managed {
-            self.programs.start_dependency(index, managed, &upstream, tls.as_ref())?;
-        }
-        Ok((Route::upstream(index, upstream, tls), None))
-    }
-
-    fn listen(&self, proxy: &Proxy, route: Route) -> io::Result<ProxyAddress> {
-        let dependency = route.dependency;
-        let upstream_url = route.address().map_or(IN_PROCESS_URL.to_owned(), ToString::to_string);
-        let addr = proxy.listen(route, self.ports.as_deref())?;
-        let planned = &self.recorder.plan.dependencies[dependency];
-        let scheme = if planned.transport == Transport::Tcp { "tcp" } else { "http" };
-        let url = format!("{scheme}://{addr}");
-        let started =
-            Milestone::InjectorStarted { dependency, proxy_url: url.clone(), upstream_url };
-        self.recorder.lock().milestone(started);
-        Ok(ProxyAddress { name: planned.name.clone(), url, addr })
+    fn has_lost_its_service(&self) -> bool {
+        self.service.is_some() && !self.recorder.is_running()
     }
 
     /// Returns when the workload has ended, or has been given up on.
@@ -212,6 +199,9 @@ impl Runner {
         let Some(chaos) = self.chaos.clone() else { return };
         if interrupt::is_raised() {
             return self.recorder.lock().workload_ended(WorkloadEnd::Interrupted);
+        }
+        if self.has_lost_its_service() {
+            return self.recorder.lock().workload_ended(WorkloadEnd::Stopped);
         }
         let (recorder, waker) = (Arc::clone(&self.recorder), self.waker.clone());
         let report = move |end| {
@@ -255,7 +245,10 @@ impl Runner {
             self.output = Some((life.stdout.comparable(), life.stderr.text()));
             stdout.append(life.stdout);
             stderr.append(life.stderr);
-            if self.recorder.read(|log| log.workload.is_some() || log.run_error.is_some()) {
+            let is_held_back = self.recorder.lock().held_back_end().is_some();
+            if is_held_back
+                || self.recorder.read(|log| log.workload.is_some() || log.run_error.is_some())
+            {
                 break;
             }
             // Other requests of the life that is over may have got the fault too.
@@ -277,9 +270,10 @@ impl Runner {
     ) -> io::Result<StoppedProcess> {
         let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
         let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
-        let (addresses, killed) = (&chaos.0.addresses, Arc::clone(&is_killed));
+        let (variables, killed) =
+            (self.agent_variables(&chaos.0.addresses, Some(command)), Arc::clone(&is_killed));
         let process = (self.programs)
-            .start_workload(command, addresses, &self.heading, sinks, killed, on_end)
+            .start_workload(command, &variables, &self.heading, sinks, killed, on_end)
             .map_err(io::Error::other)?;
         while let Wakeup::Fault(fault) = self.watch(deadline) {
             if fault == WorkloadFault::Killed {
@@ -337,16 +331,23 @@ impl Runner {
 
     /// Teardown is bounded: a short drain, the log freezes, and the mocks are verified.
     pub(super) fn finish(mut self) -> Result<Arc<Log>, Error> {
+        self.service.iter().for_each(RunningService::finish_calls);
         for worker in self.threads.drain(..) {
             worker.wait(THREAD_GRACE);
         }
         self.recorder.lock().freeze();
+        let last_output = self.service.take().map(|service| service.stop(&self.programs));
         self.programs.stop_dependencies();
         self.pass_ports_on();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
         let unmet = hosts.flat_map(MockHost::unmet_expectations);
         let scripts = self.models.iter().map(|(index, model)| (*index, model.script_use()));
         let mut log = self.recorder.lock().finish(unmet.collect(), scripts.collect())?;
+        if let (Some(output), Some(service)) = (last_output, &self.recorder.plan.service) {
+            let log = Arc::make_mut(&mut log);
+            log.service.last_output = output;
+            log.command_secrets.extend(service.0.program.given_text());
+        }
         if let Some(output) = self.output.take()
             && let Some((_, WorkloadEnd::Exited { stdout, stderr, .. })) =
                 &mut Arc::make_mut(&mut log).workload
@@ -371,13 +372,4 @@ impl Drop for Runner {
     fn drop(&mut self) {
         self.recorder.lock().freeze();
     }
-}
-
-fn proxy_failed(cause: io::Error) -> SetupError {
-    SetupError::Failed(Reason::ProxyStartFailed, format!("the proxy could not start: {cause}"))
-}
-
-fn mock_failed(cause: io::Error) -> SetupError {
-    let message = format!("the mock server could not start: {cause}");
-    SetupError::Failed(Reason::DependencyStartFailed, message)
 }

@@ -50,8 +50,10 @@ impl Session {
         let (plan, heading) = (Arc::new(plan), context.heading(&context.name));
         let watcher = Arc::new(NoWatcher);
         let runner =
-            Runner::start(&plan, dependencies.next()?, params, heading, watcher, false, None)?;
-        let Some(chaos) = runner.chaos.clone() else {
+            Runner::start(&plan, dependencies.next()?, params, heading, watcher, None, None)?;
+        // What a fault made of a service's start is a verdict, which `finish` gives.
+        let has_failed = runner.recorder.read(|log| log.run_error.is_some());
+        let Some(chaos) = runner.chaos.clone().filter(|_| !has_failed) else {
             let cause = runner.finish()?.run_error.clone();
             return Err(Error::failed(cause.map(|(_, message)| message).unwrap_or_default()));
         };

@@ -14,7 +14,7 @@ use crate::judge::{ChainEnd, Handling, judge};
 use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptRecord, Chain, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Outcome, Plan, Program, Reason};
+use crate::plan::{Clock, Error, Outcome, Plan, Reason};
 use crate::proxy::KeptPorts;
 use crate::report::{Heading, Report};
 use crate::workload::worker::lock;
@@ -61,16 +61,13 @@ impl Setup {
         ports: Option<Arc<KeptPorts>>,
     ) -> Result<Arc<Log>, Error> {
         let (dependencies, params) = (self.dependencies.next()?, self.params.clone());
-        let is_command = matches!(workload, Workload::Command(_));
+        let command = if let Workload::Command(command) = workload { Some(command) } else { None };
         let mut runner =
-            Runner::start(plan, dependencies, params, heading, watcher, is_command, ports)?;
+            Runner::start(plan, dependencies, params, heading, watcher, command, ports)?;
         runner.run(workload);
         let mut log = runner.finish()?;
-        if let Workload::Command(command) = workload {
-            let Program { command, env, .. } = &command.program;
-            let given = command[1..].iter().chain(env.iter().map(|(_, value)| value));
-            Arc::make_mut(&mut log).command_secrets =
-                given.flat_map(|text| text.lines()).map(str::to_owned).collect();
+        if let Some(command) = command {
+            Arc::make_mut(&mut log).command_secrets.extend(command.program.given_text());
         }
         Ok(log)
     }

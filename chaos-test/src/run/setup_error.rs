@@ -15,3 +15,7 @@ impl From<Error> for SetupError {
         Self::Invalid(error)
     }
 }
+
+pub(super) fn proxy_failed(cause: std::io::Error) -> SetupError {
+    SetupError::Failed(Reason::ProxyStartFailed, format!("the proxy could not start: {cause}"))
+}

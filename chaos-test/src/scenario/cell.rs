@@ -65,13 +65,20 @@ impl Cell {
         self.settings.exploration.as_ref()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn plan(&self) -> &crate::plan::Plan {
+        &self.settings.plan
+    }
+
     /// The deadline of one run of the workload.
     pub(crate) fn timeout(&self) -> Duration {
         self.settings.plan.timeout
     }
 
-    pub(crate) fn starts_a_dependency(&self) -> bool {
-        self.settings.dependencies.iter().any(|dependency| dependency.managed.is_some())
+    /// Whether it has a service, or a dependency that is a program.
+    pub(crate) fn starts_a_server(&self) -> bool {
+        self.settings.plan.service.is_some()
+            || self.settings.dependencies.iter().any(|dependency| dependency.program().is_some())
     }
 
     /// The bodies and certificates that it reads.
@@ -85,8 +92,9 @@ impl Cell {
 
     /// The words of its commands that name a file.
     pub(crate) fn files_in_commands(&self) -> Vec<PathBuf> {
-        let managed = self.settings.dependencies.iter().filter_map(|it| it.managed.as_ref());
-        let mut programs: Vec<_> = managed.map(|managed| &managed.program).collect();
+        let mut programs: Vec<_> =
+            self.settings.dependencies.iter().filter_map(|it| it.program()).collect();
+        programs.extend(self.settings.plan.service.as_ref().map(|it| &it.0.program));
         if let CellWorkload::Command(workload) = self.workload() {
             programs.push(&workload.program);
         }

@@ -95,9 +95,9 @@ fn trial(test: SuiteTest, folder: &Path, flags: &Flags, notes: mpsc::Sender<Pass
 }
 
 /// When to kill a child: far beyond the deadline that it keeps itself. An exploration has no such
-/// bound, and neither has a managed dependency, which may wait its turn for a port.
+/// bound, and neither has a server that it starts, which may wait its turn for a port.
 fn time_limit(cell: &Cell) -> Option<Duration> {
     const RUNS_WITH_BASELINES: u32 = 3;
-    let bounded = cell.exploration().is_none() && !cell.starts_a_dependency();
+    let bounded = cell.exploration().is_none() && !cell.starts_a_server();
     bounded.then(|| cell.timeout() * RUNS_WITH_BASELINES + secs(60))
 }

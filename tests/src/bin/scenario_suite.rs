@@ -12,6 +12,7 @@ fn main() -> ExitCode {
     let suite = Suite::new(folder)
         .workload("lookup", lookup)
         .workload("exchange", exchange)
+        .workload("asks_the_service", asks_the_service)
         .workload_blocking("chatty", chatty)
         .workload_blocking("exits", |_: Chaos| -> () { std::process::exit(0) })
         .workload_blocking("hangs", hangs);
@@ -31,6 +32,11 @@ async fn lookup(chaos: Chaos) -> anyhow::Result<()> {
         }
     }
     anyhow::bail!("gave up")
+}
+
+async fn asks_the_service(chaos: Chaos) -> reqwest::Result<String> {
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    client.get(chaos.service_url() + "/ask").send().await?.error_for_status()?.text().await
 }
 
 #[derive(Deserialize)]

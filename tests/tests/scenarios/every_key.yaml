@@ -188,3 +188,21 @@ x-error: &error { type: http_error }
 fault: { <<: *error, target: { dependency: api } }
 dependencies: { api: { type: mock } }
 matrix: { workload: [a, b], fault.status_code: { low: 500, high: 503 } }
+---
+workload: { command: [curl, "${CHAOS_TEST_SERVICE_URL}"] }
+service: { command: [a], cwd: ., env: { A: b }, readiness: { path: /health, timeout: 1s } }
+---
+workload: lookup
+service: { command: [a], readiness: { timeout_seconds: 1 } }
+---
+workload: { command: [a, "${CHAOS_TEST_COMMAND_FILES}"] }
+dependencies:
+  tools: { type: mcp, transport: stdio, tools: { refund: { result: paid } } }
+  files: { type: stdio, command: [a], cwd: ., env: { A: b } }
+faults:
+  - { type: stdio_exit, after_call: true }
+  - { type: stdio_hang }
+  - { type: stdio_late_reply, delay: 1s }
+  - { type: stdio_split }
+  - { type: stdio_noise }
+  - { type: stdio_stderr_flood, bytes: 100 }

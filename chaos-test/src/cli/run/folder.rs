@@ -99,6 +99,7 @@ impl Watcher for RunFolder {
         Sink {
             file: file.map(Into::into),
             echo: view.map(|view| view.echo(stream.is_stderr).into()),
+            copy: None,
         }
     }
 

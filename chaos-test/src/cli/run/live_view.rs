@@ -68,6 +68,11 @@ fn describe(payload: Payload) -> Option<String> {
         Payload::InjectorStarted { proxy_url, upstream_url, .. } => {
             format!("proxy {proxy_url} -> {upstream_url}")
         }
+        Payload::ServiceStarted { base_url, pid } => {
+            format!("service started for {base_url} (pid {pid})")
+        }
+        Payload::ServiceReady {} => "service is ready".to_owned(),
+        Payload::ServiceStopped { .. } => "service stopped".to_owned(),
         Payload::WorkloadStarted { pid, .. } => format!("workload started (pid {pid})"),
         Payload::OperationObserved { operation_id, dependency, method, path, .. } => {
             let parts = [operation_id, dependency, method, path];

@@ -70,7 +70,7 @@ impl Args {
         let files = match subject.map_err(|problem| Status::Invalid.because(problem))? {
             Subject::Files(paths) => scenarios::load(&paths),
             Subject::Command(draft) => {
-                let draft = Draft { seed: self.seed, dry_run: self.dry_run, ..draft };
+                let draft = Draft { seed: self.seed, dry_run: self.dry_run, ..*draft };
                 vec![no_file::load(&draft, &self.output_dir)]
             }
         };

@@ -2,7 +2,7 @@
 
 use super::Checked;
 use crate::judge::{Case, Violation, violation};
-use crate::log::{Conclusion, WorkloadEnd};
+use crate::log::{Conclusion, ServiceEnd, WorkloadEnd};
 use crate::plan::{Check, Reason};
 
 const PYTHON_ERRORS: &str = "AssertionError AttributeError ImportError IndexError KeyError \
@@ -56,6 +56,25 @@ pub(super) fn gives_up_with(case: &Case<'_>, codes: Vec<i32>) -> Checked {
     let message =
         |code| format!("the workload exited with code {code}, and gives up only with {codes:?}");
     Ok(Vec::from_iter(other.map(|code| crashed(case, message(code)))))
+}
+
+/// A server should outlive any failure of its dependencies, so this needs no check to ask for it.
+pub(in crate::judge) fn service_crash(case: &Case<'_>) -> Option<Violation> {
+    let has_succeeded = matches!(case.conclusion, Conclusion::Success { .. });
+    let how = match (case.log.service.end.as_ref()?, case.log.workload_end()) {
+        (ServiceEnd::Crashed { how }, _) => how.clone(),
+        (ServiceEnd::Quit, _) if !has_succeeded => "exited with code 0 during the run".to_owned(),
+        (ServiceEnd::GaveUpStarting, Some(WorkloadEnd::Exited { code, stderr, .. })) => {
+            format!("crashed with {} before it was ready", programming_error(*code, stderr)?)
+        }
+        _ => return None,
+    };
+    let mut found = crashed(case, format!("the service {how}"));
+    found.help = vec![
+        "a failed dependency should fail the request that needed it, and not the server".to_owned(),
+        "its own words are in service.stderr.log".to_owned(),
+    ];
+    Some(found)
 }
 
 fn crashed(case: &Case<'_>, message: String) -> Violation {

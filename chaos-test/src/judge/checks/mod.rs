@@ -16,6 +16,7 @@ mod workload;
 mod writes;
 
 pub(super) use baseline::fewer_successes;
+pub(super) use crash::service_crash;
 pub(super) use retries::spare_probes;
 
 use self::{

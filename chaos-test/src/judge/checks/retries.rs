@@ -128,7 +128,10 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
         let request = case.request(chain.last());
         let attempts = counted(made, "attempt", "attempts");
         let message = format!("{request} was given up after {attempts}, fewer than {least}");
-        let help = "raise the retry limit, and check that this kind of failure is retried at all";
+        let help = match case.lost_its_server(chain.last()) {
+            true => "the stdio server had exited: start it again, or no retry can reach it",
+            false => "raise the retry limit, and check that this kind of failure is retried at all",
+        };
         let note = format!("attempt {made}, of {least} required");
         violation(Reason::TooFewAttempts, message, help).at(chain.attempts.clone(), note)
     });

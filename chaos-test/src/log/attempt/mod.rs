@@ -196,6 +196,11 @@ impl AttemptRecord {
         self.arrival.began
     }
 
+    /// Over stdio, `status` only marks that an answer has begun.
+    pub(crate) fn http_status(&self) -> Option<u16> {
+        self.status.filter(|_| !self.request.is_over_stdio())
+    }
+
     pub(crate) fn ending(&self) -> Option<&Ending> {
         if let State::Ended(ending) = &self.state { Some(ending) } else { None }
     }

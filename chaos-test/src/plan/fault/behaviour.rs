@@ -67,6 +67,8 @@ pub(crate) enum Action {
     StopWorkload(WorkloadFault),
     /// Forward, and act on the response's body.
     Transform,
+    /// Forward, and have the front end write something else before the response.
+    Disturb,
     RefuseStream,
     GoAway,
 }
@@ -96,6 +98,7 @@ pub(crate) enum Requirement {
     Http2,
     Range,
     WebSocket,
+    Stdio,
 }
 
 impl Behaviour {

@@ -11,7 +11,7 @@ pub(crate) use behaviour::{Action, Class, Requirement, WebSocketClose, WorkloadF
 pub use choices::{Direction, Poison, Provider, RetryHint};
 pub(crate) use retry_signs::{VENDOR_HINTS, should_retry};
 pub use stream_at::StreamAt;
-pub(crate) use table::{ConnectionFault, FAULTS, FaultKind, ReplyEdit, StreamFault};
+pub(crate) use table::{ConnectionFault, FAULTS, FaultKind, ReplyEdit, StdioFault, StreamFault};
 
 use super::typed::{Typed, changed_options};
 use super::{Argument, Declaration, Error, Invocation, Slot, Value};
@@ -112,6 +112,20 @@ impl Fault {
     /// Whether the client gets a well-formed reply that says something else.
     pub(crate) fn changes_content(&self) -> bool {
         self.behaviour().changes_content
+    }
+
+    /// Whether it, or a stage of it, can act on a call over stdio.
+    pub(crate) fn applies_to_stdio(&self) -> bool {
+        self.stages().iter().any(|stage| {
+            matches!(
+                stage.kind,
+                FaultKind::Stdio(_)
+                    | FaultKind::McpToolError
+                    | FaultKind::McpRpcError { .. }
+                    | FaultKind::Edit(ReplyEdit::Poison { .. })
+                    | FaultKind::Workload(_)
+            )
+        })
     }
 
     /// Whether it can stand in for the result of a future given to `Chaos::call`.

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use super::coding::Decoder;
 use super::sse::{self, Frame, Splitter};
-use crate::plan::{Dialect, Fault, FaultKind, Loss, StreamFault};
+use crate::plan::{Dialect, Fault, FaultKind, Loss, StdioFault, StreamFault};
 
 /// No more of a reply than this is held back to be changed.
 const LARGEST_HELD: usize = 16 * 1024 * 1024;
@@ -174,6 +174,7 @@ impl Transformer {
                 return Err(format!("the upstream answered {}", head.status.as_u16()));
             }
             FaultKind::Stream(fault) => stream_stage(*fault, head)?,
+            FaultKind::Stdio(StdioFault::Split) => Box::new(timing::SplitLine),
             FaultKind::OversizedBody { size } => Box::new(pad::Pad::new(*size, head)?),
             FaultKind::Edit(edit) => edit::stage(edit, head)?,
             _ => unreachable!("{} does not act on a body", fault.name()),

@@ -1,12 +1,15 @@
-//! Stream faults that deliver every byte, but not as the client expects.
+//! Faults that deliver every byte, but not as the client expects.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::time::Duration;
 
-use super::{Frame, Step, Steps, StreamStage};
+use bytes::Bytes;
+
+use super::{BodyStage, Frame, Step, Steps, StreamStage};
 use crate::plan::Dialect;
 use crate::protocol::classify::classify;
-use crate::tolerances::SPLIT_PAUSE;
+use crate::tolerances::{PIPE_SPLIT_PAUSE, SPLIT_PAUSE};
 
 const NO_EVENTS: &str = "the stream ended without an event";
 
@@ -71,4 +74,27 @@ impl StreamStage for Split {
     fn end(&mut self, steps: &mut Steps) {
         steps.not_applicable(NO_EVENTS);
     }
+}
+
+/// Cuts a line, which comes as one chunk. A pipe joins what is not read in time, so the cuts are
+/// few and the pauses long.
+pub(super) struct SplitLine;
+
+impl BodyStage for SplitLine {
+    fn bytes(&mut self, line: Bytes, steps: &mut Steps) {
+        steps.push(Step::Fired);
+        let starts_a_character = |byte: &u8| *byte >= 0xc0;
+        let characters =
+            [line.iter().position(starts_a_character), line.iter().rposition(starts_a_character)];
+        let in_characters = characters.into_iter().flatten().map(|at| at + 1);
+        let cuts = in_characters.chain([line.len() / 2, line.len().saturating_sub(1)]);
+        let mut start = 0;
+        for cut in BTreeSet::from_iter(cuts) {
+            steps.send(line.slice(mem::replace(&mut start, cut)..cut));
+            steps.push(Step::Wait(PIPE_SPLIT_PAUSE));
+        }
+        steps.send(line.slice(start..));
+    }
+
+    fn end(&mut self, _: &mut Steps) {}
 }

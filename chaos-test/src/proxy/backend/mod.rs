@@ -1,9 +1,11 @@
-//! Who answers a dependency's requests: a server on the network, or a responder in this process.
+//! Who answers a dependency's requests: a server on the network, a responder in this process, or
+//! a stdio server.
 
 mod headers;
 mod network;
 mod previous;
 mod raw_target;
+mod stdio;
 #[cfg(all(test, feature = "tls"))]
 mod tests;
 
@@ -20,6 +22,7 @@ use network::Server;
 pub(super) use network::UpstreamPool;
 use previous::PreviousReplies;
 pub(super) use raw_target::RawTarget;
+pub(crate) use stdio::{ServerExit, StartedServer, StdioProgram, StdioServer};
 
 use super::Recorder;
 use super::entrance::Entrance;

@@ -29,6 +29,7 @@ pub(super) async fn inject(
         Action::LoseResponse
         | Action::HoldResponse { .. }
         | Action::Transform
+        | Action::Disturb
         | Action::ChangeRange { .. }
         | Action::CloseWebSocket(_)
         | Action::StopWorkload(WorkloadFault::Killed) => {
@@ -129,8 +130,14 @@ async fn after_forwarding(
     exchange: &mut impl Exchange,
 ) -> Outcome {
     let by = chosen.applied;
-    exchange.let_siblings_arrive(&attempt).await;
-    let (response, origin) = match forward(&mut attempt, exchange, Some(&chosen.fault)).await {
+    if !exchange.keeps_order() {
+        exchange.let_siblings_arrive(&attempt).await;
+    }
+    let forwarded = forward(&mut attempt, exchange, Some(&chosen.fault)).await;
+    if exchange.keeps_order() {
+        exchange.let_siblings_arrive(&attempt).await;
+    }
+    let (response, origin) = match forwarded {
         Ok(forwarded) => forwarded,
         Err(outcome) => {
             attempt.not_applicable(by, "the upstream gave no response");
@@ -144,6 +151,12 @@ async fn after_forwarding(
         Action::HoldResponse { delay } => {
             attempt.fire(by);
             let response = HeldBody::hold(&mut attempt, by, delay, exchange.info(), response).await;
+            return pass_on(attempt, exchange.info(), response, origin, None);
+        }
+        Action::Disturb => {
+            attempt.fire(by);
+            let hold = attempt.hold(by, None);
+            tokio::select! { biased; () = exchange.disturb(&chosen) => {} () = hold => {} }
             return pass_on(attempt, exchange.info(), response, origin, None);
         }
         Action::ChangeRange { overlap: None } => StatusCode::OK,

@@ -37,6 +37,11 @@ pub(super) trait Exchange {
     /// would look like retries of it.
     async fn let_siblings_arrive(&self, attempt: &AttemptGuard);
 
+    /// Whether the back end must get requests in the order in which they were sent.
+    fn keeps_order(&self) -> bool {
+        false
+    }
+
     /// Reads on in a request that is kept waiting, or a hang-up would go unseen behind its rest.
     async fn take_in(&mut self) -> Result<(), BrokeOff> {
         Ok(())
@@ -56,6 +61,9 @@ pub(super) trait Exchange {
     async fn discard(&mut self) -> Result<(), BrokeOff> {
         Ok(())
     }
+
+    /// Writes what the fault puts before the response.
+    async fn disturb(&mut self, _chosen: &ChosenFault) {}
 
     /// The response of a fault that answers in the back end's place, and the wait that it asks for.
     fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>);
@@ -175,7 +183,7 @@ fn asks_for_a_wait(fault: &Fault) -> bool {
     !matches!(fault.kind, FaultKind::RateLimit { hint, .. } if !hint.is_binding())
 }
 
-fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
+pub(super) fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
     Full::new(body).map_err(|never| match never {}).boxed_unsync()
 }
 

@@ -79,7 +79,7 @@ impl Links<'_> {
         else {
             // The proxy would put the base path in front once more.
             let path = own.and_then(|own| below_base(own, url)).filter(|it| !it.starts_with("//"));
-            return path.map_or(Lead::Elsewhere, |path| Lead::Through(path));
+            return path.map_or(Lead::Elsewhere, Lead::Through);
         };
         let scheme = match &*scheme.to_ascii_lowercase() {
             "http:" => Scheme::Http,

@@ -4,7 +4,6 @@
 //! reply through the connection's bytes, since an attempt succeeds only once that is delivered.
 
 mod connection;
-mod conversation;
 mod departure;
 mod exchange;
 mod faulted_connection;
@@ -12,7 +11,6 @@ mod frames;
 mod lenient;
 mod links;
 mod mentions;
-mod reading;
 mod refusal;
 mod reply;
 mod request_line;

@@ -13,7 +13,6 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::sync::oneshot;
 
-use super::reading::RequestReading;
 use super::reply::RequestGuard;
 use super::state::SharedState;
 use crate::inject::Decision;
@@ -23,6 +22,7 @@ use crate::protocol::facts::RequestInfo;
 use crate::proxy::Recorder;
 use crate::proxy::clock::RealTimer;
 use crate::proxy::executor::ReplyBody;
+use crate::proxy::reading::RequestReading;
 use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 use crate::proxy::tasks::spawn;
 use crate::proxy::transcript::MessageCopy;

@@ -36,7 +36,7 @@ pub(crate) struct Recorder {
     phase: watch::Receiver<Phase>,
     /// Pieces of work whose outcome the log still lacks.
     busy: AtomicUsize,
-    /// An attempt has ended, or the last busy work is done.
+    /// An attempt has begun or ended, or the last busy work is done.
     changed: Arc<Notify>,
 }
 
@@ -106,13 +106,23 @@ impl Recorder {
 
     /// Waits for an attempt's end.
     pub(crate) async fn end_of(&self, id: AttemptId) -> Moment {
+        self.until(|log| log.attempt(id).ended()).await
+    }
+
+    /// Looks at the log whenever an attempt begins or ends, until it finds something.
+    pub(super) async fn until<T>(&self, mut look: impl FnMut(&Log) -> Option<T>) -> T {
         loop {
             let changed = pin!(self.changed.notified());
-            match self.read(|log| log.attempt(id).ended()) {
-                Some(moment) => return moment,
+            match self.read(&mut look) {
+                Some(found) => return found,
                 None => changed.await,
             }
         }
+    }
+
+    /// Whether the workload's end is not yet in the log, and nothing has stopped the run.
+    pub(crate) fn is_running(&self) -> bool {
+        *self.phase.borrow() == Phase::Running
     }
 
     /// Completes when the workload has ended, or must.

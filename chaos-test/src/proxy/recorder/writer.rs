@@ -12,7 +12,7 @@ use super::request::{KeptBodies, NewAttempt, json_body};
 use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway, TurnCounter};
 use crate::log::{
     AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
-    Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, Stop, WorkloadEnd,
+    Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, ServiceEnd, Stop, WorkloadEnd,
 };
 use crate::plan::{Error, Plan, Reason, ScriptUse};
 use crate::proxy::RunClock;
@@ -54,9 +54,11 @@ pub(crate) struct LogWriter {
     bodies: KeptBodies,
     phase: Phase,
     phase_changed: watch::Sender<Phase>,
-    attempt_ended: Arc<Notify>,
+    attempts_changed: Arc<Notify>,
     /// A mistake in the test's own use of `Chaos`, which is an error and never a verdict.
     misuse: Option<Error>,
+    /// When and how the workload ended, while its service may have calls left to make.
+    held_back: Option<(Duration, WorkloadEnd)>,
     /// The log, once the run has taken it.
     finished: Option<Arc<Log>>,
 }
@@ -67,7 +69,7 @@ impl LogWriter {
         clock: RunClock,
         hooks: Hooks,
         phase_changed: watch::Sender<Phase>,
-        attempt_ended: Arc<Notify>,
+        attempts_changed: Arc<Notify>,
     ) -> Self {
         let (mut log, mut injector) = (Log::default(), Injector::default());
         log.real_time.start = UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -86,8 +88,9 @@ impl LogWriter {
             bodies: KeptBodies::default(),
             phase: Phase::Running,
             phase_changed,
-            attempt_ended,
+            attempts_changed,
             misuse: None,
+            held_back: None,
             finished: None,
         }
     }
@@ -218,6 +221,7 @@ impl LogWriter {
         let id = self.log.attempts.begin(facts, arrival, watched);
         self.log.last_attempt_in_real_time = UNIX_EPOCH.elapsed().unwrap_or_default();
         self.append(Event::Observed(id));
+        self.attempts_changed.notify_waiters();
         Ok(id)
     }
 
@@ -238,7 +242,7 @@ impl LogWriter {
         if has_ended {
             self.runaway.ended(&self.log, id);
             self.append(Event::Ended(id));
-            self.attempt_ended.notify_waiters();
+            self.attempts_changed.notify_waiters();
         }
     }
 
@@ -378,7 +382,49 @@ impl LogWriter {
     ///
     /// Whatever the workload has not received by now, it never will, so open attempts end here
     /// and not when their hang-ups happen to be seen.
+    ///
+    /// With a service, an end of the workload's own takes effect only at `release_end`.
     pub(crate) fn workload_ended(&mut self, end: WorkloadEnd) {
+        let is_imposed =
+            matches!(end, WorkloadEnd::TimedOut | WorkloadEnd::Interrupted | WorkloadEnd::Stopped);
+        if self.plan.service.is_some() && self.phase == Phase::Running && !is_imposed {
+            self.held_back.get_or_insert((self.clock.elapsed(), end));
+        } else {
+            self.log_end(end);
+        }
+    }
+
+    pub(crate) fn held_back_end(&self) -> Option<&WorkloadEnd> {
+        self.held_back.as_ref().map(|(_, end)| end)
+    }
+
+    pub(crate) fn release_end(&mut self) {
+        if let Some((at, end)) = self.held_back.take().filter(|_| self.log.workload.is_none()) {
+            self.log.service.overtime = self.clock.elapsed() - at;
+            self.log_end(end);
+        }
+    }
+
+    /// Teardown may break a service, so only an end during the run counts. A crash ends the run.
+    pub(crate) fn service_ended(&mut self, end: ServiceEnd) {
+        if self.phase == Phase::Running {
+            self.log.service.end = Some(end);
+            if self.log.service_crashed() {
+                self.halt();
+            }
+        }
+    }
+
+    /// Ends the run, with `end` in place of the workload's own.
+    pub(crate) fn service_never_served(&mut self, why: ServiceEnd, end: WorkloadEnd) {
+        if self.phase == Phase::Running {
+            self.log.service.end = Some(why);
+            self.log_end(end);
+            self.halt();
+        }
+    }
+
+    fn log_end(&mut self, end: WorkloadEnd) {
         if self.log.workload.is_none() && self.finished.is_none() {
             self.enter(Phase::Draining, &AttemptEvent::WorkloadEnded);
             self.log.workload = Some((self.clock.now(), end));

@@ -32,7 +32,7 @@ fn observed(plan: &Plan, log: &Log, id: AttemptId) -> Payload {
     Payload::OperationObserved {
         operation_id: operation_id(id),
         dependency: request.dependency_name(plan).to_owned(),
-        protocol: request.dialect.protocol(),
+        protocol: if request.is_over_stdio() { "stdio" } else { request.dialect.protocol() },
         method: request.method.to_string(),
         path: request.shown_path(plan),
         query_hash: request.identity.query_hash.to_string(),
@@ -59,7 +59,7 @@ fn injected(plan: &Plan, log: &Log, id: AppliedFaultId) -> Payload {
 fn ended(log: &Log, id: AttemptId) -> Payload {
     let attempt = log.attempt(id);
     let (operation_id, fingerprint, status_code) =
-        (operation_id(id), fingerprint(log, id), attempt.status);
+        (operation_id(id), fingerprint(log, id), attempt.http_status());
     match failure_kind(log, attempt) {
         Some(failure_kind) => Payload::OperationFailed {
             operation_id,
@@ -113,6 +113,9 @@ fn milestone(heading: &Heading, plan: &Plan, step: Milestone) -> Payload {
         Milestone::InjectorStarted { dependency, proxy_url, upstream_url } => {
             Payload::InjectorStarted { dependency: named(dependency), proxy_url, upstream_url }
         }
+        Milestone::ServiceStarted { base_url, pid } => Payload::ServiceStarted { base_url, pid },
+        Milestone::ServiceReady => Payload::ServiceReady {},
+        Milestone::ServiceStopped { exit_code } => Payload::ServiceStopped { exit_code },
         Milestone::WorkloadStarted { name, pid } => Payload::WorkloadStarted { name, pid },
         Milestone::DependencyStopped { dependency, exit_code } => {
             Payload::DependencyStopped { dependency: named(dependency), exit_code }

@@ -26,6 +26,14 @@ pub(crate) enum Payload {
         proxy_url: String,
         upstream_url: String,
     },
+    ServiceStarted {
+        base_url: String,
+        pid: u32,
+    },
+    ServiceReady {},
+    ServiceStopped {
+        exit_code: Option<i32>,
+    },
     WorkloadStarted {
         name: String,
         pid: u32,

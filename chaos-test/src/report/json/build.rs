@@ -181,7 +181,7 @@ impl Report {
             operation_id: operation_id(id),
             started_ms: whole_millis(attempt.began().at),
             ended_ms: attempt.ended().map(|moment| whole_millis(moment.at)),
-            status_code: attempt.status,
+            status_code: attempt.http_status(),
             fault: self.log.main_fault(attempt).map(|fault| fault.name().to_owned()),
             failure_kind: failure_kind(&self.log, attempt),
             retry_after_ms: retry_after_ms(attempt),

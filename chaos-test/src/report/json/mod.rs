@@ -214,6 +214,10 @@ pub(crate) struct Artifacts {
     pub(crate) stderr: Option<String>,
     pub(crate) dependency_stdout: Option<String>,
     pub(crate) dependency_stderr: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) service_stdout: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) service_stderr: Option<String>,
     pub(crate) report: Option<String>,
 }
 

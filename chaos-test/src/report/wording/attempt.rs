@@ -71,6 +71,7 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
     let dialect = attempt.request.dialect;
     let status = match (attempt.grpc_status, attempt.status) {
         (Some(code), _) => Some(format!("grpc-status {code}")),
+        (None, Some(_)) if attempt.request.is_over_stdio() => Some("answer".to_owned()),
         (None, status) => status.map(|status| status.to_string()),
     };
     let after_status = |words: &str| {
@@ -109,6 +110,7 @@ fn outcome(log: &Log, attempt: &AttemptRecord) -> String {
         }
         (Some(FailureKind::UpstreamError), None) => "its own Err".to_owned(),
         (None, _) if dialect == Dialect::Future => "Ok".to_owned(),
+        (None, None) if attempt.request.is_over_stdio() => "passed on".to_owned(),
         (None, None) => "bytes both ways".to_owned(),
         (_, Some(status)) => match attempt.reply.interim {
             Some(it) if attempt.request.awaits_rpc_result() => {

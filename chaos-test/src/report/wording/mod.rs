@@ -10,7 +10,7 @@ pub(super) use clock::virtual_clock_hints;
 use super::{Finding, Report};
 pub(crate) use crate::judge::request_label;
 use crate::judge::{self, Progress, Violation, printable};
-use crate::log::{Log, WorkloadEnd};
+use crate::log::{Log, ServiceEnd, WorkloadEnd};
 use crate::plan::label::listed;
 use crate::plan::{Plan, ScheduleKind};
 
@@ -38,8 +38,16 @@ pub(super) fn findings(report: &Report) -> Vec<Finding> {
 
 /// How the workload ended, in its own words where it left any.
 pub(super) fn workload_label(report: &Report) -> Option<String> {
-    let quote = |text: &str| judge::quote(text, &report.log.secrets);
-    Some(match report.log.workload_end()? {
+    let log = &report.log;
+    let quote = |text: &str| judge::quote(text, &[&log.secrets[..], &log.command_secrets].concat());
+    let service = log.service.end.as_ref();
+    let own = match log.workload_end()? {
+        WorkloadEnd::Exited { code, .. } if service == Some(&ServiceEnd::GaveUpStarting) => {
+            format!("never ran, since the service exited with code {code} before it was ready")
+        }
+        _ if service == Some(&ServiceEnd::NeverReady) => {
+            "was given up, since the service did not get ready".to_owned()
+        }
         WorkloadEnd::Returned { .. } => "returned Ok".to_owned(),
         WorkloadEnd::Failed { error } => format!("returned Err: {}", quote(error)),
         WorkloadEnd::Panicked { message } => format!("panicked: {}", quote(message)),
@@ -48,6 +56,13 @@ pub(super) fn workload_label(report: &Report) -> Option<String> {
         WorkloadEnd::TimedOut => "was still running at the deadline".to_owned(),
         WorkloadEnd::Interrupted => "was interrupted".to_owned(),
         WorkloadEnd::Stopped => "was stopped".to_owned(),
+    };
+    Some(match service {
+        // A failed baseline has no other finding to say it.
+        Some(ServiceEnd::Crashed { how }) if log.run_error.is_some() => {
+            format!("{own}; the service {how}")
+        }
+        _ => own,
     })
 }
 

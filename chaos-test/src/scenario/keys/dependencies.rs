@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::target::REQUEST;
 use super::{COMMAND, CWD, ENV, POSITIVE, SECRET_PAIRS, TYPE};
 use crate::scenario::shape::Shape::{
-    self, Duration, Either, Flag, Integer, Items, Json, List, Map, Name, Named, Number, Object,
-    Secret, Text, Typed,
+    self, Choice, Duration, Either, Flag, Integer, Items, Json, List, Map, Name, Named, Number,
+    Object, Secret, Text, Typed,
 };
 use crate::scenario::shape::{Key, Kind, key, kind};
 use crate::{Reply, llm};
@@ -31,6 +31,7 @@ const SERVICES: &[Kind] = &[
     kind("mock", "Fixed responses.", MOCK),
     kind("http", "A real HTTP service.", HTTP),
     kind("tcp", "A real TCP service.", TCP),
+    kind("stdio", "A real MCP server, started over stdio.", &[COMMAND, CWD, ENV]),
 ];
 
 const MOCK: &[Key] =
@@ -48,9 +49,14 @@ const TCP: &[Key] =
 
 const MCP: Kind = kind(
     "mcp",
-    "An MCP server at `/mcp`.",
+    "A scripted MCP server.",
     &[
         key("tools", Map(&TOOL), "Its tools, by name.").required(),
+        key(
+            "transport",
+            Choice(&["http", "stdio"]),
+            "By default it is served over HTTP, at `/mcp`.",
+        ),
         key("strict", Flag, "It refuses all that the client's revision forbids."),
         ROUTES,
     ],
@@ -93,15 +99,17 @@ const EVENT: Shape = Object(&[
 
 const DATA: Shape = Either(&[Text, Map(&Json)], "text or a map; quote text such as \"[DONE]\"");
 
-const START: &str = "Starts the service before the workload, and stops it after.";
-const READINESS: &str = "When the service counts as ready.";
-const TIMEOUT: Key = key("timeout", Duration, "How long to wait. 5s by default.").group("timeout");
+const START: &str = "Starts the dependency before the workload, and stops it after.";
+const READINESS: &str = "When it counts as ready.";
+const TIMEOUT: Key =
+    key("timeout", Duration, "How long to wait: 5s by default, or 30s for a `service`.")
+        .group("timeout");
 const TIMEOUT_SECONDS: Key =
     key("timeout_seconds", Number, "`timeout`, in seconds.").group("timeout");
 const PATH: Key =
     key("path", Name, "Ready on any 2xx or 3xx here. By default, once the port accepts.");
 
-const HTTP_START: Shape = Object(&[
+pub(super) const HTTP_START: Shape = Object(&[
     COMMAND,
     CWD,
     ENV,

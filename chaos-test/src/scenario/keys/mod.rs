@@ -33,10 +33,11 @@ pub(super) static SCENARIO: LazyLock<Shape> = LazyLock::new(|| {
         key("name", Name, "The name in reports. By default, the file's stem."),
         key("description", Text, "For readers of the file."),
         key("ignore", Name, "Skips the scenario, and says why.").nullable(),
-        key("dependency", dependencies::DEPENDENCY, "The one service that the workload calls.")
+        key("dependency", dependencies::DEPENDENCY, "The one dependency that the workload calls.")
             .group("dependency"),
-        key("dependencies", Map(&dependencies::DEPENDENCY), "Several services, by name.")
+        key("dependencies", Map(&dependencies::DEPENDENCY), "Several dependencies, by name.")
             .group("dependency"),
+        key("service", dependencies::HTTP_START, "The program under test, if it is a server."),
         key("fault", rules::RULE, "One fault, with its target and schedule.")
             .group("fault")
             .nullable(),

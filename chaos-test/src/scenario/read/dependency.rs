@@ -3,7 +3,7 @@
 use super::scripted::{mcp_server, model};
 use super::{Files, program, route, valid};
 use crate::Dependency;
-use crate::plan::{Error, Scheme, Transport, Upstream};
+use crate::plan::{Error, Program, Scheme, Transport, Upstream};
 use crate::scenario::keys::MODELS;
 use crate::scenario::problem::Problem;
 use crate::scenario::tree::{MapEntry, Node};
@@ -31,7 +31,15 @@ fn dependency(name: &str, node: &Node, files: &Files) -> Result<Dependency, Prob
         (_, Some((.., script))) => blank.mock(model(node, *script)?),
         ("http", _) => service(blank, node, Transport::Http, files)?,
         ("tcp", _) => service(blank, node, Transport::Tcp, files)?,
+        ("mcp", _) if node.optional("transport", Node::text)? == Some("stdio") => {
+            node.require(blank.mocks.is_none(), "routes", "a server over stdio has no routes")?;
+            blank.mock(mcp_server(node)?).stdio()
+        }
         ("mcp", _) => blank.mock(mcp_server(node)?),
+        ("stdio", _) => {
+            let Program { command, cwd, env } = program::program(node, files)?;
+            blank.command(command).cwd(cwd).env(env)
+        }
         _ => blank,
     };
     valid(dependency.validate(), node)?;
@@ -45,8 +53,8 @@ fn service(
     files: &Files,
 ) -> Result<Dependency, Problem> {
     let (key, expected) = match transport {
-        Transport::Http => ("base_url", "must be a URL that starts with http:// or https://"),
         Transport::Tcp => ("address", "must be `host:port`"),
+        _ => ("base_url", "must be a URL that starts with http:// or https://"),
     };
     let (given, is_tcp) = (node.required(key, Node::text)?, transport == Transport::Tcp);
     let url =

@@ -21,7 +21,7 @@ pub(super) use target::target;
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
 use crate::Dependency;
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Redaction, SameCall};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Program, Redaction, SameCall};
 
 /// What one cell asks for.
 #[derive(Clone)]
@@ -54,6 +54,7 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
     let mut plan = Plan {
         dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
+        service: root.optional("service", |node| program::service(node, files))?,
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
         redact: Redaction(root.each("redact", Node::owned_text)?),
         success_exit_code: exit_code.flatten().unwrap_or(0),
@@ -64,11 +65,12 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     plan.rules = nodes.map(|node| rule::rule(node, &plan)).collect::<Result<_, _>>()?;
     plan.expect =
         root.optional("expect", |node| declared::expect(node, &plan))?.unwrap_or_default();
+    if let (Some(service), Some(node)) = (&plan.service, root.get("service")) {
+        variables(&plan, &service.0.program, node, root)?;
+    }
     valid(plan.validate(), root)?;
     if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload")) {
-        command.validate(&plan).map_err(|error| {
-            (if error.key() == Some("dependencies") { root } else { node }).plan_problem(&error)
-        })?;
+        variables(&plan, &command.program, node, root)?;
         let problem =
             "a command runs on the real clock; the virtual one needs an async Rust workload";
         root.require(plan.clock == Clock::Real, "clock", problem)?;
@@ -81,6 +83,12 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
         workload,
         dependencies: dependencies.into(),
         plan,
+    })
+}
+
+fn variables(plan: &Plan, program: &Program, node: &Node, root: &Node) -> Result<(), Problem> {
+    plan.validate_variables(program).map_err(|error| {
+        (if error.key() == Some("dependencies") { root } else { node }).plan_problem(&error)
     })
 }
 

@@ -1,6 +1,6 @@
 //! Variables that reach a program as they were typed.
 
-use crate::plan::variable_suffix;
+use crate::plan::SERVICE_URL;
 use crate::scenario::Cell;
 use crate::scenario::problem::Problem;
 use crate::scenario::tree::Node;
@@ -10,16 +10,20 @@ const PREFIX: &str = "CHAOS_TEST_";
 const MOST_EDITS: usize = 2;
 
 pub(super) fn unexpanded(cell: &Cell) -> Vec<Problem> {
-    let names = cell.settings.plan.dependency_names();
-    let suffixes = names.map(|name| format!("_{}", variable_suffix(name)));
-    let both = |suffix| ["URL", "ADDR"].map(|kind| format!("{PREFIX}{kind}{suffix}"));
-    let addresses: Vec<_> = [String::new()].into_iter().chain(suffixes).flat_map(both).collect();
+    let addresses = Vec::from_iter(cell.settings.plan.variables().into_iter().map(|it| it.name));
     let mut slips = Vec::new();
-    if let Some(workload) = cell.root.get("workload") {
-        slips.extend(in_program(workload, &addresses));
+    let service_url = Vec::from_iter(cell.root.get("service").map(|_| SERVICE_URL.to_owned()));
+    let with_port = [&[format!("{PREFIX}PORT")], &addresses[..]].concat();
+    for (key, known) in [("workload", &addresses), ("service", &with_port)] {
+        if let Some(program) = cell.root.get(key) {
+            slips.extend(in_program(program, &[&known[..], &service_url].concat()));
+        }
     }
-    for start in cell.dependency_nodes().filter_map(|node| node.get("start")) {
-        slips.extend(in_program(start, &[format!("{PREFIX}PORT")]));
+    for dependency in cell.dependency_nodes() {
+        slips.extend(match dependency.get("start") {
+            Some(start) => in_program(start, &with_port),
+            None => in_program(dependency, &addresses),
+        });
     }
     slips
 }

@@ -16,8 +16,8 @@ pub(in crate::scenario) fn relocate(root: &mut Node, from: &Path, to: &Path) {
             node.set(key, None, Node::string(new.to_string_lossy()));
         }
     };
-    let program = |parent: &mut Node, key| {
-        let Some(node) = parent.get_mut(key) else { return };
+    let program = |node: Option<&mut Node>| {
+        let Some(node) = node.filter(|node| node.get("command").is_some()) else { return };
         if node.get("cwd").is_none() {
             node.set("cwd", None, Node::string("."));
         }
@@ -25,7 +25,8 @@ pub(in crate::scenario) fn relocate(root: &mut Node, from: &Path, to: &Path) {
     };
     let dependency = |node: &mut Node| {
         path(node, "ca_file");
-        program(node, "start");
+        program(node.get_mut("start"));
+        program(Some(node));
         for route in node.get_mut("routes").map_or(&mut [][..], Node::items_mut) {
             path(route, "file");
             for response in route.get_mut("responses").map_or(&mut [][..], Node::items_mut) {
@@ -33,7 +34,8 @@ pub(in crate::scenario) fn relocate(root: &mut Node, from: &Path, to: &Path) {
             }
         }
     };
-    program(root, "workload");
+    program(root.get_mut("workload"));
+    program(root.get_mut("service"));
     if let Some(node) = root.get_mut("dependency") {
         dependency(node);
     }

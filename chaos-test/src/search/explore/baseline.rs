@@ -9,7 +9,7 @@ use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptId, Digest, Log};
 use crate::plan::error::require;
 use crate::plan::varying::Field;
-use crate::plan::{Check, Error, Reason, Target};
+use crate::plan::{Check, Error, Plan, Reason, Target};
 use crate::report::printable;
 use crate::report::wording::request_label;
 use crate::run::failed_baseline;
@@ -19,10 +19,9 @@ const LEARNING_ROUNDS: usize = 2;
 const TRIES_TO_MEET_A_CALL: usize = 4;
 
 /// The error for a workload that succeeds and calls nothing.
-pub(crate) fn no_calls() -> Error {
-    let problem = "with no fault the workload makes no calls, so there is nothing to explore; \
-                   point its client at chaos.url(), or a command at $CHAOS_TEST_URL";
-    Error::invalid("explore", problem)
+pub(crate) fn no_calls(plan: &Plan, target: &Target) -> Error {
+    let problem = "with no fault the workload makes no calls, so there is nothing to explore";
+    Error::invalid("explore", format!("{problem}; {}", plan.how_to_reach(target)))
 }
 
 impl Explorer<'_> {
@@ -31,7 +30,7 @@ impl Explorer<'_> {
     pub(super) fn take_baselines(&mut self) -> Result<Trial, EarlyStop> {
         let mut first = self.baseline_run()?;
         if first.log.attempts.is_empty() {
-            return Err(no_calls().into());
+            return Err(no_calls(self.plan(), &self.search.target).into());
         }
         self.require_unskipped(&first.log)?;
         if self.in_scope(&first.log).next().is_none() {

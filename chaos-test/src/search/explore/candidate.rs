@@ -55,7 +55,7 @@ impl Candidate {
         Self { reach, ..self }
     }
 
-    pub(super) fn as_hard_as(self, control: Fault) -> Self {
+    pub(super) fn no_harder_than(self, control: Fault) -> Self {
         Self { control: Some(control), ..self }
     }
 

@@ -88,6 +88,10 @@ fn standard(plan: &Plan) -> Vec<Candidate> {
         once(Fault::tcp_reset(), is_tcp),
         once(Fault::tcp_limit_data(1), is_tcp),
         once(Fault::tcp_slicer(8), is_tcp),
+        once(Fault::stdio_exit(), is_request),
+        once(Fault::stdio_exit().after_call(true), is_request),
+        once(Fault::stdio_late_reply(latency), is_request),
+        once(Fault::stdio_split(), is_request),
     ];
     if plan.hang_cap().is_some() {
         candidates.extend([
@@ -95,6 +99,7 @@ fn standard(plan: &Plan) -> Vec<Candidate> {
             once(Fault::stream_hang(1), is_long_stream),
             once(Fault::stream_drip(1), is_long_stream),
             once(Fault::tcp_timeout(secs(0)), is_tcp),
+            once(Fault::stdio_hang(), is_request),
         ]);
     }
     candidates.extend([
@@ -103,6 +108,7 @@ fn standard(plan: &Plan) -> Vec<Candidate> {
         outage(Fault::http_reset(), is_request),
         outage(Fault::grpc_status(UNAVAILABLE), is_request),
         outage(Fault::tcp_reset(), is_tcp),
+        outage(Fault::stdio_exit(), is_request),
         // These two streams open with events that hold no content.
         once(Fault::stream_malformed_event(2), |call| speaks(call, Provider::Anthropic)),
         once(Fault::stream_malformed_event(4), |call| speaks(call, Provider::OpenAiResponses)),

@@ -12,6 +12,8 @@ use crate::plan::{
 
 /// An upload of this size is still on its way when its start has arrived.
 const LARGE_UPLOAD: u64 = 1024 * 1024;
+/// More than a pipe and any client's own buffer hold between them.
+const FLOOD: u64 = 1024 * 1024;
 const EXTRA_TURNS: u64 = 200;
 const LONGEST_WAIT: Duration = secs(3600);
 const TWO_WEEKS: Duration = secs(14 * 24 * 3600);
@@ -21,12 +23,12 @@ const SHORT_HOLD: Duration = millis(5500);
 pub(super) fn faults(plan: &Plan, is_all_mocked: bool) -> Vec<Candidate> {
     let odd_hint = |hint| {
         let fault = Fault::http_rate_limit(millis(1500)).hint(hint);
-        once(fault, is_http).as_hard_as(Fault::http_error(429))
+        once(fault, is_http).no_harder_than(Fault::http_error(429))
     };
     let resumed_with =
         |range| once(Fault::cascade([Fault::http_truncated_body(2), range]), is_download);
     let refused_for =
-        |time| during(time, Fault::tcp_down(), is_http).as_hard_as(Fault::http_disconnect());
+        |time| during(time, Fault::tcp_down(), is_http).no_harder_than(Fault::http_disconnect());
     let mut all = vec![
         once(Fault::http_empty_body(), |call| has_plain_body(call) && call.reply.is_json),
         once(Fault::http_error_as_200(), is_model),
@@ -51,10 +53,12 @@ pub(super) fn faults(plan: &Plan, is_all_mocked: bool) -> Vec<Candidate> {
         once(Fault::llm_malformed_tool_call(), |call| call.reply.tool_calls > 0),
         once(Fault::llm_unknown_tool(), |call| call.reply.tool_calls > 0),
         once(Fault::mcp_tool_error(), is_http),
+        once(Fault::stdio_noise(), is_request),
+        once(Fault::stdio_stderr_flood(FLOOD), is_request).no_harder_than(Fault::stdio_split()),
         // One for a client that retries soon, and one for a client that waits a second.
         refused_for(millis(250)),
         refused_for(millis(1250)),
-        outage(Fault::llm_overloaded(), is_model).as_hard_as(Fault::http_error(503)),
+        outage(Fault::llm_overloaded(), is_model).no_harder_than(Fault::http_error(503)),
         // A shortened prompt is another call.
         outage(Fault::llm_context_overflow(), is_model).reaching(Reach::Route),
     ];
@@ -66,6 +70,7 @@ pub(super) fn faults(plan: &Plan, is_all_mocked: bool) -> Vec<Candidate> {
     }
     if plan.hang_cap().is_none() {
         all.push(once(Fault::http_held_response().delay(SHORT_HOLD), may_write));
+        all.push(once(Fault::stdio_late_reply(SHORT_HOLD), may_write));
         return all;
     }
     all.extend([

@@ -10,7 +10,9 @@ use super::witness::Witness;
 use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
 use crate::log::{Log, WorkloadEnd};
 use crate::plan::label::fault_label;
-use crate::plan::{Check, Error, Expect, Known, Outcome, Plan, Reason, Rule};
+use crate::plan::{
+    Check, Error, Expect, FaultKind, Known, Outcome, Plan, Reason, Rule, StdioFault,
+};
 use crate::report::exploration::rows::Mark;
 use crate::report::{Heading, Report};
 
@@ -217,7 +219,12 @@ impl Explorer<'_> {
         judgement.violations = trial.unknown().cloned().collect();
         judgement.reason = judgement.violations[0].reason();
         let gave_up = judgement.violations.iter_mut().find(|it| is_giving_up(it.reason()));
-        if let Some(violation) = gave_up.filter(|_| trial.was_not_to_give_up()) {
+        // A flood's own help names the one thing to mend.
+        let is_a_flood = |rule: &Rule| {
+            matches!(rule.fault.kind, FaultKind::Stdio(StdioFault::StderrFlood { .. }))
+        };
+        let needs_a_reason = trial.was_not_to_give_up() && !plan.rules.iter().any(is_a_flood);
+        if let Some(violation) = gave_up.filter(|_| needs_a_reason) {
             violation.help = self.why_not_to_give_up(trial);
         }
         Report::judged(heading, plan, log, judgement)

@@ -1,22 +1,31 @@
 //! What a program is told about the run.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::Command;
 
-use crate::plan::{CommandWorkload, Program, variable_suffix};
+use crate::plan::{Plan, Program, SERVICE_URL, Variable, VariableKind};
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
-/// Where the proxy listens for one dependency.
-pub(crate) struct ProxyAddress {
-    /// The dependency's, which is empty for the unnamed one.
-    pub(crate) name: String,
-    pub(crate) url: String,
-    pub(crate) addr: SocketAddr,
+/// How one dependency's proxy is reached.
+pub(crate) enum ProxyAddress {
+    Port {
+        url: String,
+        addr: SocketAddr,
+    },
+    /// An executable that stands for a stdio server.
+    Command(PathBuf),
+}
+
+impl ProxyAddress {
+    pub(crate) fn port(&self) -> Option<(&str, SocketAddr)> {
+        if let Self::Port { url, addr } = self { Some((url, *addr)) } else { None }
+    }
 }
 
 /// The variables that the harness gives a program.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Variables {
     /// Set, and expanded as `${NAME}` in `command` and `env`.
     expanded: Vec<(String, String)>,
@@ -26,32 +35,34 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    pub(crate) fn for_workload(
-        workload: &CommandWorkload,
-        addresses: &[ProxyAddress],
-        run_id: &str,
-    ) -> Self {
-        let mut variables = Self { bypasses_proxies: true, ..Self::default() };
-        variables.plain.push(("AGENTCHAOS_RUN_ID".into(), run_id.into()));
-        if let Some(first) = addresses.first() {
-            variables.add_address("", first);
-            let names =
-                ["AGENTCHAOS_PROXY_URL"].into_iter().chain(workload.proxy_url_env.as_deref());
-            variables.plain.extend(names.map(|name| (name.into(), first.url.clone())));
-        }
-        for address in addresses.iter().filter(|address| !address.name.is_empty()) {
-            variables.add_address(&format!("_{}", variable_suffix(&address.name)), address);
-        }
-        variables
+    /// Those that every program of a run gets. `addresses` is in the order of the dependencies.
+    pub(crate) fn of_run(plan: &Plan, addresses: &[ProxyAddress]) -> Self {
+        let with_value = |Variable { name, kind, dependency }| match &addresses[dependency] {
+            ProxyAddress::Port { url, .. } if kind == VariableKind::Url => (name, url.clone()),
+            ProxyAddress::Port { addr, .. } => (name, addr.to_string()),
+            ProxyAddress::Command(path) => (name, path.to_string_lossy().into_owned()),
+        };
+        Self { expanded: plan.variables().into_iter().map(with_value).collect(), ..Self::default() }
     }
 
-    pub(super) fn for_dependency(port: u16) -> Self {
-        Self { expanded: vec![("CHAOS_TEST_PORT".into(), port.to_string())], ..Self::default() }
+    /// Adds those of the program under test, which is a command workload or a service.
+    pub(crate) fn for_agent(mut self, proxy_url_env: Option<&str>, run_id: &str) -> Self {
+        self.plain.push(("AGENTCHAOS_RUN_ID".into(), run_id.into()));
+        if let Some((_, url)) = self.expanded.iter().find(|(name, _)| name == "CHAOS_TEST_URL") {
+            let names = ["AGENTCHAOS_PROXY_URL"].into_iter().chain(proxy_url_env);
+            self.plain.extend(names.map(|name| (name.into(), url.clone())));
+        }
+        Self { bypasses_proxies: true, ..self }
     }
 
-    fn add_address(&mut self, suffix: &str, address: &ProxyAddress) {
-        self.expanded.push((format!("CHAOS_TEST_URL{suffix}"), address.url.clone()));
-        self.expanded.push((format!("CHAOS_TEST_ADDR{suffix}"), address.addr.to_string()));
+    pub(crate) fn with_service(mut self, url: Option<&str>) -> Self {
+        self.expanded.extend(url.map(|url| (SERVICE_URL.into(), url.into())));
+        self
+    }
+
+    pub(super) fn with_port(mut self, port: u16) -> Self {
+        self.expanded.push(("CHAOS_TEST_PORT".into(), port.to_string()));
+        self
     }
 
     /// Any other `${..}` is left as typed, for a shell that the user may have asked for.

@@ -1,10 +1,13 @@
-//! Programs that the harness starts: command workloads and managed dependencies.
+//! Programs that the harness starts: command workloads, services, managed dependencies and stdio servers.
 
+#[cfg(unix)]
+mod cleanup;
 mod environment;
 mod output;
 mod port;
+mod private_folder;
 mod readiness;
-pub(crate) mod service;
+pub(crate) mod server;
 mod stream;
 #[cfg(all(test, unix, feature = "scenarios"))]
 mod tests;
@@ -19,6 +22,7 @@ use std::{fmt, fs, io, thread};
 pub(crate) use environment::{ProxyAddress, Variables};
 pub(crate) use output::{Captured, OutputReader, Sink};
 pub(crate) use port::PortLocks;
+pub(crate) use private_folder::PrivateFolder;
 pub(crate) use stream::Stream;
 use tree::ProcessTree;
 use wait::{EXIT_WAIT, wait_until};
@@ -78,7 +82,8 @@ pub(crate) struct Process {
     /// Empty while the program runs.
     pub(crate) exit: Arc<OnceLock<Exit>>,
     tree: EndOnDrop,
-    stdout: OutputReader,
+    /// None if its stdout is the caller's own pipe.
+    stdout: Option<OutputReader>,
     stderr: OutputReader,
 }
 
@@ -92,10 +97,24 @@ impl Process {
         on_exit: impl FnOnce(Exit) + Send + 'static,
     ) -> Result<Self, Error> {
         let failed = |cause| spawn_error(program, &cause);
-        let (stdout, stdout_pipe) = OutputReader::start(stdout).map_err(failed)?;
+        let (stdout, pipe) = OutputReader::start(stdout).map_err(failed)?;
+        let pipes = [Stdio::null(), pipe.into()];
+        let process = Self::spawn_on_pipes(program, variables, pipes, stderr, on_exit)?;
+        Ok(Self { stdout: Some(stdout), ..process })
+    }
+
+    /// The same, with the caller's own stdin and stdout.
+    pub(crate) fn spawn_on_pipes(
+        program: &Program,
+        variables: &Variables,
+        [stdin, stdout]: [Stdio; 2],
+        stderr: Sink,
+        on_exit: impl FnOnce(Exit) + Send + 'static,
+    ) -> Result<Self, Error> {
+        let failed = |cause| spawn_error(program, &cause);
         let (stderr, stderr_pipe) = OutputReader::start(stderr).map_err(failed)?;
         let mut command = variables.command(program);
-        command.stdin(Stdio::null()).stdout(stdout_pipe).stderr(stderr_pipe);
+        command.stdin(stdin).stdout(stdout).stderr(stderr_pipe);
 
         let exit = Arc::new(OnceLock::new());
         let published = Arc::clone(&exit);
@@ -114,7 +133,7 @@ impl Process {
         };
         thread::Builder::new().name("chaos-test-child".into()).spawn(supervise).map_err(failed)?;
         let (pid, tree) = spawned.recv().map_err(io::Error::other).flatten().map_err(failed)?;
-        Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout, stderr })
+        Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout: None, stderr })
     }
 
     /// A program's sockets close before its status can be had. This waits for the status if it is
@@ -146,7 +165,7 @@ impl Process {
         let deadline = Instant::now() + EXIT_WAIT;
         StoppedProcess {
             exit: self.exit.get().copied().unwrap_or(Exit::Unknown),
-            stdout: self.stdout.finish(deadline),
+            stdout: self.stdout.map(|reader| reader.finish(deadline)).unwrap_or_default(),
             stderr: self.stderr.finish(deadline),
         }
     }

@@ -24,6 +24,8 @@ pub(super) type Echo = Arc<dyn Fn(&str) + Send + Sync>;
 pub(crate) struct Sink {
     pub(crate) file: Option<Arc<File>>,
     pub(crate) echo: Option<Echo>,
+    /// A pipe that gets the same bytes. While it is full, the program is held up.
+    pub(crate) copy: Option<Arc<File>>,
 }
 
 /// What a program wrote to one stream.
@@ -118,6 +120,7 @@ fn read_to_end(mut reader: PipeReader, mut sink: Sink, captured: &Mutex<Captured
             lock(captured).write_error = Some(cause);
             sink.file = None;
         }
+        sink.copy.take_if(|pipe| pipe.write_all(bytes).is_err());
         if sink.echo.is_some() {
             for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
                 line.extend_from_slice(piece);

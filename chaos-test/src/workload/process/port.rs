@@ -1,7 +1,7 @@
-//! Ports for managed dependencies, shared out between threads and processes by lock files.
+//! Ports for the servers that the harness starts, shared out between threads and processes by locks.
 
 use std::collections::BTreeSet;
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io;
 use std::net::Ipv4Addr;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use super::wait::pauses;
 use crate::plan::Error;
 
 /// Below the ports that systems hand out by themselves, so that no other socket takes one between
-/// our choice and the dependency's `bind`.
+/// our choice and the server's `bind`.
 const FREE_PORTS: Range<u16> = 24_100..29_900;
 
 /// Ports that no other run uses until this is dropped.
@@ -51,19 +51,32 @@ impl PortLocks {
     }
 
     fn try_lock(&mut self, port: u16) -> Result<bool, Error> {
-        let path = std::env::temp_dir().join(format!("chaos-test-port-{port}.lock"));
-        let failed = |cause: io::Error| {
-            Error::failed(format!("cannot lock {} for port {port}: {cause}", path.display()))
-        };
-        // Another user's file can be locked as long as it can be read.
-        let file = File::create_new(&path).or_else(|cause| File::open(&path).or(Err(cause)));
-        let file = file.map_err(failed)?;
-        match file.try_lock() {
-            Ok(()) => self.0.push(file),
-            Err(TryLockError::WouldBlock) => return Ok(false),
-            Err(TryLockError::Error(cause)) => return Err(failed(cause)),
-        }
-        Ok(true)
+        let lock = try_lock(&format!("chaos-test-port-{port}.lock"))
+            .map_err(|cause| Error::failed(format!("cannot lock port {port}: {cause}")))?;
+        Ok(lock.map(|lock| self.0.push(lock)).is_some())
+    }
+}
+
+/// An abstract socket's name leaves no file, and holds wherever the port does, whatever `TMPDIR` is.
+#[cfg(target_os = "linux")]
+fn try_lock(name: &str) -> io::Result<Option<File>> {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+    match UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?) {
+        Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => Ok(None),
+        bound => Ok(Some(std::os::fd::OwnedFd::from(bound?).into())),
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn try_lock(name: &str) -> io::Result<Option<File>> {
+    let path = std::env::temp_dir().join(name);
+    // Another user's file can be locked as long as it can be read.
+    let file = File::create_new(&path).or_else(|cause| File::open(&path).or(Err(cause)))?;
+    match file.try_lock() {
+        Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+        locked => Ok(locked.map(|()| Some(file))?),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Asks a managed dependency whether it is ready.
+//! Asks a server that the harness started whether it is ready.
 
 use std::error::Error;
 
@@ -25,7 +25,7 @@ pub(super) async fn connect(upstream: &Upstream) -> Option<TcpStream> {
     socket.ok().filter(|socket| socket.local_addr().ok() != socket.peer_addr().ok())
 }
 
-/// The error says why the dependency is not ready, as a clause for the report.
+/// The error says why it is not ready, as a clause for the report.
 pub(super) async fn probe(
     upstream: &Upstream,
     path: Option<&str>,

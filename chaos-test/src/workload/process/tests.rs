@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use super::*;
-use crate::plan::{CommandWorkload, ManagedProcess, Upstream, secs};
+use crate::plan::{ManagedProcess, Plan, Upstream, secs};
 
 fn program(words: &[&str]) -> Program {
     let command = words.iter().map(|word| (*word).to_owned()).collect();
@@ -31,7 +31,7 @@ fn run(script: &str) -> StoppedProcess {
 fn started(script: &str) -> (Process, String) {
     let (sender, lines) = mpsc::channel();
     let echo: output::Echo = std::sync::Arc::new(move |line| drop(sender.send(line.to_owned())));
-    let sinks = [Sink { file: None, echo: Some(echo) }, Sink::default()];
+    let sinks = [Sink { echo: Some(echo), ..Sink::default() }, Sink::default()];
     let process = Process::spawn(&shell(script), &Variables::default(), sinks, drop).unwrap();
     (process, lines.recv_timeout(secs(60)).unwrap())
 }
@@ -58,7 +58,7 @@ fn output_reaches_the_file_whole_and_the_echo_by_line() {
     let seen = Arc::clone(&lines);
     let echo: output::Echo =
         std::sync::Arc::new(move |line| seen.lock().unwrap().push(line.to_owned()));
-    let stdout = Sink { file: Some(log.reopen().unwrap().into()), echo: Some(echo) };
+    let stdout = Sink { file: Some(log.reopen().unwrap().into()), echo: Some(echo), copy: None };
     let script = shell(r"printf 'a\r\n\nb\377\nunfinished'");
     run_with(&script, &Variables::default(), [stdout, Sink::default()]);
     assert_eq!(std::fs::read(log.path()).unwrap(), b"a\r\n\nb\xff\nunfinished");
@@ -109,15 +109,15 @@ fn only_our_own_names_are_expanded() {
         ("MINE".into(), "replaced".into()),
         ("NO_PROXY".into(), ".corp".into()),
     ];
-    let address = |name: &str, port: u16| ProxyAddress {
-        name: name.into(),
+    let address = |port: u16| ProxyAddress::Port {
         url: format!("http://127.0.0.1:{port}"),
         addr: ([127, 0, 0, 1], port).into(),
     };
-    let workload = CommandWorkload { program, name: None, proxy_url_env: Some("MINE".into()) };
-    let addresses = [address("llm", 1), address("my-db", 2)];
-    let variables = Variables::for_workload(&workload, &addresses, "run-1");
-    let printed = run_with(&workload.program, &variables, Default::default()).stdout.text();
+    let dependencies =
+        ["llm", "my-db"].map(|name| crate::Dependency::new(name).validate().unwrap());
+    let plan = Plan { dependencies: dependencies.into(), ..Plan::default() };
+    let variables = Variables::of_run(&plan, &[1, 2].map(address)).for_agent(Some("MINE"), "run-1");
+    let printed = run_with(&program, &variables, Default::default()).stdout.text();
     let expected = [
         "http://127.0.0.1:1/v1 127.0.0.1:2",
         "${HOME} $CHAOS_TEST_URL ${CHAOS_TEST_URL_NONE}",
@@ -172,8 +172,8 @@ fn free_upstream() -> (PortLocks, Upstream) {
 
 fn readiness(managed: &ManagedProcess, cancelled: bool) -> Result<bool, Error> {
     let (_ports, upstream) = free_upstream();
-    let process = service::spawn(managed, &upstream, Default::default(), drop)?;
-    service::wait_until_ready(&process, managed, &upstream, None, &|| cancelled)
+    let process = server::spawn(managed, &upstream, Default::default(), Default::default(), drop)?;
+    server::wait_until_ready(&process, managed, &upstream, None, &|| cancelled)
 }
 
 #[test]
@@ -194,7 +194,9 @@ fn another_server_on_the_port_is_not_taken_for_the_dependency() {
     let (_ports, upstream) = free_upstream();
     let _other = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
     let managed = managed("sleep 600", None, secs(60));
-    let refused = service::spawn(&managed, &upstream, Default::default(), drop).err().unwrap();
+    let refused = server::spawn(&managed, &upstream, Default::default(), Default::default(), drop)
+        .err()
+        .unwrap();
     assert!(refused.to_string().starts_with("something already listens on 127.0.0.1:"));
 }
 
@@ -204,7 +206,8 @@ fn readiness_waits_for_a_good_status() {
 
     let (_ports, upstream) = free_upstream();
     let managed = managed("sleep 600", Some("/is up?deep=1"), secs(60));
-    let process = service::spawn(&managed, &upstream, Default::default(), drop).unwrap();
+    let process =
+        server::spawn(&managed, &upstream, Default::default(), Default::default(), drop).unwrap();
     let listener = TcpListener::bind(("127.0.0.1", upstream.port)).unwrap();
     let heads = Arc::new(Mutex::new(Vec::new()));
     let seen = Arc::clone(&heads);
@@ -217,7 +220,7 @@ fn readiness_waits_for_a_good_status() {
             let _ = write!(&socket, "HTTP/1.1 {status} X\r\ncontent-length: 0\r\n\r\n");
         }
     });
-    assert_eq!(service::wait_until_ready(&process, &managed, &upstream, None, &|| false), Ok(true));
+    assert_eq!(server::wait_until_ready(&process, &managed, &upstream, None, &|| false), Ok(true));
     let heads = heads.lock().unwrap();
     assert!(heads.len() >= 3);
     let last = heads.last().unwrap();

@@ -32,6 +32,7 @@ fn an_outside_crate_runs_the_readme_and_the_binary_installs() {
     output_of(outsider.cargo("add --path").arg(repository().join("examples")));
     output_of(outsider.cargo("add --dev --path").arg(&library));
     outsider.assert_its_tests_pass();
+    outsider.assert_an_rmcp_client_is_explored_over_stdio();
     outsider.assert_a_fault_that_never_fires_fails();
     outsider.assert_the_binary_installs_and_judges(&["--path", &library, "--config", &patch]);
 }

@@ -104,6 +104,17 @@ impl Outsider {
         }
     }
 
+    pub fn assert_an_rmcp_client_is_explored_over_stdio(&self) {
+        let rmcp = "add rmcp@3.16 --no-default-features -F client,transport-child-process";
+        for crates in [rmcp, "add anyhow tokio -F tokio/process,tokio/time"] {
+            output_of(&mut self.cargo(crates));
+        }
+        self.write("tests/stdio.rs", include_str!("outside/stdio.rs"));
+        let output = output_of(&mut self.cargo("test --test stdio"));
+        assert!(output.contains("2 passed"), "{output}");
+        fs::remove_file(self.path().join("tests/stdio.rs")).unwrap();
+    }
+
     pub fn assert_a_fault_that_never_fires_fails(&self) {
         let test = first_in_the_readme("rust").replace("clock =", "schedule = 2, clock =");
         self.write("tests/client.rs", &test);

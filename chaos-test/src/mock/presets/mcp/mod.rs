@@ -1,4 +1,5 @@
-//! A scripted MCP server, which speaks Streamable HTTP at `/mcp`.
+//! A scripted MCP server, which speaks Streamable HTTP at `/mcp`, or
+//! [stdio](crate::Dependency::stdio).
 //!
 //! It serves clients that `initialize` a session (revisions 2025-03-26 to 2025-11-25) and those
 //! that name their revision in each request (2026-07-28). A tool's result comes as an event stream
@@ -10,17 +11,20 @@
 //! let tools = mcp::server([MockTool::new("charge", "ok"), MockTool::new("refund", "done")]);
 //! ```
 
+mod methods;
 mod responder;
 mod rules;
+mod stdio;
 pub(super) mod tool;
 
 use std::sync::Arc;
 
 use self::responder::McpResponder;
+use self::stdio::StdioResponder;
 use super::MockTool;
 use crate::plan::Error;
 use crate::plan::error::require;
-use crate::protocol::responder::Responder;
+use crate::protocol::responder::{LineResponder, Responder};
 
 /// A server with these tools.
 pub fn server(tools: impl IntoIterator<Item = MockTool>) -> Server {
@@ -56,6 +60,15 @@ impl Server {
     pub(crate) fn responder(&self) -> Arc<dyn Responder> {
         let Self { tools, strict } = self.clone();
         Arc::new(McpResponder { tools, strict, sessions: Default::default() })
+    }
+
+    /// Makes the responder of each start in one run.
+    pub(crate) fn over_stdio(&self) -> impl Fn() -> Box<dyn LineResponder> + use<> {
+        let (Self { tools, strict }, client_initializes) = (self.clone(), Arc::default());
+        move || {
+            let (tools, client_initializes) = (tools.clone(), Arc::clone(&client_initializes));
+            Box::new(StdioResponder { tools, strict, version: None, client_initializes })
+        }
     }
 
     pub(crate) fn validate(&self) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! Answers a scripted MCP server's requests, and keeps its sessions.
+//! Answers a scripted MCP server's HTTP requests, and keeps its sessions.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,10 +8,9 @@ use bytes::Bytes;
 use http::{Method, Request, Response};
 use serde_json::{Value, json};
 
-use super::MockTool;
 use super::rules::{self, Rejection, SESSION_VERSIONS, bad_request, is_request};
+use super::{MockTool, methods};
 use crate::mock::request::{Undecodable, decoded_body, header};
-use crate::protocol::json::with;
 use crate::protocol::responder::Responder;
 use crate::protocol::response::{self, event_stream};
 use crate::protocol::{mcp, sse};
@@ -53,8 +52,7 @@ impl McpResponder {
     }
 
     fn answer(&self, request: &Value) -> Value {
-        let error = self.strict.then(|| rules::strict_error(request)).flatten();
-        error.unwrap_or_else(|| self.rpc_response(request))
+        methods::answer(&self.tools, self.strict, request)
     }
 
     fn post(&self, request: &Request<Bytes>) -> Answer {
@@ -108,18 +106,11 @@ impl McpResponder {
     }
 
     fn initialize(&self, message: &Value) -> Response<Bytes> {
-        let asked = &message["params"]["protocolVersion"];
-        let known = SESSION_VERSIONS.into_iter().find(|version| asked == version);
-        let version = known.unwrap_or(SESSION_VERSIONS[0]);
-        let result = json!({
-            "protocolVersion": version,
-            "capabilities": { "tools": {} },
-            "serverInfo": server_info(),
-        });
+        let (version, answer) = methods::initialize(message);
         let mut sessions = self.sessions();
         sessions.push(Some(version));
         let id = format!("session-{}", sessions.len());
-        response::json(200, [(mcp::SESSION_HEADER, &*id)], &mcp::result(message, result))
+        response::json(200, [(mcp::SESSION_HEADER, &*id)], &answer)
     }
 
     /// The index and the revision of the request's session, which must be open.
@@ -151,40 +142,8 @@ impl McpResponder {
             bad_request(&Value::Null, mcp::INVALID_REQUEST, "Unknown Last-Event-ID")
         })?;
         let call = json!({ "id": id, "method": "tools/call", "params": { "name": name } });
-        Ok(event_stream(mcp::event(&self.rpc_response(&call))))
+        Ok(event_stream(mcp::event(&self.answer(&call))))
     }
-
-    fn rpc_response(&self, request: &Value) -> Value {
-        let cacheable = |result: Value| match mcp::stated_version(request) {
-            Some(_) => with(&result, json!({ "ttlMs": 0, "cacheScope": "private" })),
-            None => result,
-        };
-        let result = match request["method"].as_str() {
-            Some("ping") => json!({}),
-            Some("server/discover") => cacheable(json!({
-                "supportedVersions": rules::versions(),
-                "capabilities": { "tools": {} },
-                "_meta": { "io.modelcontextprotocol/serverInfo": server_info() },
-            })),
-            Some("tools/list") => cacheable(
-                json!({ "tools": Value::from_iter(self.tools.iter().map(MockTool::listing)) }),
-            ),
-            Some("tools/call") => {
-                let name = &request["params"]["name"];
-                let Some(tool) = self.tools.iter().find(|tool| *name == tool.name) else {
-                    let problem = format!("Unknown tool: {name}");
-                    return mcp::error(&request["id"], mcp::INVALID_PARAMS, &problem);
-                };
-                tool.result()
-            }
-            _ => return mcp::standard_error(&request["id"], mcp::METHOD_NOT_FOUND),
-        };
-        mcp::result(request, result)
-    }
-}
-
-fn server_info() -> Value {
-    json!({ "name": "chaos-test", "version": env!("CARGO_PKG_VERSION") })
 }
 
 fn is_streamed(request: &Request<Bytes>, message: &Value) -> bool {

@@ -100,12 +100,7 @@ pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value, strict:
     let version = mcp::stated_version(message).ok_or_else(|| {
         bad_request(message, mcp::INVALID_PARAMS, "`_meta` must name the protocol version")
     })?;
-    if version != STATELESS_VERSION {
-        let mut rejection =
-            bad_request(message, mcp::UNSUPPORTED_VERSION, "Unsupported protocol version");
-        rejection.1["error"]["data"] = json!({ "supported": versions(), "requested": version });
-        return Err(rejection);
-    }
+    check_stated_version(message, version)?;
     let tool = message["params"]["name"].as_str().filter(|_| message["method"] == "tools/call");
     let repeated = [
         (mcp::VERSION_HEADER, Some(version)),
@@ -118,11 +113,25 @@ pub(super) fn check_stateless(request: &Request<Bytes>, message: &Value, strict:
             return Err(bad_request(message, mcp::HEADER_MISMATCH, &problem));
         }
     }
+    check_capabilities(message, strict)
+}
+
+pub(super) fn check_capabilities(message: &Value, strict: bool) -> Checked {
     if strict && !message["params"]["_meta"][CAPABILITIES].is_object() {
         let problem = format!("`_meta` must hold {CAPABILITIES}, which may be {{}}");
         return Err(bad_request(message, mcp::INVALID_PARAMS, &problem));
     }
     Ok(())
+}
+
+pub(super) fn check_stated_version(message: &Value, version: &str) -> Checked {
+    if version == STATELESS_VERSION {
+        return Ok(());
+    }
+    let mut rejection =
+        bad_request(message, mcp::UNSUPPORTED_VERSION, "Unsupported protocol version");
+    rejection.1["error"]["data"] = json!({ "supported": versions(), "requested": version });
+    Err(rejection)
 }
 
 /// A value that a header cannot hold is sent as `=?base64?...?=`.

@@ -10,6 +10,7 @@ mod http;
 mod model;
 mod options;
 mod row;
+mod stdio;
 mod stream;
 mod workload;
 
@@ -18,7 +19,7 @@ use std::time::Duration;
 use row::faults;
 
 use super::behaviour::Action::{
-    Answer, ChangeRange, Close, CloseWebSocket, GoAway, Hang, HoldResponse, LoseResponse,
+    Answer, ChangeRange, Close, CloseWebSocket, Disturb, GoAway, Hang, HoldResponse, LoseResponse,
     RefuseStream, Replay, Reset, StopWorkload, Transform,
 };
 use super::behaviour::Class::{self, Degrading, Permanent, Transient};
@@ -102,6 +103,7 @@ pub(crate) enum FaultKind {
         code: i64,
     },
     McpSessionExpired,
+    Stdio(StdioFault),
     Connection {
         fault: ConnectionFault,
         direction: Direction,
@@ -144,6 +146,16 @@ impl StreamFault {
             Self::Slow { .. } | Self::Split | Self::Interleave => None,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StdioFault {
+    Exit { after_call: bool },
+    Hang,
+    LateReply { delay: Duration },
+    Split,
+    Noise,
+    StderrFlood { bytes: u64 },
 }
 
 /// A change to what a forwarded reply says.
@@ -195,6 +207,8 @@ const AFTER_UPLOAD: Parameter<u64> = Parameter::new(
 );
 const PADDED_SIZE: Parameter<u64> =
     Parameter::new(Form::Size(1, 1 << 30), "The body's length in bytes, up to 1 GiB.");
+const FLOOD_SIZE: Parameter<u64> =
+    Parameter::new(Form::Size(1, 1 << 30), "How much is written, up to 1 GiB.");
 const CLOSE_CODE: Parameter<u16> =
     Parameter::new(Form::Integer(1000, 4999), "The close code. 1006 drops the connection.");
 const STAGES: Parameter<Vec<Fault>> = Parameter::new(Form::Faults, "The faults, in order.");
@@ -381,6 +395,30 @@ faults! {
         .payload(PAYLOAD).pointer(POINTER) + provider
         "Changes the reply's text."
         FaultKind::Edit(ReplyEdit::Poison { strategy, payload, pointer }) => edits_reply();
+
+    stdio_exit().after_call(flag("Lets the server act on the call first.")) + retryable
+        "Makes a stdio server exit with no answer."
+        FaultKind::Stdio(StdioFault::Exit { after_call }) => Transient
+            .by(if *after_call { LoseResponse } else { Close { after: Duration::ZERO } })
+            .needs(Requirement::Stdio);
+    stdio_hang() + retryable
+        "Never answers a call over stdio."
+        FaultKind::Stdio(StdioFault::Hang) => Transient.by(Hang).needs(Requirement::Stdio);
+    stdio_late_reply(delay: duration("How late."))
+        "Forwards, and answers late, perhaps after the next call."
+        FaultKind::Stdio(StdioFault::LateReply { delay })
+            => Degrading.by(HoldResponse { delay: Some(*delay) }).needs(Requirement::Stdio);
+    stdio_split()
+        "Writes the answer in pieces that split characters."
+        FaultKind::Stdio(StdioFault::Split) => Degrading.by(Transform).needs(Requirement::Stdio);
+    stdio_noise()
+        "Writes a log line to stdout before the answer."
+        FaultKind::Stdio(StdioFault::Noise)
+            => Degrading.by(Disturb).changing_content().needs(Requirement::Stdio);
+    stdio_stderr_flood(bytes: FLOOD_SIZE)
+        "Writes that much to stderr before the answer."
+        FaultKind::Stdio(StdioFault::StderrFlood { bytes })
+            => Degrading.by(Disturb).needs(Requirement::Stdio);
 
     tcp_latency(latency: LATENCY).jitter(JITTER).stream(STREAM)
         "Makes each byte late."

@@ -1,13 +1,14 @@
 //! Ends a process group with signals.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
 use super::tag::Tag;
+use crate::workload::process::cleanup::CleanupShell;
 use crate::workload::process::wait::{EXIT_WAIT, wait_until};
 
 /// How long a process may take over SIGTERM.
@@ -24,11 +25,12 @@ pub(crate) struct ProcessTree {
 impl ProcessTree {
     pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Self)> {
         let tag = Tag::attach(&mut command);
-        let mut cleanup = CleanupShell::start(&tag.kill_script());
+        let kill_group = r#"[ -n "$told" ] && kill -s KILL -- "-$told""#;
+        let mut cleanup = CleanupShell::start(&format!("{kill_group}; {}", tag.kill_script()), &[]);
 
         let child = command.process_group(0).spawn()?;
-        if let Some(pipe) = cleanup.as_mut().and_then(|shell| shell.0.stdin.as_mut()) {
-            _ = pipe.write_all(format!("{}\n", child.id()).as_bytes());
+        if let Some(shell) = &mut cleanup {
+            shell.tell(child.id());
         }
         let group = Pid::from_child(&child);
         Ok((child, Self { group, tag, cleanup, ended: false }))
@@ -86,30 +88,5 @@ impl ProcessTree {
             Some(members) => members.is_empty(),
             None => test_kill_process_group(self.group).is_err(),
         }
-    }
-}
-
-/// A shell that kills the tree if the harness is killed outright. It reads the group's id from a
-/// pipe, then waits for the pipe's end, which comes however the harness ends.
-struct CleanupShell(Child);
-
-impl CleanupShell {
-    /// `None` on a system with no shell.
-    fn start(last_step: &str) -> Option<Self> {
-        let script = format!(
-            "trap '' HUP INT TERM; read group && read _; \
-             [ -n \"$group\" ] && kill -s KILL -- \"-$group\"; {last_step}"
-        );
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &script, "chaos-test-sentinel"]).process_group(0);
-        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        shell.spawn().ok().map(Self)
-    }
-}
-
-impl Drop for CleanupShell {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
     }
 }

@@ -1,4 +1,4 @@
-//! Starts a managed dependency, and waits until it is ready.
+//! Starts a program that listens on a port, and waits until it is ready.
 
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
@@ -16,19 +16,24 @@ const NO_ANSWER: &str = "it does not answer";
 pub(crate) fn spawn(
     managed: &ManagedProcess,
     upstream: &Upstream,
+    variables: Variables,
     sinks: [Sink; 2],
     on_exit: impl FnOnce(Exit) + Send + 'static,
 ) -> Result<Process, Error> {
-    // Another server on the port would pass for the dependency, and be tested in its place.
-    let connecting = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(upstream)).await };
-    if matches!(block_on(connecting)?, Ok(Some(_))) {
+    // Another server on the port would pass for this one, and be tested in its place.
+    if accepts(upstream) {
         return Err(Error::failed(format!(
             "something already listens on {}. Stop it, drop `start`, or use \
              ${{CHAOS_TEST_PORT}} for a free port",
             upstream.authority()
         )));
     }
-    Process::spawn(&managed.program, &Variables::for_dependency(upstream.port), sinks, on_exit)
+    Process::spawn(&managed.program, &variables.with_port(upstream.port), sinks, on_exit)
+}
+
+pub(crate) fn accepts(address: &Upstream) -> bool {
+    let connecting = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(address)).await };
+    matches!(block_on(connecting), Ok(Ok(Some(_))))
 }
 
 /// `Ok(false)` if `cancelled` came first.
