@@ -175,3 +175,19 @@ fn no_output_flag_overwrites_its_script() {
     let mut command = project.command_line("run --junit");
     Run::of(command.args([project.path("start.xml"), project.path("s.yaml")])).shows("an input");
 }
+
+#[test]
+fn a_managed_dependency_is_told_of_the_others() {
+    let scenario = format!(
+        "dependencies:
+  front:
+    type: http
+    base_url: http://127.0.0.1:${{CHAOS_TEST_PORT}}
+    start: {{ command: [{AGENT:?}, serve, retries], env: {{ SHOP_URL: '${{CHAOS_TEST_URL_SHOP}}' }} }}
+  shop: {{ type: mock }}
+workload: {{ command: [{AGENT:?}, ask], env: {{ CHAOS_TEST_SERVICE_URL: '${{CHAOS_TEST_URL_FRONT}}' }} }}
+fault: {{ type: http_reset, target: {{ dependency: shop }} }}",
+    );
+    let project = Project::with(&[("s.yaml", &scenario)]);
+    Run::of(project.command_line("run").arg(project.path("s.yaml"))).shows("Result: RECOVERED");
+}

@@ -53,7 +53,7 @@ fn gaps_are_exact_in_1000_runs() {
             .unwrap();
         report.assert();
         let call = report.calls().into_iter().find(|call| call.attempts().len() > 1).unwrap();
-        let starts = Vec::from_iter(call.attempts().iter().map(|attempt| attempt.at()));
+        let starts = Vec::from_iter(call.attempts().iter().map(|attempt| attempt.started()));
         assert_eq!(starts, [0, 1, 33, 37].map(secs), "run {run}:\n{report}");
     }
 }
