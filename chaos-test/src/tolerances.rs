@@ -161,6 +161,10 @@ pub(crate) const TIME_TO_ANSWER_AN_OPEN_UPLOAD: Duration = millis(1000);
 /// How long a client may leave its socket full.
 pub(crate) const TIME_TO_READ: Duration = millis(100);
 
+/// How long a real stdio server has over SIGTERM once its client has killed it. Shorter, and it may
+/// leave a lock behind. Longer, and a client that starts the next one at once times out.
+pub(crate) const TIME_TO_SHUT_DOWN: Duration = millis(250);
+
 /// How long a stdio server's stand-in process may take to start or to exit.
 pub(crate) const TIME_FOR_A_BRIDGE: Duration = millis(10_000);
 

@@ -1,5 +1,6 @@
 //! `run` and `explore` with `-- COMMAND..` in place of a scenario file.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
@@ -92,7 +93,8 @@ impl Flags {
 
     /// Says how a command that called nothing can reach the harness.
     pub(super) fn explain_no_calls(&self) {
-        let variables: Vec<_> = self.model.iter().filter_map(|it| base_url_variable(it)).collect();
+        let models = BTreeSet::from_iter(&self.model);
+        let variables: Vec<_> = models.iter().filter_map(|it| base_url_variable(it)).collect();
         let lead = match variables.is_empty() {
             true => "the command never called the mock at $CHAOS_TEST_URL".to_owned(),
             false => format!(

@@ -80,7 +80,7 @@ pub(crate) struct Log {
     pub(crate) scripts: Vec<(usize, ScriptUse)>,
     /// Credentials seen in requests, kept only to blank them out of the workload's own words.
     pub(crate) secrets: Vec<String>,
-    /// A command's arguments and `env` values, kept only to blank them out of its output.
+    /// The arguments and `env` values of the run's programs, kept only to blank them out of any output.
     pub(crate) command_secrets: Vec<String>,
     /// The dependencies whose upstream a reply has named, in a link that leads past the proxy.
     pub(crate) named_upstreams: BTreeSet<usize>,

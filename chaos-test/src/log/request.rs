@@ -127,6 +127,8 @@ pub(crate) struct RequestContent {
     /// Its size then says little about its tokens.
     pub(crate) compressed: bool,
     pub(crate) opens_a_websocket: bool,
+    /// A managed dependency sent it as it started, or a service did for a readiness probe.
+    pub(crate) is_of_the_set_up: bool,
     /// It has `Expect: 100-continue`.
     pub(crate) awaits_continue: bool,
     /// Its `Content-Length`, if it was logged before its body had ended.
@@ -152,6 +154,7 @@ impl Blank for RequestContent {
         leaks_error_page: false,
         compressed: false,
         opens_a_websocket: false,
+        is_of_the_set_up: false,
         awaits_continue: false,
         stated_length: None,
     };

@@ -57,7 +57,6 @@ pub(crate) use schedule::{ScheduleKind, millionths};
 pub(crate) use script_use::{ReplyUse, ScriptUse};
 #[cfg(feature = "scenarios")]
 pub(crate) use service::SERVICE_READINESS_TIMEOUT;
-pub(crate) use service::SERVICE_URL;
 pub use service::Service;
 pub use target::Target;
 pub(crate) use target::{JsonBody, Match, Subject};
@@ -68,7 +67,7 @@ use typed::{changed_options, choice};
 pub(crate) use upstream::{Scheme, Upstream};
 #[cfg(feature = "cli")]
 pub(crate) use variables::variable_suffix;
-pub(crate) use variables::{Variable, VariableKind};
+pub(crate) use variables::{SERVICE_URL, Variable, VariableKind};
 
 /// A call with more attempts in a row than this stops the run, unless `max_attempts` is higher.
 const DEFAULT_ATTEMPT_CAP: u64 = 100;

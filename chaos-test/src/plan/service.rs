@@ -7,8 +7,6 @@ use std::time::Duration;
 use super::error::{Error, require};
 use super::{Clock, ManagedProcess, Plan, Program, secs};
 
-/// The variable in which the workload finds the service.
-pub(crate) const SERVICE_URL: &str = "CHAOS_TEST_SERVICE_URL";
 /// An agent's framework can take many seconds to load, and longer beside other runs.
 pub(crate) const SERVICE_READINESS_TIMEOUT: Duration = secs(30);
 

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::error::{Error, require};
-use super::{Plan, Program, SERVICE_URL, Transport};
+use super::{Plan, Program, Transport};
+
+/// The variable in which the workload finds the service.
+pub(crate) const SERVICE_URL: &str = "CHAOS_TEST_SERVICE_URL";
 
 pub(crate) struct Variable {
     pub(crate) name: String,

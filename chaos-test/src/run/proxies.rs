@@ -123,6 +123,7 @@ impl<'a> Proxies<'a> {
     /// Returns once every managed dependency is ready.
     pub(super) fn start_managed(&mut self) -> Result<(), SetupError> {
         let recorder = &self.proxy.recorder;
+        recorder.lock().is_setting_up = true;
         for (dependency, (upstream_url, managed)) in self.upstreams.drain(..).enumerate() {
             if let Some((managed, upstream, tls)) = managed {
                 let variables = Variables::of_run(&recorder.plan, &self.addresses);
@@ -139,6 +140,7 @@ impl<'a> Proxies<'a> {
             let started = Milestone::InjectorStarted { dependency, proxy_url, upstream_url };
             recorder.lock().milestone(started);
         }
+        recorder.lock().is_setting_up = false;
         Ok(())
     }
 }

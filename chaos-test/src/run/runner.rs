@@ -21,7 +21,7 @@ use super::setup_error::{SetupError, proxy_failed};
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{AttemptId, Log, Milestone, WorkloadEnd};
 use crate::mock::{MockHost, RunningModel};
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Reason, WorkloadFault};
+use crate::plan::{Clock, CommandWorkload, Error, Plan, Program, Reason, WorkloadFault};
 use crate::proxy::{
     Hooks, IdleChecks, KeptPorts, Recorder, RunClock, StoppableWorkload, descriptors,
 };
@@ -63,6 +63,8 @@ pub(super) struct Runner {
     models: Vec<(usize, Arc<RunningModel>)>,
     /// A command's stdout and stderr, which are whole only once all that it started has ended.
     output: Option<(String, String)>,
+    /// The arguments and variables of the run's programs, any of which may be a secret.
+    given_text: Vec<String>,
     /// None if set-up failed.
     pub(super) chaos: Option<Chaos>,
     /// The paused runtime that the proxy is on, until the workload takes it.
@@ -117,6 +119,7 @@ impl Runner {
             programs,
             models: Vec::new(),
             output,
+            given_text: Vec::new(),
             chaos,
             paused,
             threads,
@@ -159,6 +162,10 @@ impl Runner {
         command: Option<&CommandWorkload>,
     ) -> Result<(), SetupError> {
         self.programs.lock_fixed_ports(&dependencies)?;
+        let programs = dependencies.iter().filter_map(Dependency::program);
+        let programs = programs.chain(self.recorder.plan.service.as_ref().map(|it| &it.0.program));
+        self.given_text =
+            programs.chain(command.map(|it| &it.program)).flat_map(Program::given_text).collect();
         let mut proxies = Proxies::new(&self.recorder, &mut self.programs);
         for dependency in dependencies {
             proxies.listen(dependency, command.is_some(), self.ports.as_deref(), &runtime)?;
@@ -343,10 +350,10 @@ impl Runner {
         let unmet = hosts.flat_map(MockHost::unmet_expectations);
         let scripts = self.models.iter().map(|(index, model)| (*index, model.script_use()));
         let mut log = self.recorder.lock().finish(unmet.collect(), scripts.collect())?;
-        if let (Some(output), Some(service)) = (last_output, &self.recorder.plan.service) {
+        if !self.given_text.is_empty() || last_output.is_some() {
             let log = Arc::make_mut(&mut log);
-            log.service.last_output = output;
-            log.command_secrets.extend(service.0.program.given_text());
+            log.service.last_output = last_output.unwrap_or_default();
+            log.command_secrets = std::mem::take(&mut self.given_text);
         }
         if let Some(output) = self.output.take()
             && let Some((_, WorkloadEnd::Exited { stdout, stderr, .. })) =

@@ -65,11 +65,7 @@ impl Setup {
         let mut runner =
             Runner::start(plan, dependencies, params, heading, watcher, command, ports)?;
         runner.run(workload);
-        let mut log = runner.finish()?;
-        if let Some(command) = command {
-            Arc::make_mut(&mut log).command_secrets.extend(command.program.given_text());
-        }
-        Ok(log)
+        runner.finish()
     }
 
     /// Runs the plan, and the baselines that it needs, and judges it. Writes no file.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 
@@ -96,9 +97,10 @@ impl StdioProgram for ManagedStdioServer {
         Some(server)
     }
 
-    fn stop(&self, pid: u32) {
+    fn stop(&self, pid: u32, grace: Duration) {
         let starts = &mut *lock(&self.starts);
         if let Some(index) = starts.running.iter().position(|process| process.pid == pid) {
+            starts.running[index].kill_after(grace);
             self.end(starts.running.remove(index), &mut starts.stderr);
         }
     }

@@ -189,16 +189,19 @@ fault: { <<: *error, target: { dependency: api } }
 dependencies: { api: { type: mock } }
 matrix: { workload: [a, b], fault.status_code: { low: 500, high: 503 } }
 ---
-workload: { command: [curl, "${CHAOS_TEST_SERVICE_URL}"] }
+workload: { command: [a] }
 service: { command: [a], cwd: ., env: { A: b }, readiness: { path: /health, timeout: 1s } }
 ---
 workload: lookup
 service: { command: [a], readiness: { timeout_seconds: 1 } }
 ---
-workload: { command: [a, "${CHAOS_TEST_COMMAND_FILES}"] }
+workload: lookup
 dependencies:
   tools: { type: mcp, transport: stdio, tools: { refund: { result: paid } } }
   files: { type: stdio, command: [a], cwd: ., env: { A: b } }
+---
+workload: lookup
+dependency: { type: stdio, command: [a] }
 faults:
   - { type: stdio_exit, after_call: true }
   - { type: stdio_hang }

@@ -155,6 +155,8 @@ fn the_schema_and_the_parser_agree_on_damaged_scenarios() {
     let mut seeds = Vec::new();
     for sample in samples.iter().filter(|sample| sample.get("matrix").is_none()) {
         match sample["faults"].as_array() {
+            // Whether these have a dependency that suits them is beyond a schema.
+            Some(_) if sample["dependency"]["type"] == "stdio" => {}
             Some(faults) => {
                 seeds.extend(faults.iter().map(|fault| json!({ "workload": "a", "fault": fault })))
             }

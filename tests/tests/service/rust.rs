@@ -198,3 +198,15 @@ fn a_mistake_is_an_error_that_names_its_key() {
         assert!(error.starts_with(&format!("invalid `{key}`")), "{error}");
     }
 }
+
+#[test]
+fn the_calls_of_a_readiness_probe_get_no_fault_and_are_not_explored() {
+    let probed = || agent("reports").readiness_path("/ask");
+    let throttled = Experiment::new().service(probed()).fault(Fault::http_rate_limit(secs(30)));
+    gets(throttled.expect(Expect::gives_up()).run(ask), Reason::GaveUp, "429 injected");
+
+    let explore = Explore::standard().faults([Fault::http_error(400)]);
+    let report = Experiment::new().service(probed()).explore(explore).run(ask).unwrap();
+    report.assert();
+    assert_eq!(report.exploration().unwrap().runs(), 1);
+}

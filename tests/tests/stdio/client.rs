@@ -51,6 +51,7 @@ pub enum Flaw {
     NeverRestarts,
     LeavesStderrUnread,
     NeverTimesOut,
+    WaitsAndLeavesStderrUnread,
     ChokesOnNoise,
     SwallowsFailures,
 }
@@ -80,7 +81,12 @@ impl Client {
 
     async fn attempt(&mut self, tool: &str) -> Result<String> {
         let flaw = self.flaw;
-        let stderr = if flaw == Flaw::LeavesStderrUnread { Stdio::piped() } else { Stdio::null() };
+        let stderr = if matches!(flaw, Flaw::LeavesStderrUnread | Flaw::WaitsAndLeavesStderrUnread)
+        {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
         let server = self.server.get_or_insert_with(|| Server::start(&self.chaos, stderr));
         self.last_id += 1;
         let answer = async {
@@ -93,7 +99,11 @@ impl Client {
                 }
             }
         };
-        let limit = if flaw == Flaw::NeverTimesOut { secs(1_000_000) } else { secs(20) };
+        let limit = if matches!(flaw, Flaw::NeverTimesOut | Flaw::WaitsAndLeavesStderrUnread) {
+            secs(1_000_000)
+        } else {
+            secs(20)
+        };
         let answer = timeout(limit, answer).await?;
         if answer.is_err() && flaw != Flaw::NeverRestarts {
             self.server = None;

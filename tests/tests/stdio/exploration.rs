@@ -14,6 +14,11 @@ fn explore(server: Dependency, explore: Explore, flaw: Flaw) -> Report {
     experiment.expect(safe_to_repeat).run(workload).unwrap()
 }
 
+fn gets_a_failure(report: &Report, reason: Reason, by: &str) -> bool {
+    let mut failures = report.exploration().unwrap().failures().iter();
+    failures.any(|it| it.reason() == reason && it.paste().contains(&format!("fault = Fault::{by}")))
+}
+
 #[test]
 fn each_flaw_is_found_by_its_fault() {
     for (flaw, reason, by, help) in [
@@ -24,8 +29,7 @@ fn each_flaw_is_found_by_its_fault() {
         (Flaw::SwallowsFailures, Reason::RecoveryNotObserved, "mcp_rpc_error", ""),
     ] {
         let report = explore(scripted(), Explore::thorough(), flaw);
-        let mut failures = report.exploration().unwrap().failures().iter();
-        let found = failures.any(|it| it.reason() == reason && it.paste().contains(by));
+        let found = gets_a_failure(&report, reason, by);
         assert!(found && report.to_string().contains(help), "{flaw:?}\n{report}");
     }
 }
@@ -53,4 +57,20 @@ fn a_client_that_starts_another_server_is_told_how_to_start_ours() {
     let experiment = virtually().dependency(scripted()).explore(Explore::standard());
     let error = experiment.run(async |_: Chaos| ()).unwrap_err().to_string();
     assert!(error.contains("chaos.command_of") && !error.contains("chaos.url()"), "{error}");
+}
+
+#[test]
+fn a_write_that_is_repeated_after_a_timeout_is_found_unaided() {
+    // It gives up on a dead server, so only a late answer makes it repeat a call that had landed.
+    let workload = async |chaos| Client::new(chaos, Flaw::NeverRestarts).retry("refund").await;
+    let report = virtually().dependency(scripted()).explore(Explore::thorough()).run(workload);
+    assert!(gets_a_failure(&report.unwrap(), Reason::DuplicateEffect, "stdio_late_reply"));
+}
+
+#[test]
+fn an_unread_stderr_is_told_from_a_missing_timeout() {
+    let report = explore(scripted(), Explore::thorough(), Flaw::WaitsAndLeavesStderrUnread);
+    for by in ["stdio_hang", "stdio_stderr_flood"] {
+        assert!(gets_a_failure(&report, Reason::NoTimeout, by), "{report}");
+    }
 }

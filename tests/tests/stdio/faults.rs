@@ -171,3 +171,38 @@ fn a_forbidden_call_is_seen_in_a_batch_and_with_no_id() {
         assert_eq!(report.reason(), Reason::ForbiddenCall, "{line}\n{report}");
     }
 }
+
+#[test]
+fn an_exit_gives_a_real_server_no_time_to_shut_down() {
+    let folder = tempfile::tempdir().unwrap();
+    let server =
+        real(&format!("trap 'touch graceful' TERM; {SERVER}; sleep 600")).cwd(folder.path());
+    let experiment = virtually().dependency(server).fault(Fault::stdio_exit().after_call(true));
+    let report = experiment.expect(Expect::gives_up()).run(async |chaos: Chaos| {
+        let mut server = Server::start(&chaos, Stdio::null());
+        server.send(call(1, "refund")).await?;
+        server.line().await
+    });
+    report.unwrap().assert();
+    assert!(!folder.path().join("graceful").exists());
+}
+
+#[test]
+fn a_call_that_is_cancelled_for_its_siblings_failure_owes_no_retry() {
+    let on = |tool, fault| Rule::new(fault).target(Target::any().tool(tool));
+    let report = virtually()
+        .dependency(scripted())
+        .rule(on("lookup", Fault::mcp_tool_error()))
+        .rule(on("refund", Fault::mcp_rpc_error(-32603)))
+        .expect(Expect::ends_safely().min_attempts(2).handles_tool_errors())
+        .run(async |chaos: Chaos| {
+            let mut server = Server::start(&chaos, Stdio::null());
+            server.send(call(1, "lookup")).await?;
+            server.line().await?;
+            let cancel = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 2 } });
+            server.send(format!("{}\n{cancel}", call(2, "refund"))).await?;
+            tokio::time::sleep(secs(1)).await;
+            Err::<(), _>(anyhow::anyhow!("the lookup failed"))
+        });
+    report.unwrap().assert();
+}

@@ -113,3 +113,12 @@ fn a_real_server_is_told_of_the_other_dependencies() {
     let experiment = Experiment::new().dependency(server).dependency(Dependency::new("shop"));
     experiment.run(looks_up).unwrap().assert();
 }
+
+#[test]
+fn a_servers_environment_stays_out_of_messages() {
+    let server = real(r#"echo "$TOKEN""#).env([("TOKEN", "hunter2hunter2")]);
+    let report = Experiment::new().dependency(server).run(async |chaos: Chaos| {
+        Err::<(), _>(Server::start(&chaos, Stdio::null()).line().await.unwrap())
+    });
+    gets(report, Reason::WorkloadFailed, "returned Err: \"***");
+}

@@ -121,7 +121,15 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
             || case.log.attempt(last).asks_for_longer_than(case.plan.expect.wait_limit())
             || case.log.was_cancelled()
     };
-    let short = short.filter(|(chain, _)| !may_give_up(chain.last()));
+    // It was cancelled for another call's failure, before its own had reached the client.
+    let never_heard = |chain: &Chain| {
+        let last = case.log.attempt(chain.last());
+        let is_its_cause = |(other, end): (&Chain, &ChainEnd)| {
+            end.handling == Handling::GaveUp && failed((other, end)) < last.ended()
+        };
+        last.was_abandoned() && !last.was_held && case.chains().any(is_its_cause)
+    };
+    let short = short.filter(|(chain, _)| !may_give_up(chain.last()) && !never_heard(chain));
     let short = short.map(|(chain, end)| (chain, end.attempts));
     let too_short = short.filter(|(chain, made)| (*made as u64) < least && !was_cut_short(chain));
     let violations = too_short.map(|(chain, made)| {

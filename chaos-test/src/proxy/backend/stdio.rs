@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{PipeReader, PipeWriter};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::oneshot;
 
@@ -18,8 +19,9 @@ pub(crate) trait StdioProgram: Send + Sync {
     /// Its stderr is copied to `stderr`. None if it did not start, which has failed the run.
     fn start(&self, stderr: &File) -> Option<StartedServer>;
 
-    /// Returns once that process and all that it started have ended.
-    fn stop(&self, pid: u32);
+    /// Returns once that process and all that it started have ended. They have `grace` to do so
+    /// by themselves.
+    fn stop(&self, pid: u32, grace: Duration);
 
     /// Fails the run. `problem` continues a sentence about the server.
     fn fail(&self, problem: &str);

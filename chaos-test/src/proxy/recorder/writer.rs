@@ -55,6 +55,8 @@ pub(crate) struct LogWriter {
     phase: Phase,
     phase_changed: watch::Sender<Phase>,
     attempts_changed: Arc<Notify>,
+    /// Requests come of the harness's own doing for now, and get no fault.
+    pub(crate) is_setting_up: bool,
     /// A mistake in the test's own use of `Chaos`, which is an error and never a verdict.
     misuse: Option<Error>,
     /// When and how the workload ended, while its service may have calls left to make.
@@ -89,6 +91,7 @@ impl LogWriter {
             phase: Phase::Running,
             phase_changed,
             attempts_changed,
+            is_setting_up: false,
             misuse: None,
             held_back: None,
             finished: None,
@@ -109,7 +112,7 @@ impl LogWriter {
     pub(super) fn admit(&mut self, new: NewAttempt<'_>) -> Result<(AttemptId, Decision), RunOver> {
         let (json, known) = (json_body(&new.facts, new.json), self.log.applied_faults.len());
         let id = self.begin(new)?;
-        if self.phase == Phase::Draining {
+        if self.phase == Phase::Draining || self.is_setting_up {
             return Ok((id, Decision::default()));
         }
         let decision = self.injector.decide(&self.plan, &mut self.log, id, json);
@@ -209,6 +212,9 @@ impl LogWriter {
             return Err(RunOver);
         }
         let NewAttempt { arrival, mut facts, json } = new;
+        if self.is_setting_up {
+            facts.content.is_of_the_set_up = true;
+        }
         let watched = self.bodies.keep(&self.plan, &mut facts, json);
         // A path can hold a secret, so the call goes by its fingerprint.
         debug!(

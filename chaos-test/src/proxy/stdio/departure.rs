@@ -25,7 +25,7 @@ pub(super) enum Silence {
 
 impl Silence {
     pub(super) fn of(chosen: &ChosenFault, plan: &Plan) -> Option<Self> {
-        let outlasts_the_limit = |delay| plan.expect.hang_limit().is_some_and(|it| delay > it);
+        let outlasts_the_limit = |delay| plan.hang_cap().is_some_and(|it| delay > it);
         Some(match (chosen.action, &chosen.fault.kind) {
             (Action::HoldResponse { delay: Some(it) }, _) if !outlasts_the_limit(it) => Self::Late,
             (Action::HoldResponse { .. } | Action::Hang, _) => Self::Endless,

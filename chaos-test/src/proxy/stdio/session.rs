@@ -4,6 +4,7 @@ use std::fs::File;
 use std::future::{pending, poll_fn};
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::net::UnixStream;
@@ -21,7 +22,7 @@ use crate::protocol::stdio::Message;
 use crate::proxy::recorder::Busy;
 use crate::proxy::tasks::spawn;
 use crate::proxy::{Recorder, StdioServer};
-use crate::tolerances::TIME_TO_DIE;
+use crate::tolerances::{TIME_TO_DIE, TIME_TO_SHUT_DOWN};
 
 /// The exit code of a server that fails.
 const FAILURE: u8 = 1;
@@ -69,7 +70,8 @@ async fn run(
     // The client may start the next server as soon as this one has exited.
     if let (StdioServer::Program(program), Some(pid)) = (server, pid) {
         let program = Arc::clone(program);
-        _ = tokio::task::spawn_blocking(move || program.stop(pid)).await;
+        let grace = if matches!(end, End::Crash(_)) { Duration::ZERO } else { TIME_TO_SHUT_DOWN };
+        _ = tokio::task::spawn_blocking(move || program.stop(pid, grace)).await;
     }
     let (code, by) = match end {
         End::Exit(code) => (code, None),

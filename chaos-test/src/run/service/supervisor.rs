@@ -11,6 +11,7 @@ use crate::plan::{ManagedProcess, Reason, Upstream};
 use crate::proxy::Recorder;
 use crate::report::printable;
 use crate::run::interrupt;
+use crate::tolerances::FIRST_PROBE_TIMEOUT;
 use crate::workload::process::{Captured, Exit, Process, Sink, Stream, Variables, server};
 
 #[derive(Default)]
@@ -120,8 +121,23 @@ impl Supervisor {
                 || !recorder.is_running()
         };
         let address = &self.address;
-        let wait =
-            |managed| server::wait_until_ready(process, managed, address, None, &is_cancelled);
+        let until_ready =
+            |it: &_| server::wait_until_ready(process, it, address, None, &is_cancelled);
+        let wait = |managed: &ManagedProcess| {
+            let began = Instant::now();
+            if !until_ready(&ManagedProcess { readiness_path: None, ..managed.clone() })? {
+                return Ok(false);
+            }
+            // Its readiness path may call a dependency, and each probe would look like a retry.
+            recorder.lock().is_setting_up = managed.readiness_path.is_some();
+            let readiness_timeout = managed.readiness_timeout.saturating_sub(began.elapsed());
+            let ready = until_ready(&ManagedProcess {
+                readiness_timeout: readiness_timeout.max(FIRST_PROBE_TIMEOUT),
+                ..managed.clone()
+            });
+            recorder.lock().is_setting_up = false;
+            ready
+        };
         let was_struck = || recorder.read(|log| log.faults_fired() > 0);
         let mut ready = wait(&self.managed);
         // It may be waiting to retry, which the time for a plain start does not allow for.

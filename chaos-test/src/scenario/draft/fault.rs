@@ -47,11 +47,23 @@ pub(super) fn with_defaults(name: &str) -> Node {
     node
 }
 
-/// A correct client may give up on a lasting error or a useless reply, and must when cancelled.
-pub(super) fn must_be_survived(fault: &Fault) -> bool {
-    fault.class() != Class::Permanent
-        && !fault.changes_content()
-        && *fault != Fault::workload_cancelled()
+/// The outcome, and the checks without which the fault's own bug would pass.
+pub(super) fn expectation(fault: &Fault) -> Node {
+    // A correct client may give up on a lasting error or a useless reply, and must when cancelled.
+    let may_give_up = fault.class() == Class::Permanent
+        || fault.changes_content()
+        || *fault == Fault::workload_cancelled();
+    let outcome = Node::string(if may_give_up { "ends_safely" } else { "survives" });
+    let own = match fault.name() {
+        "http_lost_response" | "http_held_response" | "workload_killed" => Some("same_writes"),
+        "llm_length_cutoff" => Some("whole_replies"),
+        "llm_unknown_tool" | "llm_malformed_tool_call" | "mcp_tool_error" => {
+            Some("handles_tool_errors")
+        }
+        _ => None,
+    };
+    let checks = own.into_iter().chain(may_give_up.then_some("no_crash"));
+    Node::map([("outcome", outcome)].into_iter().chain(checks.map(|it| (it, Node::plain(true)))))
 }
 
 #[cfg(test)]

@@ -36,10 +36,8 @@ impl Draft {
     pub(crate) fn read(&self, runs: &Path) -> Result<Cell, Invalid> {
         let mut root = self.tree();
         let plain = read(&root, runs)?;
-        if plain.rules().iter().all(|rule| fault::must_be_survived(&rule.fault)) {
-            return Ok(plain);
-        }
-        root.set("expect", None, Node::map([("outcome", Node::string("ends_safely"))]));
+        let [rule] = plain.rules() else { return Ok(plain) };
+        root.set("expect", None, fault::expectation(&rule.fault));
         read(&root, runs)
     }
 

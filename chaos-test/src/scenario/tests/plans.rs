@@ -90,6 +90,13 @@ fn faults() -> Vec<(&'static str, Fault)> {
         ("websocket_close, code: 1006, after_messages: 2", Fault::websocket_close(1006).after_messages(2)),
         ("workload_killed", Fault::workload_killed()),
         ("workload_cancelled", Fault::workload_cancelled()),
+        ("stdio_exit", Fault::stdio_exit()),
+        ("stdio_exit, after_call: true", Fault::stdio_exit().after_call(true)),
+        ("stdio_hang", Fault::stdio_hang()),
+        ("stdio_late_reply, delay: 2s", Fault::stdio_late_reply(secs(2))),
+        ("stdio_split", Fault::stdio_split()),
+        ("stdio_noise", Fault::stdio_noise()),
+        ("stdio_stderr_flood, bytes: 9", Fault::stdio_stderr_flood(9)),
         ("grpc_status, code: UNAVAILABLE", Fault::grpc_status(14)),
         ("grpc_status, code: DEADLINE_EXCEEDED", Fault::grpc_status(4)),
         ("grpc_status, code: 16", Fault::grpc_status(16)),
@@ -101,7 +108,8 @@ fn faults() -> Vec<(&'static str, Fault)> {
 /// Also writes the rule back, and reads it again.
 #[track_caller]
 fn assert_reads_as(keys: &str, rule: Rule) {
-    let read = with(&format!("dependencies: {{ api: {{ type: mock }} }}\nfault: {{ {keys} }}"));
+    let dependencies = "{ api: { type: mock }, tools: { type: stdio, command: [a] } }";
+    let read = with(&format!("dependencies: {dependencies}\nfault: {{ {keys} }}"));
     assert_eq!(read.rules(), std::slice::from_ref(&rule), "{keys}");
     let written = read.standalone(read.rules(), &Expect::survives(), "/project".as_ref());
     assert_eq!(cell(&written).rules(), [rule], "{written}");
@@ -154,7 +162,8 @@ fn the_table_offers_each_fault_the_options_that_it_takes() {
 #[test]
 fn a_fault_is_retryable_exactly_if_it_fails_the_call_itself() {
     for (_, fault) in faults() {
-        let fails = fault.class() != Class::Degrading && fault.name() != "cascade";
+        let is_of_another_kind = fault.name() == "cascade" || fault.name().starts_with("workload_");
+        let fails = fault.class() != Class::Degrading && !is_of_another_kind;
         assert_eq!(fault.clone().retryable(true).validate().is_ok(), fails, "{}", fault.name());
     }
 }

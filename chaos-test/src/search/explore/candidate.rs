@@ -114,7 +114,10 @@ impl Candidate {
     pub(super) fn counts(&self, call: &AttemptRecord) -> bool {
         match self.fault.acts_on_connections() {
             true => is_tcp(call) || call.arrival.connected.is_some(),
-            false => fit(&self.fault, &call.request) != Fit::NoMatch,
+            false => {
+                !call.request.content.is_of_the_set_up
+                    && fit(&self.fault, &call.request) != Fit::NoMatch
+            }
         }
     }
 }

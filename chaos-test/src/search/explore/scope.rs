@@ -27,6 +27,7 @@ impl Explorer<'_> {
         let wanted = move |(id, attempt): &(AttemptId, &AttemptRecord)| {
             !is_housekeeping(attempt)
                 && !attempt.was_unreadable()
+                && !attempt.request.content.is_of_the_set_up
                 && (everything || log.rematch(plan, *id, target) != Match::No)
         };
         log.each_attempt().filter(wanted).map(|(id, _)| id)

@@ -56,9 +56,11 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// The finding's rank, and the route of the last call that was faulted.
-    pub(super) fn cause(&self) -> (usize, &str) {
-        (self.reason.rank(), self.steps.last().map_or("", |step| &step.site.route))
+    /// The finding's rank, and the route of the last call that was faulted. An unread stderr looks
+    /// like a missing timeout, and is another bug.
+    pub(super) fn cause(&self) -> (usize, &str, bool) {
+        let route = self.steps.last().map_or("", |step| &step.site.route);
+        (self.reason.rank(), route, self.trial.has_a_flood())
     }
 
     /// Takes in the plans of a group with the same cause, and keeps the smallest.

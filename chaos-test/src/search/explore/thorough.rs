@@ -6,8 +6,8 @@ use super::call_kinds::*;
 use super::candidate::{Candidate, Reach, during, once, outage};
 use crate::log::{AttemptRecord, Log, Token};
 use crate::plan::{
-    Check, Clock, Dialect, Direction, Expect, Fault, Plan, Provider, RetryHint, StreamAt, millis,
-    secs,
+    Check, Clock, Dialect, Direction, Expect, Fault, LONGEST_DURATION, Plan, Provider, RetryHint,
+    StreamAt, millis, secs,
 };
 
 /// An upload of this size is still on its way when its start has arrived.
@@ -68,12 +68,14 @@ pub(super) fn faults(plan: &Plan, is_all_mocked: bool) -> Vec<Candidate> {
     if plan.clock == Clock::Virtual {
         all.push(once(Fault::http_rate_limit(TWO_WEEKS), has_status));
     }
-    if plan.hang_cap().is_none() {
+    let Some(hang_cap) = plan.hang_cap() else {
         all.push(once(Fault::http_held_response().delay(SHORT_HOLD), may_write));
         all.push(once(Fault::stdio_late_reply(SHORT_HOLD), may_write));
         return all;
-    }
+    };
     all.extend([
+        // The write lands, and its answer comes later than any client may wait.
+        once(Fault::stdio_late_reply((hang_cap * 2).min(LONGEST_DURATION)), may_write),
         once(Fault::http_held_response(), |call| is_request(call) && !is_websocket(call)),
         once(Fault::http_stalled_body(1), |call| has_plain_body(call) && !is_websocket(call)),
         once(Fault::tcp_bandwidth(0).stream(Direction::Upstream), is_large_upload),

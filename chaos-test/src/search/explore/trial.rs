@@ -73,6 +73,11 @@ impl Trial {
         self.plan.expect.outcome != Outcome::EndsSafely && self.reasons().any(is_giving_up)
     }
 
+    pub(super) fn has_a_flood(&self) -> bool {
+        let mut faults = self.plan.rules.iter().map(|rule| &rule.fault.kind);
+        faults.any(|it| matches!(it, FaultKind::Stdio(StdioFault::StderrFlood { .. })))
+    }
+
     /// With the findings that are known.
     pub(super) fn whole_report(&self) -> Report {
         let Self { heading, plan, log, judgement, .. } = self.clone();
@@ -220,10 +225,7 @@ impl Explorer<'_> {
         judgement.reason = judgement.violations[0].reason();
         let gave_up = judgement.violations.iter_mut().find(|it| is_giving_up(it.reason()));
         // A flood's own help names the one thing to mend.
-        let is_a_flood = |rule: &Rule| {
-            matches!(rule.fault.kind, FaultKind::Stdio(StdioFault::StderrFlood { .. }))
-        };
-        let needs_a_reason = trial.was_not_to_give_up() && !plan.rules.iter().any(is_a_flood);
+        let needs_a_reason = trial.was_not_to_give_up() && !trial.has_a_flood();
         if let Some(violation) = gave_up.filter(|_| needs_a_reason) {
             violation.help = self.why_not_to_give_up(trial);
         }

@@ -32,6 +32,7 @@ pub(crate) struct Variables {
     /// Only set.
     plain: Vec<(String, String)>,
     bypasses_proxies: bool,
+    is_for_the_agent: bool,
 }
 
 impl Variables {
@@ -52,7 +53,7 @@ impl Variables {
             let names = ["AGENTCHAOS_PROXY_URL"].into_iter().chain(proxy_url_env);
             self.plain.extend(names.map(|name| (name.into(), url.clone())));
         }
-        Self { bypasses_proxies: true, ..self }
+        Self { bypasses_proxies: true, is_for_the_agent: true, ..self }
     }
 
     pub(crate) fn with_service(mut self, url: Option<&str>) -> Self {
@@ -77,8 +78,14 @@ impl Variables {
         let mut words = program.command.iter().map(|word| self.expand(word));
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).current_dir(&program.cwd);
-        command.envs(program.env.iter().map(|(name, value)| (name, self.expand(value))));
-        command.envs(self.expanded.iter().chain(&self.plain).map(|(name, value)| (name, value)));
+        let own = program.env.iter().map(|(name, value)| (name.clone(), self.expand(value)));
+        let ours = self.expanded.iter().chain(&self.plain).cloned();
+        // No `env` may take the agent past the proxy, while a dependency's may well rename another.
+        if self.is_for_the_agent {
+            command.envs(own).envs(ours)
+        } else {
+            command.envs(ours).envs(own)
+        };
         if self.bypasses_proxies {
             let given = |name: &str| match program.env.iter().rfind(|(key, _)| key == name) {
                 Some((_, value)) => Some(self.expand(value)),

@@ -16,7 +16,7 @@ mod wait;
 
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{fmt, fs, io, thread};
 
 pub(crate) use environment::{ProxyAddress, Variables};
@@ -151,6 +151,15 @@ impl Process {
     /// Gives neither the program nor what it started a chance to clean up.
     pub(crate) fn kill(&self) {
         lock(&self.tree.0).kill();
+    }
+
+    /// The same, but it first gets SIGTERM and that long to end.
+    pub(crate) fn kill_after(&self, grace: Duration) {
+        if !grace.is_zero() {
+            lock(&self.tree.0).terminate();
+            wait_until(grace, || self.exit.get().is_some());
+        }
+        self.kill();
     }
 
     pub(crate) fn interrupt(&self) {

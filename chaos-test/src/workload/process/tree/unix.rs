@@ -60,6 +60,12 @@ impl ProcessTree {
         }
     }
 
+    pub(crate) fn terminate(&mut self) {
+        if !self.ended {
+            self.signal(Signal::TERM);
+        }
+    }
+
     /// SIGINT for the group, as Ctrl-C sends it.
     pub(crate) fn interrupt(&mut self) {
         if !self.ended {

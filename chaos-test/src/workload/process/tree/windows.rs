@@ -18,6 +18,9 @@ impl ProcessTree {
         Ok((child, tree))
     }
 
+    /// Windows has no SIGTERM.
+    pub(crate) fn terminate(&mut self) {}
+
     pub(crate) fn kill(&mut self) {
         self.end();
     }
