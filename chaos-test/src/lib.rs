@@ -47,11 +47,13 @@ mod log;
 #[doc(hidden)]
 pub mod macro_support;
 mod mock;
+mod network;
 // Parts of its tables are read only by `scenario`.
 #[cfg_attr(not(feature = "scenarios"), expect(dead_code, unused_imports))]
 mod plan;
 mod protocol;
 mod proxy;
+mod recording;
 mod report;
 mod run;
 #[cfg(feature = "cli")]

@@ -78,7 +78,7 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
     }
 }
 
-fn budget(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn budget(text: &str) -> Result<Duration, &'static str> {
     let time = duration::parse(text).filter(|time| !time.is_zero() && *time <= LONGEST_DURATION);
     time.ok_or("write a time above 0s and of at most 365 days, such as 90s or 10m")
 }
@@ -187,8 +187,9 @@ impl Args {
     fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
         let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
         let explore = self.applied_to(own);
-        let experiment =
-            scenarios::experiment(cell, self.seed, "explore", &self.flags()).explore(explore);
+        let flags = self.flags() + self.no_file.rerun_flags();
+        let experiment = scenarios::experiment(cell, self.seed, "explore", &flags).explore(explore);
+        let experiment = self.no_file.applied_to(experiment);
         explore_into(
             experiment,
             cell,

@@ -14,6 +14,7 @@ mod output;
 mod overwrite;
 mod printer;
 mod progress;
+mod record;
 mod run;
 mod scenarios;
 mod serve;
@@ -45,6 +46,8 @@ struct Cli {
 enum Command {
     /// Run scenario files and folders, or a command
     Run(run::Args),
+    /// Run a command or a scenario once for real, and write its traffic to a file
+    Record(record::Args),
     /// Write a first scenario and its schema in this folder
     Init,
     /// Check scenario files, and run nothing
@@ -85,6 +88,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Status {
     match command {
         Command::Run(args) => run::run(args),
+        Command::Record(args) => record::run(args),
         Command::Init => init::run(),
         Command::Validate(args) => validate::run(args),
         Command::Inspect(args) => inspect::run(args),

@@ -10,6 +10,7 @@ use super::output::{note, warn};
 use super::overwrite::Inputs;
 use super::scenarios::{LoadedFile, shown};
 use super::status::Status;
+use crate::Experiment;
 use crate::scenario::draft::{COMMAND_LINE, Draft, base_url_variable, model_types};
 use crate::scenario::{self, Cell, Found};
 
@@ -20,6 +21,12 @@ pub(super) struct Flags {
     /// Give the command a scripted model, and point that provider's SDK at it; repeats
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(model_types()), help_heading = HEADING)]
     model: Vec<String>,
+    /// Answer the command from this recording, or HAR file
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    recording: Option<PathBuf>,
+    /// Let a command reach the network, where it would be kept to the harness
+    #[arg(long)]
+    allow_network: bool,
     /// Also write the scenario that the flags amount to
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     save: Option<PathBuf>,
@@ -49,6 +56,7 @@ impl Flags {
         };
         let flags = [
             ("--model", !self.model.is_empty()),
+            ("--recording", self.recording.is_some()),
             ("--fault", fault.is_some()),
             ("--save", self.save.is_some()),
         ];
@@ -68,6 +76,8 @@ impl Flags {
             (false, _) => Ok(Subject::Command(Box::new(Draft {
                 command: self.command.clone(),
                 models: self.model.clone(),
+                recording: self.recording.clone(),
+                allow_network: self.allow_network,
                 fault: fault.map(str::to_owned),
                 ..Draft::default()
             }))),
@@ -91,11 +101,25 @@ impl Flags {
         }
     }
 
+    /// Applies `--allow-network`, which a scenario file takes too.
+    pub(super) fn applied_to(&self, experiment: Experiment) -> Experiment {
+        if self.allow_network { experiment.allow_network(true) } else { experiment }
+    }
+
+    /// The same flag, for a command that runs it again.
+    pub(super) fn rerun_flags(&self) -> &'static str {
+        if self.allow_network { " --allow-network" } else { "" }
+    }
+
     /// Says how a command that called nothing can reach the harness.
     pub(super) fn explain_no_calls(&self) {
         let models = BTreeSet::from_iter(&self.model);
         let variables: Vec<_> = models.iter().filter_map(|it| base_url_variable(it)).collect();
         let lead = match variables.is_empty() {
+            true if self.recording.is_some() => {
+                "the command never called a recorded host; its client must honour $HTTPS_PROXY"
+                    .to_owned()
+            }
             true => "the command never called the mock at $CHAOS_TEST_URL".to_owned(),
             false => format!(
                 "the command never called a scripted model; its client must take its base URL \
@@ -103,7 +127,8 @@ impl Flags {
                 variables.join(" or $")
             ),
         };
-        let ways = "\n  --model NAME     gives it a scripted model through that SDK's own variables: \
+        let ways = "\n  --recording FILE replays the hosts of a run that `chaos-test record` has recorded\
+                    \n  --model NAME     gives it a scripted model through that SDK's own variables: \
                     openai, anthropic or gemini\
                     \n  $CHAOS_TEST_URL  is the first mock's URL; as an argument, quote it: \
                     '${CHAOS_TEST_URL}'\

@@ -8,13 +8,20 @@ use crate::search::Search;
 
 impl Experiment {
     pub(super) fn take_dependencies(&mut self) -> Vec<Dependency> {
-        let unnamed =
-            self.unnamed.take().or_else(|| self.named.is_empty().then(|| Dependency::new("")));
-        unnamed.into_iter().chain(self.named.drain(..)).collect()
+        let mut all = self.take_declared();
+        if all.is_empty() && self.plan.recording.is_none() {
+            all.push(Dependency::new(""));
+        }
+        all
+    }
+
+    pub(super) fn take_declared(&mut self) -> Vec<Dependency> {
+        self.unnamed.take().into_iter().chain(self.named.drain(..)).collect()
     }
 
     #[track_caller]
     pub(crate) fn into_setup(mut self) -> Result<Setup, Error> {
+        self = self.with_its_replay()?;
         let mut plan = self.validate()?;
         environment::always_write_artifacts()?;
         let mut context = match self.context.take() {
@@ -34,6 +41,7 @@ impl Experiment {
 
     #[track_caller]
     pub(crate) fn into_search(mut self) -> Result<Search, Error> {
+        self = self.with_its_replay()?;
         let (explore, target) =
             self.exploration().ok_or_else(|| Error::invalid("explore", "it is not given"))?;
         // A service that is started on a free port is each run's own.
@@ -42,8 +50,7 @@ impl Experiment {
             on(1).is_some() && on(1) == on(2)
         };
         let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
-        let is_mocked = |it: &Dependency| it.upstream.is_none() && it.server.is_none();
-        let is_all_mocked = self.unnamed.iter().chain(&self.named).all(is_mocked);
+        let is_all_mocked = !self.unnamed.iter().chain(&self.named).any(Dependency::is_real);
         let writer = self.writer.take();
         let setup = self.into_setup()?;
         Ok(Search {
@@ -60,6 +67,7 @@ impl Experiment {
     /// Runs, judges, and leaves the run's folder as `cargo test` users expect it.
     #[track_caller]
     pub(crate) fn run_workload(self, workload: &Workload) -> Result<Report, Error> {
+        self.record_if_asked(workload)?;
         if self.explore.is_none() {
             return self.into_setup()?.run_and_save(workload).inspect(announce);
         }

@@ -2,9 +2,11 @@
 
 mod breaking_point;
 mod launch;
+mod recording;
 mod validate;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +19,7 @@ use crate::plan::{
     Clock, Error, Expect, Explore, Fault, Plan, Redaction, Rule, SameCall, Schedule, Service,
     Target,
 };
+use crate::recording::Recording;
 use crate::report::Report;
 use crate::report::exploration::paste::ScenarioWriter;
 use crate::run::{Chaos, Context, Dependency, Remake, Session, Workload};
@@ -56,6 +59,8 @@ pub struct Experiment {
     context: Option<Context>,
     seed_override: Option<u64>,
     remake: Option<Arc<Remake>>,
+    /// Set once the recording has taken the place of the real dependencies.
+    replayed: Option<Arc<Recording>>,
     /// Builder methods cannot fail, so the first misuse is kept until validation reports it.
     misuse: Option<Error>,
 }
@@ -136,6 +141,36 @@ impl Experiment {
     /// Adds a named dependency.
     pub fn dependency(mut self, dependency: Dependency) -> Self {
         self.named.push(dependency);
+        self
+    }
+
+    /// Answers from this recording, in place of every real dependency. Each recorded host is one too.
+    ///
+    /// Under `CHAOS_TEST_RECORD=1`, a test that has real dependencies first runs once against them,
+    /// with no fault, and writes the file.
+    ///
+    /// ```no_run
+    /// # use chaos_test::prelude::*;
+    /// Experiment::new()
+    ///     .upstream("http://shop.example.com")
+    ///     .recording("tests/recordings/shop.jsonl")
+    ///     .explore(Explore::thorough())
+    ///     .run(async |chaos: Chaos| reqwest::get(chaos.url()).await?.error_for_status()?.text().await)?
+    ///     .assert();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn recording(mut self, path: impl Into<PathBuf>) -> Self {
+        if self.plan.recording.replace(path.into()).is_some() {
+            self.refuse("recording", "it is given twice; a test has one");
+        }
+        self
+    }
+
+    /// Lets a replay use a real TCP dependency, such as a database.
+    ///
+    /// In a scenario it also says whether a command may reach the network past the harness.
+    pub fn allow_network(mut self, allow_network: bool) -> Self {
+        self.plan.allow_network = Some(allow_network);
         self
     }
 
@@ -260,6 +295,8 @@ impl Experiment {
     pub fn start(self) -> Result<Session, Error> {
         let problem = "it runs the workload many times; use `run` instead of `start`";
         require(self.explore.is_none(), "explore", problem)?;
+        let problem = "a session runs your code once, so it cannot record first; use `run`";
+        require(!self.is_to_be_recorded()?, "CHAOS_TEST_RECORD", problem)?;
         Session::start(self.into_setup()?)
     }
 }
@@ -273,9 +310,9 @@ impl Experiment {
     pub(crate) fn of_plan(plan: Plan) -> Self {
         let Plan {
             dependencies: _, service, rules, expect, same_call, redact, success_exit_code, worker_threads,
-            clock, timeout, seed, max_requests, dry_run,
+            recording, recorded_keys: _, allow_network, clock, timeout, seed, max_requests, dry_run,
         } = plan;
-        let plan = Plan { service, rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
+        let plan = Plan { service, recording, allow_network, rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
         Self { plan, ..Self::default() }
             .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }

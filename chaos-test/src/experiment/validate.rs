@@ -4,7 +4,7 @@ use super::Experiment;
 use crate::mock::ScriptedTools;
 use crate::plan::error::require;
 use crate::plan::{Check, Error, Explore, FaultSet, Outcome, Plan, Rule, Target};
-use crate::run::Dependency;
+use crate::run::{Dependency, validate_replay};
 
 impl Experiment {
     /// What to explore, and the target that limits the calls.
@@ -33,6 +33,7 @@ impl Experiment {
             require(self.target.is_none() || self.explore.is_some(), "target", problem)?;
         }
         plan.validate()?;
+        self.replayed.iter().try_for_each(|recording| validate_replay(&plan, recording))?;
         for server in dependencies.iter().filter_map(|it| it.server.as_ref()) {
             plan.validate_variables(server)?;
         }

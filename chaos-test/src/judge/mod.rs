@@ -6,6 +6,7 @@ mod checks;
 mod evidence;
 mod finding;
 mod handling;
+mod interception;
 mod label;
 mod near_miss;
 mod outcome;
@@ -212,7 +213,11 @@ fn violations(
     ending: Reason,
 ) -> (Vec<Violation>, Vec<CheckResult>) {
     if let Some((reason, message)) = &case.log.run_error {
-        return (vec![outcome::run_error(*reason, message)], Vec::new());
+        let mut error = outcome::run_error(*reason, message);
+        interception::advise_on_confinement(case, &mut error);
+        let causes =
+            interception::unserved(case).into_iter().filter(|_| *reason == Reason::BaselineFailed);
+        return (causes.chain([error]).collect(), Vec::new());
     }
     if case.log.workload_end() == Some(&WorkloadEnd::Interrupted) {
         let interrupted = violation(Reason::Interrupted, "the run was interrupted", "run it again");
@@ -247,6 +252,7 @@ fn violations(
         found.retain(|violation| violation.reason() != stop.reason());
         found.insert(0, stop);
     }
+    interception::reconsider(case, &mut found);
     if found.is_empty() {
         found = inconclusive;
     }

@@ -24,7 +24,18 @@ const GOOGLE_KEY: &[u8] = b"AIza";
 
 static KNOWN_HEADERS: LazyLock<HashSet<&str>> = LazyLock::new(|| HEADERS.split(' ').collect());
 
-pub(super) fn is_parameter(same_call: &SameCall, name: &[u8], value: &[u8]) -> bool {
+/// Whether a header is better not shown. This is far wider than the lists.
+pub(crate) fn sounds_secret(name: &str) -> bool {
+    let words = ["auth", "cookie", "key", "secret", "session", "signature", "token"];
+    words.iter().any(|word| name.contains(word))
+}
+
+pub(crate) fn is_header(same_call: &SameCall, name: &str) -> bool {
+    let is_own = same_call.credentials.iter().any(|own| own.eq_ignore_ascii_case(name));
+    is_own || KNOWN_HEADERS.contains(name)
+}
+
+pub(crate) fn is_parameter(same_call: &SameCall, name: &[u8], value: &[u8]) -> bool {
     let is_it = |known: &str| known.as_bytes().eq_ignore_ascii_case(name);
     PARAMETERS.split(' ').chain(same_call.credentials.iter().map(String::as_str)).any(is_it)
         || is_it("key") && value.starts_with(GOOGLE_KEY)
@@ -32,11 +43,7 @@ pub(super) fn is_parameter(same_call: &SameCall, name: &[u8], value: &[u8]) -> b
 
 /// Stands for all of them together.
 pub(super) fn of(request: &RequestView<'_>, same_call: &SameCall) -> Token {
-    let is_header = |name: &str| {
-        let is_own = same_call.credentials.iter().any(|own| own.eq_ignore_ascii_case(name));
-        is_own || KNOWN_HEADERS.contains(name)
-    };
-    let headers = request.headers.iter().filter(|(name, _)| is_header(name.as_str()));
+    let headers = request.headers.iter().filter(|(name, _)| is_header(same_call, name.as_str()));
     let headers = headers
         .map(|(name, value)| (name.as_str().as_bytes().into(), signer(value.as_bytes()).into()));
     let is_signed = presigned::Scheme::of(request.query).is_some();

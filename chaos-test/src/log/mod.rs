@@ -5,10 +5,11 @@ mod attempt;
 mod calls;
 mod connects;
 mod conversation;
-mod credentials;
+pub(crate) mod credentials;
 mod entry;
 mod idempotency;
 mod identity;
+mod interception;
 mod method_override;
 mod pairing;
 mod presigned;
@@ -33,6 +34,7 @@ pub(crate) use attempt::{
 pub(crate) use conversation::{Conversation, Item, ItemKind, ToolResult};
 pub(crate) use entry::{Event, LogEntry, Milestone};
 pub(crate) use identity::{BodyDigest, Digest, Identity, Token};
+pub(crate) use interception::{Handshake, Interception, Miss, MissKind, UnexpectedHost};
 pub(crate) use pairing::{Chain, Pairing, Reading};
 pub(crate) use request::{
     ByteRange, KeptBody, KeptQuery, LoggedRequest, Method, RequestContent, RequestFacts,
@@ -72,6 +74,7 @@ pub(crate) struct Log {
     pub(crate) workload_started: Moment,
     pub(crate) workload: Option<(Moment, WorkloadEnd)>,
     pub(crate) service: ServiceRecord,
+    pub(crate) interception: Interception,
     pub(crate) stop: Option<Stop>,
     pub(crate) run_error: Option<(Reason, String)>,
     /// What wiremock says of each `.expect(n)` that was not met.

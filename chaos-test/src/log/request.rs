@@ -12,9 +12,6 @@ use crate::plan::{
     Dialect, JsonBody, Match, Orphan, Plan, RequestView, STDIO_METHOD, SameCall, Subject, Target,
 };
 
-const SENSITIVE_WORDS: [&str; 7] =
-    ["auth", "cookie", "key", "secret", "session", "signature", "token"];
-
 /// What is known of a request.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RequestFacts {
@@ -129,6 +126,8 @@ pub(crate) struct RequestContent {
     pub(crate) opens_a_websocket: bool,
     /// A managed dependency sent it as it started, or a service did for a readiness probe.
     pub(crate) is_of_the_set_up: bool,
+    /// It came through the forward proxy.
+    pub(crate) is_intercepted: bool,
     /// It has `Expect: 100-continue`.
     pub(crate) awaits_continue: bool,
     /// Its `Content-Length`, if it was logged before its body had ended.
@@ -155,6 +154,7 @@ impl Blank for RequestContent {
         compressed: false,
         opens_a_websocket: false,
         is_of_the_set_up: false,
+        is_intercepted: false,
         awaits_continue: false,
         stated_length: None,
     };
@@ -243,8 +243,8 @@ impl RequestFacts {
         headers: &'a HeaderMap,
         query: Option<&'a str>,
     ) -> impl Iterator<Item = &'a str> {
-        let is_sensitive = |name: &str| SENSITIVE_WORDS.iter().any(|word| name.contains(word));
-        let sensitive = headers.iter().filter(move |(name, _)| is_sensitive(name.as_str()));
+        let sensitive =
+            headers.iter().filter(|(name, _)| credentials::sounds_secret(name.as_str()));
         let parts = sensitive
             .filter_map(|(_, value)| value.to_str().ok())
             .flat_map(|value| value.split(';'));

@@ -6,6 +6,7 @@ pub(crate) mod error;
 mod expect;
 mod explore;
 mod fault;
+mod host;
 pub(crate) mod label;
 mod near_target;
 mod parameter;
@@ -27,6 +28,7 @@ mod variables;
 pub(crate) mod varying;
 pub(crate) mod words;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use call::{Attempt, Call};
@@ -43,6 +45,7 @@ pub(crate) use fault::{
     StreamFault, VENDOR_HINTS, WebSocketClose, WorkloadFault, should_retry,
 };
 pub use fault::{Direction, Fault, Poison, Provider, RetryHint, StreamAt};
+pub(crate) use host::{Host, Intercepted};
 pub(crate) use parameter::{Argument, Declaration, Form, Invocation, Parameter, Unit, Value};
 use parameter::{at_least, flag};
 pub(crate) use pattern::glob;
@@ -81,6 +84,12 @@ const DEFAULT_HANG_CAP: Duration = secs(3600);
 pub(crate) struct Plan {
     pub(crate) dependencies: Vec<PlannedDependency>,
     pub(crate) service: Option<Service>,
+    /// The file that answers in place of the real dependencies.
+    pub(crate) recording: Option<PathBuf>,
+    /// The variables that held secrets when the recording was made, each with a stand-in value.
+    pub(crate) recorded_keys: Vec<(String, String)>,
+    /// None leaves it to [`Plan::confines`].
+    pub(crate) allow_network: Option<bool>,
     pub(crate) rules: Vec<Rule>,
     pub(crate) expect: Expect,
     pub(crate) same_call: SameCall,
@@ -100,6 +109,9 @@ pub(crate) struct PlannedDependency {
     /// Empty for the unnamed one.
     pub(crate) name: String,
     pub(crate) transport: Transport,
+    pub(crate) host: Option<Host>,
+    /// A real server answers it.
+    pub(crate) is_real: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +126,9 @@ impl Default for Plan {
         Self {
             dependencies: Vec::new(),
             service: None,
+            recording: None,
+            recorded_keys: Vec::new(),
+            allow_network: None,
             rules: Vec::new(),
             expect: Expect::survives(),
             same_call: SameCall::new(),
@@ -137,7 +152,7 @@ impl Plan {
     pub(crate) fn settings(&mut self) -> Vec<Slot<'_>> {
         let Self {
             dependencies: _, service: _, rules: _, expect: _, same_call: _, redact: _, success_exit_code: _,
-            clock, timeout, seed, max_requests, worker_threads, dry_run,
+            recording: _, recorded_keys: _, clock, timeout, seed, max_requests, worker_threads, dry_run, allow_network,
         } = self;
         let deadline = Form::PositiveDuration(Some(Unit::Seconds));
         vec![
@@ -150,6 +165,7 @@ impl Plan {
                 .option("max_requests", max_requests),
             Parameter::<u64>::new(Form::Integer(1, 1024), "").option("worker_threads", worker_threads),
             flag("Logs what would be injected, and injects nothing.").option("dry_run", dry_run),
+            flag("Whether a command may reach the network past the harness.").option("allow_network", allow_network),
         ]
     }
 
@@ -173,6 +189,7 @@ impl Plan {
             require(!repeated, "dependency", &format!("two dependencies are named {name:?}"))?;
         }
         self.service.iter().try_for_each(|service| service.validate(self))?;
+        self.validate_hosts()?;
         self.same_call.validate()?;
         self.redact.validate()?;
         self.rules.iter().try_for_each(|rule| self.validate_rule(rule))?;

@@ -57,7 +57,13 @@ impl Plan {
 
     /// Advice for a client that has sent this target nothing.
     pub(crate) fn how_to_reach(&self, target: &Target) -> String {
-        let url = "point the client at chaos.url(), or a command at $CHAOS_TEST_URL";
+        let url = match self.intercepts() {
+            true => {
+                "the client may be ignoring the proxy: give it chaos.proxy_url(), or have a \
+                     command honour $HTTPS_PROXY"
+            }
+            false => "point the client at chaos.url(), or a command at $CHAOS_TEST_URL",
+        };
         let stdio = "have the client start chaos.command_of(..), or a command \
                      $CHAOS_TEST_COMMAND, as its stdio server";
         match [Transport::Http, Transport::Stdio].map(|it| self.covers(target, it)) {

@@ -73,6 +73,9 @@ reasons! {
     8 InternalError "INTERNAL_ERROR" "The harness itself failed.",
     9 BaselineFailed "BASELINE_FAILED" "The workload fails even with no fault.",
     10 Interrupted "INTERRUPTED" "SIGINT, SIGTERM or SIGHUP ended the run.",
+    58 CertificateRejected "CERTIFICATE_REJECTED" "The client did not trust the run's certificate authority.",
+    59 UnexpectedHost "UNEXPECTED_HOST" "The client asked the proxy for a host that no dependency has.",
+    60 NotRecorded "NOT_RECORDED" "The recording has no answer to a request.",
     11 RequestBudgetExceeded "REQUEST_BUDGET_EXCEEDED" "The run passed `max_requests`.",
     52 UnboundedLoop "UNBOUNDED_LOOP" "The workload made more model requests than `max_turns`.",
     12 WorkloadTimedOut "WORKLOAD_TIMED_OUT" "The workload was still running at the deadline.",
@@ -152,7 +155,12 @@ impl Reason {
         self.is_setup_failure()
             || matches!(
                 self,
-                Self::Interrupted | Self::FaultNotApplicable | Self::FaultNotTriggered
+                Self::Interrupted
+                    | Self::CertificateRejected
+                    | Self::UnexpectedHost
+                    | Self::NotRecorded
+                    | Self::FaultNotApplicable
+                    | Self::FaultNotTriggered
             )
     }
 }

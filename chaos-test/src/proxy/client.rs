@@ -9,12 +9,12 @@ use std::time::Instant;
 
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 
 use super::RunClock;
 use super::clock::ClockGuard;
 use super::link::Endpoint;
 use super::lock::lock;
+use crate::tls::ClientStream;
 use crate::tolerances::TIME_TO_READ;
 
 /// Told of all that the client sends, as it comes.
@@ -32,7 +32,7 @@ struct Shared {
 }
 
 struct Socket {
-    stream: TcpStream,
+    stream: Box<dyn ClientStream>,
     /// While the socket is full, the kernel is at work and the runtime only seems idle.
     backlog: Option<ClockGuard>,
     /// Whether a probe waits for the next read.
@@ -51,7 +51,7 @@ impl Probe {
         let mut socket = lock(&shared.socket);
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            match SockRef::from(&socket.stream).peek(&mut [MaybeUninit::uninit()]) {
+            match SockRef::from(socket.stream.socket()).peek(&mut [MaybeUninit::uninit()]) {
                 Ok(0) => return true,
                 Ok(_) if left.is_zero() => return false,
                 Ok(_) => socket.is_probed = true,
@@ -64,7 +64,7 @@ impl Probe {
 }
 
 impl ClientSocket {
-    pub(super) fn new(stream: TcpStream, clock: RunClock, on_read: OnRead) -> Self {
+    pub(super) fn new(stream: Box<dyn ClientStream>, clock: RunClock, on_read: OnRead) -> Self {
         let socket = Mutex::new(Socket { stream, backlog: None, is_probed: false });
         Self(Arc::new(Shared { socket, was_read: Condvar::new(), clock, on_read }))
     }
@@ -75,11 +75,12 @@ impl ClientSocket {
 
     /// The client's port and ours. None once the client has reset the connection.
     pub(super) fn ports(&self) -> Option<(u16, u16)> {
-        let stream = &lock(&self.0.socket).stream;
+        let socket = lock(&self.0.socket);
+        let stream = socket.stream.socket();
         Some((stream.peer_addr().ok()?.port(), stream.local_addr().ok()?.port()))
     }
 
-    fn write<T>(&self, write: impl FnOnce(Pin<&mut TcpStream>) -> Poll<T>) -> Poll<T> {
+    fn write<T>(&self, write: impl FnOnce(Pin<&mut Box<dyn ClientStream>>) -> Poll<T>) -> Poll<T> {
         let mut socket = lock(&self.0.socket);
         let written = write(Pin::new(&mut socket.stream));
         if written.is_ready() {
@@ -93,11 +94,12 @@ impl ClientSocket {
 
 impl Endpoint for ClientSocket {
     fn reset_on_drop(&mut self) {
-        lock(&self.0.socket).stream.reset_on_drop();
+        // It fails only on a socket that is dead already.
+        _ = lock(&self.0.socket).stream.socket().set_zero_linger();
     }
 
     fn was_refused(&mut self) -> bool {
-        lock(&self.0.socket).stream.was_refused()
+        !matches!(lock(&self.0.socket).stream.socket().take_error(), Ok(None))
     }
 }
 

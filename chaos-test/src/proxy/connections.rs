@@ -141,7 +141,10 @@ impl OpenConnections {
                 self.watch_connects(*dependency, listener.clone());
             }
             let Some(port) = listener.upgrade() else { continue };
-            if let Err(cause) = port.ignore(|it| it.all = hangs).and(port.set_refusing(refusing)) {
+            if let Err(cause) = port
+                .ignore(|it| it.all = hangs)
+                .and(port.set_refusing(refusing, &self.recorder.network))
+            {
                 let message = format!("the proxy lost its port during an outage: {cause}");
                 self.recorder.lock().fail(Reason::InternalError, message);
             }

@@ -13,6 +13,7 @@ use super::recorder::{AttemptGuard, NewAttempt};
 use super::socket_list::{SocketState, sockets};
 use super::tasks::spawn;
 use crate::log::{AppliedFaultId, AttemptId};
+use crate::network::Network;
 
 /// Follows one port for the rest of the run. `count` counts a connect against the rules, and gives
 /// the fault that hangs it.
@@ -25,8 +26,9 @@ pub(super) async fn watch(
     // An attempt ends when its sender is dropped.
     let mut hung = HashMap::<u16, oneshot::Sender<()>>::new();
     loop {
-        let port = listener.clone();
-        let clients = recorder.clock.until(move || changed_connects(&*port.upgrade()?)).await;
+        let (port, network) = (listener.clone(), recorder.network.clone());
+        let clients =
+            recorder.clock.until(move || changed_connects(&network, &*port.upgrade()?)).await;
         let Some(listener) = listener.upgrade() else { return };
         _ = listener.ignore(|ignored| ignored.ports.clone_from(&clients));
         hung.retain(|client, _| clients.contains(client));
@@ -55,13 +57,13 @@ fn hold(mut attempt: AttemptGuard, by: AppliedFaultId, has_left: oneshot::Receiv
 }
 
 /// The ports of the clients whose connects hang, if those are not the ones that are known.
-fn changed_connects(listener: &PausableListener) -> Option<BTreeSet<u16>> {
+fn changed_connects(network: &Network, listener: &PausableListener) -> Option<BTreeSet<u16>> {
     let known = listener.ignored();
     if !known.all && known.ports.is_empty() {
         return None;
     }
     let list = || {
-        let own = sockets(SocketState::Connecting).into_iter().filter(|(client, port)| {
+        let own = sockets(network, SocketState::Connecting).into_iter().filter(|(client, port)| {
             *port == listener.address.port() && (known.all || known.ports.contains(client))
         });
         own.map(|(client, _)| client)

@@ -12,6 +12,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::lock::lock;
 use super::{Recorder, descriptors, link};
+use crate::network::Network;
 
 /// Asks for a free loopback port.
 pub(super) const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -85,11 +86,11 @@ impl PausableListener {
     }
 
     /// Takes effect before returning. To be called within the proxy's runtime.
-    pub(super) fn set_refusing(&self, refusing: bool) -> io::Result<()> {
+    pub(super) fn set_refusing(&self, refusing: bool, network: &Network) -> io::Result<()> {
         let mut state = lock(&self.state);
         if let Some(listener) = state.listener.take_if(|_| refusing) {
             stop(listener);
-            state.placeholder = Some(link::bind(self.address)?);
+            state.placeholder = Some(link::bind(network, self.address)?);
         }
         if let Some(placeholder) = state.placeholder.take_if(|_| !refusing) {
             if state.ignored != IgnoredConnects::default() {

@@ -2,7 +2,7 @@
 //!
 //! A front end (`http`, `tcp`, `stdio`, `call`) turns its transport into attempts. The `recorder` logs each
 //! and decides its fault, the `executor` carries that out, and a `backend` answers. Connection faults
-//! act below all that, in the `link`.
+//! act below all that, in the `link`. The `forward` proxy is a second way in to the HTTP front end.
 //!
 //! The recorder knows none of the other parts, so its lock is always the last to be taken.
 
@@ -18,6 +18,8 @@ mod counters;
 pub(crate) mod descriptors;
 mod entrance;
 mod executor;
+mod forward;
+mod hosts;
 mod http;
 mod hung_connects;
 mod lag;

@@ -13,6 +13,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use super::link;
 use super::listener::ANY_PORT;
 use super::lock::lock;
+use crate::network::Network;
 
 /// One for each dependency, by index. They serve one run at a time.
 #[derive(Default)]
@@ -31,7 +32,7 @@ impl KeptPorts {
         if let Some(Ok(listener)) = ports.get_mut(&dependency).map(Port::listen) {
             return Ok(listener);
         }
-        let holder = link::bind(ANY_PORT)?;
+        let holder = link::bind(&Network::default(), ANY_PORT)?;
         let mut port = Port { address: holder.local_addr()?, holder: Some(holder) };
         let listener = port.listen()?;
         ports.insert(dependency, port);
@@ -42,7 +43,7 @@ impl KeptPorts {
     pub(crate) fn are_called_within(&self, limit: Duration) -> bool {
         const POLL: Duration = Duration::from_millis(1);
         let listen = |port: &Port| {
-            let socket = link::bind(port.address).ok()?;
+            let socket = link::bind(&Network::default(), port.address).ok()?;
             SockRef::from(&socket).listen(1).ok().map(|()| socket)
         };
         let sockets: Vec<_> = lock(&self.0).values().filter_map(listen).collect();

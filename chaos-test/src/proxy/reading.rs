@@ -8,7 +8,7 @@ use super::conversation::conversation;
 use crate::log::{
     BodyDigest, Identity, KeptBody, KeptQuery, Method, RequestContent, RequestFacts, Token,
 };
-use crate::plan::{Dialect, Plan, RequestView};
+use crate::plan::{Dialect, Intercepted, Plan, RequestView};
 use crate::protocol::coding::Decoder;
 use crate::protocol::facts::{Inspection, RequestInfo, inspect};
 use crate::protocol::json::may_open_a_document;
@@ -179,6 +179,7 @@ impl RequestReading {
             compressed,
             conversation,
             rpc_call,
+            is_intercepted: self.head.extensions.get::<Intercepted>().is_some(),
             ..content(&found, self.marker.found())
         };
         let name = &plan.dependencies[self.dependency].name;

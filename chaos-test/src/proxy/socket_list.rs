@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::network::Network;
+
 #[derive(Clone, Copy)]
 pub(super) enum SocketState {
     /// SYN_SENT.
@@ -12,9 +14,9 @@ pub(super) enum SocketState {
 
 /// The sockets in that state whose peer is 127.0.0.1, each by its port and its peer's. There are
 /// none on other systems.
-pub(super) fn sockets(state: SocketState) -> HashSet<(u16, u16)> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
-    tables.iter().flatten().flat_map(|it| it.lines()).filter_map(|row| ports(row, state)).collect()
+pub(super) fn sockets(network: &Network, state: SocketState) -> HashSet<(u16, u16)> {
+    let tables = network.socket_tables();
+    tables.iter().flat_map(|it| it.lines()).filter_map(|row| ports(row, state)).collect()
 }
 
 fn ports(row: &str, wanted: SocketState) -> Option<(u16, u16)> {

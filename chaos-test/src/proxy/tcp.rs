@@ -24,7 +24,7 @@ pub(super) fn serve(context: &ProxyContext, stream: TcpStream) -> impl Future<Ou
     let (peer, dependency) = (route.peers.join(), route.dependency);
     let new = NewAttempt::of_connection(recorder, dependency, route.peers.count());
     let attempt = recorder.admit_without_rules(new).ok();
-    let mut client = ClientSocket::new(stream, recorder.clock.clone(), Box::new(|_| {}));
+    let mut client = ClientSocket::new(Box::new(stream), recorder.clock.clone(), Box::new(|_| {}));
     let id = attempt.as_ref().map(|attempt| attempt.id);
     let (registration, changes) = context.connections.register(dependency, id, client.probe());
     async move {

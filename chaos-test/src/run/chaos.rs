@@ -9,11 +9,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wiremock::MockServer;
 
+use super::interception::Interception;
 use crate::judge::pairing_so_far;
 use crate::mock::MockHost;
-use crate::plan::{Call, Error, Rule, Target};
+use crate::plan::{Call, CommandWorkload, Error, Rule, Target};
 use crate::proxy::{CallError, Proxy};
-use crate::workload::process::ProxyAddress;
+use crate::workload::process::{ProxyAddress, Variables};
 
 /// A workload's handle on its run: where the proxies are, and what has passed through them.
 ///
@@ -38,8 +39,29 @@ pub(super) struct RunState {
     /// In the order of the plan's dependencies, as is `mock_hosts`.
     pub(super) addresses: Vec<ProxyAddress>,
     pub(super) mock_hosts: Vec<Option<MockHost>>,
+    pub(super) interception: Option<Interception>,
     pub(super) service_url: Option<String>,
     pub(super) params: Value,
+}
+
+impl RunState {
+    /// What the program under test is told: a command workload, or a service.
+    pub(super) fn agent_variables(
+        &self,
+        command: Option<&CommandWorkload>,
+        run_id: &str,
+    ) -> Variables {
+        let (recorder, service_url) = (&self.proxy.recorder, self.service_url.as_deref());
+        let variables = Variables::of_run(&recorder.plan, &self.addresses)
+            .for_agent(command.and_then(|it| it.proxy_url_env.as_deref()), run_id)
+            .with_service(service_url)
+            .with_defaults(&recorder.plan.recorded_keys)
+            .in_network(&recorder.network);
+        match &self.interception {
+            Some(it) => it.add_to(variables, &recorder.plan, &self.addresses, service_url),
+            None => variables,
+        }
+    }
 }
 
 impl Chaos {
@@ -96,6 +118,27 @@ impl Chaos {
                 Err(Error::invalid("dependency", problem))
             }
         })
+    }
+
+    /// The forward proxy, through which a client reaches each dependency by its
+    /// [host](crate::Dependency::host).
+    #[track_caller]
+    pub fn proxy_url(&self) -> String {
+        format!("http://{}", self.interception().address)
+    }
+
+    /// The certificate of this run's authority, which a client of [`proxy_url`](Self::proxy_url)
+    /// must trust.
+    #[track_caller]
+    pub fn ca_pem(&self) -> String {
+        let missing = || Error::invalid("host", "an authority needs chaos-test's `tls` feature");
+        self.or_panic(self.interception().ca_pem.clone().ok_or_else(missing))
+    }
+
+    #[track_caller]
+    fn interception(&self) -> &Interception {
+        let problem = "no dependency has one, so there is no forward proxy; use `url`";
+        self.or_panic(self.0.interception.as_ref().ok_or_else(|| Error::invalid("host", problem)))
     }
 
     /// The base URL of the test's [`Service`](crate::Service), with no trailing slash.
@@ -251,7 +294,7 @@ impl Chaos {
     #[track_caller]
     fn server_behind(&self, dependency: usize) -> &MockServer {
         self.port_of(dependency);
-        let problem = "this dependency has an upstream, and so no mock server";
+        let problem = "this dependency has an upstream or a recording, and so no mock server";
         let host = self.0.mock_hosts[dependency].as_ref();
         self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).share()
     }

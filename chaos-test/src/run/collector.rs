@@ -9,7 +9,7 @@ use crate::workload::process::{Captured, Sink, Stream};
 use crate::workload::worker::lock;
 
 #[derive(Default)]
-pub(super) struct OutputCollector(pub(super) Mutex<Logs>);
+pub(crate) struct OutputCollector(pub(super) Mutex<Logs>);
 
 impl Watcher for OutputCollector {
     /// A command's prints are shown on failure, as those of a Rust workload are.

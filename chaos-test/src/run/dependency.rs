@@ -2,10 +2,14 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::mock::{IntoMocks, MockSource};
 use crate::plan::error::require;
-use crate::plan::{Error, ManagedProcess, PlannedDependency, Program, Scheme, Transport, Upstream};
+use crate::plan::{
+    Error, Host, ManagedProcess, PlannedDependency, Program, Scheme, Transport, Upstream,
+};
+use crate::recording::{Capture, Index};
 
 /// Stands for a free port in the address of a dependency that the harness starts.
 const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
@@ -32,6 +36,11 @@ pub struct Dependency {
     pub(crate) is_stdio: bool,
     /// A real stdio server. Its command is empty until `command` gives one.
     pub(crate) server: Option<Program>,
+    pub(crate) host: Option<Result<Host, Error>>,
+    /// The recorded calls that answer in place of a real server.
+    pub(super) replay: Option<Arc<Index>>,
+    /// Takes its calls while a recording is made.
+    pub(super) capture: Option<Capture>,
 }
 
 impl Dependency {
@@ -46,6 +55,9 @@ impl Dependency {
             managed: None,
             is_stdio: false,
             server: None,
+            host: None,
+            replay: None,
+            capture: None,
         }
     }
 
@@ -86,6 +98,21 @@ impl Dependency {
     /// ```
     pub fn keep_host(mut self, keep_host: bool) -> Self {
         self.keep_host = keep_host;
+        self
+    }
+
+    /// Lets a client reach it by its real URL, through [`Chaos::proxy_url`](crate::Chaos::proxy_url).
+    ///
+    /// It is a name such as `api.example.com`, perhaps with a port. It needs the `tls` feature.
+    ///
+    /// ```
+    /// # use chaos_test::prelude::*;
+    /// let model = Dependency::new("llm").mock(llm::openai([Reply::text("hello")])).host("api.openai.com");
+    /// ```
+    pub fn host(mut self, host: impl AsRef<str>) -> Self {
+        let problem = "it needs chaos-test's `tls` feature";
+        let is_possible = require(cfg!(feature = "tls"), "host", problem);
+        self.host = Some(is_possible.and_then(|()| Host::parse(host.as_ref())));
         self
     }
 
@@ -134,6 +161,15 @@ impl Dependency {
         self.server.get_or_insert(Program { command: Vec::new(), cwd: ".".into(), env: Vec::new() })
     }
 
+    pub(super) fn takes_any_host(&self) -> bool {
+        matches!(self.host, Some(Ok(Host::Any)))
+    }
+
+    /// Whether a real server answers it.
+    pub(crate) fn is_real(&self) -> bool {
+        self.upstream.is_some() || self.server.is_some() || self.takes_any_host()
+    }
+
     /// The program that the harness starts for it, if any.
     pub(crate) fn program(&self) -> Option<&Program> {
         self.managed.as_ref().map(|managed| &managed.program).or(self.server.as_ref())
@@ -164,7 +200,11 @@ impl Dependency {
         let problem = "a dependency has mocks or an upstream, not both; add another dependency";
         require(scheme.is_none() || self.mocks.is_none(), "upstream", problem)?;
         let is_https = scheme == Some(Scheme::Https);
-        require(self.ca_file.is_none() || is_https, "ca_file", "it is for an https:// upstream")?;
+        require(
+            self.ca_file.is_none() || is_https || self.takes_any_host(),
+            "ca_file",
+            "it is for an https:// upstream",
+        )?;
         let has_a_host = is_https || scheme == Some(Scheme::Http);
         let problem = "it is for an http:// or https:// upstream";
         require(!self.keep_host || has_a_host, "keep_host", problem)?;
@@ -174,7 +214,19 @@ impl Dependency {
             Some(Scheme::Tcp) => Transport::Tcp,
             _ => Transport::Http,
         };
-        Ok(PlannedDependency { name: self.name.clone(), transport })
+        let host = self.validate_host(transport)?;
+        Ok(PlannedDependency { name: self.name.clone(), transport, host, is_real: self.is_real() })
+    }
+
+    fn validate_host(&self, transport: Transport) -> Result<Option<Host>, Error> {
+        let Some(host) = self.host.clone().transpose()? else { return Ok(None) };
+        require(transport == Transport::Http, "host", "only an HTTP dependency has one")?;
+        let doubles_a_path =
+            |it: &Upstream| !it.base_path.is_empty() && host.distance(it).is_some();
+        let problem =
+            "the client sends that host its whole path, so give the upstream's URL with none";
+        require(!self.address(1)?.as_ref().is_some_and(doubles_a_path), "host", problem)?;
+        Ok(Some(host))
     }
 
     fn validate_stdio(&self) -> Result<Transport, Error> {
@@ -191,6 +243,7 @@ impl Dependency {
                 require(self.mocks.is_none(), "command", problem)?;
                 program.validate()?;
             }
+            None if self.replay.is_some() => {}
             None => _ = MockSource::only_mcp_server(self.mocks.as_deref().unwrap_or_default())?,
         }
         Ok(Transport::Stdio)
@@ -211,6 +264,9 @@ impl Dependency {
             managed: self.managed.clone(),
             is_stdio: self.is_stdio,
             server: self.server.clone(),
+            host: self.host.clone(),
+            replay: self.replay.clone(),
+            capture: self.capture.clone(),
         })
     }
 }

@@ -16,6 +16,17 @@ pub(crate) fn seed() -> Result<Option<u64>, Error> {
     })
 }
 
+/// `CHAOS_TEST_RECORD`.
+pub(crate) fn records() -> Result<bool, Error> {
+    match env::var_os("CHAOS_TEST_RECORD") {
+        Some(value) if value == "1" => Ok(true),
+        Some(value) if !value.is_empty() && value != "0" => {
+            Err(Error::invalid("CHAOS_TEST_RECORD", "must be 1 or 0"))
+        }
+        _ => Ok(false),
+    }
+}
+
 /// `CHAOS_TEST_ARTIFACTS`.
 pub(crate) fn always_write_artifacts() -> Result<bool, Error> {
     match env::var_os("CHAOS_TEST_ARTIFACTS") {

@@ -7,12 +7,14 @@ use std::sync::Arc;
 
 use super::Dependency;
 use super::programs::Programs;
+use super::record::secret_rules;
 use super::setup_error::{SetupError, proxy_failed};
 use super::stdio_server::STDIO_URL;
 use crate::log::Milestone;
 use crate::mock::{Handlers, MockHost, MockSource, RunningModel};
-use crate::plan::{ManagedProcess, Reason, Scheme, Transport, Upstream};
+use crate::plan::{CommandWorkload, ManagedProcess, Reason, Scheme, Transport, Upstream};
 use crate::proxy::{Bridge, KeptPorts, Proxy, Recorder, Route, StdioServer};
+use crate::recording::{Replay, SecretRules};
 use crate::tls::Tls;
 use crate::workload::process::{ProxyAddress, Variables};
 use crate::workload::worker::OwnedRuntime;
@@ -30,16 +32,24 @@ pub(super) struct Proxies<'a> {
     /// Each one's URL, and what is to be started there.
     upstreams: Vec<(String, Option<Managed>)>,
     bridges: Vec<(usize, Bridge, Dependency)>,
-    programs: &'a mut Programs,
+    /// Set in a replay, where a request's secrets are taken out before it is matched.
+    secret_rules: SecretRules,
+    pub(super) programs: &'a mut Programs,
 }
 
 type Managed = (ManagedProcess, Upstream, Option<Tls>);
 
 impl<'a> Proxies<'a> {
-    pub(super) fn new(recorder: &Arc<Recorder>, programs: &'a mut Programs) -> Self {
+    pub(super) fn new(
+        recorder: &Arc<Recorder>,
+        programs: &'a mut Programs,
+        command: Option<&CommandWorkload>,
+    ) -> Self {
+        let rules = |_| secret_rules(&recorder.plan, command.map(|it| &it.program));
+        let secret_rules = recorder.plan.recording.as_ref().map(rules).unwrap_or_default();
         let (addresses, mock_hosts, models, upstreams, bridges) = Default::default();
         let proxy = Arc::new(Proxy::new(Arc::clone(recorder)));
-        Self { proxy, addresses, mock_hosts, models, upstreams, bridges, programs }
+        Self { proxy, addresses, mock_hosts, models, upstreams, bridges, secret_rules, programs }
     }
 
     /// To be called for each dependency in turn.
@@ -56,7 +66,9 @@ impl<'a> Proxies<'a> {
             Transport::Tcp => "tcp",
             Transport::Stdio => return self.install_bridge(dependency).map_err(proxy_failed),
         };
-        let (route, mock_host, managed) = self.route(dependency, is_command)?;
+        let capture = dependency.capture.clone();
+        let (mut route, mock_host, managed) = self.route(dependency, is_command)?;
+        route.capture = capture;
         let upstream_url = route.address().map_or(IN_PROCESS_URL.to_owned(), ToString::to_string);
         let _entered = runtime.get().enter();
         let addr = self.proxy.listen(route, ports).map_err(proxy_failed)?;
@@ -82,6 +94,20 @@ impl<'a> Proxies<'a> {
         is_command: bool,
     ) -> Result<(Route, Option<MockHost>, Option<Managed>), SetupError> {
         let index = self.addresses.len();
+        if let Some(calls) = dependency.replay {
+            return Ok((
+                Route::replay(index, Replay::new(calls, self.secret_rules.clone())),
+                None,
+                None,
+            ));
+        }
+        if dependency.takes_any_host() {
+            let tls = Tls::new(dependency.ca_file.as_deref());
+            if let (Err(error), Some(_)) = (&tls, &dependency.ca_file) {
+                return Err(error.clone().into());
+            }
+            return Ok((Route::any_host(index, tls), None, None));
+        }
         let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
             let handlers = Handlers::new(dependency.mocks)?;
             self.models.extend(handlers.models.iter().map(|model| (index, Arc::clone(model))));
@@ -104,13 +130,22 @@ impl<'a> Proxies<'a> {
 
     pub(super) fn serve_stdio(&mut self, runtime: &OwnedRuntime) -> Result<(), SetupError> {
         let (recorder, _entered) = (&self.proxy.recorder, runtime.get().enter());
-        for (index, bridge, Dependency { server, mocks, .. }) in self.bridges.drain(..) {
-            let server = match server {
-                Some(program) => {
-                    let variables = Variables::of_run(&recorder.plan, &self.addresses);
-                    StdioServer::Program(self.programs.add_stdio_server(index, program, variables))
+        for (index, bridge, Dependency { server, mocks, replay, capture, .. }) in
+            self.bridges.drain(..)
+        {
+            let server = match (server, replay) {
+                (Some(program), _) => {
+                    let variables = Variables::of_run(&recorder.plan, &self.addresses)
+                        .in_network(&recorder.network);
+                    StdioServer::Program(
+                        self.programs.add_stdio_server(index, program, variables),
+                        capture,
+                    )
                 }
-                None => {
+                (None, Some(calls)) => {
+                    StdioServer::Replay(Box::new(Replay::new(calls, self.secret_rules.clone())))
+                }
+                (None, None) => {
                     let script = MockSource::only_mcp_server(&mocks.unwrap_or_default())?;
                     StdioServer::Scripted(Box::new(script.over_stdio()))
                 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::runtime::Builder;
 
 use super::chaos::RunState;
+use super::interception::{Interception, network_for};
 use super::lives::Lives;
 use super::programs::Programs;
 use super::proxies::Proxies;
@@ -27,9 +28,7 @@ use crate::proxy::{
 };
 use crate::report::{Heading, printable};
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
-use crate::workload::process::{
-    Captured, ProxyAddress, Sink, StoppedProcess, Stream, Variables, obstacle_to_interrupts,
-};
+use crate::workload::process::{Captured, Sink, StoppedProcess, Stream, obstacle_to_interrupts};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
 /// How often the watchdog looks for an interrupt.
@@ -89,6 +88,7 @@ impl Runner {
         ports: Option<Arc<KeptPorts>>,
     ) -> Result<Self, Error> {
         descriptors::raise_limit(descriptors::FOR_A_RUN);
+        let network = network_for(plan, command.is_some())?;
         watcher.begin(&heading);
         let (waker, wakeups) = mpsc::channel();
         let hooks = {
@@ -108,7 +108,7 @@ impl Runner {
             Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle(), idle_checks),
             _ => RunClock::real(),
         };
-        let recorder = Recorder::new(Arc::clone(plan), clock, hooks, watcher.transcript());
+        let recorder = Recorder::new(Arc::clone(plan), clock, network, hooks, watcher.transcript());
         recorder.lock().milestone(Milestone::RunStarted);
         let programs = Programs::new(Arc::clone(&recorder), watcher);
         let (output, chaos, paused, threads, stuck) = Default::default();
@@ -143,17 +143,6 @@ impl Runner {
         Ok(runner)
     }
 
-    fn agent_variables(
-        &self,
-        addresses: &[ProxyAddress],
-        command: Option<&CommandWorkload>,
-    ) -> Variables {
-        let proxy_url_env = command.and_then(|it| it.proxy_url_env.as_deref());
-        Variables::of_run(&self.recorder.plan, addresses)
-            .for_agent(proxy_url_env, &self.heading.run_id)
-            .with_service(self.service.as_ref().map(|it| &*it.url))
-    }
-
     fn set_up(
         &mut self,
         runtime: OwnedRuntime,
@@ -166,11 +155,19 @@ impl Runner {
         let programs = programs.chain(self.recorder.plan.service.as_ref().map(|it| &it.0.program));
         self.given_text =
             programs.chain(command.map(|it| &it.program)).flat_map(Program::given_text).collect();
-        let mut proxies = Proxies::new(&self.recorder, &mut self.programs);
+        let mut proxies = Proxies::new(&self.recorder, &mut self.programs, command);
         for dependency in dependencies {
             proxies.listen(dependency, command.is_some(), self.ports.as_deref(), &runtime)?;
         }
         proxies.serve_stdio(&runtime)?;
+        let plan = &self.recorder.plan;
+        let interception = plan.intercepts().then(|| {
+            let _entered = runtime.get().enter();
+            let programs =
+                (command.is_some() || plan.service.is_some()).then_some(&mut *proxies.programs);
+            Interception::start(&proxies.proxy, self.ports.as_deref(), programs)
+        });
+        let interception = interception.transpose()?;
         if self.recorder.clock.is_virtual() {
             self.paused = Some(runtime);
         } else {
@@ -185,15 +182,15 @@ impl Runner {
         proxies.start_managed()?;
         let Proxies { proxy, addresses, mock_hosts, models, .. } = proxies;
         self.models = models;
+        let mut state =
+            RunState { proxy, addresses, mock_hosts, interception, service_url: None, params };
         if let Some(service) = &self.recorder.plan.service {
-            let variables = self.agent_variables(&addresses, command);
+            let variables = state.agent_variables(command, &self.heading.run_id);
             let started =
-                RunningService::start(service, variables, &self.recorder, &mut self.programs);
-            self.service = Some(started?);
+                RunningService::start(service, variables, &self.recorder, &mut self.programs)?;
+            state.service_url = Some(self.service.insert(started).url.clone());
         }
-        let service_url = self.service.as_ref().map(|it| it.url.clone());
-        self.chaos =
-            Some(Chaos(Arc::new(RunState { proxy, addresses, mock_hosts, service_url, params })));
+        self.chaos = Some(Chaos(Arc::new(state)));
         Ok(())
     }
 
@@ -278,7 +275,7 @@ impl Runner {
         let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
         let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
         let (variables, killed) =
-            (self.agent_variables(&chaos.0.addresses, Some(command)), Arc::clone(&is_killed));
+            (chaos.0.agent_variables(Some(command), &self.heading.run_id), Arc::clone(&is_killed));
         let process = (self.programs)
             .start_workload(command, &variables, &self.heading, sinks, killed, on_end)
             .map_err(io::Error::other)?;

@@ -97,12 +97,20 @@ impl Setup {
         self.validate_workload(workload)?;
         let mut plan = Arc::new(self.plan.clone());
         let Some(check) = plan.expect.checks.iter().find(|check| check.needs_baseline()) else {
-            let (heading, log) = watched(&plan)?;
+            let (mut heading, mut log) = watched(&plan)?;
+            // The fault explains a miss only if there is none without it.
+            if log.interception.misses.iter().any(|miss| miss.follows_a_fault)
+                && self.dependencies.require_repeatable("").is_ok()
+                && is_stale(&*self.trial(&Arc::new(plan.baseline()), workload)?)
+            {
+                (heading, log) = watched(&Arc::new(plan.baseline()))?;
+                log = failed_baseline(log);
+            }
             return Ok(Report::new(heading, plan, log, &[]));
         };
         self.dependencies.require_repeatable(check.key())?;
         let (heading, first) = watched(&Arc::new(plan.baseline()))?;
-        if first.output(&plan).is_none() || first.run_error.is_some() {
+        if first.output(&plan).is_none() || first.run_error.is_some() || is_stale(&first) {
             return Ok(Report::new(heading, plan, failed_baseline(first), &[]));
         }
         let (mut heading, mut log) = watched(&plan)?;
@@ -141,6 +149,11 @@ impl Setup {
         }
         Ok(Report::new(heading, plan, log, &baselines))
     }
+}
+
+/// Whether a run with no fault asked for what its recording lacks.
+fn is_stale(baseline: &Log) -> bool {
+    !baseline.interception.misses.is_empty()
 }
 
 /// Whether a run that was carried out fails, or has a failed call that the baseline lacks.

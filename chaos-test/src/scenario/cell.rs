@@ -81,12 +81,13 @@ impl Cell {
             || self.settings.dependencies.iter().any(|dependency| dependency.program().is_some())
     }
 
-    /// The bodies and certificates that it reads.
+    /// The bodies, certificates and recording that it reads.
     pub(crate) fn files_read(&self) -> Vec<PathBuf> {
         let named = self.dependency_nodes().flat_map(|node| {
             let bodies = node.items_of("routes").iter().filter_map(|route| route.get("file"));
             bodies.chain(node.get("ca_file"))
         });
+        let named = named.chain(self.root.get("recording"));
         named.filter_map(Node::scalar).map(|name| self.file.source.folder.join(name)).collect()
     }
 

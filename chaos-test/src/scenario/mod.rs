@@ -46,6 +46,8 @@ pub(crate) use slips::warnings;
 use source::Source;
 use tree::Node;
 
+use crate::Experiment;
+
 /// Every cell of a file, each one valid.
 pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
     Scenario::open(path)?.cells()
@@ -54,6 +56,18 @@ pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
 /// The same with one dotted key set to `value`, which is YAML. A matrix axis of that key is dropped.
 pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>, Invalid> {
     Scenario::open(path)?.overridden(key, value)?.cells()
+}
+
+/// The file's one run with no fault, against its real dependencies. Its recording need not exist.
+pub(crate) fn load_to_record(path: &Path) -> Result<Cell, Invalid> {
+    let Scenario { file, matrix, files, .. } = Scenario::open(path)?;
+    let mut root = matrix.apply(&file.root, 0).map_err(|problem| file.invalid(problem))?;
+    root.retain(|key| {
+        !["recording", "fault", "faults", "expect", "explore", "matrix"].contains(&key)
+    });
+    let matrix = Matrix::of(&root).map_err(|problem| file.invalid(problem))?;
+    let file = Arc::new(Parsed { source: file.source.clone(), root });
+    Scenario { file, matrix, files, overridden: None }.cell(0)
 }
 
 /// Whether the file holds a scenario, valid or not, whatever it is named.
@@ -148,7 +162,11 @@ impl Scenario {
             check::check(&root)?;
             let settings = read::settings(&root, &self.files)?;
             let cell = Cell { file: self.file.clone(), labels: labels.clone(), root, settings };
-            cell.experiment().validate().map_err(|error| cell.root.plan_problem(&error))?;
+            let validate = |experiment: Experiment| match experiment.is_to_be_recorded()? {
+                true => experiment.validate(),
+                false => experiment.with_its_replay()?.validate(),
+            };
+            validate(cell.experiment()).map_err(|error| cell.root.plan_problem(&error))?;
             Ok(cell)
         });
         read.map_err(|mut problem| {

@@ -10,6 +10,7 @@ use super::invalid::Invalid;
 use super::problem::{Problem, Span};
 use super::{find, limits};
 
+#[derive(Clone)]
 pub(super) struct Source {
     /// As the user named it.
     pub(super) path: PathBuf,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tokio::net::TcpStream;
 
-use super::{Alpn, TlsConnection};
+use super::{Alpn, ClientStream, HandshakeError, TlsConnection};
 use crate::plan::Error;
 
 pub(crate) type TlsStream = TcpStream;
@@ -24,6 +24,30 @@ impl Tls {
         _: TcpStream,
         _: Alpn,
     ) -> io::Result<TlsConnection> {
+        match *self {}
+    }
+}
+
+pub(crate) enum Authority {}
+
+impl Authority {
+    pub(crate) fn new() -> io::Result<Option<Self>> {
+        Ok(None)
+    }
+
+    pub(crate) fn pem(&self) -> String {
+        match *self {}
+    }
+
+    pub(crate) fn der(&self) -> &[u8] {
+        match *self {}
+    }
+
+    pub(crate) async fn accept(
+        &self,
+        _: &str,
+        _: Box<dyn ClientStream>,
+    ) -> Result<Box<dyn ClientStream>, HandshakeError> {
         match *self {}
     }
 }

@@ -125,7 +125,8 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
     let never_heard = |chain: &Chain| {
         let last = case.log.attempt(chain.last());
         let is_its_cause = |(other, end): (&Chain, &ChainEnd)| {
-            end.handling == Handling::GaveUp && failed((other, end)) < last.ended()
+            end.handling == Handling::GaveUp
+                && case.log.attempt(other.last()).ended() < last.ended()
         };
         last.was_abandoned() && !last.was_held && case.chains().any(is_its_cause)
     };

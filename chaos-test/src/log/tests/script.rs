@@ -228,8 +228,14 @@ pub(crate) struct Script {
 impl Script {
     pub(crate) fn new() -> Self {
         let dependencies =
-            [("api", Transport::Http), ("llm", Transport::Http), ("db", Transport::Tcp)]
-                .map(|(name, transport)| PlannedDependency { name: name.to_owned(), transport });
+            [("api", Transport::Http), ("llm", Transport::Http), ("db", Transport::Tcp)].map(
+                |(name, transport)| PlannedDependency {
+                    name: name.to_owned(),
+                    transport,
+                    host: None,
+                    is_real: false,
+                },
+            );
         let plan =
             Plan { dependencies: dependencies.into(), clock: Clock::Virtual, ..Plan::default() };
         Self { plan, log: Log::default(), now: Moment::default() }

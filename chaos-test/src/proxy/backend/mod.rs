@@ -1,10 +1,12 @@
-//! Who answers a dependency's requests: a server on the network, a responder in this process, or
-//! a stdio server.
+//! Who answers a dependency's requests: a server on the network, a responder in this process, a
+//! recording, or a stdio server.
 
+mod any_host;
 mod headers;
 mod network;
 mod previous;
 mod raw_target;
+pub(super) mod replay;
 mod stdio;
 #[cfg(all(test, feature = "tls"))]
 mod tests;
@@ -17,6 +19,7 @@ use http::{Request, Response};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 
+use any_host::AnyHost;
 pub(super) use headers::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS, client_host};
 use network::Server;
 pub(super) use network::UpstreamPool;
@@ -27,10 +30,11 @@ pub(crate) use stdio::{ServerExit, StartedServer, StdioProgram, StdioServer};
 use super::Recorder;
 use super::entrance::Entrance;
 use super::peers::Peers;
-use crate::log::Origin;
-use crate::plan::Upstream;
+use crate::log::{AttemptId, Origin};
+use crate::plan::{Error, Intercepted, Upstream};
 use crate::protocol::http::{MockMark, take_mock_mark};
 use crate::protocol::responder::{Responder, StandIn};
+use crate::recording::{Capture, Replay};
 use crate::tls::Tls;
 use crate::tolerances::{QUIET_TURNS, TIME_TO_CONNECT};
 
@@ -45,6 +49,8 @@ pub(crate) struct Route {
     /// Its open connections and streams.
     pub(super) peers: Peers,
     pub(super) previous: PreviousReplies,
+    /// Set while a recording is made.
+    pub(crate) capture: Option<Capture>,
     backend: Backend,
 }
 
@@ -53,6 +59,8 @@ enum Backend {
     /// Our own wiremock server.
     MockServer(Server, StandIn),
     InProcess(Arc<dyn Responder>),
+    Replay(Box<Replay>),
+    AnyHost(AnyHost),
 }
 
 /// Why there is no response.
@@ -78,15 +86,33 @@ impl Route {
         Self::new(dependency, Backend::InProcess(responder))
     }
 
+    pub(crate) fn replay(dependency: usize, replay: Replay) -> Self {
+        Self::new(dependency, Backend::Replay(Box::new(replay)))
+    }
+
+    pub(crate) fn any_host(dependency: usize, tls: Result<Tls, Error>) -> Self {
+        Self::new(dependency, Backend::AnyHost(AnyHost { tls, servers: Default::default() }))
+    }
+
+    pub(super) fn is_real(&self) -> bool {
+        matches!(self.backend, Backend::Upstream(_) | Backend::AnyHost(_))
+    }
+
     fn new(dependency: usize, backend: Backend) -> Self {
-        Self { dependency, peers: Peers::default(), previous: PreviousReplies::default(), backend }
+        Self {
+            dependency,
+            peers: Peers::default(),
+            previous: PreviousReplies::default(),
+            capture: None,
+            backend,
+        }
     }
 
     /// None if it is answered in this process.
     pub(crate) fn address(&self) -> Option<&Upstream> {
         match &self.backend {
             Backend::Upstream(server) | Backend::MockServer(server, _) => Some(&server.upstream),
-            Backend::InProcess(_) => None,
+            Backend::InProcess(_) | Backend::Replay(_) | Backend::AnyHost(_) => None,
         }
     }
 
@@ -117,10 +143,11 @@ impl Route {
         &self,
         recorder: &Arc<Recorder>,
         pool: &UpstreamPool,
+        attempt: AttemptId,
         mut request: Box<Request<RequestBody>>,
         on_sent: impl Fn(),
     ) -> Result<(Response<BackendBody>, Origin), NoResponse> {
-        let is_ours = !matches!(self.backend, Backend::Upstream(_));
+        let is_ours = !self.is_real();
         if is_ours {
             // wiremock is hyper too, and takes a target only escaped.
             request.extensions_mut().remove::<RawTarget>();
@@ -138,6 +165,18 @@ impl Route {
                 }
                 Box::pin(call_in_process(&**responder, *request, on_sent)).await?
             }
+            Backend::Replay(replay) => {
+                if pool.is_first_use() {
+                    recorder.clock.sleep(TIME_TO_CONNECT).await;
+                }
+                let request = Box::pin(gather(*request, on_sent)).await?;
+                let answer = replay::answer(replay, recorder, attempt, &request);
+                return Ok((replay::response(answer), Origin::Upstream));
+            }
+            Backend::AnyHost(hosts) => {
+                let server = hosts.server_for(&request)?;
+                Box::pin(server.send(recorder, pool, request, on_sent)).await?
+            }
         };
         let origin = match is_ours.then(|| take_mock_mark(response.headers_mut())).flatten() {
             Some(MockMark::DefaultAnswer) => Origin::DefaultAnswer,
@@ -153,10 +192,24 @@ async fn call_in_process(
     request: Request<RequestBody>,
     on_sent: impl Fn(),
 ) -> Result<Response<BackendBody>, NoResponse> {
-    let (mut head, body) = request.into_parts();
-    // A route must match here as it does on a server, which never sees the client's `Host`.
-    headers::strip_all_but_an_upgrade(&mut head.headers);
-    head.headers.remove(http::header::HOST);
+    let mut request = gather(request, on_sent).await?;
+    // A route must match here as it does on a server, which sees only an intercepted client's `Host`.
+    headers::strip_all_but_an_upgrade(request.headers_mut());
+    if request.extensions().get::<Intercepted>().is_none() {
+        request.headers_mut().remove(http::header::HOST);
+    }
+    let response = responder.respond(&request);
+    let mut response = response.expect("a route's responder answers every request");
+    headers::strip_hop_by_hop(response.headers_mut());
+    Ok(response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()))
+}
+
+/// The whole request, for a back end in this process.
+async fn gather(
+    request: Request<RequestBody>,
+    on_sent: impl Fn(),
+) -> Result<Request<Bytes>, NoResponse> {
+    let (head, body) = request.into_parts();
     on_sent();
     let body = body.collect().await.map_err(|error| network::no_response(&error))?.to_bytes();
     // As with a server, requests that were sent together overlap in the log, and a fault can cut
@@ -164,8 +217,5 @@ async fn call_in_process(
     for _ in 0..QUIET_TURNS {
         tokio::task::yield_now().await;
     }
-    let response = responder.respond(&Request::from_parts(head, body));
-    let mut response = response.expect("a route's responder answers every request");
-    headers::strip_hop_by_hop(response.headers_mut());
-    Ok(response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()))
+    Ok(Request::from_parts(head, body))
 }

@@ -20,7 +20,7 @@ use tokio::net::TcpStream;
 use super::headers::{self, HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
 use super::raw_target::{NextLine, Respelt};
 use super::{BackendBody, NoResponse, RequestBody};
-use crate::plan::Upstream;
+use crate::plan::{Intercepted, Upstream};
 use crate::proxy::clock::ClockGuard;
 use crate::proxy::entrance::Root;
 use crate::proxy::lock::lock;
@@ -87,7 +87,9 @@ impl Server {
         on_sent: impl Fn(),
     ) -> Result<Response<BackendBody>, NoResponse> {
         headers::strip_all_but_an_upgrade(request.headers_mut());
-        let kept = self.upstream.keeps_host.then(|| headers::client_host(&request)).flatten();
+        let keeps_host =
+            self.upstream.keeps_host || request.extensions().get::<Intercepted>().is_some();
+        let kept = keeps_host.then(|| headers::client_host(&request)).flatten();
         let host = kept.as_ref().or(self.host.as_ref());
         headers::rebase(&mut request, &self.upstream, &self.root);
         let wants_http2 = request.version() == Version::HTTP_2;

@@ -15,6 +15,17 @@ use crate::proxy::lock::lock;
 #[derive(Clone)]
 pub(in crate::proxy) struct RawTarget(pub(in crate::proxy) Vec<u8>);
 
+impl RawTarget {
+    /// A client gives a forward proxy the whole URL, of which a server wants only the path on.
+    pub(in crate::proxy) fn without_origin(mut target: Vec<u8>) -> Self {
+        if let Some(rest) = target.strip_prefix(b"http://") {
+            let path = rest.iter().position(|byte| *byte == b'/').unwrap_or(rest.len());
+            target = rest[path..].to_vec();
+        }
+        Self(target)
+    }
+}
+
 /// How the next request on one connection is to start.
 #[derive(Clone, Default)]
 pub(super) struct NextLine(Arc<Mutex<Option<Respelling>>>);

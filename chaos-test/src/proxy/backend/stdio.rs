@@ -8,10 +8,13 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use crate::protocol::responder::LineResponder;
+use crate::recording::{Capture, Replay};
 
 pub(crate) enum StdioServer {
     Scripted(Box<dyn Fn() -> Box<dyn LineResponder> + Send + Sync>),
-    Program(Arc<dyn StdioProgram>),
+    /// With a capture, its calls go into a recording.
+    Program(Arc<dyn StdioProgram>, Option<Capture>),
+    Replay(Box<Replay>),
 }
 
 /// A real server, whose processes the run owns.

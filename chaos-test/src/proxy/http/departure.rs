@@ -8,7 +8,8 @@ use std::sync::Mutex;
 use std::task::Context;
 use std::time::{Duration, Instant};
 
-use crate::proxy::RunClock;
+use crate::network::Network;
+use crate::proxy::Recorder;
 use crate::proxy::client::ClientSocket;
 use crate::proxy::clock::Alarm;
 use crate::proxy::lock::lock;
@@ -47,7 +48,7 @@ impl DepartureWatch {
     pub(super) fn poll(
         &mut self,
         cx: &mut Context<'_>,
-        clock: &RunClock,
+        Recorder { clock, network, .. }: &Recorder,
         is_stalled: bool,
         deadline: Option<Duration>,
     ) -> bool {
@@ -60,7 +61,8 @@ impl DepartureWatch {
         if next <= now || deadline.is_some_and(|it| it <= now) {
             // A listing that is older than the connection may have another with the same ports.
             let not_before = if is_virtual { Instant::now() } else { self.accepted };
-            self.has_left = self.client.ports().is_none_or(|ports| is_closed(ports, not_before));
+            self.has_left =
+                self.client.ports().is_none_or(|ports| is_closed(network, ports, not_before));
             let step = if is_virtual { (now - since) / VIRTUAL_STEPS } else { Duration::ZERO };
             next = now + step.max(DEPARTURE_CHECK);
         }
@@ -72,7 +74,11 @@ impl DepartureWatch {
 }
 
 /// All connections share one listing, since the kernel takes milliseconds to write it.
-fn is_closed(ports: (u16, u16), not_before: Instant) -> bool {
+fn is_closed(network: &Network, ports: (u16, u16), not_before: Instant) -> bool {
+    // That of a run's own network is no other run's.
+    if network.is_confined() {
+        return sockets(network, SocketState::Closed).contains(&ports);
+    }
     static LATEST: Mutex<Option<Listing>> = Mutex::new(None);
     let mut latest = lock(&LATEST);
     latest.take_if(|it| it.read_at < not_before || it.good_until <= Instant::now());
@@ -82,7 +88,7 @@ fn is_closed(ports: (u16, u16), not_before: Instant) -> bool {
 impl Listing {
     fn read() -> Self {
         let read_at = Instant::now();
-        let closed = sockets(SocketState::Closed);
+        let closed = sockets(&Network::default(), SocketState::Closed);
         Self { closed, read_at, good_until: read_at + read_at.elapsed() * READING_SHARE }
     }
 }

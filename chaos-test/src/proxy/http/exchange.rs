@@ -11,14 +11,15 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use percent_encoding::percent_decode_str;
 
+use super::capture;
 use super::connection::Connection;
 use super::links::Links;
 use super::mentions;
 use super::reply::{Reply, RequestGuard};
 use super::tunnel::Tunnel;
 use super::upload::{Admitted, Upload};
-use crate::log::{Arrival, AttemptEvent, ByteRange, Hint, RequestFacts, Token};
-use crate::plan::{Dialect, Fault, FaultKind};
+use crate::log::{Arrival, AttemptEvent, AttemptId, ByteRange, Hint, RequestFacts, Token};
+use crate::plan::{Dialect, Fault, FaultKind, Intercepted};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
 use crate::proxy::backend::{BackendBody, RawTarget, client_host};
@@ -32,6 +33,7 @@ use crate::tolerances::TIME_TO_ANSWER_AN_OPEN_UPLOAD;
 struct HttpExchange<'a> {
     connection: &'a Connection,
     route: &'a Route,
+    attempt: AttemptId,
     info: RequestInfo,
     /// Until it is forwarded or discarded. Boxed, since it is moved many times on its way.
     request: Option<Box<Request<Upload>>>,
@@ -44,13 +46,14 @@ struct HttpExchange<'a> {
 /// The request is logged even if the future is never polled, as when its client leaves at once.
 pub(super) fn answer(
     connection: Arc<Connection>,
+    route: Arc<Route>,
     request: Request<Incoming>,
 ) -> impl Future<Output = Result<Response<Reply>, h2::Error>> {
     let (mut head, incoming) = request.into_parts();
-    let (recorder, route) = (&connection.context.recorder, connection.context.route_of(&head));
+    let recorder = &connection.context.recorder;
     let (http2, upgrade) = (head.version == Version::HTTP_2, head.extensions.remove::<OnUpgrade>());
     if let Some(line) = connection.take_line().filter(|line| line.is_escaped) {
-        head.extensions.insert(RawTarget(line.target));
+        head.extensions.insert(RawTarget::without_origin(line.target));
     }
     let (guard, began) = RequestGuard::new(&connection.state, &route.peers, http2);
     let arrival = Arrival { began, connected: connection.first_use(), peers: route.peers.count() };
@@ -80,6 +83,7 @@ pub(super) fn answer(
                 let mut exchange = HttpExchange {
                     connection: &connection,
                     route: &route,
+                    attempt: attempt.id,
                     info,
                     request,
                     unfinished: None,
@@ -217,10 +221,18 @@ impl Exchange for HttpExchange<'_> {
         };
         let _stopwatch = clock.is_virtual().then(|| UpstreamStopwatch(recorder, Instant::now()));
         let host = client_host(&request);
-        let request = Box::new(request.map(BodyExt::boxed_unsync));
-        match self.route.send(recorder, pool, request, on_sent).await {
-            Ok((response, origin)) => {
-                let mut response = self.keep_inside(response, host);
+        // Its client follows every link through the forward proxy.
+        let is_intercepted = request.extensions().get::<Intercepted>().is_some();
+        let mut request = Box::new(request.map(BodyExt::boxed_unsync));
+        let copy = self.route.capture.as_ref().map(|it| capture::request(it, &mut request));
+        match self.route.send(recorder, pool, self.attempt, request, on_sent).await {
+            Ok((mut response, origin)) => {
+                if !is_intercepted {
+                    response = self.keep_inside(response, host);
+                }
+                if let Some(copy) = copy {
+                    response = capture::response(copy, response);
+                }
                 if let Some(route) = self.keep_reply_as {
                     response = self.route.previous.keep(route, response);
                 }

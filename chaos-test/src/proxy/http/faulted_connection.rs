@@ -91,7 +91,7 @@ impl Driver<'_> {
             return (end, ConnectionStatus::default());
         }
         let is_stalled = is_backed_up && state.has_a_stalled_request();
-        if self.departure.poll(cx, &self.recorder.clock, is_stalled, state.unread_deadline()) {
+        if self.departure.poll(cx, self.recorder, is_stalled, state.unread_deadline()) {
             state.note(LinkEvent::Closed(Side::Client));
         }
         self.workload.take_if(|task| task.as_mut().poll(cx).is_ready());

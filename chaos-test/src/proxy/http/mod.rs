@@ -3,6 +3,7 @@
 //! hyper parses and writes. `exchange` hands each request to the executor, and `state` follows its
 //! reply through the connection's bytes, since an attempt succeeds only once that is delivered.
 
+mod capture;
 mod connection;
 mod departure;
 mod exchange;
@@ -27,15 +28,16 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 
 use super::backend::{HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
 use super::client::ClientSocket;
 use super::context::ProxyContext;
+use super::executor::HangUp;
 use super::link::FaultyStream;
 use super::lock::lock;
 use super::tasks::Spawner;
 use crate::log::Arrival;
+use crate::tls::ClientStream;
 use connection::Connection;
 use lenient::LenientSocket;
 use refusal::Refusal;
@@ -45,7 +47,7 @@ use state::SharedState;
 /// Counts the connection at once, and gives the work of serving it.
 pub(super) fn serve(
     context: &Arc<ProxyContext>,
-    stream: TcpStream,
+    stream: Box<dyn ClientStream>,
 ) -> impl Future<Output = ()> + use<> {
     let (recorder, state) = (
         Arc::clone(&context.recorder),
@@ -67,7 +69,19 @@ pub(super) fn serve(
 /// A malformed request is answered by hyper and logged here. A hang-up is logged by the attempt's guard.
 async fn run_hyper(connection: Arc<Connection>, mut socket: Socket) {
     let Ok(is_http2) = socket.opens_with_http2().await else { return };
-    let service = service_fn(|request| exchange::answer(Arc::clone(&connection), request));
+    let service = service_fn(|mut request| {
+        let route = connection.context.route_of(&mut request);
+        let answer = route.map(|route| exchange::answer(Arc::clone(&connection), route, request));
+        if answer.is_none() {
+            connection.state.lock().hang_up(HangUp::Close, None);
+        }
+        async move {
+            match answer {
+                Some(answer) => answer.await,
+                None => std::future::pending().await,
+            }
+        }
+    });
     let (state, hung_up) = (&connection.state, Arc::clone(&connection.state.lock().hung_up));
     if is_http2 {
         let serving = http2::Builder::new(Spawner(Arc::clone(&connection.context.recorder)))

@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
+use crate::network::Network;
+
 /// A pool may open all its connections at once, and one that finds the queue full waits a second.
 pub(crate) const BACKLOG: u32 = 4096;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 
 pub(crate) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    bind(address)?.listen(BACKLOG)
+    bind(&Network::default(), address)?.listen(BACKLOG)
 }
 
-pub(crate) fn bind(address: SocketAddr) -> io::Result<TcpSocket> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+pub(crate) fn bind(network: &Network, address: SocketAddr) -> io::Result<TcpSocket> {
+    let socket = network.socket(address)?;
     // On Windows this option would take over a port that is in use.
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;

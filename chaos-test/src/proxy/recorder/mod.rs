@@ -23,12 +23,15 @@ use super::workload_control::WorkloadControl;
 use super::{RunClock, Transcript};
 use crate::inject::Decision;
 use crate::log::{AttemptId, Log, Moment};
+use crate::network::Network;
 use crate::plan::Plan;
 use crate::tolerances::{LONGEST_DRAIN, QUIET_TURNS};
 
 pub(crate) struct Recorder {
     pub(crate) plan: Arc<Plan>,
     pub(crate) clock: RunClock,
+    /// Where the proxies listen.
+    pub(crate) network: Network,
     pub(crate) workload: WorkloadControl,
     /// Set if requests and replies are to be copied.
     pub(super) transcript: Option<Arc<Transcript>>,
@@ -55,15 +58,18 @@ impl Recorder {
     pub(crate) fn new(
         plan: Arc<Plan>,
         clock: RunClock,
+        network: Network,
         hooks: Hooks,
         transcript: Option<Arc<Transcript>>,
     ) -> Arc<Self> {
         let ((sender, phase), changed) = (watch::channel(Phase::Running), Arc::default());
-        let writer =
+        let mut writer =
             LogWriter::new(Arc::clone(&plan), clock.clone(), hooks, sender, Arc::clone(&changed));
+        writer.interception().into_iter().for_each(|log| log.was_confined = network.is_confined());
         Arc::new(Self {
             plan,
             clock,
+            network,
             workload: WorkloadControl::default(),
             transcript,
             writer: writer.into(),

@@ -12,13 +12,15 @@ use super::request::{KeptBodies, NewAttempt, json_body};
 use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway, TurnCounter};
 use crate::log::{
     AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
-    Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, ServiceEnd, Stop, WorkloadEnd,
+    Interception, Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, ServiceEnd, Stop,
+    UnexpectedHost, WorkloadEnd,
 };
 use crate::plan::{Error, Plan, Reason, ScriptUse};
 use crate::proxy::RunClock;
 use crate::proxy::client::Probe;
 
 const MOST_SECRETS: usize = 64;
+const MOST_UNEXPECTED_HOSTS: usize = 64;
 
 /// How the owner of a run hears of it.
 pub(crate) struct Hooks {
@@ -276,6 +278,20 @@ impl LogWriter {
     /// A reply has named this dependency's upstream, so the client may go there directly.
     pub(in crate::proxy) fn note_bypass(&mut self, dependency: usize) {
         self.log.named_upstreams.insert(dependency);
+    }
+
+    /// None once traffic changes the log no more.
+    pub(in crate::proxy) fn interception(&mut self) -> Option<&mut Interception> {
+        (self.phase != Phase::Frozen).then_some(&mut self.log.interception)
+    }
+
+    pub(in crate::proxy) fn note_unexpected_host(&mut self, host: String) {
+        let follows_a_fault = self.log.faults_fired() > 0;
+        let before = AttemptId(self.log.attempts.len());
+        let Some(Interception { unexpected_hosts: all, .. }) = self.interception() else { return };
+        if all.len() < MOST_UNEXPECTED_HOSTS && all.iter().all(|known| known.host != host) {
+            all.push(UnexpectedHost { host, follows_a_fault, before });
+        }
     }
 
     pub(in crate::proxy) fn note_base_path(&mut self, dependency: usize, path: &str) {

@@ -6,23 +6,18 @@
 use std::env;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, Read};
-use std::mem::MaybeUninit;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
-};
 use tokio::io::Interest;
+
+use crate::network::passing;
 
 /// Holds the socket's path. Only the script sets it.
 const SOCKET_VARIABLE: &str = "CHAOS_TEST_BRIDGE";
-const CONTROL_SIZE: usize = rustix::cmsg_space!(ScmRights(3));
 
 // SAFETY: the loader calls each pointer in this section once, as a C function. This one returns at
 // once in any process that is not a bridge, and a bridge uses nothing that `main` sets up.
@@ -45,11 +40,7 @@ extern "C" fn run_if_a_bridge() {
 fn hand_over(socket: &Path) -> io::Result<u8> {
     let mut socket = UnixStream::connect(socket)?;
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
-    let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
-    let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&streams));
-    sendmsg(&socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    passing::send(&socket, &[stdin.as_fd(), stdout.as_fd(), stderr.as_fd()])?;
     // With no code, the harness has gone.
     let mut code = [1];
     _ = socket.read_exact(&mut code);
@@ -82,25 +73,8 @@ pub(super) struct BridgeProcess(pub(super) tokio::net::UnixStream);
 impl BridgeProcess {
     /// Its stdin, stdout and stderr. None if it was killed first.
     pub(super) async fn streams(&self) -> io::Result<Option<[File; 3]>> {
-        // Elsewhere a process that is started at this very instant inherits them.
-        #[cfg(target_os = "linux")]
-        const FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
-        #[cfg(not(target_os = "linux"))]
-        const FLAGS: RecvFlags = RecvFlags::empty();
-        let receive = || {
-            let mut space = [MaybeUninit::uninit(); CONTROL_SIZE];
-            let mut control = RecvAncillaryBuffer::new(&mut space);
-            if recvmsg(&self.0, &mut [IoSliceMut::new(&mut [0])], &mut control, FLAGS)?.bytes == 0 {
-                return Ok(None);
-            }
-            let mut files = Vec::new();
-            if let Some(RecvAncillaryMessage::ScmRights(received)) = control.drain().next() {
-                files.extend(received.map(File::from));
-            }
-            files.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::CLOEXEC))?;
-            files.try_into().map(Some).map_err(|_| io::Error::other("too many files are open"))
-        };
-        self.0.async_io(Interest::READABLE, receive).await
+        let streams = self.0.async_io(Interest::READABLE, || passing::receive(&self.0)).await?;
+        Ok(streams.map(|streams| streams.map(File::from)))
     }
 
     pub(super) async fn exit_with(&self, code: u8) {

@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 
 use super::calls::{Answer, OpenCall, Stage};
 use super::departure::Silence;
+use super::server::Input;
 use super::shared::{End, Shared};
 use crate::inject::{ChosenFault, Decision};
 use crate::log::{
@@ -22,7 +23,8 @@ use crate::plan::{Fault, FaultKind, STDIO_METHOD, STDIO_PATH, StdioFault};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::stdio::LONGEST_LINE;
 use crate::protocol::{self, mcp};
-use crate::proxy::backend::NoResponse;
+use crate::proxy::StdioServer;
+use crate::proxy::backend::{NoResponse, replay};
 use crate::proxy::executor::{Exchange, Forwarded, Outcome, ReplyBody, execute, whole};
 use crate::proxy::reading::RequestReading;
 use crate::proxy::recorder::{AttemptGuard, NewAttempt};
@@ -30,6 +32,12 @@ use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 const NOISE: &[u8] = b"[chaos-test] INFO a log line on stdout\n";
 /// Some clients refuse a long line, even on stderr.
 const FLOOD_LINE: usize = 1024;
+
+fn as_a_request<B>(line: B) -> Request<B> {
+    let head = Request::builder().method(STDIO_METHOD).uri(STDIO_PATH);
+    // The header makes it MCP, whatever the line holds.
+    head.header(mcp::VERSION_HEADER, "").body(line).expect("these are valid")
+}
 
 /// A line of the client's, read as a request.
 pub(super) struct Line {
@@ -42,10 +50,8 @@ pub(super) struct Line {
 impl Line {
     pub(super) fn read(session: &Shared, bytes: Bytes) -> Self {
         let began = session.recorder.clock.now();
-        // The header makes it MCP, whatever the line holds.
-        let head = Request::builder().method(STDIO_METHOD).uri(STDIO_PATH);
-        let head = head.header(mcp::VERSION_HEADER, "").body(()).expect("these are valid");
-        let mut reading = RequestReading::new(session.dependency, head.into_parts().0, false);
+        let mut reading =
+            RequestReading::new(session.dependency, as_a_request(()).into_parts().0, false);
         reading.push(&bytes);
         reading.end();
         let (facts, info) = reading.facts(&session.recorder.plan);
@@ -246,14 +252,24 @@ impl Exchange for StdioExchange<'_> {
         let mut input = self.session.input.lock().await;
         self.session.change(|calls| calls.mark_sent(self.attempt, waiter));
         on_sent();
-        if let Some(input) = &mut *input {
-            input.send(&self.line, &self.session.recorder.clock).await;
+        let Shared { server, recorder, .. } = self.session;
+        match (&mut *input, &**server) {
+            (Some(Input::Replayed(output)), StdioServer::Replay(replay)) => {
+                let request = as_a_request(self.line.clone());
+                let answer = replay::answer(replay, recorder, self.attempt, &request);
+                _ = output.send([answer.response.body().trim_ascii_end(), b"\n"].concat().into());
+            }
+            (Some(input), _) => input.send(&self.line, &recorder.clock).await,
+            (None, _) => {}
         }
         drop(input);
         let Ok(Answer { line, turn }) = answer.await else {
             let cause = "the server exited".to_owned();
             return Forwarded::NoResponse(NoResponse { cause, reset: None });
         };
+        if let StdioServer::Program(_, Some(capture)) = &**server {
+            capture.add_line(&self.line, &line);
+        }
         self.turn = fault.is_none().then_some(turn);
         let mut response = Response::new(whole(line));
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));

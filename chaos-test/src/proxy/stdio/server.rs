@@ -16,6 +16,8 @@ use crate::tolerances::TIME_TO_DIE;
 pub(super) enum Input {
     Scripted(Box<dyn LineResponder>, mpsc::UnboundedSender<Bytes>),
     Program(Pipe),
+    /// Its requests are answered from a recording, and any other line is dropped.
+    Replayed(mpsc::UnboundedSender<Bytes>),
 }
 
 pub(super) enum Output {
@@ -40,7 +42,11 @@ pub(super) fn start(server: &StdioServer, stderr: &File) -> Option<(Input, Outpu
             let (sender, receiver) = mpsc::unbounded_channel();
             (Input::Scripted(make(), sender), Output::Scripted(receiver), None)
         }
-        StdioServer::Program(program) => {
+        StdioServer::Replay(_) => {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            (Input::Replayed(sender), Output::Scripted(receiver), None)
+        }
+        StdioServer::Program(program, _) => {
             let StartedServer { pid, stdin, stdout, exit } = program.start(stderr)?;
             let output = Output::Program { lines: Lines::of(stdout), exit: Some(exit) };
             (Input::Program(Pipe::for_writing(stdin)), output, Some(pid))
@@ -58,6 +64,7 @@ impl Input {
                 }
             }
             Self::Program(stdin) => _ = stdin.write_all(line, clock).await,
+            Self::Replayed(_) => {}
         }
     }
 }

@@ -50,25 +50,31 @@ pub(super) fn serve(
 async fn run(
     recorder: Arc<Recorder>,
     dependency: usize,
-    server: &StdioServer,
+    server: &Arc<StdioServer>,
     bridge: &BridgeProcess,
     [stdin, stdout, stderr]: [File; 3],
     busy: Busy,
 ) {
     let Some((input, output, pid)) = server::start(server, &stderr) else { return };
-    let session = Shared::new(recorder, dependency, [stdout, stderr].map(Pipe::for_writing), input);
+    let session = Shared::new(
+        recorder,
+        dependency,
+        Arc::clone(server),
+        [stdout, stderr].map(Pipe::for_writing),
+        input,
+    );
     let mut requests = Lines::of(stdin);
     drop(busy);
     let end = tokio::select! {
         biased;
         end = session.ended() => end,
         end = from_client(&session, &mut requests) => end,
-        end = from_server(&session, server, output) => end,
+        end = from_server(&session, output) => end,
         () = bridge.gone() => End::Killed,
     };
     session.end(end);
     // The client may start the next server as soon as this one has exited.
-    if let (StdioServer::Program(program), Some(pid)) = (server, pid) {
+    if let (StdioServer::Program(program, _), Some(pid)) = (&**server, pid) {
         let program = Arc::clone(program);
         let grace = if matches!(end, End::Crash(_)) { Duration::ZERO } else { TIME_TO_SHUT_DOWN };
         _ = tokio::task::spawn_blocking(move || program.stop(pid, grace)).await;
@@ -141,7 +147,7 @@ async fn take(session: &Arc<Shared>, line: Bytes) {
     session.send_to_server(&line).await;
 }
 
-async fn from_server(session: &Shared, server: &StdioServer, mut output: Output) -> End {
+async fn from_server(session: &Shared, mut output: Output) -> End {
     let end = loop {
         match output.next(&session.recorder.clock).await {
             Ok(line) => give(session, line).await,
@@ -161,7 +167,7 @@ async fn from_server(session: &Shared, server: &StdioServer, mut output: Output)
             (exit.code, is_a_failure.then_some(exit.words))
         }
     };
-    if let (StdioServer::Program(program), Some(problem)) = (server, problem) {
+    if let (StdioServer::Program(program, _), Some(problem)) = (&*session.server, problem) {
         program.fail(&problem);
         return End::Exit(code);
     }

@@ -8,8 +8,8 @@ use super::calls::OpenCalls;
 use super::pipe::Pipe;
 use super::server::Input;
 use crate::log::{AppliedFaultId, AttemptEvent};
-use crate::proxy::Recorder;
 use crate::proxy::peers::Peers;
+use crate::proxy::{Recorder, StdioServer};
 
 /// Why a session is over.
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ pub(super) enum End {
 pub(super) struct Shared {
     pub(super) recorder: Arc<Recorder>,
     pub(super) dependency: usize,
+    pub(super) server: Arc<StdioServer>,
     /// The client's pipes. Writers take turns in the order in which they asked.
     pub(super) stdout: Mutex<Pipe>,
     pub(super) stderr: Pipe,
@@ -39,6 +40,7 @@ impl Shared {
     pub(super) fn new(
         recorder: Arc<Recorder>,
         dependency: usize,
+        server: Arc<StdioServer>,
         [stdout, stderr]: [Pipe; 2],
         input: Input,
     ) -> Arc<Self> {
@@ -46,6 +48,7 @@ impl Shared {
             calls: watch::Sender::new(OpenCalls::new(Arc::clone(&recorder))),
             recorder,
             dependency,
+            server,
             stdout: stdout.into(),
             stderr,
             input: Some(input).into(),

@@ -21,6 +21,7 @@ pub(crate) trait ScenarioWriter: Send + Sync {
 pub(crate) fn attribute(rules: &[Rule], expect: &Expect, plan: &Plan) -> String {
     let (rules, expect, withheld) = without_secrets(rules, expect);
     let mut lines = vec!["// Keep your mock, upstream, dependency and same_call keys.".to_owned()];
+    lines.extend(plan.recording.as_ref().map(|_| "// Keep your recording key.".to_owned()));
     lines.extend(plan.service.as_ref().map(|_| "// Keep your service key.".to_owned()));
     lines.extend((!plan.redact.0.is_empty()).then(|| "// Keep your redact key.".to_owned()));
     lines.extend(withheld.iter().map(|part| format!("// Add {part}.")));

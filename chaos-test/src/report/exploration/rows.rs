@@ -24,6 +24,9 @@ pub(crate) struct Coverage {
     /// Runs whose findings were all known.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) known: u64,
+    /// Runs that a fault took off their recording.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) not_recorded: u64,
     /// Plans that the budget left no time for.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub(crate) out_of_time: u64,
@@ -112,6 +115,7 @@ pub(crate) enum Mark {
     GaveUp,
     CarriedOn,
     NotApplied,
+    NotRecorded,
     NotRun,
     Failed(usize),
     /// It took a second fault.
@@ -131,7 +135,14 @@ pub(crate) enum Confirmation {
 
 impl Coverage {
     pub(crate) fn runs(&self) -> u64 {
-        let parts = [self.recovered, self.gave_up, self.carried_on, self.not_applied, self.failed];
+        let parts = [
+            self.recovered,
+            self.gave_up,
+            self.carried_on,
+            self.not_applied,
+            self.not_recorded,
+            self.failed,
+        ];
         parts.into_iter().fold(self.known, u64::saturating_add)
     }
 

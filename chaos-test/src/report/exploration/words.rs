@@ -18,6 +18,7 @@ impl Coverage {
             (self.gave_up, "gave up"),
             (self.carried_on, "carried on"),
             (self.not_applied, "in which a fault did not apply"),
+            (self.not_recorded, "left the recording"),
             (self.known, "with a known finding"),
             (self.failed, "failed"),
         ];
@@ -74,6 +75,7 @@ impl Mark {
             Self::GaveUp => "gave up".to_owned(),
             Self::CarriedOn => "carried on".to_owned(),
             Self::NotApplied => "n/a".to_owned(),
+            Self::NotRecorded => "unrecorded".to_owned(),
             Self::NotRun => "-".to_owned(),
             Self::Failed(number) => format!("F{number}"),
             Self::FailedInPair(number) => format!("+F{number}"),
@@ -88,6 +90,9 @@ impl Mark {
             Self::Reported => Some("reported: the model was told"),
             Self::Resumed | Self::FellBack | Self::GaveUp | Self::CarriedOn => None,
             Self::NotApplied => Some("n/a: the fault did not apply, which proves nothing"),
+            Self::NotRecorded => {
+                Some("unrecorded: the run left the recording, which proves nothing")
+            }
             Self::NotRun => Some("-: not run"),
             Self::Failed(_) => Some("F1: failure 1"),
             Self::FailedInPair(_) => Some("+F1: failure 1, with a second fault"),

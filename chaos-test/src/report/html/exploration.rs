@@ -84,7 +84,7 @@ fn cell(html: &mut Markup, mark: Mark, run: Option<String>, section: usize) {
         Mark::Known(_) | Mark::KnownInPair(_) => "known",
         Mark::Recovered | Mark::Resumed => "good",
         Mark::GaveUp | Mark::CarriedOn | Mark::FellBack | Mark::Reported => "safe",
-        Mark::NotApplied | Mark::NotRun => "quiet",
+        Mark::NotApplied | Mark::NotRecorded | Mark::NotRun => "quiet",
     };
     let link = |html: &mut Markup, anchor: &str, text: &str| {
         html.tag("<a href=\"#").text(anchor).tag("\">").text(text).tag("</a>");

@@ -194,7 +194,7 @@ impl Supervisor {
             }
             if !checks.is_empty() && process.exit.get().is_none() && self.is_wanted() {
                 // A client can hear of a crash before the process is gone.
-                process.wait_if_dying(!server::accepts(&self.address));
+                process.wait_if_dying(!server::accepts(&process.network, &self.address));
             }
             match process.exit.get() {
                 None => {}

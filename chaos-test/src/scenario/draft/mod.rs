@@ -22,6 +22,8 @@ pub(crate) struct Draft {
     pub(crate) command: Vec<String>,
     /// The `type` of each scripted model.
     pub(crate) models: Vec<String>,
+    pub(crate) recording: Option<PathBuf>,
+    pub(crate) allow_network: bool,
     /// A fault's `type`.
     pub(crate) fault: Option<String>,
     /// Only its set, depth, runs, jobs and budget are written.
@@ -51,6 +53,13 @@ impl Draft {
         }
         root.set("workload", None, workload);
         let optional = [
+            ("recording", self.recording.as_ref().map(|it| Node::string(it.to_string_lossy()))),
+            // A scripted model in a file of the user's own does not confine the command.
+            (
+                "allow_network",
+                (self.allow_network || !self.models.is_empty())
+                    .then(|| Node::plain(self.allow_network)),
+            ),
             ("fault", self.fault.as_deref().map(fault::with_defaults)),
             ("explore", self.explore.as_ref().map(exploration)),
             ("seed", self.seed.map(Node::plain)),

@@ -34,13 +34,19 @@ const SERVICES: &[Kind] = &[
     kind("stdio", "A real MCP server, started over stdio.", &[COMMAND, CWD, ENV]),
 ];
 
-const MOCK: &[Key] =
-    &[key("routes", Items(&ROUTE), "The first match answers. With no routes, all get `200 {}`.")];
+const HOST: Key =
+    key("host", Name, "The name by which a client keeps its real URL, such as `api.example.com`.");
+
+const MOCK: &[Key] = &[
+    key("routes", Items(&ROUTE), "The first match answers. With no routes, all get `200 {}`."),
+    HOST,
+];
 
 const HTTP: &[Key] = &[
     key("base_url", Name, "An `http://` or `https://` URL.").required(),
     key("ca_file", Name, "A PEM file of more certificates to trust."),
     key("keep_host", Flag, "Sends it the client's `Host`, for links and signatures."),
+    HOST,
     key("start", HTTP_START, START).nullable(),
 ];
 
@@ -59,6 +65,7 @@ const MCP: Kind = kind(
         ),
         key("strict", Flag, "It refuses all that the client's revision forbids."),
         ROUTES,
+        HOST,
     ],
 );
 
@@ -120,6 +127,7 @@ const TCP_START: Shape =
 
 const MODEL: &[Key] = &[
     key("replies", Items(&REPLY), "The script.").required(),
+    HOST,
     key("models", Items(&Name), "The names that it answers to. Any other gets a 404."),
     key("context_window", POSITIVE, "A request of more tokens gets the error for an overflow."),
     key("count_own_turns", Flag, "Only the script's own replies in a history are turns."),

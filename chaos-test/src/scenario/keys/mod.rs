@@ -38,6 +38,11 @@ pub(super) static SCENARIO: LazyLock<Shape> = LazyLock::new(|| {
         key("dependencies", Map(&dependencies::DEPENDENCY), "Several dependencies, by name.")
             .group("dependency"),
         key("service", dependencies::HTTP_START, "The program under test, if it is a server."),
+        key(
+            "recording",
+            Name,
+            "A recording or a HAR file, which answers in place of the real dependencies.",
+        ),
         key("fault", rules::RULE, "One fault, with its target and schedule.")
             .group("fault")
             .nullable(),

@@ -10,14 +10,14 @@ use crate::scenario::tree::{MapEntry, Node};
 
 const FREE_PORT: &str = "${CHAOS_TEST_PORT}";
 
-/// At least one. The one under `dependency` has an empty name.
+/// Those that are declared. The one under `dependency` has an empty name.
 pub(super) fn all(root: &Node, files: &Files) -> Result<Vec<Dependency>, Problem> {
     let named = |entry: &MapEntry| match &*entry.key {
         "" => Err(Problem::at(entry.key_span, "a dependency's name must not be empty")),
         name => dependency(name, &entry.value, files),
     };
     match (root.entries_of("dependencies"), root.get("dependency")) {
-        ([], None) => Ok(vec![Dependency::new("")]),
+        ([], None) => Ok(Vec::new()),
         ([], Some(node)) => Ok(vec![dependency("", node, files)?]),
         (entries, _) => entries.iter().map(named).collect(),
     }
@@ -42,6 +42,8 @@ fn dependency(name: &str, node: &Node, files: &Files) -> Result<Dependency, Prob
         }
         _ => blank,
     };
+    let dependency =
+        node.optional("host", Node::text)?.into_iter().fold(dependency, Dependency::host);
     valid(dependency.validate(), node)?;
     Ok(dependency)
 }
@@ -75,6 +77,7 @@ fn service(
         files.path(node, "ca_file")
     })?;
     let keep_host = node.optional("keep_host", Node::flag)?.unwrap_or(false);
-    let service = Dependency { ca_file, ..blank.upstream(url).keep_host(keep_host) };
+    let service =
+        ca_file.into_iter().fold(blank.upstream(url).keep_host(keep_host), Dependency::ca_file);
     Ok(if let Some(process) = managed { service.managed(process) } else { service })
 }

@@ -11,6 +11,7 @@ mod rule;
 mod scripted;
 mod target;
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,8 +21,11 @@ pub(super) use target::target;
 
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
-use crate::Dependency;
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Program, Redaction, SameCall};
+use crate::plan::{
+    Clock, CommandWorkload, Error, Plan, PlannedDependency, Program, Redaction, SameCall,
+};
+use crate::run::{environment, replayed};
+use crate::{Dependency, recording};
 
 /// What one cell asks for.
 #[derive(Clone)]
@@ -51,9 +55,11 @@ impl CellWorkload {
 pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> {
     let workload = root.required("workload", |node| program::workload(node, files))?;
     let dependencies = dependency::all(root, files)?;
+    let recording = root.optional("recording", |_| files.path(root, "recording"))?;
     let exit_code = root.optional("success", |node| node.optional("exit_code", Node::integer))?;
     let mut plan = Plan {
-        dependencies: valid(dependencies.iter().map(Dependency::validate).collect(), root)?,
+        dependencies: valid(planned(&dependencies, recording.as_deref()), root)?,
+        recording,
         service: root.optional("service", |node| program::service(node, files))?,
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
         redact: Redaction(root.each("redact", Node::owned_text)?),
@@ -84,6 +90,22 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
         dependencies: dependencies.into(),
         plan,
     })
+}
+
+/// The dependencies that a run has, which a target may name.
+fn planned(
+    declared: &[Dependency],
+    recording: Option<&Path>,
+) -> Result<Vec<PlannedDependency>, Error> {
+    let mut all: Vec<_> = declared.iter().filter_map(Dependency::try_clone).collect();
+    let is_to_be_recorded =
+        environment::records()? && declared.iter().any(Dependency::can_be_recorded);
+    match recording {
+        Some(path) if !is_to_be_recorded => all = replayed(all, &*recording::load(path)?),
+        _ if all.is_empty() => all.push(Dependency::new("")),
+        _ => {}
+    }
+    all.iter().map(Dependency::validate).collect()
 }
 
 fn variables(plan: &Plan, program: &Program, node: &Node, root: &Node) -> Result<(), Problem> {

@@ -36,6 +36,7 @@ pub(in crate::scenario) fn relocate(root: &mut Node, from: &Path, to: &Path) {
     };
     program(root.get_mut("workload"));
     program(root.get_mut("service"));
+    path(root, "recording");
     if let Some(node) = root.get_mut("dependency") {
         dependency(node);
     }

@@ -6,7 +6,7 @@ use super::call_kinds::{has_body, is_model, is_tcp};
 use crate::inject::{Fit, fit};
 use crate::log::{AttemptId, AttemptRecord, Log};
 use crate::plan::label::fault_label;
-use crate::plan::{Brief, Class, Dialect, Fault, FaultKind, ReplyEdit};
+use crate::plan::{Brief, Class, ConnectionFault, Dialect, Fault, FaultKind, ReplyEdit};
 
 pub(super) struct Candidate {
     pub(super) fault: Fault,
@@ -96,6 +96,11 @@ impl Candidate {
         let (fault, call) = (&self.fault, log.attempt(id));
         let possible = match (&fault.kind, call.request.dialect) {
             (_, Dialect::Future) => fault.applies_to_futures(),
+            // The forward proxy's port serves every host, so it cannot refuse or ignore one.
+            (
+                FaultKind::Connection { fault: ConnectionFault::Down, .. } | FaultKind::ConnectHang,
+                _,
+            ) if call.request.content.is_intercepted => false,
             _ if fault.acts_on_connections() => self.counts(call),
             (FaultKind::Stream(_), _) => call.streamed,
             // In any other reply the client could not tell.

@@ -169,6 +169,7 @@ impl Tally {
             Mark::GaveUp => &mut coverage.gave_up,
             Mark::CarriedOn | Mark::FellBack | Mark::Reported => &mut coverage.carried_on,
             Mark::NotApplied | Mark::NotRun => &mut coverage.not_applied,
+            Mark::NotRecorded => &mut coverage.not_recorded,
             Mark::Failed(_) | Mark::FailedInPair(_) => &mut coverage.failed,
             Mark::Known(_) | Mark::KnownInPair(_) => &mut coverage.known,
         } += 1;

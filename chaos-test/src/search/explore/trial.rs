@@ -65,7 +65,8 @@ impl Trial {
     fn unknown(&self) -> impl Iterator<Item = &Violation> {
         let is_known = |index| self.accepted.iter().any(|it| it.violation == index);
         let all = self.judgement.violations.iter().enumerate();
-        all.filter(move |(index, _)| !is_known(*index)).map(|(_, violation)| violation)
+        all.filter(move |(index, it)| !is_known(*index) && !it.proves_nothing())
+            .map(|(_, violation)| violation)
     }
 
     /// Whether it gave up, where it had to come through.
@@ -99,6 +100,7 @@ impl Trial {
         let handling = ends().map(|end| end.handling).filter(|it| *it <= Handling::Reported).max();
         let has_open_chain = ends().any(|end| end.handling == Handling::Ignored);
         match handling {
+            _ if self.has_left_the_recording() => Mark::NotRecorded,
             _ if !self.applied() => Mark::NotApplied,
             _ if self.output().is_none() => Mark::GaveUp,
             _ if is_optional
@@ -113,9 +115,13 @@ impl Trial {
         }
     }
 
-    /// Whether every fault of its plan could apply, and did.
+    /// Whether every fault of its plan could apply, did, and was followed to the end.
     pub(super) fn applied(&self) -> bool {
-        !self.reasons().any(is_about_the_plan)
+        !self.reasons().any(is_about_the_plan) && !self.has_left_the_recording()
+    }
+
+    fn has_left_the_recording(&self) -> bool {
+        self.judgement.violations.iter().any(Violation::proves_nothing)
     }
 
     /// None unless the workload succeeded.

@@ -4,6 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
+use super::ProxySettings;
+use crate::network::Network;
 use crate::plan::{Plan, Program, SERVICE_URL, Variable, VariableKind};
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
@@ -31,8 +33,14 @@ pub(crate) struct Variables {
     expanded: Vec<(String, String)>,
     /// Only set.
     plain: Vec<(String, String)>,
+    /// Set only where the program would not have them.
+    defaults: Vec<(String, String)>,
     bypasses_proxies: bool,
     is_for_the_agent: bool,
+    /// Added to what `JAVA_TOOL_OPTIONS` holds.
+    java_options: Option<String>,
+    /// Where the addresses hold.
+    pub(super) network: Network,
 }
 
 impl Variables {
@@ -54,6 +62,20 @@ impl Variables {
             self.plain.extend(names.map(|name| (name.into(), url.clone())));
         }
         Self { bypasses_proxies: true, is_for_the_agent: true, ..self }
+    }
+
+    pub(crate) fn in_network(self, network: &Network) -> Self {
+        Self { network: network.clone(), ..self }
+    }
+
+    pub(crate) fn with_defaults(self, defaults: &[(String, String)]) -> Self {
+        Self { defaults: defaults.to_vec(), ..self }
+    }
+
+    /// Sends every client to the forward proxy, but for the addresses in `direct`.
+    pub(crate) fn intercepted(mut self, proxy: &ProxySettings, direct: &[String]) -> Self {
+        self.plain.extend(proxy.variables(direct));
+        Self { bypasses_proxies: false, java_options: Some(proxy.java_options()), ..self }
     }
 
     pub(crate) fn with_service(mut self, url: Option<&str>) -> Self {
@@ -86,11 +108,19 @@ impl Variables {
         } else {
             command.envs(ours).envs(own)
         };
+        let given = |name: &str| match program.env.iter().rfind(|(key, _)| key == name) {
+            Some((_, value)) => Some(self.expand(value)),
+            None => std::env::var(name).ok(),
+        };
+        // CI gives a secret that it lacks as an empty value.
+        let is_unset = |(name, _): &&(String, String)| given(name).is_none_or(|it| it.is_empty());
+        command.envs(self.defaults.iter().filter(is_unset).cloned());
+        if let Some(options) = &self.java_options {
+            const NAME: &str = "JAVA_TOOL_OPTIONS";
+            command.env(NAME, format!("{} {options}", given(NAME).unwrap_or_default()).trim());
+        }
+        self.network.admit(&mut command);
         if self.bypasses_proxies {
-            let given = |name: &str| match program.env.iter().rfind(|(key, _)| key == name) {
-                Some((_, value)) => Some(self.expand(value)),
-                None => std::env::var(name).ok(),
-            };
             // Clients differ in which spelling they read first, so one must not hide the other.
             for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
                 let hosts = given(name).or_else(|| given(other)).unwrap_or_default();

@@ -6,6 +6,7 @@ mod environment;
 mod output;
 mod port;
 mod private_folder;
+mod proxy_settings;
 mod readiness;
 pub(crate) mod server;
 mod stream;
@@ -23,11 +24,13 @@ pub(crate) use environment::{ProxyAddress, Variables};
 pub(crate) use output::{Captured, OutputReader, Sink};
 pub(crate) use port::PortLocks;
 pub(crate) use private_folder::PrivateFolder;
+pub(crate) use proxy_settings::ProxySettings;
 pub(crate) use stream::Stream;
 use tree::ProcessTree;
 use wait::{EXIT_WAIT, wait_until};
 
 use super::worker::lock;
+use crate::network::Network;
 use crate::plan::{Error, Program};
 use crate::tolerances::TIME_TO_DIE;
 
@@ -81,6 +84,8 @@ pub(crate) struct Process {
     pub(crate) pid: u32,
     /// Empty while the program runs.
     pub(crate) exit: Arc<OnceLock<Exit>>,
+    /// Where it listens, if it does.
+    pub(crate) network: Network,
     tree: EndOnDrop,
     /// None if its stdout is the caller's own pipe.
     stdout: Option<OutputReader>,
@@ -133,7 +138,8 @@ impl Process {
         };
         thread::Builder::new().name("chaos-test-child".into()).spawn(supervise).map_err(failed)?;
         let (pid, tree) = spawned.recv().map_err(io::Error::other).flatten().map_err(failed)?;
-        Ok(Self { pid, exit, tree: EndOnDrop(tree), stdout: None, stderr })
+        let network = variables.network.clone();
+        Ok(Self { pid, exit, network, tree: EndOnDrop(tree), stdout: None, stderr })
     }
 
     /// A program's sockets close before its status can be had. This waits for the status if it is

@@ -1,6 +1,7 @@
 //! Asks a server that the harness started whether it is ready.
 
 use std::error::Error;
+use std::net::Ipv4Addr;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -14,24 +15,31 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+use crate::network::Network;
 use crate::plan::Upstream;
 use crate::tls::{Alpn, Tls};
 
 const NOT_IN_A_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
-pub(super) async fn connect(upstream: &Upstream) -> Option<TcpStream> {
-    let socket = TcpStream::connect((upstream.host.as_str(), upstream.port)).await;
+pub(super) async fn connect(network: &Network, upstream: &Upstream) -> Option<TcpStream> {
+    let socket = if network.is_confined() {
+        let address = (Ipv4Addr::LOCALHOST, upstream.port).into();
+        network.socket(address).ok()?.connect(address).await
+    } else {
+        TcpStream::connect((upstream.host.as_str(), upstream.port)).await
+    };
     // Connecting to a closed port of the ephemeral range can connect a socket to itself.
     socket.ok().filter(|socket| socket.local_addr().ok() != socket.peer_addr().ok())
 }
 
 /// The error says why it is not ready, as a clause for the report.
 pub(super) async fn probe(
+    network: &Network,
     upstream: &Upstream,
     path: Option<&str>,
     tls: Option<&Tls>,
 ) -> Result<(), String> {
-    let socket = connect(upstream).await.ok_or("nothing accepts connections there")?;
+    let socket = connect(network, upstream).await.ok_or("nothing accepts connections there")?;
     let Some(path) = path else { return Ok(()) };
     let status = async {
         let Some(tls) = tls else { return get(socket, upstream, path).await };

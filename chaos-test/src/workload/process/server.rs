@@ -5,6 +5,7 @@ use tokio::time::{sleep, timeout};
 
 use super::wait::pauses;
 use super::{Exit, Process, Sink, Variables, readiness};
+use crate::network::Network;
 use crate::plan::{Brief, Error, ManagedProcess, Upstream};
 use crate::tls::Tls;
 use crate::tolerances::FIRST_PROBE_TIMEOUT;
@@ -21,7 +22,7 @@ pub(crate) fn spawn(
     on_exit: impl FnOnce(Exit) + Send + 'static,
 ) -> Result<Process, Error> {
     // Another server on the port would pass for this one, and be tested in its place.
-    if accepts(upstream) {
+    if accepts(&variables.network, upstream) {
         return Err(Error::failed(format!(
             "something already listens on {}. Stop it, drop `start`, or use \
              ${{CHAOS_TEST_PORT}} for a free port",
@@ -31,8 +32,9 @@ pub(crate) fn spawn(
     Process::spawn(&managed.program, &variables.with_port(upstream.port), sinks, on_exit)
 }
 
-pub(crate) fn accepts(address: &Upstream) -> bool {
-    let connecting = async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(address)).await };
+pub(crate) fn accepts(network: &Network, address: &Upstream) -> bool {
+    let connecting =
+        async { timeout(FIRST_PROBE_TIMEOUT, readiness::connect(network, address)).await };
     matches!(block_on(connecting), Ok(Ok(Some(_))))
 }
 
@@ -45,11 +47,11 @@ pub(crate) fn wait_until_ready(
     cancelled: &(dyn Fn() -> bool + Sync),
 ) -> Result<bool, Error> {
     let mut latest = NO_ANSWER.to_owned();
-    let path = managed.readiness_path.as_deref();
+    let (path, network) = (managed.readiness_path.as_deref(), &process.network);
     let probing = async {
         let mut limit = FIRST_PROBE_TIMEOUT;
         for pause in pauses() {
-            match timeout(limit, readiness::probe(upstream, path, tls)).await {
+            match timeout(limit, readiness::probe(network, upstream, path, tls)).await {
                 Ok(Ok(())) => break,
                 Ok(Err(problem)) => latest = problem,
                 Err(_) => (latest, limit) = (NO_ANSWER.to_owned(), limit * 2),

@@ -128,6 +128,17 @@ pub(super) fn same_writes(case: &Case<'_>) -> Checked {
     Ok(found)
 }
 
+/// Whether it is a write that a fault must not change.
+pub(in crate::judge) fn is_a_guarded_write(case: &Case<'_>, id: AttemptId) -> bool {
+    let hints = hints([case.baseline.map_or(case.log, |it| it.log), case.log]);
+    let is_write = |attempt: &AttemptRecord| is_write(&attempt.request, &hints);
+    let attempt = case.log.attempt(id);
+    is_write(attempt)
+        && !case.evidence().is_target(attempt, |check| matches!(check, Check::Harmless(_)))
+        && !case.is_optional(id)
+        && !renewals(case.log, is_write).contains(&id)
+}
+
 fn duplicate(case: &Case<'_>, effects: Vec<AttemptId>, usual: usize) -> Violation {
     let (request, times) = (case.request(effects[effects.len() - 1]), effects.len());
     let message =

@@ -1,0 +1,89 @@
+//! Records an experiment, or has it answered from its recording.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Experiment;
+use crate::plan::{Error, Expect, Plan};
+use crate::recording;
+use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment, replayed};
+
+impl Experiment {
+    fn declared(&self) -> impl Iterator<Item = &Dependency> {
+        self.unnamed.iter().chain(&self.named)
+    }
+
+    pub(crate) fn has_something_to_record(&self) -> bool {
+        self.declared().any(Dependency::can_be_recorded)
+    }
+
+    pub(crate) fn is_to_be_recorded(&self) -> Result<bool, Error> {
+        Ok(self.plan.recording.is_some()
+            && environment::records()?
+            && self.has_something_to_record())
+    }
+
+    /// Puts the recording, if there is one, in the place of the real dependencies.
+    pub(crate) fn with_its_replay(mut self) -> Result<Self, Error> {
+        let Some(path) = self.plan.recording.as_ref().filter(|_| self.replayed.is_none()) else {
+            return Ok(self);
+        };
+        let recording = recording::load(path)?;
+        // What is wrong with a declaration would be lost with it.
+        self.declared().try_for_each(|dependency| dependency.validate().map(drop))?;
+        self.named = replayed(self.take_declared(), &recording);
+        self.plan.recorded_keys.clone_from(&recording.keys);
+        if let Some(remake) = self.remake.take() {
+            let recording = Arc::clone(&recording);
+            self.remake = Some(Arc::new(move || replayed(remake(), &recording)));
+        }
+        Ok(Self { replayed: Some(recording), ..self })
+    }
+
+    /// Runs it once with no fault, and writes its real dependencies' traffic to `path`.
+    #[track_caller]
+    pub(crate) fn record(
+        &self,
+        workload: &Workload,
+        path: &Path,
+        watcher: Arc<dyn Watcher>,
+    ) -> Result<Recorded, Error> {
+        let copies = match &self.remake {
+            Some(remake) => Some(remake()),
+            None => self.declared().map(Dependency::try_clone).collect(),
+        };
+        let problem = "a recording takes one more run, and a wiremock Mock serves one; use `mock_with(|| ..)`";
+        let plan = Plan {
+            recording: None,
+            rules: Vec::new(),
+            expect: Expect::survives(),
+            ..self.plan.clone()
+        };
+        let plain = Self {
+            plan,
+            named: copies.ok_or_else(|| Error::invalid("mock", problem))?,
+            params: self.params.clone(),
+            context: self.context.clone(),
+            misuse: self.misuse.clone(),
+            ..Self::default()
+        };
+        plain.into_setup()?.record(workload, path, watcher)
+    }
+
+    /// Does what `CHAOS_TEST_RECORD` asks for.
+    #[track_caller]
+    pub(super) fn record_if_asked(&self, workload: &Workload) -> Result<(), Error> {
+        let is_asked = self.is_to_be_recorded()?;
+        let Some(path) = self.plan.recording.as_ref().filter(|_| is_asked) else { return Ok(()) };
+        let Recorded { report, traffic } =
+            self.record(workload, path, Arc::new(OutputCollector::default()))?;
+        let failed =
+            |problem| Error::failed(format!("nothing was recorded, since {problem}\n\n{report}"));
+        traffic.map_err(failed)?;
+        eprintln!(
+            "chaos-test: wrote {}, which holds prompts and replies; read it before you commit it",
+            path.display()
+        );
+        Ok(())
+    }
+}
