@@ -7,6 +7,7 @@
 pub mod duration;
 pub mod json_identity;
 pub mod multipart_identity;
+pub mod recording;
 pub mod report;
 mod request;
 pub mod scenario;

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -202,6 +203,8 @@ fn first_line(line: &str) -> Result<Vec<String>, String> {
 }
 
 fn call(line: &str, room: &mut usize) -> Result<Call, String> {
+    // A line that is cut short may seem to have an unknown key.
+    serde_json::from_str::<IgnoredAny>(line).map_err(|error| json_problem(&error))?;
     let CallLine { dependency, method, url, request, status, response, trailers, stays_open } =
         serde_json::from_str(line).map_err(|error| json_problem(&error))?;
     let (url, status) = match (url, status) {

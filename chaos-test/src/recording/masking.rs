@@ -109,6 +109,8 @@ fn times(text: &str, all: &[Range<usize>]) -> Vec<bool> {
         part.filter(|it| is_small(*it)).for_each(|it| times[it] = true);
         times[index] |= is_a_month
             || is_named_in(&DAYS, own)
+            // A zone may stand between a time and its year.
+            || own.len() == 4 && starts_like(own.as_bytes(), b"20dd") && times[index.saturating_sub(2)..index].contains(&true)
             || own.contains(|it: char| it.is_ascii_digit()) && is_a_time(own)
             || matches!(own, "AM" | "PM" | "am" | "pm") && times.get(before) == Some(&true);
     }

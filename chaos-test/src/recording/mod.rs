@@ -3,6 +3,8 @@
 mod answer;
 mod capture;
 mod file;
+#[cfg(all(fuzzing, feature = "cli"))]
+mod fuzzing;
 mod har;
 mod headers;
 mod index;
@@ -20,12 +22,12 @@ use std::sync::Arc;
 
 pub(crate) use answer::Answer;
 pub(crate) use capture::{CallCopy, Capture, Captures, Side};
-#[cfg(fuzzing)]
-pub(crate) use file::parse;
 pub(crate) use file::{load, require_replaceable, save};
 pub(crate) use index::Index;
 pub(crate) use replay::{Fate, Replay, Situation};
 pub(crate) use secrets::SecretRules;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub(crate) use {file::parse, fuzzing::ask_each};
 
 use crate::plan::{Host, STDIO_METHOD, Upstream};
 

@@ -20,6 +20,10 @@ pub(super) struct Secured {
 
 impl Secured {
     pub(super) fn new(stream: TlsStream<Box<dyn ClientStream>>) -> Self {
+        // A client with Nagle's algorithm holds its request until its last handshake message is
+        // acknowledged, and a virtual clock would jump in that time.
+        #[cfg(target_os = "linux")]
+        let _ = SockRef::from(stream.get_ref().0.socket()).set_tcp_quickack(true);
         Self { stream, buffered: 0 }
     }
 }

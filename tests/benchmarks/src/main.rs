@@ -14,6 +14,7 @@ mod measure;
 mod network;
 mod overhead;
 mod programs;
+mod replay;
 mod scaling;
 mod scenarios;
 mod startup;
@@ -28,13 +29,14 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 17] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 18] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
     ("agent_chaos", "release", agent_chaos::run),
     ("startup", "release", startup::run),
     ("scaling", "release", scaling::run),
+    ("replay", "release", replay::run),
     ("scenarios", "dev", scenarios::run),
     ("limits", "dev", limits::run),
     ("crowd", "dev", crowd::run),

@@ -8,6 +8,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::project::{Project, Run};
 use crate::{FETCH, Server, call, fetching, text_of};
 
@@ -115,7 +117,7 @@ expect: {{ hangs_up_within: 500ms }}"
     let down = scenario
         .replace("tcp_connect_hang", "tcp_down")
         .replace("answers-first", "reports")
-        .replace("{ hangs_up_within: 500ms }", "gives_up");
+        .replace("{ hangs_up_within: 500ms }", "{ outcome: gives_up }");
     let project = Project::with(&[("hang.yaml", &scenario), ("down.yaml", &down)]);
     let run = |file| Run::of(project.command_line("run").arg(project.path(file)));
     run("hang.yaml").shows("Reason: NO_TIMEOUT");

@@ -79,7 +79,7 @@ async fn agent(chaos: Chaos, manner: OnFailure) -> Result<String> {
 fn failed_lookup(manner: OnFailure) -> Result<Report, Error> {
     let recording = recording();
     let experiment = recording.replay().fault(Fault::http_error(503)).target("GET /customer");
-    let expect = Expect::survives().matches_baseline().same_writes();
+    let expect = Expect::ends_safely().matches_baseline().same_writes();
     experiment.expect(expect).run(async move |chaos| agent(chaos, manner).await)
 }
 
@@ -110,8 +110,11 @@ fn any_other_miss_proves_nothing_and_blames_nobody() {
             (recording(), Explore::thorough().faults([Fault::http_error(503)]));
         let report =
             recording.replay().explore(explore).run(async move |chaos| agent(chaos, manner).await);
-        let message =
-            gets(report, Reason::GaveUp, "5 runs at depth 1: 4 gave up, 1 left the recording");
+        let message = gets(
+            report,
+            Reason::BaselineSucceeded,
+            "5 runs at depth 1: 4 gave up, 1 left the recording",
+        );
         assert!(message.contains("unrecorded: the run left the recording"), "{message}");
     }
 }

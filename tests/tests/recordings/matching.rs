@@ -209,7 +209,7 @@ fn a_declared_mock_stays_and_a_declared_upstream_is_never_reached() {
         assert_eq!(get(&chaos, "http://bank.test/").await?, "mock");
         get(&chaos, &chaos.url_of("absent")).await
     });
-    gets(report, Reason::NotRecorded, "absent GET / is not in the recording");
+    gets(report, Reason::NotRecorded, "absent: GET / is not in the recording");
     assert!(server.requests().is_empty());
 
     let database =

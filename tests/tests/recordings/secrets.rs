@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::Path;
 
+use chaos_test::prelude::*;
 use serde_json::Value;
 use wiremock::{Request, ResponseTemplate};
 

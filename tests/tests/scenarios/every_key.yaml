@@ -209,3 +209,14 @@ faults:
   - { type: stdio_split }
   - { type: stdio_noise }
   - { type: stdio_stderr_flood, bytes: 100 }
+---
+workload: lookup
+allow_network: true
+dependencies:
+  a: { type: mock, host: a.example.com }
+  b: { type: http, base_url: "http://127.0.0.1:1", host: "b.example.com:8443" }
+  c: { type: openai, replies: [{ text: a }], host: c.example.com }
+  d: { type: mcp, tools: { a: { result: b } }, host: d.example.com }
+---
+workload: lookup
+recording: recording.jsonl

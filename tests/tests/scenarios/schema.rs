@@ -33,6 +33,10 @@ fn refusals(texts: &[String]) -> (Vec<bool>, String) {
     let named = texts.iter().flat_map(|text| text.split("file: ").skip(1));
     let named = named.filter_map(|rest| rest.split([' ', ',', '\n']).next());
     files.extend(named.chain(["body.json"]).map(|name| (name, "{}")));
+    files.push((
+        "recording.jsonl",
+        include_str!("../../../chaos-test/tests/cli/stored/recording-1.jsonl"),
+    ));
     let project = Project::with(&files);
     let run = Run::of(project.command_line("validate").arg(project.path("")));
     let places: Vec<_> =
