@@ -12,7 +12,7 @@ use super::{LARGEST, Recording, SecretRules, Traffic, har};
 use crate::plan::Error;
 
 /// Enough of a file's start to hold the mark.
-const START: usize = 256;
+const START: usize = 4096;
 
 /// The cells of a matrix and the runs of a test all ask for one file, so the last one is kept.
 pub(crate) fn load(path: &Path) -> Result<Arc<Recording>, Error> {
@@ -72,8 +72,8 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Recording, String> {
 
 fn is_ours(bytes: &[u8]) -> bool {
     let start = String::from_utf8_lossy(&bytes[..bytes.len().min(START)]);
-    let object = start.trim_start_matches('\u{feff}').trim_start().strip_prefix('{');
-    object.is_some_and(|keys| keys.trim_start().starts_with(&format!("\"{MARK}\"")))
+    let first = start.trim_start_matches('\u{feff}').trim_start().lines().next();
+    first.is_some_and(|line| line.starts_with('{') && line.contains(&format!("\"{MARK}\"")))
 }
 
 /// Only an earlier recording or an empty file may be replaced.

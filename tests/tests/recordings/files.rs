@@ -15,7 +15,14 @@ fn problem(text: impl AsRef<[u8]>) -> String {
 
 #[test]
 fn the_stored_recording_replays_as_it_is_and_with_crlf_and_a_byte_order_mark() {
-    for text in [STORED.to_owned(), format!("\u{feff}{}\r\n", STORED.replace('\n', "\r\n"))] {
+    let reordered = STORED.replacen(
+        STORED.lines().next().unwrap(),
+        r#"{"variables":[],"chaos_test_recording":1}"#,
+        1,
+    );
+    for text in
+        [STORED.to_owned(), reordered, format!("\u{feff}{}\r\n", STORED.replace('\n', "\r\n"))]
+    {
         let report = Recording::with_text(text).replay().run(async |chaos: Chaos| {
             let customer = get(&chaos, "http://shop.example.com/customers/7?api_key=mine").await?;
             assert_eq!(
