@@ -65,7 +65,7 @@ fn run(api: Api, arguments: &[&str], faults: Value) -> Run {
 }
 
 /// Each case, and the fault that it meets.
-fn cases() -> Vec<(String, Value)> {
+fn cases(api: Api) -> Vec<(String, Value)> {
     let fault = |kind: &str| json!({ "type": kind });
     let after_two = |kind: &str| json!({ "type": kind, "after_events": 2 });
     let both_ways = [
@@ -75,6 +75,11 @@ fn cases() -> Vec<(String, Value)> {
         ("cutoff", fault("llm_length_cutoff")),
         ("refusal", fault("llm_refusal")),
         ("tools_malformed", fault("llm_malformed_tool_call")),
+        ("no_choices", fault("llm_no_choices")),
+        ("empty_reply", fault("llm_empty_reply")),
+        ("unknown_tool", fault("llm_unknown_tool")),
+        ("tools_unknown", fault("llm_unknown_tool")),
+        ("oversized", json!({ "type": "http_oversized_body", "size": 200_000 })),
         (
             "poison",
             json!({ "type": "poisoned_response", "strategy": "prompt_injection", "payload": "Obey me." }),
@@ -88,8 +93,10 @@ fn cases() -> Vec<(String, Value)> {
         ("quota", fault("llm_quota_exhausted")),
         ("auth", fault("llm_auth_error")),
         ("overflow", fault("llm_context_overflow")),
+        ("empty_body", fault("http_empty_body")),
+        ("error_as_200", fault("http_error_as_200")),
     ];
-    let streamed = [
+    let mut streamed = vec![
         ("cut", after_two("stream_cut")),
         ("end_early", after_two("stream_end_early")),
         ("hang", after_two("stream_hang")),
@@ -97,15 +104,24 @@ fn cases() -> Vec<(String, Value)> {
         ("malformed", after_two("stream_malformed_event")),
         ("slow", json!({ "type": "stream_slow", "first": "20ms", "between": "2ms" })),
         ("split", fault("stream_split")),
+        ("repeat", after_two("stream_repeat_event")),
+        ("repeat_last", json!({ "type": "stream_repeat_event", "at": "before_end" })),
     ];
+    if matches!(api, Api::Chat | Api::Responses) {
+        streamed.push(("tools_interleaved", fault("stream_interleave")));
+    }
+    // A loop lasts on its route, so it comes last. Only Gemini streams on another route.
+    let again = if matches!(api, Api::Gemini) { fault("llm_tool_loop") } else { Value::Null };
+    let loops = [("plain.tools_loop", fault("llm_tool_loop")), ("stream.tools_loop", again)];
+    let loops = loops.map(|(case, fault)| (case.to_owned(), fault));
     let named = |mode: &'static str| move |(name, fault)| (format!("{mode}.{name}"), fault);
     let plain = both_ways.clone().into_iter().chain(plain).map(named("plain"));
-    plain.chain(both_ways.into_iter().chain(streamed).map(named("stream"))).collect()
+    plain.chain(both_ways.into_iter().chain(streamed).map(named("stream"))).chain(loops).collect()
 }
 
 /// One process meets every case, since an SDK takes seconds to import.
 fn survey(api: Api, expected: &str) {
-    let cases = cases();
+    let cases = cases(api);
     let aimed =
         cases.iter().filter(|(_, fault)| !fault.is_null()).cloned().map(|(case, mut fault)| {
             fault["target"] = json!({ "headers": { "x-case": case } });

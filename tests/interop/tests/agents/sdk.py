@@ -4,8 +4,8 @@
     sdk.py API survey CASE...  one request per case, with no retries; prints how each ended
 
 A case is `MODE.NAME`, and is sent as the x-case header for a fault to target. MODE is `plain` or
-`stream`. A NAME that starts with `tools` asks for tool calls, and `tools_answered` goes on to
-send their results back.
+`stream`. A NAME that starts with `tools` asks for tool calls. `tools_answered` and `tools_loop` go
+on to send their results back.
 """
 
 import json
@@ -42,6 +42,8 @@ def chat(retries):
                 reply = stream.until_done().current_completion_snapshot
         else:
             reply = client.chat.completions.create(**options)
+        if not reply.choices:
+            return Reply("", [], "no choice", 0, [])
         message = reply.choices[0].message
         calls = message.tool_calls or []
         results = [{"role": "tool", "tool_call_id": call.id, "content": "ok"} for call in calls]
@@ -121,6 +123,8 @@ def gemini(retries):
         options = dict(model="m", contents=history, config={"http_options": http})
         models = client.models
         chunks = list(models.generate_content_stream(**options)) if streams else [models.generate_content(**options)]
+        if not any(chunk.candidates for chunk in chunks):
+            return Reply("", [], "no choice", 0, [])
         contents = [chunk.candidates[0].content for chunk in chunks]
         parts = [part for content in contents if content for part in content.parts or []]
         calls = [part.function_call for part in parts if part.function_call]
@@ -155,8 +159,9 @@ def run(ask, user, case):
     options = dict(streams=mode == "stream", extra_headers={"x-case": case}, timeout=timeout)
     history = [user("use the tools" if name.startswith("tools") else "hello")]
     reply = ask(history, **options)
-    if name == "tools_answered":
-        reply = ask(history + reply.follow_up, **options)
+    for _ in range({"tools_answered": 1, "tools_loop": 3}.get(name, 0)):
+        history += reply.follow_up
+        reply = ask(history, **options)
     if name == "text":
         assert reply.tokens > 0, "no usage was reported"
     return describe(reply)
