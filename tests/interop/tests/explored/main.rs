@@ -8,6 +8,8 @@ mod object_store_client;
 mod offline;
 mod programs;
 mod rig_agents;
+mod rmcp_client;
+mod tower_client;
 
 use chaos_test::prelude::*;
 use serde_json::Value;

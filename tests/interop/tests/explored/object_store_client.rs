@@ -47,7 +47,7 @@ async fn commit_and_read(chaos: Chaos) -> object_store::Result<Vec<u8>> {
 #[test]
 fn resumes_a_download_but_trips_over_its_own_write_and_ignores_retry_after() {
     offline(|| {
-        let explore = Explore::standard()
+        let explore = Explore::thorough()
             .known_under(
                 Reason::WorkloadFailed,
                 "PUT /log/commit",
@@ -62,6 +62,8 @@ fn resumes_a_download_but_trips_over_its_own_write_and_ignores_retry_after() {
         grid.assert_row("http_rate_limit 30s", &["K2", "K2"]);
         grid.assert_row("http_error 503", &["ok", "ok"]);
         grid.assert_row("http_truncated_body 1", &["n/a", "resumed"]);
+        let overlap = "cascade [http_truncated_body 2, http_wrong_range overlap=1]";
+        grid.assert_row(overlap, &["resumed"]);
         // The object is not JSON, so no client could tell that it is broken.
         grid.assert_row("http_malformed_json", &[]);
     });
