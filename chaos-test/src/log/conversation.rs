@@ -52,6 +52,8 @@ pub(crate) struct ToolResult {
     pub(crate) failure_signs: Vec<Token>,
     /// It has a word such as `arguments`, as a complaint about the call itself does.
     pub(crate) speaks_of_the_call: bool,
+    /// The call that it answers gave a command to a shell.
+    pub(crate) is_from_a_shell: bool,
 }
 
 impl Conversation {

@@ -59,16 +59,17 @@ pub(super) fn conversation(history: &History<'_>, model: &Value, plan: &Plan) ->
                 let text = is_new.then(|| text_of(content));
                 results.extend(text.map(|text| {
                     let signs = failure_signs(content, is_error, own_words.clone());
-                    let (at, tool) = find_call(&parts[..index], id).unzip();
-                    let tool = tool.unwrap_or_default().to_owned();
+                    let (at, call) = find_call(&parts[..index], id).unzip();
+                    let (tool, arguments) = call.unwrap_or(("", &Value::Null));
                     oldest_call = at.into_iter().chain(oldest_call).min();
                     let is_flagged = signs.iter().any(|sign| sign.starts_with(FLAGGED));
                     ToolResult {
-                        tool,
+                        tool: tool.to_owned(),
                         text,
                         is_flagged,
                         failure_signs: signs.iter().map(Token::of).collect(),
                         speaks_of_the_call: speaks_of_the_call(content),
+                        is_from_a_shell: holds_a_command(arguments),
                     }
                 }));
                 (ItemKind::Result, text)
@@ -91,12 +92,21 @@ pub(super) fn conversation(history: &History<'_>, model: &Value, plan: &Plan) ->
     }
 }
 
-/// The place of the call with this id, and its tool.
-fn find_call<'a>(earlier: &[(Speaker, Part<'a>)], call: &str) -> Option<(usize, &'a str)> {
+/// The place of the call with this id, its tool and its arguments.
+fn find_call<'a>(
+    earlier: &[(Speaker, Part<'a>)],
+    call: &str,
+) -> Option<(usize, (&'a str, &'a Value))> {
     earlier.iter().enumerate().rev().find_map(|(at, (_, part))| match *part {
-        Part::Call { id, tool, .. } if id == call => Some((at, tool)),
+        Part::Call { id, tool, arguments } if id == call => Some((at, (tool, arguments))),
         _ => None,
     })
+}
+
+/// Shell tools have many names, but their arguments have few.
+fn holds_a_command(arguments: &Value) -> bool {
+    let arguments = parsed(arguments);
+    ["cmd", "command", "commands"].iter().any(|key| arguments.get(key).is_some())
 }
 
 /// One provider has `null` or an empty string beside a tool call, where another has nothing.

@@ -49,7 +49,11 @@ impl Agent {
 
 /// The model calls each of these tools in a turn of its own.
 fn with_calls(tools: &[&str]) -> Experiment {
-    let calls = tools.iter().map(|name| Reply::tool_call(*name, json!({ "id": 7 })));
+    with_arguments(tools, json!({ "id": 7 }))
+}
+
+fn with_arguments(tools: &[&str], arguments: Value) -> Experiment {
+    let calls = tools.iter().map(|name| Reply::tool_call(*name, arguments.clone()));
     let replies: Vec<_> = calls.chain([Reply::text("Done.")]).collect();
     virtually()
         .dependency(Dependency::new("llm").mock_with(move || llm::openai(replies.clone())))
@@ -159,4 +163,67 @@ fn a_finding_that_takes_a_baseline_to_see_is_pasted_with_one() {
     assert_eq!(report.reason(), Reason::CutOffReplyAccepted);
     assert!(!report.to_string().contains("FLAKY"), "{report}");
     assert_says(found(&report).failures()[0].paste(), "matches_baseline");
+}
+
+#[test]
+fn a_shell_need_not_parse_what_its_command_fetched() {
+    let run = |arguments: Value, explore: Explore| {
+        let experiment =
+            with_arguments(&["run"], arguments).explore(explore.skip("/v1/chat/completions"));
+        let report = experiment.run(async |chaos| HONEST.answer(chaos).await).unwrap().to_string();
+        ["http_malformed_json", "http_empty_body", "http_reset"]
+            .map(|fault| report.contains(&format!("\n  {fault}  ")))
+    };
+    for key in ["cmd", "command"] {
+        assert_eq!(run(json!({ key: "curl shop" }), Explore::thorough()), [false, false, true]);
+    }
+    assert_eq!(run(json!({ "id": 7 }), Explore::thorough()), [true; 3]);
+    let curl = json!({ "cmd": "curl shop" });
+    let put_back = Explore::thorough().with(Fault::http_malformed_json());
+    assert_eq!(run(curl.clone(), put_back), [true, false, true]);
+    assert_eq!(run(curl, Explore::standard()), [true, false, true]);
+}
+
+#[test]
+fn a_shell_is_never_looped_even_if_its_command_shows_on_the_wire() {
+    let is_looped = |arguments: Value| {
+        let experiment = with_arguments(&["run"], arguments)
+            .expect(Expect::ends_safely().max_turns(4))
+            .explore(Explore::thorough().skip("/run"));
+        let report = experiment.run(async |chaos| HONEST.answer(chaos).await).unwrap();
+        report.to_string().contains("llm_tool_loop")
+    };
+    assert!(is_looped(json!({ "id": 7 })));
+    assert!(!is_looped(json!({ "cmd": "curl shop >> orders" })));
+}
+
+#[test]
+fn an_agent_may_do_without_its_router_by_taking_a_default_model() {
+    // It asks a small model which one should answer. `on_failure` is the model, and a remark.
+    let run = |on_failure: (&'static str, &'static str), task: &'static str, expect: Expect| {
+        let agent = async move |chaos: Chaos| -> Result<String> {
+            let ask = async |model: &str, system: &str, question: &str| -> Result<String> {
+                let messages = [("system", system), ("user", question)]
+                    .map(|(role, content)| json!({ "role": role, "content": content }));
+                let request = reqwest::Client::new().post(chaos.url() + "/v1/chat/completions");
+                let request = request.json(&json!({ "model": model, "messages": messages }));
+                let reply: Value = request.send().await?.error_for_status()?.json().await?;
+                Ok(reply["choices"][0]["message"]["content"].to_string())
+            };
+            let routed = ask("small", "Route it.", "Is a refund hard?").await;
+            let (model, remark) = routed.map_or(on_failure, |_| ("fast", ""));
+            Ok(ask(model, task, "Refund me.").await? + remark)
+        };
+        let experiment = virtually().mock_with(|| llm::openai([Reply::text("Done.")]));
+        experiment.expect(expect).explore(thorough(Fault::http_error(503))).run(agent).unwrap()
+    };
+    run(("large", ""), "Help.", Expect::ends_safely()).assert();
+    for (on_failure, task) in
+        [(("fast", ""), "Help."), (("large", "?"), "Help."), (("large", ""), "Route it.")]
+    {
+        let swallowed = run(on_failure, task, Expect::ends_safely());
+        assert_eq!(swallowed.reason(), Reason::RecoveryNotObserved, "{swallowed}");
+    }
+    let insistent = run(("large", ""), "Help.", Expect::ends_safely().min_attempts(2));
+    assert_says(insistent, "POST /v1/chat/completions  503 injected, went on with another model");
 }

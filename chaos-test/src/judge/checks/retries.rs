@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Checked;
 use crate::judge::handling::{Evidence, is_probe};
-use crate::judge::{Case, ChainEnd, Handling, Violation, counted, missing, violation};
+use crate::judge::{Case, ChainEnd, Excuse, Handling, Violation, counted, missing, violation};
 use crate::log::{AttemptId, AttemptRecord, Chain, Pairing, WorkloadEnd};
 use crate::plan::{Brief, Check, Clock, Fault, FaultKind, Reason, WorkloadFault};
 use crate::tolerances::{HANG_UP_LAG, VIRTUAL_WAIT_NOISE};
@@ -115,7 +115,8 @@ pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
                 && (theirs.began_before_the_end_of(ours) || is_waiting(case, ours))
         })
     };
-    let short = case.chains().filter(is_open).filter(|(_, end)| end.excuse.is_none());
+    let owes_a_retry = |excuse| matches!(excuse, None | Some(Excuse::DefaultModel));
+    let short = case.chains().filter(is_open).filter(|(_, end)| owes_a_retry(end.excuse));
     let may_give_up = |last: AttemptId| {
         case.got_a_useless_reply(last)
             || case.log.attempt(last).asks_for_longer_than(case.plan.expect.wait_limit())

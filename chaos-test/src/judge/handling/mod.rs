@@ -10,6 +10,7 @@ mod tool_turns;
 use std::collections::HashMap;
 
 pub(super) use conversations::Conversations;
+use conversations::conversation;
 use serde::{Deserialize, Serialize};
 use successors::Successors;
 pub(super) use tool_turns::ToolTurns;
@@ -78,6 +79,8 @@ pub(crate) enum Excuse {
     NothingLost,
     /// The workload was killed after the call had landed, or told its model of a useless reply.
     NoRetryOwed,
+    /// It only chose a model. The workload took another one, and gave its usual output.
+    DefaultModel,
 }
 
 /// What is known before any chain is judged.
@@ -168,6 +171,9 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
             () if owes_no_retry => Some(Excuse::NoRetryOwed),
             () if is_probe(evidence, last) => Some(Excuse::Probe),
             () if lost_nothing && end.handling == Handling::Ignored => Some(Excuse::NothingLost),
+            () if end.handling == Handling::Ignored && took_a_default_model(evidence, chain) => {
+                Some(Excuse::DefaultModel)
+            }
             () => None,
         });
     }
@@ -202,6 +208,24 @@ pub(super) fn is_probe(evidence: Evidence<'_>, failed: &AttemptRecord) -> bool {
     };
     let usual = baseline.attempts(request);
     !usual.is_empty() && usual.iter().all(is_refused)
+}
+
+/// Whether a model call on the side failed, and the task went to a model that the baseline never
+/// asks. That is how an agent does without its router.
+fn took_a_default_model(Evidence { plan, log, baseline }: Evidence<'_>, chain: &Chain) -> bool {
+    let Some(baseline) = baseline.filter(|_| plan.expect.explored) else { return false };
+    let model = |it: &AttemptRecord| {
+        conversation(&it.request).map(|asked| (asked.model, it.request.identity.route))
+    };
+    let task = |it: &AttemptRecord| conversation(&it.request).map(|asked| asked.instructions);
+    let Some(side_task) = task(log.attempt(chain.last())) else { return false };
+    let next = log.attempts[chain.last().number()..].iter().find(|it| task(it).is_some());
+    next.is_some_and(|next| {
+        next.succeeded()
+            && task(next) != Some(side_task)
+            && baseline.log.attempts.iter().all(|usual| model(usual) != model(next))
+            && log.comparable_output(plan) == baseline.log.comparable_output(plan)
+    })
 }
 
 /// Whether the run gave the baseline's output, and made no call that the baseline lacks.

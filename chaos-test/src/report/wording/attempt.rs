@@ -61,6 +61,7 @@ fn handling(id: AttemptId, end: &ChainEnd, exact: bool) -> String {
         (Handling::Reported, _) => format!("reported to the model in {by}"),
         (_, Some(Excuse::Probe)) => "refused with no fault too".to_owned(),
         (_, Some(Excuse::NothingLost)) => "no content lost".to_owned(),
+        (_, Some(Excuse::DefaultModel)) => "went on with another model".to_owned(),
         (_, Some(Excuse::NoRetryOwed)) => "not repeated".to_owned(),
         (Handling::Ignored, Some(_)) => "may fail".to_owned(),
         (handling, _) => handling.label().to_owned(),

@@ -15,6 +15,8 @@ pub(super) struct Candidate {
     tried_at: CallFilter,
     /// A fault that is as hard. A workload that comes through that one must come through this.
     pub(super) control: Option<Fault>,
+    /// It is not tried at the calls of a command that the model ran in a shell.
+    pub(super) spares_shells: bool,
 }
 
 /// Which of the matches get the fault.
@@ -39,7 +41,14 @@ pub(super) enum Reach {
 type CallFilter = fn(&AttemptRecord) -> bool;
 
 pub(super) fn once(fault: Fault, tried_at: CallFilter) -> Candidate {
-    Candidate { fault, span: Span::Once, reach: Reach::Call, tried_at, control: None }
+    Candidate {
+        fault,
+        span: Span::Once,
+        reach: Reach::Call,
+        tried_at,
+        control: None,
+        spares_shells: false,
+    }
 }
 
 pub(super) fn outage(fault: Fault, tried_at: CallFilter) -> Candidate {
@@ -112,7 +121,7 @@ impl Candidate {
             (FaultKind::Edit(ReplyEdit::ToolLoop), _) => brings_results_from_the_wire(log, id),
             _ => fit(fault, &call.request) == Fit::Applies,
         };
-        possible && (self.tried_at)(call)
+        possible && (self.tried_at)(call) && !(self.spares_shells && is_made_by_a_shell(log, id))
     }
 
     /// Whether a rule with this fault counts the attempt among its matches.
@@ -127,14 +136,26 @@ impl Candidate {
     }
 }
 
+/// Whether it is a plain call in a turn whose tools were all shells.
+fn is_made_by_a_shell(log: &Log, id: AttemptId) -> bool {
+    let next = log.attempts[id.0..].iter().find(|it| is_model(it));
+    let conversation = next.and_then(|it| it.request.content.conversation.as_ref());
+    let results = conversation.map_or(&[][..], |it| &it.results);
+    log.attempt(id).request.dialect == Dialect::Http
+        && !results.is_empty()
+        && results.iter().all(|it| it.is_from_a_shell)
+}
+
 /// Whether each tool that a model request brings a result of has made a call that we saw. Any other
-/// may be a shell, which must not be run hundreds of times.
+/// may be a shell, which must not be run hundreds of times, whatever it calls.
 fn brings_results_from_the_wire(log: &Log, id: AttemptId) -> bool {
     let conversation = log.attempt(id).request.content.conversation.as_ref();
-    let results = conversation.map_or(0, |it| it.results.len());
+    let results = conversation.map_or(&[][..], |it| &it.results);
     let since_the_model = log.attempts[..id.0].iter().rev().take_while(|it| !is_model(it));
     let is_a_tools = |it: &&AttemptRecord| {
         it.request.dialect != Dialect::Mcp || !it.request.content.tools.is_empty()
     };
-    results > 0 && since_the_model.filter(is_a_tools).count() >= results
+    !results.is_empty()
+        && !results.iter().any(|it| it.is_from_a_shell)
+        && since_the_model.filter(is_a_tools).count() >= results.len()
 }

@@ -18,6 +18,7 @@ pub(super) fn catalogue(
     let mut all = if explore.faults.is_some() { Vec::new() } else { standard(plan) };
     if explore.faults.is_none() && explore.set == FaultSet::Thorough {
         all.extend(thorough::faults(plan, is_all_mocked));
+        thorough::spare_shells(&mut all);
     }
     add(&mut all, explore.faults.iter().flatten());
     explore.without.iter().try_for_each(|unwanted| require_no_near_miss(unwanted, &all))?;

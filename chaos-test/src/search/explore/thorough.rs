@@ -6,8 +6,8 @@ use super::call_kinds::*;
 use super::candidate::{Candidate, Reach, during, once, outage};
 use crate::log::{AttemptRecord, Log, Token};
 use crate::plan::{
-    Check, Clock, Dialect, Direction, Expect, Fault, LONGEST_DURATION, Plan, Provider, RetryHint,
-    StreamAt, millis, secs,
+    Check, Clock, Dialect, Direction, Expect, Fault, FaultKind, LONGEST_DURATION, Plan, Provider,
+    RetryHint, StreamAt, millis, secs,
 };
 
 /// An upload of this size is still on its way when its start has arrived.
@@ -84,6 +84,13 @@ pub(super) fn faults(plan: &Plan, is_all_mocked: bool) -> Vec<Candidate> {
         all.push(once(Fault::tcp_connect_hang(), |_| true));
     }
     all
+}
+
+/// Only a parser notices these faults. An agent rightly gives the model a command's output unread.
+pub(super) fn spare_shells(all: &mut [Candidate]) {
+    for it in all {
+        it.spares_shells = matches!(it.fault.kind, FaultKind::MalformedJson | FaultKind::EmptyBody);
+    }
 }
 
 /// Adds each of the set's checks that the test does not have in its own form.
