@@ -9,6 +9,8 @@ pub(crate) struct Conversation {
     pub(crate) model: Token,
     /// The system prompt.
     pub(crate) instructions: Token,
+    /// The same without the last system message.
+    pub(crate) earlier_instructions: Token,
     /// Stands for the whole history, but for the contents of tool calls and results, which each
     /// provider spells in its own way.
     pub(crate) history: Token,

@@ -79,12 +79,15 @@ pub(super) fn conversation(history: &History<'_>, model: &Value, plan: &Plan) ->
         tail.extend((index + TAIL >= parts.len()).then_some(Item { kind, follows, text }));
     }
     let mut instructions = DefaultHasher::new();
+    let mut earlier_instructions = instructions.finish();
     for piece in &history.instructions {
+        earlier_instructions = instructions.finish();
         each_text(piece, &mut |text| instructions.write(steady(text.trim(), varies).as_bytes()));
     }
     Conversation {
         model: Token::of(model.as_str()),
         instructions: Token::of(instructions.finish()),
+        earlier_instructions: Token::of(earlier_instructions),
         history: Token::of(so_far.finish()),
         tail,
         results,

@@ -227,3 +227,51 @@ fn an_agent_may_do_without_its_router_by_taking_a_default_model() {
     let insistent = run(("large", ""), "Help.", Expect::ends_safely().min_attempts(2));
     assert_says(insistent, "POST /v1/chat/completions  503 injected, went on with another model");
 }
+
+#[test]
+fn a_system_message_can_ask_again_for_an_empty_reply_but_a_title_does_not() {
+    let run = |nudges: bool| {
+        let agent = async move |chaos: Chaos| -> Result<()> {
+            let ask = async |messages: &[Value]| -> Result<String> {
+                let request = reqwest::Client::new().post(chaos.url() + "/v1/chat/completions");
+                let request = request.json(&json!({ "model": "m", "messages": messages }));
+                let reply: Value = request.send().await?.json().await?;
+                Ok(reply["choices"][0]["message"]["content"].as_str().unwrap_or("").to_owned())
+            };
+            let say = |role: &str, content: &str| json!({ "role": role, "content": content });
+            let question = || say("user", "Refund me.");
+            let mut answer = ask(&[question()]).await?;
+            if answer.is_empty() && nudges {
+                answer = ask(&[question(), say("system", "Please return text.")]).await?;
+            }
+            let title = [question(), say("assistant", &answer), say("system", "Write a title.")];
+            ask(&title).await.map(drop)
+        };
+        let experiment = virtually().mock_with(|| llm::openai([Reply::text("Done.")]));
+        let empty = Rule::new(Fault::llm_empty_reply());
+        experiment.rule(empty).expect(Expect::ends_safely().matches_baseline()).run(agent).unwrap()
+    };
+    assert_findings(&run(true), &[]);
+    assert_eq!(run(false).reason(), Reason::RecoveryNotObserved);
+}
+
+#[test]
+fn a_broken_call_can_be_asked_for_again_with_a_higher_token_limit() {
+    let agent = async |chaos: Chaos| -> Result<Value> {
+        for limit in [8_000, 64_000] {
+            let messages = [json!({ "role": "user", "content": "Refund me." })];
+            let request = reqwest::Client::new().post(chaos.url_of("llm") + "/v1/chat/completions");
+            let body = json!({ "model": "m", "messages": messages, "max_tokens": limit });
+            let reply: Value = request.json(&body).send().await?.json().await?;
+            let call = &reply["choices"][0]["message"]["tool_calls"][0]["function"];
+            if let Ok(arguments) = serde_json::from_str(call["arguments"].as_str().unwrap()) {
+                return Ok(arguments);
+            }
+        }
+        anyhow::bail!("no call was whole")
+    };
+    let experiment = with_calls(&["refund"]).explore(thorough(Fault::llm_malformed_tool_call()));
+    let report = experiment.run(agent).unwrap();
+    report.assert();
+    assert_says(report, "llm_malformed_tool_call  resumed");
+}

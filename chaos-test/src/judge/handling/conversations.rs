@@ -6,7 +6,7 @@ use super::{Evidence, Handling};
 use crate::log::{
     AttemptId, AttemptRecord, Conversation, Item, ItemKind, Log, RequestFacts, Token,
 };
-use crate::plan::{Dialect, FaultKind, Provider, StreamAt};
+use crate::plan::{Dialect, Fault, FaultKind, Provider, StreamAt};
 
 /// What the baseline's conversations hold. All of it is empty if there is no baseline.
 pub(in crate::judge) struct Conversations<'a> {
@@ -14,6 +14,7 @@ pub(in crate::judge) struct Conversations<'a> {
     /// Their tool calls, and what users and tools say.
     items: HashSet<(ItemKind, Token)>,
     histories: HashSet<Token>,
+    instructions: HashSet<Token>,
     /// Each history whose reply a user's next message follows.
     chatted_on: HashSet<Token>,
     /// The run got as many whole replies from models as the baseline.
@@ -37,6 +38,7 @@ impl<'a> Conversations<'a> {
             evidence,
             items: items.collect(),
             histories: all().map(|it| it.history).collect(),
+            instructions: all().map(|it| it.instructions).collect(),
             chatted_on: all()
                 .filter(ends_in_a_message)
                 .filter_map(Conversation::last_asked)
@@ -56,9 +58,11 @@ impl<'a> Conversations<'a> {
     ) -> Option<Handling> {
         let (old, new) = (&failed.request, &next.request);
         let (earlier, later) = conversation(old).zip(conversation(new))?;
+        let follows_a_reply = failed.status == Some(200);
+        let is_nudged = follows_a_reply && self.adds_a_nudge(earlier, later);
         // Under another system prompt it is another task, such as making up a title.
-        let added =
-            later.added_to(earlier).filter(|_| earlier.instructions == later.instructions)?;
+        let is_the_same_task = earlier.instructions == later.instructions || is_nudged;
+        let added = later.added_to(earlier).filter(|_| is_the_same_task)?;
         let has_switched = earlier.model != later.model || old.identity.route != new.identity.route;
         let handling = if has_switched { Handling::FellBack } else { Handling::Resumed };
         if added.is_empty() {
@@ -69,7 +73,11 @@ impl<'a> Conversations<'a> {
             let adds_reasoning = old.dialect == Dialect::Model(Provider::OpenAiResponses)
                 && failed.streamed
                 && new.identity.body_len > old.identity.body_len;
-            return (has_the_same_results && !is_usual && (has_switched || adds_reasoning))
+            // It may change a setting for the second try, such as the token limit.
+            let was_useless = self.evidence.log.culprit(failed).is_some_and(Fault::ends_a_turn);
+            return (has_the_same_results
+                && !is_usual
+                && (has_switched || adds_reasoning || is_nudged || was_useless))
                 .then_some(handling);
         }
         let has_whole_items =
@@ -91,7 +99,6 @@ impl<'a> Conversations<'a> {
                 }
             }
         };
-        let follows_a_reply = failed.status == Some(200);
         (follows_a_reply && (has_whole_items || !is_usual) && added.iter().all(is_explained))
             .then_some(handling)
     }
@@ -128,6 +135,14 @@ impl<'a> Conversations<'a> {
         conversation(&self.evidence.log.attempt(id).request).is_some_and(|it| {
             it.results.iter().all(|result| self.items.contains(&(ItemKind::Result, result.text)))
         })
+    }
+
+    /// Whether it adds a system message that no request has with no fault, such as "Please answer."
+    fn adds_a_nudge(&self, earlier: &Conversation, later: &Conversation) -> bool {
+        self.evidence.baseline.is_some()
+            && later.earlier_instructions == earlier.instructions
+            && later.instructions != earlier.instructions
+            && !self.instructions.contains(&later.instructions)
     }
 
     fn is_new(&self, item: &Item) -> bool {
