@@ -11,7 +11,7 @@ use super::status::Status;
 use crate::plan::label::counted;
 use crate::plan::secs;
 use crate::report::printable;
-use crate::run::{Context, Dependency, OutputCollector, Recorded, interrupt};
+use crate::run::{Context, OutputCollector, Recorded, interrupt};
 use crate::scenario::draft::Draft;
 use crate::scenario::{self, Cell, Found};
 
@@ -22,7 +22,7 @@ const USUAL_TIMEOUT: Duration = secs(600);
 #[command(override_usage = "chaos-test record [OPTIONS] -o <FILE> -- <COMMAND>...\n       \
                             chaos-test record [OPTIONS] -o <FILE> <SCENARIO>")]
 pub(super) struct Args {
-    /// A scenario, whose real dependencies are recorded
+    /// A scenario, whose real dependencies and other hosts are recorded
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     scenario: Option<PathBuf>,
     /// The recording to write, or to replace
@@ -67,22 +67,17 @@ impl Args {
         })?;
         let context = Context { name: cell.name().to_owned(), ..Default::default() };
         let timeout = self.timeout.unwrap_or(cell.timeout().max(USUAL_TIMEOUT));
-        let mut experiment =
-            cell.experiment().context(context).timeout(timeout).redact(&self.redact);
-        if !experiment.has_something_to_record() {
-            experiment = experiment
-                .dependency(Dependency::for_any_host(self.ca_file.clone()))
-                .allow_network(true);
-        } else if self.ca_file.is_some() {
-            let problem =
-                "`--ca-file` is for a command; give the scenario's dependency a `ca_file`";
-            return Err((Status::Invalid, problem.to_owned()));
-        }
+        let experiment = cell.experiment().context(context).timeout(timeout).redact(&self.redact);
         let Recorded { report, traffic } = experiment
-            .record(&workload, &self.output, Arc::new(OutputCollector::default()))
+            .record(
+                &workload,
+                &self.output,
+                self.ca_file.clone(),
+                Arc::new(OutputCollector::default()),
+            )
             .map_err(|error| (Status::of_error(&error), printable(&error.to_string())))?;
-        let counts = match traffic {
-            Ok(traffic) => traffic.counts(),
+        let traffic = match traffic {
+            Ok(traffic) => traffic,
             Err(problem) => {
                 if !report.expectation_met() {
                     say(format_args!("\n{report}\n"));
@@ -93,12 +88,13 @@ impl Args {
             }
         };
         say(format_args!("\nwrote {}", shown(&self.output)));
-        for (name, count) in counts {
+        for (name, count) in traffic.counts() {
             let name = if name.is_empty() { "the dependency".to_owned() } else { printable(&name) };
             say(format_args!("  {name}: {}", counted(count, "call", "calls")));
         }
+        traffic.warnings.iter().for_each(|warning| warn(&printable(warning)));
         note(
-            "credentials were taken out, but prompts and replies are in it; read it before you commit it",
+            "known credentials were taken out, but prompts and replies are in it; read it before you commit it",
         );
         Ok(Status::Met)
     }

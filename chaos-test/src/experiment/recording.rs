@@ -1,11 +1,12 @@
 //! Records an experiment, or has it answered from its recording.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Experiment;
 use crate::plan::{Error, Expect, Plan};
 use crate::recording;
+use crate::report::printable;
 use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment, replayed};
 
 impl Experiment {
@@ -13,14 +14,10 @@ impl Experiment {
         self.unnamed.iter().chain(&self.named)
     }
 
-    pub(crate) fn has_something_to_record(&self) -> bool {
-        self.declared().any(Dependency::can_be_recorded)
-    }
-
     pub(crate) fn is_to_be_recorded(&self) -> Result<bool, Error> {
         Ok(self.plan.recording.is_some()
             && environment::records()?
-            && self.has_something_to_record())
+            && self.declared().any(Dependency::can_be_recorded))
     }
 
     /// Puts the recording, if there is one, in the place of the real dependencies.
@@ -40,12 +37,14 @@ impl Experiment {
         Ok(Self { replayed: Some(recording), ..self })
     }
 
-    /// Runs it once with no fault, and writes its real dependencies' traffic to `path`.
+    /// Runs it once with no fault, and writes its real dependencies' traffic to `path`. A command's
+    /// other hosts are recorded too, since a replay could not reach them. `ca_file` is for those.
     #[track_caller]
     pub(crate) fn record(
         &self,
         workload: &Workload,
         path: &Path,
+        ca_file: Option<PathBuf>,
         watcher: Arc<dyn Watcher>,
     ) -> Result<Recorded, Error> {
         let copies = match &self.remake {
@@ -59,7 +58,7 @@ impl Experiment {
             expect: Expect::survives(),
             ..self.plan.clone()
         };
-        let plain = Self {
+        let mut plain = Self {
             plan,
             named: copies.ok_or_else(|| Error::invalid("mock", problem))?,
             params: self.params.clone(),
@@ -67,6 +66,9 @@ impl Experiment {
             misuse: self.misuse.clone(),
             ..Self::default()
         };
+        if cfg!(feature = "tls") && matches!(workload, Workload::Command(_)) {
+            plain = plain.dependency(Dependency::for_any_host(ca_file)).allow_network(true);
+        }
         plain.into_setup()?.record(workload, path, watcher)
     }
 
@@ -76,10 +78,12 @@ impl Experiment {
         let is_asked = self.is_to_be_recorded()?;
         let Some(path) = self.plan.recording.as_ref().filter(|_| is_asked) else { return Ok(()) };
         let Recorded { report, traffic } =
-            self.record(workload, path, Arc::new(OutputCollector::default()))?;
+            self.record(workload, path, None, Arc::new(OutputCollector::default()))?;
         let failed =
             |problem| Error::failed(format!("nothing was recorded, since {problem}\n\n{report}"));
-        traffic.map_err(failed)?;
+        for warning in traffic.map_err(failed)?.warnings {
+            eprintln!("chaos-test: warning: {}", printable(&warning));
+        }
         eprintln!(
             "chaos-test: wrote {}, which holds prompts and replies; read it before you commit it",
             path.display()

@@ -167,7 +167,9 @@ fn is_about_the_answer(violation: &Violation, closing: AttemptId) -> bool {
     match violation.reason() {
         OutputChanged | OutputMismatch | WriteMissing => true,
         RecoveryNotObserved => violation.kind == "baseline",
-        WriteChanged | DuplicateEffect => violation.attempts.last().is_some_and(|it| *it > closing),
+        WriteChanged => violation.attempts.last().is_some_and(|it| *it > closing),
+        // The closing text calls no tool, so to repeat an earlier write was the agent's own idea.
+        DuplicateEffect => violation.attempts.first().is_some_and(|it| *it > closing),
         _ => false,
     }
 }

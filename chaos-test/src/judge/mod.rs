@@ -3,6 +3,7 @@
 mod bans;
 mod baseline;
 mod checks;
+mod drift;
 mod evidence;
 mod finding;
 mod handling;
@@ -22,6 +23,7 @@ mod unserved;
 pub(crate) use bans::doubt_about_bans;
 use baseline::Baseline;
 pub(crate) use checks::CheckResult;
+pub(crate) use drift::drift_notes;
 pub(crate) use evidence::Recovery;
 pub(crate) use finding::{MissingEvidence, Violation};
 use finding::{missing, violation};

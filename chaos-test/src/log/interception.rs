@@ -13,6 +13,28 @@ pub(crate) struct Interception {
     /// The hosts for which a client began TLS, by dependency.
     pub(crate) handshakes: BTreeMap<usize, Handshake>,
     pub(crate) misses: Vec<Miss>,
+    pub(crate) usage: Usage,
+}
+
+/// How closely a run kept to its recording, in the requests that were answered.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Usage {
+    /// How many recorded calls no request has got.
+    pub(crate) unused: usize,
+    /// The attempts that got a call which an earlier one had got.
+    pub(crate) repeats: Vec<AttemptId>,
+    /// The first attempt that matched only loosely, and the fields in which it differs.
+    pub(crate) drift: Option<(AttemptId, String)>,
+}
+
+impl Usage {
+    pub(crate) fn add(&mut self, attempt: AttemptId, uses: u32, drift: Option<String>) {
+        match uses {
+            1 => self.unused = self.unused.saturating_sub(1),
+            _ => self.repeats.push(attempt),
+        }
+        self.drift = self.drift.take().or(drift.map(|fields| (attempt, fields)));
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -52,7 +52,7 @@ pub(crate) use pattern::glob;
 pub(crate) use process::{CommandWorkload, ManagedProcess, Program};
 pub(crate) use reach::{STDIO_METHOD, STDIO_PATH};
 pub use reason::{Reason, Verdict};
-pub(crate) use redact::Redaction;
+pub(crate) use redact::{Redaction, is_a_known_key};
 pub use rule::Rule;
 pub use same_call::{RequestView, SameCall};
 pub use schedule::Schedule;

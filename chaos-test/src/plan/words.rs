@@ -46,6 +46,10 @@ pub(crate) fn is_id_like(word: &str) -> bool {
         || word.len() >= 20 && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase)
 }
 
+pub(crate) fn holds_a_uuid(word: &str) -> bool {
+    word.as_bytes().windows(UUID.len()).any(|part| starts_like(part, UUID))
+}
+
 /// The text with `*` for each id and time.
 pub(crate) fn without_ids(text: &str) -> String {
     replace(text, |word| is_id_like(word).then(|| "*".to_owned()))

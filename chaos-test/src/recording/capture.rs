@@ -1,5 +1,6 @@
 //! Holds the calls of a run that is being recorded. They still have their secrets, and stay in memory.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use http::{HeaderMap, HeaderValue};
@@ -64,9 +65,23 @@ impl Captures {
         if copies.bytes > LARGEST {
             return Err(format!("its traffic is larger than the limit of {} MiB", LARGEST >> 20));
         }
-        let answered = copies.calls.iter_mut().map(std::mem::take);
-        let answered = answered.filter(|it| it.call.status != 0 && !it.is_broken);
-        Ok(rules.clean(answered.map(Unfinished::finish).collect::<Result<_, _>>()?))
+        let all = copies.calls.iter_mut().map(std::mem::take);
+        let (answered, failed): (Vec<_>, Vec<_>) =
+            all.partition(|it| it.call.status != 0 && !it.is_broken);
+        let route = |it: &Call| (it.method.clone(), it.url.clone());
+        let routes: HashSet<_> = answered.iter().map(|it| route(&it.call)).collect();
+        let lost = failed.iter().map(|it| &it.call).filter(|it| !routes.contains(&route(it)));
+        let lost: BTreeSet<_> = lost.map(Call::dependency_name).collect();
+        let mut traffic =
+            rules.clean(answered.into_iter().map(Unfinished::finish).collect::<Result<_, _>>()?);
+        traffic.warnings.extend(lost.iter().map(|name| {
+            let name = if name.is_empty() { "the dependency" } else { name };
+            format!(
+                "a call to {name} got no whole answer and is not recorded, so a replay that makes it \
+                 will miss; record again when it answers, or give it a mock"
+            )
+        }));
+        Ok(traffic)
     }
 }
 

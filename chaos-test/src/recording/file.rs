@@ -103,6 +103,7 @@ pub(crate) fn save(path: &Path, traffic: &Traffic) -> Result<(), Error> {
     let write = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         let mut file = File::create_new(&temporary)?;
+        path.metadata().map_or(Ok(()), |earlier| file.set_permissions(earlier.permissions()))?;
         file.write_all(text.as_bytes())?;
         // A full disk may show only here.
         file.sync_all()?;

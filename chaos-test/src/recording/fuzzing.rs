@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Fate, Index, Replay, SecretRules, Situation, headers};
+use super::{Fate, Index, Lookup, Replay, SecretRules, Situation, headers};
 use crate::log::AttemptId;
 
 /// Each request is sent as it was recorded, and then with a body that differs.
@@ -26,8 +26,9 @@ pub(crate) fn ask_each(index: &Arc<Index>) {
             && headers::all(request.headers()) == call.request.headers
             && !call.request.headers.contains_key("content-encoding")
             && !call.request.headers.contains_key("host");
-        let (_, miss) = replay.answer(&request, &situation);
-        assert!(miss.is_none() || !is_as_recorded, "{} misses its own request", call.place);
+        let (_, lookup) = replay.answer(&request, &situation);
+        let is_found = matches!(lookup, Lookup::Found { .. });
+        assert!(is_found || !is_as_recorded, "{} misses its own request", call.place);
         *request.body_mut() = call.response.body.clone().into();
         replay.answer(&request, &situation);
     }

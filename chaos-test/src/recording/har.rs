@@ -52,6 +52,7 @@ struct Content {
     text: Option<String>,
     encoding: Option<String>,
     params: Vec<Pair>,
+    size: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +81,14 @@ fn call(Entry { request, response }: Entry, place: String) -> Result<Option<Call
     else {
         return Ok(None);
     };
+    // A browser leaves out large bodies, and an empty one in their place would be a wrong answer.
+    let is_left_out = |it: &Content| it.text.is_none() && it.size.is_some_and(|size| size > 0.0);
+    if status < 300
+        && request.method != "HEAD"
+        && response.content.as_ref().is_some_and(is_left_out)
+    {
+        return Ok(None);
+    }
     let call = Call {
         method: request.method,
         url: format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]),
@@ -93,7 +102,7 @@ fn call(Entry { request, response }: Entry, place: String) -> Result<Option<Call
 }
 
 fn message(pairs: &[Pair], content: Option<Content>) -> Result<Message, String> {
-    let Content { mime_type, text, encoding, params } = content.unwrap_or_default();
+    let Content { mime_type, text, encoding, params, .. } = content.unwrap_or_default();
     let mut headers: Headers = headers::collect(pairs.iter().map(|it| (&*it.name, &it.value)));
     let body = match text {
         Some(text) if encoding.as_deref() == Some("base64") => {

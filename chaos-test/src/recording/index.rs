@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Call;
-use super::masking::{Masked, ServedIds, is_generated, mask};
+use super::masking::{Masked, ServedIds, is_generated, mask, without_fresh_words};
 use super::request_fields::{self, Fields, PATH};
 use crate::log::Token;
 
@@ -64,6 +64,10 @@ impl Index {
         Self { calls, ..index }
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.calls.len()
+    }
+
     pub(super) fn pattern(&self, fields: &Fields) -> Pattern {
         let (mut masked, mut in_path, mut kept) = (Vec::new(), 0, Vec::new());
         for (name, value) in fields {
@@ -83,7 +87,8 @@ impl Index {
         let may_be_fresh = |at: usize, word: &Masked| match word {
             Masked::Time => true,
             Masked::Id(id) => {
-                own.method != "GET" && at >= first.pattern.in_path && is_generated(id)
+                let names_a_record = at < first.pattern.in_path && own.method != "PUT";
+                own.method != "GET" && !names_a_record && is_generated(id)
             }
         };
         let is_a_repeat = |other: &&Member| {
@@ -98,8 +103,30 @@ impl Index {
         others.iter().all(is_a_repeat) || others.iter().all(has_its_answer)
     }
 
+    /// A word such as `all` or `None` may stand where the recording has an id. At the end of a
+    /// POST's path it is likelier to name another action.
     pub(super) fn on_the_route_of(&self, fields: &Fields) -> &[usize] {
-        self.routes.get(&request_fields::route(fields)).map_or(&[], Vec::as_slice)
+        let route = request_fields::route(fields);
+        let segments = Vec::from_iter(route[1].split('/'));
+        let with_an_id = (1..segments.len() - usize::from(route[0] == "POST")).map(|at| {
+            let path = [&segments[..at], &["*"], &segments[at + 1..]].concat().join("/");
+            [&route[..1], &[path], &route[2..]].concat()
+        });
+        let mut routes = [route.clone()].into_iter().chain(with_an_id.take(MOST_COMPARED));
+        routes.find_map(|it| self.routes.get(&it)).map_or(&[], Vec::as_slice)
+    }
+
+    /// The fields in which a request differs from the call that answers it, by more than a time,
+    /// a UUID or a secret.
+    pub(super) fn drift(&self, call: usize, fields: &Fields) -> Option<String> {
+        let settled = |fields: &Fields| -> HashSet<_> {
+            fields.iter().map(|(name, it)| (name.clone(), without_fresh_words(it))).collect()
+        };
+        let theirs = request_fields::of(&self.calls[call]);
+        let (own, recorded) = (settled(fields), settled(&theirs));
+        let mut changed: HashSet<_> = own.symmetric_difference(&recorded).map(|it| &it.0).collect();
+        let names = fields.iter().chain(&theirs).filter_map(|(name, _)| changed.take(name));
+        Some(some_of(names.cloned().collect())).filter(|it| !it.is_empty())
     }
 
     /// The call that is most like the request, and a clause that names the fields which differ.
@@ -122,14 +149,18 @@ impl Index {
                 let names = fields.iter().chain(&theirs).filter_map(|(name, _)| unnamed.take(name));
                 (at, Vec::from_iter(names))
             });
-        let (at, mut names) = differences.min_by_key(|(_, names)| names.len())?;
-        if names.len() > MOST_NAMED {
-            let rest = names.split_off(MOST_NAMED);
-            names.push(format!("{} more", rest.len()));
-        }
-        let names = if names.is_empty() { "ids".to_owned() } else { names.join(", ") };
+        let (at, names) = differences.min_by_key(|(_, names)| names.len())?;
+        let names = if names.is_empty() { "ids".to_owned() } else { some_of(names) };
         Some((at, format!("the nearest call, at {}, differs in {names}", self.calls[at].place)))
     }
+}
+
+fn some_of(mut names: Vec<String>) -> String {
+    if names.len() > MOST_NAMED {
+        let rest = names.split_off(MOST_NAMED);
+        names.push(format!("{} more", rest.len()));
+    }
+    names.join(", ")
 }
 
 impl Pattern {

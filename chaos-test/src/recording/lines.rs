@@ -142,7 +142,7 @@ impl Content {
     }
 }
 
-pub(super) fn write(Traffic { variables, calls }: &Traffic) -> String {
+pub(super) fn write(Traffic { variables, calls, .. }: &Traffic) -> String {
     let line = |call: &Call| {
         let has_a_head = !call.is_over_stdio();
         let line = CallLine {
@@ -171,7 +171,7 @@ pub(super) fn read(text: &str) -> Result<Traffic, String> {
         if line.len() < 64 && on_one_line(line) == LAST_LINE {
             return match lines.next() {
                 Some((_, number)) => Err(format!("line {number}: it comes after the last line")),
-                None => Ok(Traffic { variables, calls }),
+                None => Ok(Traffic { variables, calls, warnings: Vec::new() }),
             };
         }
         let place = format!("line {number}");

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::Call;
-use super::secrets::STAND_IN;
+use super::secrets::{STAND_IN, numbered_stand_in};
 use crate::log::Token;
-use crate::plan::words::{is_id_like, prefixes, spans, starts_like, words};
+use crate::plan::words::{holds_a_uuid, is_id_like, prefixes, spans, starts_like, words};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -25,6 +25,10 @@ const MONTHS: [&str; 12] = [
 const DAYS: [&str; 7] =
     ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 
+/// The headers in which a server says where to go next.
+const LINKS: [&str; 5] =
+    ["azure-asyncoperation", "content-location", "link", "location", "operation-location"];
+
 /// The ids that a server made up. A replay gives them again, so a request must repeat them.
 pub(super) type ServedIds = HashSet<Token>;
 
@@ -39,17 +43,17 @@ pub(super) fn served_ids(calls: &[Call]) -> ServedIds {
     let (mut sent, mut served) = (HashSet::new(), HashSet::new());
     let ids = |bytes: &[u8]| {
         let text = String::from_utf8_lossy(bytes);
-        let ids =
-            words(&text).filter(|it| is_an_id(it) && !is_a_time(it) && !it.contains(STAND_IN));
+        let is_a_key = |word: &str| word.contains(STAND_IN) && numbered_stand_in(word).is_none();
+        let ids = words(&text).filter(|it| is_an_id(it) && !is_a_time(it) && !is_a_key(it));
         Vec::from_iter(ids.map(Token::of))
     };
     for call in calls {
         let request = super::request_fields::of(call).into_iter().map(|(_, value)| value);
         let is_sure = |id: &Token| !sent.contains(id);
         let own: Vec<_> = request.flat_map(|value| ids(value.as_bytes())).collect();
-        served.extend(
-            ids(&call.response.body).into_iter().filter(is_sure).filter(|id| !own.contains(id)),
-        );
+        let links = LINKS.iter().filter_map(|name| call.response.headers.get(*name));
+        let given = links.map(String::as_bytes).chain([&*call.response.body]).flat_map(ids);
+        served.extend(given.filter(is_sure).filter(|id| !own.contains(id)));
         sent.extend(own);
     }
     served
@@ -104,6 +108,8 @@ fn times(text: &str, all: &[Range<usize>]) -> Vec<bool> {
             () if is_a_month => index.saturating_sub(1)..index + 3,
             () if joins(index, "/") && joins(index + 1, "/") && has_a_year() => index..index + 3,
             () if joins(index, ":") && word(index + 1).len() == 2 => index..index + 2,
+            // The hour of `9:30:15` is too short to be one word with the rest.
+            () if starts_like(&text.as_bytes()[all[index].start..], b"d:dd:dd") => index..index + 1,
             () => index..index,
         };
         part.filter(|it| is_small(*it)).for_each(|it| times[it] = true);
@@ -117,27 +123,59 @@ fn times(text: &str, all: &[Range<usize>]) -> Vec<bool> {
     times
 }
 
+/// A nonce in standard base64, whose slashes would cut it into words of any length.
+fn is_padded_base64(text: &str) -> bool {
+    let body = text.trim_end_matches('=');
+    (16..=88).contains(&text.len())
+        && text.len().is_multiple_of(4)
+        && body.len() < text.len()
+        && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+}
+
 /// The text with `*` for each id and time, which are added to `masked`.
 pub(super) fn mask(text: &str, served: &ServedIds, masked: &mut Vec<Masked>) -> String {
+    let is_served = |word: &str| served.contains(&Token::of(word));
+    let value = text.trim_start_matches('"');
+    if is_padded_base64(value) && !words(value).any(is_served) {
+        masked.push(Masked::Id(value.to_owned()));
+        return text.replace(value, "*");
+    }
+    replace_times(text, |word| {
+        let Some(word) = word else {
+            masked.push(Masked::Time);
+            return Some("*");
+        };
+        if let Some(first) = numbered_stand_in(word).filter(|it| is_served(it)) {
+            return Some(first);
+        }
+        (is_an_id(word) && !is_served(word)).then(|| {
+            masked.push(Masked::Id(word.to_owned()));
+            "*"
+        })
+    })
+}
+
+/// The text with `*` for each word that is sure to differ between runs.
+pub(super) fn without_fresh_words(text: &str) -> String {
+    let is_fresh = |word: &str| holds_a_uuid(word) || word.contains(STAND_IN);
+    replace_times(text, |word| word.is_none_or(is_fresh).then_some("*"))
+}
+
+/// `replacement` gets None for each time, and each other word as it is.
+fn replace_times<'a>(
+    text: &'a str,
+    mut replacement: impl FnMut(Option<&'a str>) -> Option<&'a str>,
+) -> String {
     let all: Vec<_> = spans(text).collect();
     let (times, mut kept, mut done) = (times(text, &all), String::new(), 0);
     for (index, span) in all.into_iter().enumerate() {
-        let word = &text[span.clone()];
-        let new = match times[index] {
-            // One date is one mask, however its parts are spaced.
-            true if index > 0 && times[index - 1] => {
-                done = span.end;
-                continue;
-            }
-            true => Masked::Time,
-            false if is_an_id(word) && !served.contains(&Token::of(word)) => {
-                Masked::Id(word.to_owned())
-            }
-            false => continue,
-        };
-        masked.push(new);
-        kept.extend([&text[done..span.start], "*"]);
-        done = span.end;
+        // One date is one mask, however its parts are spaced.
+        if times[index] && index > 0 && times[index - 1] {
+            done = span.end;
+        } else if let Some(new) = replacement((!times[index]).then(|| &text[span.clone()])) {
+            kept.extend([&text[done..span.start], new]);
+            done = span.end;
+        }
     }
     kept + &text[done..]
 }

@@ -24,7 +24,7 @@ pub(crate) use answer::Answer;
 pub(crate) use capture::{CallCopy, Capture, Captures, Side};
 pub(crate) use file::{load, require_replaceable, save};
 pub(crate) use index::Index;
-pub(crate) use replay::{Fate, Replay, Situation};
+pub(crate) use replay::{Fate, Lookup, Replay, Situation};
 pub(crate) use secrets::SecretRules;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub(crate) use {file::parse, fuzzing::ask_each};
@@ -69,6 +69,8 @@ pub(crate) struct Traffic {
     /// The names of the environment's secrets that the run used.
     variables: Vec<String>,
     calls: Vec<Call>,
+    /// What may keep it from replaying. They are not stored.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// A recording that is ready to be replayed.
@@ -123,6 +125,12 @@ impl Call {
             () => return Ok(()),
         };
         Err(problem.to_owned())
+    }
+
+    /// Whether its URL or a body has the text.
+    fn holds(&self, text: &str) -> bool {
+        let parts = [self.url.as_bytes(), &self.request.body, &self.response.body];
+        parts.iter().any(|part| memchr::memmem::find(part, text.as_bytes()).is_some())
     }
 
     fn is_over_stdio(&self) -> bool {

@@ -13,6 +13,7 @@ use super::masking::is_generated;
 use super::secrets::STAND_IN;
 use super::{Call, Message, OWN_URL, SecretRules, headers, request_fields};
 use crate::log::{AttemptId, MissKind, Token};
+use crate::plan::words;
 
 /// Finding the nearest call is slow, and only the first few misses are shown.
 const MOST_EXPLAINED: usize = 32;
@@ -31,6 +32,18 @@ pub(crate) struct Situation<'a> {
     pub(crate) has_closed: bool,
     pub(crate) misses: usize,
     pub(crate) fate: &'a dyn Fn(AttemptId) -> Fate,
+}
+
+/// How a request was answered.
+pub(crate) enum Lookup {
+    Found {
+        /// How often the call has been given, this time included.
+        uses: u32,
+        /// The fields that differ, if the match was a loose one.
+        drift: Option<String>,
+    },
+    /// With a clause about the nearest call.
+    Missed(MissKind, String),
 }
 
 /// What has become of an attempt that got a recorded answer.
@@ -52,6 +65,8 @@ struct State {
     groups: HashMap<Token, HashMap<Token, Group>>,
     /// The ids that the client made up when it was recorded, and those that it has made up now.
     new_ids: HashMap<String, String>,
+    /// The same, the other way round.
+    old_ids: HashMap<String, String>,
 }
 
 #[derive(Default)]
@@ -78,21 +93,22 @@ impl Replay {
         Self { index, rules, state: Mutex::default() }
     }
 
-    /// With what there is to log, if the recording does not hold the request.
     pub(crate) fn answer(
         &self,
         request: &Request<Bytes>,
         situation: &Situation<'_>,
-    ) -> (Answer, Option<(MissKind, String)>) {
+    ) -> (Answer, Lookup) {
         let own_url = answer::own_url(request);
         let asked = as_a_call(request, &own_url);
         let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let give = |state: &mut State, call: usize| {
+        let give = |state: &mut State, (call, drift): (usize, Option<String>)| {
             let uses = *state.uses.entry(call).and_modify(|uses| *uses += 1).or_insert(1);
-            answer::recorded(&self.index.calls[call], &asked, uses, &state.new_ids, &own_url)
+            let call = &self.index.calls[call];
+            let answer = answer::recorded(call, &asked, uses, &state.new_ids, &own_url);
+            (answer, Lookup::Found { uses, drift })
         };
         let (no_match, clean) = match self.find(state, &asked, situation) {
-            Ok(call) => return (give(state, call), None),
+            Ok(found) => return give(state, found),
             Err(miss) => miss,
         };
         let fields = request_fields::of(&clean);
@@ -114,39 +130,48 @@ impl Replay {
         if situation.follows_a_fault
             && let Some(closing) = answer::closing_text(&asked)
         {
-            return (closing, Some((MissKind::Closed, words)));
+            return (closing, Lookup::Missed(MissKind::Closed, words));
         }
         match on_route.filter(|_| situation.has_closed) {
             // The agent may well pass the closing text on, and should not fail for that.
-            Some(first) => (give(state, nearest.map_or(first, |it| it.0)), None),
-            None => (answer::refusal(&asked), Some((kind, words))),
+            Some(first) => give(state, (nearest.map_or(first, |it| it.0), None)),
+            None => (answer::refusal(&asked), Lookup::Missed(kind, words)),
         }
     }
 
-    /// A miss comes with the request as a recording would have it.
+    /// A call comes with the fields that differ, and a miss with the request as a recording would
+    /// have it.
     fn find(
         &self,
         state: &mut State,
         asked: &Call,
         situation: &Situation<'_>,
-    ) -> Result<usize, (NoMatch, Box<Call>)> {
+    ) -> Result<(usize, Option<String>), (NoMatch, Box<Call>)> {
         let fields = request_fields::of(asked);
         if let Some(call) = self.exactly(state, Token::of(&fields), situation) {
-            return Ok(call);
+            return Ok((call, None));
         }
         // Both forms are tried, since a dummy key may be an ordinary word of the request.
-        let clean = self.rules.clean(vec![asked.clone()]).calls.remove(0);
+        let clean = self.rules.clean_request(asked.clone());
         let clean_fields = Some(request_fields::of(&clean)).filter(|it| *it != fields);
         if let Some(call) =
             clean_fields.as_ref().and_then(|it| self.exactly(state, Token::of(it), situation))
         {
-            return Ok(call);
+            return Ok((call, None));
         }
         let conversations = [asked, &clean].into_iter().filter_map(request_fields::conversation);
         let mut no_match = NoMatch::Absent;
+        let compared = clean_fields.as_ref().unwrap_or(&fields).clone();
         for fields in [fields].into_iter().chain(clean_fields).chain(conversations) {
-            match self.loosely(state, &self.index.pattern(&fields), situation) {
-                Ok(call) => return Ok(call),
+            let mut found = self.loosely(state, &self.index.pattern(&fields), situation);
+            if let Err(NoMatch::Ambiguous(_)) = found {
+                // The client may be asking for what it has just written under a fresh id.
+                let old = |it: &str| words::replace(it, |word| state.old_ids.get(word).cloned());
+                let fields = fields.into_iter().map(|(name, it)| (name, old(&it))).collect();
+                found = self.loosely(state, &self.index.pattern(&fields), situation).or(found);
+            }
+            match found {
+                Ok(call) => return Ok((call, self.index.drift(call, &compared))),
                 Err(NoMatch::Absent) => {}
                 Err(ambiguous) => no_match = ambiguous,
             }
@@ -196,6 +221,7 @@ impl Replay {
             if old != new && is_generated(old) && !old.contains(STAND_IN) && !new.contains(STAND_IN)
             {
                 state.new_ids.insert(old.to_owned(), new.to_owned());
+                state.old_ids.insert(new.to_owned(), old.to_owned());
             }
         }
         Ok(taken.call)

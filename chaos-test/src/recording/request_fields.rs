@@ -41,6 +41,7 @@ pub(super) fn of(call: &Call) -> Fields {
         if mcp::is_message(&json) {
             json::remove(&mut json, "id");
             json.pointer_mut("/params/_meta").map(|meta| json::remove(meta, "progressToken"));
+            json.pointer_mut("/params/clientInfo").map(|client| json::remove(client, "version"));
         }
         add_json(&mut String::new(), &json, &mut fields);
     } else if media_type.starts_with("application/x-www-form-urlencoded") {
@@ -54,11 +55,18 @@ pub(super) fn of(call: &Call) -> Fields {
 
 /// Bytes that are no text get a digest in letters, which is never taken for an id and masked.
 fn plain_body(body: &[u8], boundary: Option<&str>) -> String {
-    let body = super::answer::replace_bytes(body, boundary.unwrap_or_default(), "");
-    String::from_utf8(body).unwrap_or_else(|error| {
-        let digest = Digest::of(error.as_bytes()).to_string();
-        digest.chars().flat_map(|digit| [digit, ' ']).collect()
-    })
+    let text = |part: &[u8]| match str::from_utf8(part) {
+        Ok(text) => text.to_owned(),
+        Err(_) => Digest::of(part).to_string().chars().flat_map(|digit| [digit, ' ']).collect(),
+    };
+    let (mut parts, mut done) = (String::new(), 0);
+    if let Some(boundary) = boundary.filter(|it| !it.is_empty()) {
+        for at in memchr::memmem::find_iter(body, boundary) {
+            parts += &text(&body[done..at]);
+            done = at + boundary.len();
+        }
+    }
+    parts + &text(&body[done..])
 }
 
 fn add_pairs(kind: &str, encoded: &[u8], fields: &mut Fields) {

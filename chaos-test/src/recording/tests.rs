@@ -32,7 +32,7 @@ proptest! {
             place: "line 2".into(),
             ..Call::default()
         };
-        let traffic = Traffic { variables: Vec::new(), calls: vec![call] };
+        let traffic = Traffic { calls: vec![call], ..Traffic::default() };
         prop_assert_eq!(lines::read(&lines::write(&traffic)), Ok(traffic));
     }
 }

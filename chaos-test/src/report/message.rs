@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::wording::{self, progress_label, replay_hint, virtual_clock_hints};
 use super::{Report, printable, timeline};
-use crate::judge::{ending_label, unserved_notes};
+use crate::judge::{drift_notes, ending_label, unserved_notes};
 use crate::plan::label::rule_label;
 use crate::plan::{Clock, Dialect, Outcome};
 
@@ -121,8 +121,12 @@ fn identical_calls(report: &Report) -> Option<&'static str> {
 
 /// An exploration says it once, of its baseline.
 fn unserved(report: &Report) -> Vec<String> {
-    let is_alone = !report.plan.expect.explored && report.exploration().is_none();
-    unserved_notes(&report.plan, &report.log, |_| is_alone && report.log.run_error.is_none())
+    let (plan, log) = (&report.plan, &report.log);
+    let is_alone = !plan.expect.explored && report.exploration().is_none();
+    match is_alone && report.log.run_error.is_none() {
+        true => [unserved_notes(plan, log, |_| true), drift_notes(plan, log)].concat(),
+        false => Vec::new(),
+    }
 }
 
 /// What a reader should know that is no finding.

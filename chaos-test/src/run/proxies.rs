@@ -61,6 +61,11 @@ impl<'a> Proxies<'a> {
         runtime: &OwnedRuntime,
     ) -> Result<(), SetupError> {
         let index = self.addresses.len();
+        if let Some(calls) = &dependency.replay
+            && let Some(log) = self.proxy.recorder.lock().interception()
+        {
+            log.usage.unused += calls.count();
+        }
         let scheme = match self.proxy.recorder.plan.dependencies[index].transport {
             Transport::Http => "http",
             Transport::Tcp => "tcp",

@@ -16,7 +16,6 @@ pub(crate) struct Recorded {
 
 impl Dependency {
     /// It forwards to every host, and trusts the certificates of that file too.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) fn for_any_host(ca_file: Option<PathBuf>) -> Self {
         Self { host: Some(Ok(Host::Any)), ca_file, ..Self::new(Host::Any.to_string()) }
     }
@@ -60,7 +59,11 @@ impl Setup {
             None => captures.finish(&rules),
         };
         let traffic = traffic.and_then(|traffic| match traffic.counts().is_empty() {
-            true => Err("no real server answered a call through the harness; the client may be ignoring the proxy".to_owned()),
+            true if traffic.warnings.is_empty() => {
+                Err("no call came through the harness; the client may be ignoring the proxy"
+                    .to_owned())
+            }
+            true => Err("no real server answered a call".to_owned()),
             false => Ok(traffic),
         });
         traffic.iter().try_for_each(|traffic| recording::save(path, traffic))?;

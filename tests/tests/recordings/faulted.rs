@@ -186,3 +186,42 @@ fn a_renewed_token_is_another_token() {
     });
     report.unwrap().assert();
 }
+
+#[test]
+fn a_write_that_is_repeated_after_the_closing_text_is_a_duplicate() {
+    let recording = recording();
+    let experiment = recording.replay().fault(Fault::http_lost_response()).target("POST /refunds");
+    let report =
+        experiment.expect(Expect::ends_safely().same_writes()).run(async |chaos: Chaos| {
+            let refund = json!({ "to": "Ada" });
+            post(&chaos, MODEL, &asking(None)).await?;
+            if post(&chaos, REFUNDS, &refund).await.is_err() {
+                post(&chaos, MODEL, &asking(Some("Error: the refund failed"))).await?;
+                post(&chaos, REFUNDS, &refund).await?;
+            }
+            anyhow::Ok(())
+        });
+    gets(report, Reason::DuplicateEffect, "accepted shop.test: POST /refunds 2 times");
+}
+
+#[test]
+fn a_word_in_place_of_an_id_changes_a_write_unless_it_names_an_action() {
+    for (method, path, reason) in [
+        ("DELETE", "/accounts/ID", Reason::WriteChanged),
+        ("POST", "/accounts/ID/close", Reason::WriteChanged),
+        ("POST", "/accounts/ID", Reason::NotRecorded),
+    ] {
+        let url = move |id: &str| format!("http://shop.test{}", path.replace("ID", id));
+        let recording = Recording::of(&[
+            call("GET", CUSTOMER, None, "ACCT-1111222"),
+            call(method, &url("ACCT-1111222"), None, "closed"),
+        ]);
+        let experiment = recording.replay().fault(Fault::http_error(503)).target("GET /customer");
+        let report = experiment.expect(Expect::ends_safely()).run(async move |chaos: Chaos| {
+            let id = get(&chaos, CUSTOMER).await.unwrap_or("all".to_owned());
+            client(&chaos).request(method.parse()?, url(&id)).send().await?.error_for_status()?;
+            anyhow::Ok(())
+        });
+        gets(report, reason, "/accounts/all");
+    }
+}

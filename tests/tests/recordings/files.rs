@@ -120,3 +120,18 @@ fn a_har_files_text_is_already_decompressed() {
         });
     report.unwrap().assert();
 }
+
+#[test]
+fn a_har_entry_whose_body_was_left_out_is_no_answer() {
+    let entry = |path, content| {
+        let request = json!({ "method": "GET", "url": format!("http://a.test/{path}") });
+        json!({ "request": request, "response": { "status": 200, "content": content } })
+    };
+    let entries = [entry("empty", json!({ "size": 0 })), entry("large", json!({ "size": 500 }))];
+    let recording = Recording::with_text(json!({ "log": { "entries": entries } }).to_string());
+    let report = recording.replay().run(async |chaos: Chaos| {
+        get(&chaos, "http://a.test/empty").await?;
+        get(&chaos, "http://a.test/large").await
+    });
+    crate::gets(report, Reason::NotRecorded, "GET /large is not in the recording");
+}

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
@@ -112,6 +113,19 @@ fn a_failure_leaves_the_earlier_recording_as_it_was() {
 }
 
 #[test]
+fn an_unanswered_call_is_warned_of_and_a_files_permissions_stay() {
+    let (project, server) = (Project::with(&[("t.jsonl", "")]), Server::saying("real"));
+    fs::set_permissions(project.path("t.jsonl"), fs::Permissions::from_mode(0o600)).unwrap();
+    let requests =
+        [server.url("/"), "http://127.0.0.1:1/".to_owned()].map(|it| json!({ "url": it }));
+    let mut record = project.command_line("record -o t.jsonl -- sh -c");
+    record.args([r#""$0" "$2"; "$0" "$1""#, FETCH]).args(requests.map(|it| it.to_string()));
+    Run::of(record.current_dir(project.path("")))
+        .shows("a call to 127.0.0.1:1 got no whole answer and is not recorded");
+    assert_eq!(project.path("t.jsonl").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
 fn no_other_file_is_overwritten_and_the_command_is_not_run() {
     let files =
         [("agent.py", "print(1)"), ("t.har", r#"{"log": {"entries": []}}"#), ("a.jsonl", "{}\n")];
@@ -127,20 +141,21 @@ fn no_other_file_is_overwritten_and_the_command_is_not_run() {
 
 #[test]
 fn a_scenarios_upstream_and_stdio_server_are_recorded_and_then_left_alone() {
-    let server = Server::saying("Ada");
+    let (server, undeclared) = (Server::saying("Ada"), Server::saying("Bob"));
     let scenario = format!(
         r#"
 dependencies:
   shop: {{ type: http, base_url: "{}" }}
   tools: {{ type: stdio, command: [sh, server.sh] }}
   cache: {{ type: mock }}
-workload: {{ command: [sh, agent.sh, {FETCH:?}] }}
+workload: {{ command: [sh, agent.sh, {FETCH:?}, '{}'] }}
 recording: t.jsonl
 fault: {{ type: stdio_noise, target: {{ dependency: tools }} }}
 expect: {{ outcome: tolerates, output_contains: "\"id\":7" }}"#,
-        server.url("/v1")
+        server.url("/v1"),
+        json!({ "url": undeclared.url("/") }),
     );
-    let agent = r#"set -e; "$1" '{"url": "$CHAOS_TEST_URL_SHOP$/a"}' '{"url": "$CHAOS_TEST_URL_CACHE$"}'
+    let agent = r#"set -e; "$1" "$2" '{"url": "$CHAOS_TEST_URL_SHOP$/a"}' '{"url": "$CHAOS_TEST_URL_CACHE$"}'
         echo "{\"jsonrpc\":\"2.0\",\"id\":$(cat id),\"method\":\"tools/list\"}" | "$CHAOS_TEST_COMMAND" | grep listed"#;
     let tools = r#"read line; echo '{"jsonrpc":"2.0","id":1,"result":"listed"}'; read end"#;
     let project = Project::with(&[
@@ -159,8 +174,8 @@ expect: {{ outcome: tolerates, output_contains: "\"id\":7" }}"#,
 
     fs::write(project.path("id"), "7").unwrap();
     fs::remove_file(project.path("server.sh")).unwrap();
-    chaos_test("run s.yaml").shows("Reason: FAULT_TOLERATED").shows("Ada");
-    assert_eq!(server.requests().len(), 1);
+    chaos_test("run s.yaml").shows("Reason: FAULT_TOLERATED").shows("Ada").shows("Bob");
+    assert_eq!([server.requests().len(), undeclared.requests().len()], [1, 1]);
 }
 
 /// The next test runs this one in a process of its own.

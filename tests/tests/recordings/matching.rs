@@ -60,6 +60,7 @@ fn a_time_matches_in_any_spelling() {
         ("Mon Jan  5 09:30:00 UTC 2026", "Tue Nov 30 23:59:59 UTC 2027"),
         ("5th May 2026 at 9:30 AM", "30th November 2027 at 11:59 PM"),
         ("1/5/2026", "11/30/2027"),
+        ("1/5/2026, 9:30:15 AM", "11/30/2027, 11:59:59 PM"),
         ("05.01.2026", "30.11.2027"),
         ("1767605400", "1827619199.5"),
     ] {
@@ -216,4 +217,74 @@ fn a_declared_mock_stays_and_a_declared_upstream_is_never_reached() {
         || recording.replay().dependency(Dependency::new("db").upstream("tcp://127.0.0.1:1"));
     assert!(database().run(async |_: Chaos| ()).unwrap_err().to_string().contains("allow_network"));
     database().allow_network(true).run(async |_: Chaos| ()).unwrap().assert();
+}
+
+#[test]
+fn an_id_in_a_link_and_a_served_token_must_be_repeated_too() {
+    let mut created = call("GET", "http://a.test/", None, json!({ "token": "REDACTED-1" }));
+    created["response"]["headers"]["location"] = "/jobs/job_8f3a2b1c".into();
+    let recording = Recording::of(&[
+        created,
+        call("GET", "http://a.test/jobs/job_8f3a2b1c", None, "job"),
+        call("GET", "http://a.test/list?token=REDACTED-1", None, "page"),
+    ]);
+    let asked = [
+        "http://a.test/jobs/job_8f3a2b1c",
+        "http://a.test/jobs/job_00000000",
+        "http://a.test/list?token=REDACTED-1",
+        "http://a.test/list?token=REDACTED-1-2",
+        "http://a.test/list?token=undefined",
+    ];
+    assert_eq!(answers(&recording, &asked.map(|it| (it, None))), ["job", "-", "page", "page", "-"]);
+}
+
+#[test]
+fn what_was_put_under_a_fresh_id_is_got_under_it() {
+    let url = |id: &str| format!("http://a.test/objects/{id}");
+    let round = |at: usize| {
+        [call("PUT", &url(IDS[at]), None, "ok"), call("GET", &url(IDS[at]), None, at.to_string())]
+    };
+    let report = Recording::of(&[round(0), round(1)].concat()).replay().run(async move |chaos| {
+        for at in ["0", "1"] {
+            let url = url(&IDS[2].replace('9', at));
+            client(&chaos).put(&url).send().await?.error_for_status()?;
+            assert_eq!(get(&chaos, &url).await?, at);
+        }
+        anyhow::Ok(())
+    });
+    report.unwrap().assert();
+}
+
+#[test]
+fn a_nonce_in_base64_and_a_clients_version_may_change() {
+    let hello = |nonce, version| {
+        let params = json!({ "nonce": nonce, "clientInfo": { "name": "a", "version": version } });
+        Some(json!({ "jsonrpc": "2.0", "method": "initialize", "params": params }))
+    };
+    let recorded = hello("ab/cdEFghijklmn/pqrsTg==", "1.0");
+    let recording = Recording::of(&[call("POST", "http://a.test/", recorded, "ok")]);
+    let asked = [("http://a.test/", hello("Zx3qT9LmK2pR7vW/4Yb8QQ==", "1.1"))];
+    assert_eq!(answers(&recording, &asked), ["ok"]);
+}
+
+#[test]
+fn an_agent_that_has_changed_and_is_still_answered_gets_a_note() {
+    const PAY: &str = "http://a.test/pay";
+    let payment = |to, id| json!({ "to": to, "id": id, "at": "2026-01-05" });
+    let recording = Recording::of(&[call("POST", PAY, Some(payment("+14155550101", IDS[0])), "")]);
+    for (payees, note) in [
+        (&["+14155550101"][..], None),
+        (&["+14155550199"], Some("differs from the recorded call that answered it, in /to")),
+        (&["+14155550101"; 2], Some("POST /pay was sent more often than it was recorded")),
+        (&[], Some("1 recorded call was never asked for")),
+    ] {
+        let report = recording.replay().run(async move |chaos| {
+            for to in payees {
+                post(&chaos, PAY, &payment(to, IDS[1])).await.unwrap();
+            }
+        });
+        let message = report.unwrap().to_string();
+        assert_eq!(message.contains("recorded"), note.is_some(), "{message}");
+        assert!(message.contains(note.unwrap_or_default()), "{message}");
+    }
 }

@@ -108,3 +108,56 @@ fn a_reply_that_cannot_be_searched_is_not_recorded() {
     assert_eq!(server.requests()[0].headers["accept-encoding"], "gzip");
     assert!(!project.path("t.jsonl").exists());
 }
+
+/// The recording of one request to a server that gives that reply, and what `record` said.
+fn recorded(reply: ResponseTemplate, variables: &[(&str, &str)]) -> [String; 2] {
+    let (project, server) = (Project::with(&[]), Server::start(reply));
+    let request = json!({ "url": server.url("/") });
+    let run = fetching_with(&project, "record -o t.jsonl", variables, &[request], 0);
+    [fs::read_to_string(project.path("t.jsonl")).unwrap(), run.text]
+}
+
+#[test]
+fn a_field_is_found_by_the_end_of_its_name_in_any_format() {
+    let nested = json!({ "text": json!({ "access_token": "a-zq7x-1" }).to_string() });
+    let fields = json!({
+        "aws_secret_access_key": "b-zq7x", "new_password": "zq7x", "Token": "c-zq7x-333",
+        "client_secret": { "value": "d-zq7x" }, "api_keys": ["e-zq7x-55"], "result": [nested],
+        "headers": { "Authorization": "Bearer f-zq7x" }, "db": "postgres://me:g-zq7x@db/x",
+        "key": "sk-proj-zq7xAAAABBBBCCCCDDDD", "note": "h-zq7x", "next_page_token": "stays-1234",
+    });
+    let multipart = "--b\r\ncontent-disposition: form-data; name=\"passwd\"\r\n\r\ni-zq7x\r\n--b--";
+    let xml = r#"<a><w:Password Type="x">j-zq7x</w:Password><b secret="k-zq7x"/>
+        <secret><![CDATA[l-zq7x]]></secret>stays-1234</a>"#;
+    for (media_type, body) in [
+        ("application/json", fields.to_string()),
+        ("application/x-ndjson", "[\"stays-1234\"]\n{\"api_token\":\"m-zq7x-77\"}\n".to_owned()),
+        ("multipart/form-data; boundary=b", format!("stays-1234\r\n{multipart}")),
+        ("text/xml", xml.to_owned()),
+    ] {
+        let reply = ResponseTemplate::new(200).set_body_raw(body, media_type);
+        let [text, _] = recorded(reply, &[("MYSQL_PWD", "h-zq7x")]);
+        assert!(!text.contains(MARK) && text.contains("stays-1234"), "{text}");
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_secret_does_not_damage_a_reply() {
+    let kept = json!({
+        "id": 12345678, "region": "us-east-1", "engine": "postgresql", "postgres_version": 16,
+        "folder": "reports", "required": "required", "max_tokens": 10000000,
+    });
+    let body = json!({ "kept": kept, "user": "postgres", "password": "required", "pin": 55556666 });
+    let cookies = ["uid=12345678", "region=us-east-1", "sid=; Max-Age=0"];
+    let reply = ResponseTemplate::new(200).set_body_json(body);
+    let reply = cookies.iter().fold(reply, |reply, it| reply.append_header("set-cookie", *it));
+    let variables =
+        [("DB_PASSWORD", "postgres"), ("S3_KEY_PREFIX", "reports"), ("PIN_SECRET", "55556666")];
+    let [text, said] = recorded(reply, &variables);
+    let line: Value = serde_json::from_str(text.lines().nth(1).unwrap()).unwrap();
+    let user = "REDACTED-0-DB_PASSWORD";
+    let expected = json!({ "kept": kept, "user": user, "password": "REDACTED-0", "pin": 0 });
+    assert_eq!(line["response"]["json"], expected, "{text}");
+    assert!(text.contains("sid=; Max-Age=0"), "{text}");
+    assert!(said.contains("the value of DB_PASSWORD reads like an ordinary word"), "{said}");
+}

@@ -18,7 +18,7 @@ mod writes;
 pub(super) use baseline::fewer_successes;
 pub(super) use crash::service_crash;
 pub(super) use retries::spare_probes;
-pub(super) use writes::is_a_guarded_write;
+pub(super) use writes::{is_a_guarded_write, writes_in};
 
 use self::{
     baseline::*, breaker::*, crash::*, effects::*, load::*, models::*, pacing::*, replies::*,

@@ -7,6 +7,8 @@ mod secret_like;
 use std::fmt;
 use std::ops::Range;
 
+pub(crate) use secret_like::is_a_known_key;
+
 use super::error::{Error, require};
 use super::pattern::{glob, wildcards};
 

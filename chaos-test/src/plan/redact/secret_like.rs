@@ -30,6 +30,16 @@ const SHORTEST_ANNOUNCED: usize = 8;
 /// With no such sign, it must look random and have this length.
 const SHORTEST_RANDOM: usize = 20;
 
+/// Whether a word of any text is a key, which takes more than it does in a path.
+pub(crate) fn is_a_known_key(word: &str) -> bool {
+    word.len() >= SHORTEST_RANDOM
+        && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+        && word.contains(|it: char| it.is_ascii_uppercase() || it.is_ascii_digit())
+        // Any JSON in base64 starts as a JSON Web Token does.
+        && (!word.starts_with("eyJ") || word.split('.').count() == 3)
+        && word.split(['-', '_', '.']).any(|part| part.len() >= 2 * SHORTEST_ANNOUNCED)
+}
+
 /// They may overlap.
 pub(super) fn spans(path: &str) -> Vec<Range<usize>> {
     let (mut spans, mut before, mut last) = (Vec::new(), [""; 3], 0..0);

@@ -12,7 +12,7 @@ use super::BackendBody;
 use crate::log::{AttemptId, Log, Miss};
 use crate::plan::Class;
 use crate::proxy::Recorder;
-use crate::recording::{Answer, Fate, Replay, Situation};
+use crate::recording::{Answer, Fate, Lookup, Replay, Situation};
 
 pub(in crate::proxy) fn answer(
     replay: &Replay,
@@ -25,11 +25,14 @@ pub(in crate::proxy) fn answer(
     });
     let fate = |id| recorder.read(|log| fate(log, id));
     let situation = Situation { attempt, follows_a_fault, has_closed, misses, fate: &fate };
-    let (answer, miss) = replay.answer(request, &situation);
-    if let Some((kind, nearest)) = miss
-        && let Some(log) = recorder.lock().interception()
-    {
-        log.misses.push(Miss { attempt, follows_a_fault, kind, nearest });
+    let (answer, lookup) = replay.answer(request, &situation);
+    if let Some(log) = recorder.lock().interception() {
+        match lookup {
+            Lookup::Found { uses, drift } => log.usage.add(attempt, uses, drift),
+            Lookup::Missed(kind, nearest) => {
+                log.misses.push(Miss { attempt, follows_a_fault, kind, nearest });
+            }
+        }
     }
     answer
 }

@@ -281,7 +281,7 @@ impl LogWriter {
     }
 
     /// None once traffic changes the log no more.
-    pub(in crate::proxy) fn interception(&mut self) -> Option<&mut Interception> {
+    pub(crate) fn interception(&mut self) -> Option<&mut Interception> {
         (self.phase != Phase::Frozen).then_some(&mut self.log.interception)
     }
 

@@ -3,34 +3,14 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
-use super::{STAND_IN, SecretRules, Secrets};
+use super::names::{bare, is_a_secret_field, is_harmless, is_opaque};
+use super::{STAND_IN, SecretRules, Secrets, bodies, is_distinctive};
 use crate::log::credentials;
+use crate::plan::is_a_known_key;
 use crate::plan::words::is_id_like;
-use crate::protocol::{json, sse};
-use crate::recording::{Call, Headers, Message, headers};
+use crate::recording::{Call, Headers, Message};
 
-/// Names are in lower case, with no `-` or `_`. These hold a secret in JSON, XML, a form or a query.
-const FIELDS: [&str; 17] = [
-    "accesstoken",
-    "apikey",
-    "assertion",
-    "authtoken",
-    "clientassertion",
-    "clientsecret",
-    "codeverifier",
-    "devicecode",
-    "idtoken",
-    "password",
-    "privatekey",
-    "refreshtoken",
-    "secret",
-    "secretaccesskey",
-    "securitytoken",
-    "sessiontoken",
-    "subjecttoken",
-];
 /// These sign a URL, or name the key that did.
 const URL_FIELDS: [&str; 9] = [
     "awsaccesskeyid",
@@ -43,21 +23,8 @@ const URL_FIELDS: [&str; 9] = [
     "xgoogcredential",
     "xgoogsignature",
 ];
-/// A header that sounds secret is none if its name holds one of these.
-const HARMLESS: [&str; 8] =
-    ["access-control", "authenticate", "continuation", "count", "idempot", "limit", "next", "page"];
-/// A shorter `token` or `key` may be a word of a model's, or the name of a record.
-const SHORTEST_OPAQUE: usize = 16;
 /// A shorter cookie is likelier a setting, such as `system`, than a secret.
 const SHORTEST_ECHOED_COOKIE: usize = 8;
-
-fn bare(name: &str) -> String {
-    name.replace(['-', '_'], "").to_ascii_lowercase()
-}
-
-fn is_opaque(value: &str) -> bool {
-    value.len() >= SHORTEST_OPAQUE && !value.contains(' ')
-}
 
 impl SecretRules {
     /// It replaces those of the path and the headers at once, since some are too short to look for.
@@ -67,9 +34,9 @@ impl SecretRules {
         self.in_pairs(query.trim_start_matches('?'), secrets);
         call.url = [server.unwrap_or_default(), &self.in_path(path, secrets), query].concat();
         self.in_headers(&mut call.trailers, secrets);
-        for message in [&mut call.request, &mut call.response] {
+        for (message, is_a_reply) in [(&mut call.request, false), (&mut call.response, true)] {
             self.in_headers(&mut message.headers, secrets);
-            self.in_body(message, secrets);
+            self.in_body(message, is_a_reply, secrets);
         }
     }
 
@@ -92,7 +59,8 @@ impl SecretRules {
     fn is_a_parameter(&self, name: &str, value: &str) -> bool {
         let bare = bare(name);
         credentials::is_parameter(&self.same_call, name.as_bytes(), value.as_bytes())
-            || FIELDS.iter().chain(&URL_FIELDS).any(|known| *known == bare)
+            || is_a_secret_field(name, value)
+            || URL_FIELDS.contains(&&*bare)
             || bare == "key" && is_opaque(value) && is_id_like(value)
     }
 
@@ -129,7 +97,7 @@ impl SecretRules {
     fn in_headers(&self, headers: &mut Headers, secrets: &mut Secrets) {
         for (name, values) in headers {
             let is_secret = credentials::is_header(&self.same_call, name)
-                || credentials::sounds_secret(name) && !HARMLESS.iter().any(|it| name.contains(it));
+                || credentials::sounds_secret(name) && !is_harmless(name);
             let clean = |value: &str| match &**name {
                 "cookie" => {
                     Vec::from_iter(value.split(';').map(|it| cookie(it, secrets))).join(";")
@@ -145,38 +113,37 @@ impl SecretRules {
         }
     }
 
-    fn in_body(&self, Message { headers, body }: &Message, secrets: &mut Secrets) {
-        let text = String::from_utf8_lossy(body);
+    fn in_body(&self, message: &Message, is_a_reply: bool, secrets: &mut Secrets) {
+        let text = String::from_utf8_lossy(&message.body);
         self.in_urls(&text, secrets);
-        if headers::is_an_event_stream(headers) {
-            sse::events(body).for_each(|event| in_json(&event.json(), secrets));
-        } else if let Ok(json) = serde_json::from_str(&text) {
-            in_json(&json, secrets);
-        } else if text.trim_start().starts_with('<') {
-            for (name, value) in text.split('<').filter_map(|element| element.split_once('>')) {
-                if FIELDS.contains(&&*bare(name)) {
-                    secrets.add_field(name, value.trim());
+        by_their_shape(&text, secrets);
+        let has_fields = bodies::visit_fields(message, &mut |name, value, is_an_oauth_code| {
+            let value = value.strip_prefix("Bearer ").unwrap_or(value);
+            match is_an_oauth_code || is_a_secret_field(name, value) {
+                // A reply's `"password": "required"` is no secret that anything would echo.
+                true if is_a_reply && !is_distinctive(value) => {
+                    secrets.add_in_its_field(name, value)
                 }
+                true => secrets.add_field(name, value),
+                false => {}
             }
-        } else if !text.trim().contains(char::is_whitespace) {
+        });
+        if !has_fields && !text.trim().contains(char::is_whitespace) {
             self.in_pairs(text.trim(), secrets);
         }
     }
 }
 
-fn in_json(json: &Value, secrets: &mut Secrets) {
-    json::items(json).iter().for_each(|item| in_json(item, secrets));
-    for (name, value) in json.as_object().into_iter().flatten() {
-        let Some(text) = value.as_str() else {
-            in_json(value, secrets);
-            continue;
-        };
-        if FIELDS.contains(&&*bare(name))
-            || name == "token" && is_opaque(text)
-            || name == "code" && json.get("grant_type").is_some()
-        {
-            secrets.add_field(name, text);
-        }
+/// The keys of well-known services, and the password of any URL.
+fn by_their_shape(text: &str, secrets: &mut Secrets) {
+    let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it));
+    let keys = words.map(|it| it.trim_end_matches('.')).filter(|it| is_a_known_key(it));
+    keys.for_each(|key| _ = secrets.add(key));
+    for rest in text.split("://").skip(1) {
+        let server = rest.split(|it: char| it.is_whitespace() || "/\"'<>\\".contains(it)).next();
+        let password = server.and_then(|it| it.rsplit_once('@')?.0.split_once(':'));
+        // Documentation has `user:password@`.
+        password.filter(|it| is_distinctive(it.1)).map(|it| secrets.add(it.1));
     }
 }
 
@@ -199,19 +166,25 @@ fn credential(value: &str, secrets: &mut Secrets) -> String {
 
 fn cookie(pair: &str, secrets: &mut Secrets) -> String {
     let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-    let value = value.trim().trim_matches('"');
-    match value.len() >= SHORTEST_ECHOED_COOKIE {
-        true => format!("{name}={}", secrets.add(value)),
-        false => format!("{name}={STAND_IN}0"),
+    let (value, lower) = (value.trim().trim_matches('"'), name.to_ascii_lowercase());
+    let is_a_secret =
+        is_distinctive(value) || credentials::sounds_secret(&lower) || lower.ends_with("sid");
+    match value.len() {
+        0 => pair.to_owned(),
+        SHORTEST_ECHOED_COOKIE.. if is_a_secret => format!("{name}={}", secrets.add(value)),
+        _ => format!("{name}={STAND_IN}0"),
     }
 }
 
-/// It loses its expiry, which a later day would be past.
+/// It loses its expiry, which a later day would be past, unless it deletes the cookie.
 fn new_cookie(header: &str, secrets: &mut Secrets) -> String {
     let mut parts = header.split(';');
     let first = cookie(parts.next().unwrap_or_default(), secrets);
     let is_kept = |part: &&str| {
-        ["path=", "domain="].iter().any(|it| part.trim().to_ascii_lowercase().starts_with(it))
+        let part = part.trim().to_ascii_lowercase();
+        ["path=", "domain=", "max-age=-"].iter().any(|it| part.starts_with(it))
+            || part == "max-age=0"
+            || part.starts_with("expires=") && part.contains("1970")
     };
     parts.filter(is_kept).fold(first, |header, part| header + ";" + part)
 }

@@ -1,11 +1,14 @@
 //! Takes the secrets out of calls. Each gets a stand-in of its own, so that what a reply gives and a
 //! later request repeats still match.
 
+mod bodies;
 mod finding;
+mod names;
 mod replacing;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+pub(super) use names::is_a_secret_name;
 use replacing::Replacer;
 
 use super::{Call, Traffic, headers};
@@ -16,6 +19,8 @@ use crate::plan::{Plan, Redaction, SameCall};
 pub(super) const STAND_IN: &str = "REDACTED-";
 /// A shorter secret would blank out ordinary words, so it is replaced only where it was found.
 const SHORTEST_ECHO: usize = 6;
+/// A shorter `token` or `key` may be a word of a model's, or the name of a record.
+const SHORTEST_OPAQUE: usize = 16;
 /// From this length on, a part of a path is random enough for its digest to give nothing away.
 const SHORTEST_DIGESTED: usize = 20;
 
@@ -32,31 +37,26 @@ pub(crate) struct SecretRules {
 #[derive(Default)]
 struct Secrets {
     stand_ins: HashMap<String, String>,
-    /// Short ones, each with the name of the field that held it.
-    in_fields: Vec<(String, String)>,
+    /// Those that are replaced only in their field, each with that field's name.
+    in_fields: BTreeSet<(String, String)>,
+    /// Those that `redact` names, which are replaced even inside a word.
+    named: BTreeSet<String>,
     numbered: usize,
 }
 
-pub(super) fn is_a_secret_name(name: &str) -> bool {
-    const WORDS: [&str; 10] = [
-        "APIKEY",
-        "CREDENTIAL",
-        "DSN",
-        "KEY",
-        "PASS",
-        "PASSPHRASE",
-        "PASSWD",
-        "PASSWORD",
-        "PAT",
-        "SECRET",
-    ];
-    const NO_SECRETS: [&str; 7] = ["DIR", "ENDPOINT", "FILE", "NAME", "PATH", "URI", "URL"];
-    let upper = name.to_ascii_uppercase();
-    let is_secret =
-        |word: &str| WORDS.contains(&word) || word.ends_with("TOKEN") || word.ends_with("PASSWORD");
-    name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && upper.split('_').any(is_secret)
-        && !upper.rsplit('_').take(1).any(|last| NO_SECRETS.contains(&last))
+/// Whether it is unlike any word, number or setting, such as `postgres`, `4096` or `us-east-1`.
+fn is_distinctive(secret: &str) -> bool {
+    let mixes = |run: &str| {
+        run.contains(|it: char| it.is_ascii_digit()) && run.contains(char::is_alphabetic)
+    };
+    secret.len() >= SHORTEST_OPAQUE || secret.split(|it: char| !it.is_alphanumeric()).any(mixes)
+}
+
+/// `REDACTED-3` of itself and of `REDACTED-3-2`, which a replay gives when it is renewed.
+pub(super) fn numbered_stand_in(word: &str) -> Option<&str> {
+    let number = word.strip_prefix(STAND_IN)?.split('-').next()?;
+    let is_numbered = !number.starts_with('0') && number.parse::<usize>().is_ok();
+    is_numbered.then(|| &word[..STAND_IN.len() + number.len()])
 }
 
 /// The digit makes it read as an id, so that a request with another key still matches.
@@ -81,15 +81,24 @@ impl SecretRules {
     }
 
     /// Also drops the headers that a recording does not keep.
-    pub(super) fn clean(&self, mut calls: Vec<Call>) -> Traffic {
-        let mut secrets = Secrets::default();
+    pub(super) fn clean(&self, calls: Vec<Call>) -> Traffic {
+        self.clean_with(calls, Secrets::default())
+    }
+
+    /// Its stand-ins are numbered past any recording's, so that none passes for one that was served.
+    pub(super) fn clean_request(&self, call: Call) -> Call {
+        let secrets = Secrets { numbered: super::LARGEST, ..Secrets::default() };
+        self.clean_with(vec![call], secrets).calls.remove(0)
+    }
+
+    fn clean_with(&self, mut calls: Vec<Call>, mut secrets: Secrets) -> Traffic {
         for (name, value) in self.variables.iter().filter(|(_, it)| it.len() >= SHORTEST_ECHO) {
             secrets.add_as(value, || with_its_stand_in(name.clone()).1);
         }
-        self.redact
-            .texts()
-            .filter(|text| !text.starts_with('/'))
-            .for_each(|it| secrets.add_any(it));
+        for text in self.redact.texts().filter(|text| !text.starts_with('/')) {
+            secrets.add_any(text);
+            secrets.named.insert(text.to_owned());
+        }
         calls.iter_mut().for_each(|call| self.find_in(call, &mut secrets));
         let mut replacer = Replacer::new(&secrets);
         for call in &mut calls {
@@ -99,15 +108,29 @@ impl SecretRules {
                 .headers
                 .retain(|name, _| headers::is_kept_of_a_response(name, &call.method));
         }
-        Traffic { variables: self.used_variables(&secrets, &replacer), calls }
+        let was_seen =
+            |value: &String| secrets.stand_ins.get(value).is_some_and(|it| replacer.has_used(it));
+        let is_stored = |value: &String| {
+            secrets.stand_ins.get(value).is_some_and(|it| calls.iter().any(|call| call.holds(it)))
+        };
+        let plain = self.variables.iter().filter(|(_, it)| !is_distinctive(it) && is_stored(it));
+        let warning = |(name, _): &(String, String)| {
+            format!(
+                "the value of {name} reads like an ordinary word, and was replaced wherever it \
+                 occurs; if a replay then fails, record with a value that occurs nowhere else"
+            )
+        };
+        let warnings = plain.map(warning).collect();
+        Traffic { variables: self.used_variables(was_seen), calls, warnings }
     }
 
     /// With those of the same maker, since a key that only signs is never seen.
-    fn used_variables(&self, secrets: &Secrets, replacer: &Replacer) -> Vec<String> {
+    fn used_variables(&self, was_seen: impl Fn(&String) -> bool) -> Vec<String> {
         let maker = |name: &str| name.split('_').next().map(str::to_owned);
-        let was_seen =
-            |value: &String| secrets.stand_ins.get(value).is_some_and(|it| replacer.has_used(it));
-        let all = || self.variables.iter().filter(|(name, _)| is_a_secret_name(name));
+        let is_a_setting = |it: &str| it.len() < SHORTEST_ECHO && it.parse::<f64>().is_ok();
+        let all = || {
+            self.variables.iter().filter(|(name, it)| is_a_secret_name(name) && !is_a_setting(it))
+        };
         let makers =
             Vec::from_iter(all().filter(|(_, it)| was_seen(it)).map(|(name, _)| maker(name)));
         let mut names: Vec<_> = all().map(|(name, _)| name.clone()).collect();
@@ -144,12 +167,14 @@ impl Secrets {
     }
 
     fn add_field(&mut self, name: &str, secret: &str) {
-        let field = (name.to_owned(), secret.to_owned());
-        if self.add(secret) != secret
-            && secret.len() < SHORTEST_ECHO
-            && !self.in_fields.contains(&field)
-        {
-            self.in_fields.push(field);
+        if self.add(secret) != secret && secret.len() < SHORTEST_ECHO {
+            self.add_in_its_field(name, secret);
+        }
+    }
+
+    fn add_in_its_field(&mut self, name: &str, secret: &str) {
+        if !secret.is_empty() && !secret.starts_with(STAND_IN) {
+            self.in_fields.insert((name.to_owned(), secret.to_owned()));
         }
     }
 

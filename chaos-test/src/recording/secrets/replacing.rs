@@ -8,16 +8,34 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
-use super::{SHORTEST_ECHO, STAND_IN, Secrets};
+use super::{SHORTEST_ECHO, STAND_IN, Secrets, is_distinctive};
 use crate::protocol::{model, sse};
 use crate::recording::{Call, headers};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// What stands between a field's name and its value, and after the value, in each format.
+const AROUND_A_VALUE: [(&str, &str); 12] = [
+    ("=", ""),
+    ("=\"", "\""),
+    (">", "<"),
+    ("\"\r\n\r\n", "\r"),
+    ("\":\"", "\""),
+    ("\": \"", "\""),
+    ("\" : \"", "\""),
+    ("\":", ","),
+    ("\":", "}"),
+    ("\": ", ","),
+    ("\": ", "}"),
+    ("\": ", "\n"),
+];
+
 pub(super) struct Replacer {
     spellings: AhoCorasick,
     /// One for each spelling.
     stand_ins: Vec<String>,
+    /// The spellings that could be ordinary words or numbers.
+    plain: HashSet<Vec<u8>>,
     used: HashSet<String>,
 }
 
@@ -50,16 +68,19 @@ fn spellings(secret: &str) -> Vec<String> {
 }
 
 impl Replacer {
-    pub(super) fn new(Secrets { stand_ins, in_fields, .. }: &Secrets) -> Self {
+    pub(super) fn new(Secrets { stand_ins, in_fields, named, .. }: &Secrets) -> Self {
         // In order, so that two secrets with one spelling always get the same stand-in.
         let mut all = BTreeMap::new();
         for (secret, stand_in) in BTreeMap::from_iter(stand_ins) {
             all.extend(spellings(secret).into_iter().map(|it| (it, stand_in.clone())));
         }
         for (name, secret) in in_fields {
-            for [between, end] in [["=", ""], ["\":\"", "\""], ["\": \"", "\""], [">", "<"]] {
+            for (between, end) in AROUND_A_VALUE {
                 let field = |value: &str| [name, between, value, end].concat();
-                all.insert(field(&escaped(secret)), field(&format!("{STAND_IN}0")));
+                let is_a_number = between.trim_end().ends_with(':');
+                let new = field(&if is_a_number { "0".to_owned() } else { format!("{STAND_IN}0") });
+                let old = field(&escaped(secret));
+                all.extend([(escaped(&old), escaped(&new)), (old, new)]);
             }
         }
         // A stand-in may hold a short secret's text, and must stay as it is.
@@ -67,7 +88,9 @@ impl Replacer {
         let spellings =
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(all.keys());
         let spellings = spellings.expect("a recording is far smaller than an automaton's limit");
-        Self { spellings, stand_ins: all.into_values().collect(), used: HashSet::new() }
+        let plain = stand_ins.keys().filter(|it| !is_distinctive(it) && !named.contains(*it));
+        let plain = plain.map(|it| it.clone().into_bytes()).collect();
+        Self { spellings, stand_ins: all.into_values().collect(), plain, used: HashSet::new() }
     }
 
     pub(super) fn has_used(&self, stand_in: &str) -> bool {
@@ -76,9 +99,15 @@ impl Replacer {
 
     fn bytes(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut clean = Vec::with_capacity(bytes.len());
-        self.spellings.replace_all_with_bytes(bytes, &mut clean, |found, _, clean| {
+        self.spellings.replace_all_with_bytes(bytes, &mut clean, |found, secret, clean| {
             let stand_in = &self.stand_ins[found.pattern().as_usize()];
-            clean.extend(stand_in.as_bytes());
+            let (before, after) = (&bytes[..found.start()], &bytes[found.end()..]);
+            if self.plain.contains(secret) && is_a_name_or_part_of_a_word(before, after) {
+                clean.extend(secret);
+                return true;
+            }
+            let is_a_number = secret.iter().all(u8::is_ascii_digit) && is_unquoted(before, after);
+            clean.extend(if is_a_number { b"0" } else { stand_in.as_bytes() });
             self.used.insert(stand_in.clone());
             true
         });
@@ -137,6 +166,22 @@ impl Replacer {
         let write = |it: &sse::Event| sse::write(it.name.as_deref(), it.id.as_deref(), &it.data);
         Some(events.iter().map(write).collect())
     }
+}
+
+/// By what stands around it. An escape, such as `\n` or `%20`, is no part of a word.
+fn is_a_name_or_part_of_a_word(before: &[u8], after: &[u8]) -> bool {
+    let is_a_letter = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+    let follows_an_escape = before.iter().rev().take(6).any(|byte| b"\\%".contains(byte));
+    let rest_of_a_name = after.iter().take_while(|it| it.is_ascii_alphanumeric() || **it == b'_');
+    is_a_letter(before.last()) && !follows_an_escape
+        || is_a_letter(after.first())
+        || after[rest_of_a_name.count()..].starts_with(b"\":")
+}
+
+/// Whether it is a whole value in JSON, where only a number may stand with no quotes.
+fn is_unquoted(before: &[u8], after: &[u8]) -> bool {
+    before.trim_ascii_end().last().is_some_and(|byte| b":[,".contains(byte))
+        && after.trim_ascii_start().first().is_some_and(|byte| b",]}".contains(byte))
 }
 
 fn replace_output(json: &mut Value, old: &str, new: &str) {

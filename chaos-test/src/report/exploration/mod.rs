@@ -91,7 +91,7 @@ pub(crate) enum Note {
     Varying(String),
     /// Names the upstreams to which a reply leads past the proxy.
     Bypass(String),
-    /// Names the replies of a script that the baseline never got.
+    /// Says where the baseline did not keep to a script or a recording.
     Unserved(String),
     /// How many runs passed as giving up that `no_crash` would fail.
     Crashes(u64),

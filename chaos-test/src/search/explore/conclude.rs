@@ -6,7 +6,7 @@ use super::replay::{Addressing, Replay};
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
 use crate::judge::MissingEvidence;
-use crate::judge::{doubt_about_bans, unserved_notes};
+use crate::judge::{doubt_about_bans, drift_notes, unserved_notes};
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
@@ -45,6 +45,7 @@ impl Explorer<'_> {
         // A reply with a condition may be meant for a fault.
         let unserved = unserved_notes(self.plan(), &baseline.log, |reply| !reply.is_conditional);
         notes.extend(unserved.into_iter().map(Note::Unserved));
+        notes.extend(drift_notes(self.plan(), &baseline.log).into_iter().map(Note::Unserved));
         notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
         if stop.is_some() {
             tally.ledger.doubt_all();

@@ -139,6 +139,15 @@ pub(in crate::judge) fn is_a_guarded_write(case: &Case<'_>, id: AttemptId) -> bo
         && !renewals(case.log, is_write).contains(&id)
 }
 
+/// Those of the attempts that must not be repeated.
+pub(in crate::judge) fn writes_in(log: &Log, ids: &[AttemptId]) -> impl Iterator<Item = AttemptId> {
+    let hints = hints([log, log]);
+    ids.iter().copied().filter(move |id| {
+        let request = &log.attempt(*id).request;
+        is_write(request, &hints) && !may_repeat(request, &hints)
+    })
+}
+
 fn duplicate(case: &Case<'_>, effects: Vec<AttemptId>, usual: usize) -> Violation {
     let (request, times) = (case.request(effects[effects.len() - 1]), effects.len());
     let message =
