@@ -15,10 +15,6 @@ impl Experiment {
         all
     }
 
-    pub(super) fn take_declared(&mut self) -> Vec<Dependency> {
-        self.unnamed.take().into_iter().chain(self.named.drain(..)).collect()
-    }
-
     #[track_caller]
     pub(crate) fn into_setup(mut self) -> Result<Setup, Error> {
         self = self.with_its_replay()?;

@@ -14,6 +14,10 @@ impl Experiment {
         self.unnamed.iter().chain(&self.named)
     }
 
+    pub(super) fn take_declared(&mut self) -> Vec<Dependency> {
+        self.unnamed.take().into_iter().chain(self.named.drain(..)).collect()
+    }
+
     pub(crate) fn is_to_be_recorded(&self) -> Result<bool, Error> {
         Ok(self.plan.recording.is_some()
             && environment::records()?

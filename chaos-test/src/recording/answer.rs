@@ -8,10 +8,10 @@ use http::{HeaderMap, Request, Response, StatusCode, Uri};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::request_fields::json_body;
+use super::request_fields::{json_body, provider};
 use super::secrets::STAND_IN;
 use super::{Call, OWN_URL, headers};
-use crate::plan::{Intercepted, Provider, words};
+use crate::plan::{Intercepted, words};
 use crate::protocol::model::{self, Completion, Usage};
 use crate::protocol::{mcp, response, sse};
 
@@ -48,11 +48,6 @@ pub(super) fn own_url<B>(request: &Request<B>) -> String {
     let host = host.or(request.uri().authority().map(|it| it.as_str()));
     let is_intercepted = request.extensions().get::<Intercepted>().is_some();
     host.filter(|_| !is_intercepted).map_or(String::new(), |host| format!("http://{host}"))
-}
-
-pub(super) fn provider(call: &Call, body: &Value) -> Option<Provider> {
-    let path = call.split_url().1.split('?').next()?;
-    model::recognise(path, &HeaderMap::new(), Some(body)).filter(|_| call.method == "POST")
 }
 
 /// `uses` counts this one. `new_ids` has the client's fresh ids by those that it was recorded with.

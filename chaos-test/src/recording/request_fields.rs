@@ -1,13 +1,15 @@
 //! A request as a list of named values, in which neither order nor spelling counts.
 
+use http::HeaderMap;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{Call, headers};
 use crate::log::Digest;
+use crate::plan::Provider;
 use crate::plan::words::without_ids;
-use crate::protocol::{json, mcp};
+use crate::protocol::{json, mcp, model};
 
 /// Each name and its value. The first two are the method and the path.
 pub(super) type Fields = Vec<(String, String)>;
@@ -25,6 +27,11 @@ fn path_and_query(call: &Call) -> (String, &str) {
 pub(super) fn json_body(call: &Call) -> Option<Value> {
     let body = &call.request.body;
     json::may_open_a_document(body).then(|| serde_json::from_slice(body).ok()).flatten()
+}
+
+pub(super) fn provider(call: &Call, body: &Value) -> Option<Provider> {
+    let path = call.split_url().1.split('?').next()?;
+    model::recognise(path, &HeaderMap::new(), Some(body)).filter(|_| call.method == "POST")
 }
 
 pub(super) fn of(call: &Call) -> Fields {
@@ -116,7 +123,7 @@ pub(super) fn route(fields: &Fields) -> Vec<String> {
 /// For a request to a model: what was said, without the system prompt and the settings.
 pub(super) fn conversation(call: &Call) -> Option<Fields> {
     let mut json = json_body(call)?;
-    super::answer::provider(call, &json)?;
+    provider(call, &json)?;
     let body = json.as_object_mut()?;
     body.retain(|key, _| CONVERSATION.contains(&&**key));
     for turns in body.values_mut().filter_map(Value::as_array_mut) {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::Dependency;
 use super::programs::Programs;
-use super::record::secret_rules;
 use super::setup_error::{SetupError, proxy_failed};
 use super::stdio_server::STDIO_URL;
 use crate::log::Milestone;
@@ -45,7 +44,7 @@ impl<'a> Proxies<'a> {
         programs: &'a mut Programs,
         command: Option<&CommandWorkload>,
     ) -> Self {
-        let rules = |_| secret_rules(&recorder.plan, command.map(|it| &it.program));
+        let rules = |_| SecretRules::new(&recorder.plan, command.map(|it| &it.program));
         let secret_rules = recorder.plan.recording.as_ref().map(rules).unwrap_or_default();
         let (addresses, mock_hosts, models, upstreams, bridges) = Default::default();
         let proxy = Arc::new(Proxy::new(Arc::clone(recorder)));

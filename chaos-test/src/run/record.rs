@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Dependencies, Dependency, Setup, Watcher, Workload};
-use crate::plan::{Error, Expect, Host, Plan, Program, Transport};
+use crate::plan::{Error, Expect, Host, Plan, Transport};
 use crate::recording::{self, Captures, SecretRules, Traffic};
 use crate::report::Report;
 
@@ -25,15 +25,6 @@ impl Dependency {
     }
 }
 
-/// Each secret of the run's programs counts, whichever of them sends it.
-pub(super) fn secret_rules<'a>(
-    plan: &'a Plan,
-    programs: impl IntoIterator<Item = &'a Program>,
-) -> SecretRules {
-    let programs = programs.into_iter().chain(plan.service.as_ref().map(|it| &it.0.program));
-    SecretRules::new(plan, programs.flat_map(|program| program.env.clone()))
-}
-
 impl Setup {
     /// An earlier recording at `path` stays as it is unless the workload succeeds.
     pub(crate) fn record(
@@ -50,8 +41,10 @@ impl Setup {
         }
         let plan = Plan { rules: Vec::new(), expect: Expect::survives(), ..self.plan };
         let command = if let Workload::Command(it) = workload { Some(&it.program) } else { None };
-        let rules =
-            secret_rules(&plan, dependencies.iter().filter_map(Dependency::program).chain(command));
+        let rules = SecretRules::new(
+            &plan,
+            dependencies.iter().filter_map(Dependency::program).chain(command),
+        );
         let setup = Self { plan, dependencies: Dependencies::new(dependencies, None), ..self };
         let report = setup.run_watched(workload, setup.heading(workload), watcher)?;
         let traffic = match obstacle(&report) {

@@ -42,8 +42,19 @@ fn the_readmes_failure_message_is_a_real_one() {
 
 #[test]
 fn no_block_is_marked_so_that_no_test_finds_it() {
-    let known =
-        ["", "rust", "rust,no_run", "rust,ignore", "yaml", "toml", "sh", "console", "text", "json"];
+    let known = [
+        "",
+        "rust",
+        "rust,no_run",
+        "rust,ignore",
+        "yaml",
+        "toml",
+        "sh",
+        "console",
+        "text",
+        "json",
+        "python",
+    ];
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
         for fence in text.lines().filter(|line| line.trim_start().starts_with("```")) {

@@ -13,7 +13,7 @@ use replacing::Replacer;
 
 use super::{Call, Traffic, headers};
 use crate::log::Digest;
-use crate::plan::{Plan, Redaction, SameCall};
+use crate::plan::{Plan, Program, Redaction, SameCall};
 
 /// How every stand-in starts.
 pub(super) const STAND_IN: &str = "REDACTED-";
@@ -66,8 +66,10 @@ pub(super) fn with_its_stand_in(variable: String) -> (String, String) {
 }
 
 impl SecretRules {
-    /// `given` has the variables that the run's programs get besides this process's own.
-    pub(crate) fn new(plan: &Plan, given: impl IntoIterator<Item = (String, String)>) -> Self {
+    /// Each secret of this process and of the run's programs counts, whichever of them sends it.
+    pub(crate) fn new<'a>(plan: &'a Plan, programs: impl IntoIterator<Item = &'a Program>) -> Self {
+        let programs = programs.into_iter().chain(plan.service.as_ref().map(|it| &it.0.program));
+        let given = programs.flat_map(|program| program.env.clone());
         let own = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
