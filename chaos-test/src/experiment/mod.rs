@@ -3,6 +3,7 @@
 mod breaking_point;
 mod launch;
 mod recording;
+mod setup;
 mod validate;
 
 use std::fmt;

@@ -1,44 +1,18 @@
-//! Records an experiment, or has it answered from its recording.
+//! Records an experiment.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Experiment;
 use crate::plan::{Error, Expect, Plan};
-use crate::recording;
 use crate::report::printable;
-use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment, replayed};
+use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment};
 
 impl Experiment {
-    fn declared(&self) -> impl Iterator<Item = &Dependency> {
-        self.unnamed.iter().chain(&self.named)
-    }
-
-    pub(super) fn take_declared(&mut self) -> Vec<Dependency> {
-        self.unnamed.take().into_iter().chain(self.named.drain(..)).collect()
-    }
-
     pub(crate) fn is_to_be_recorded(&self) -> Result<bool, Error> {
         Ok(self.plan.recording.is_some()
             && environment::records()?
             && self.declared().any(Dependency::can_be_recorded))
-    }
-
-    /// Puts the recording, if there is one, in the place of the real dependencies.
-    pub(crate) fn with_its_replay(mut self) -> Result<Self, Error> {
-        let Some(path) = self.plan.recording.as_ref().filter(|_| self.replayed.is_none()) else {
-            return Ok(self);
-        };
-        let recording = recording::load(path)?;
-        // What is wrong with a declaration would be lost with it.
-        self.declared().try_for_each(|dependency| dependency.validate().map(drop))?;
-        self.named = replayed(self.take_declared(), &recording);
-        self.plan.recorded_keys.clone_from(&recording.keys);
-        if let Some(remake) = self.remake.take() {
-            let recording = Arc::clone(&recording);
-            self.remake = Some(Arc::new(move || replayed(remake(), &recording)));
-        }
-        Ok(Self { replayed: Some(recording), ..self })
     }
 
     /// Runs it once with no fault, and writes its real dependencies' traffic to `path`. A command's
