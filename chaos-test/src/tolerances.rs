@@ -152,6 +152,9 @@ pub(crate) const SIZED_UPLOAD_PAUSE: Duration = millis(3000);
 /// How long a server may think about a message, or pause a body of unknown length.
 pub(crate) const TIME_TO_ANSWER: Duration = millis(250);
 
+/// A model or an MCP server may pause within an answer for the run's timeout divided by this.
+pub(crate) const OWED_SHARE_OF_TIMEOUT: u32 = 4;
+
 /// How long a server whose protocol is unknown may pause within an answer, or before its greeting.
 pub(crate) const TIME_TO_GO_ON: Duration = millis(25);
 

@@ -101,6 +101,8 @@ pub(crate) struct Observations {
 pub(crate) struct ResponseObserver {
     dialect: Dialect,
     completed: bool,
+    /// The last message was an MCP server's own request.
+    has_asked: bool,
     is_error: bool,
     decoder: Decoder,
     reader: BodyReader,
@@ -130,7 +132,15 @@ impl ResponseObserver {
         let observations = Observations { interim, ..Observations::default() };
         let decoder = Decoder::of(headers)?;
         let said = DefaultHasher::new();
-        Some(Self { dialect, completed: false, is_error, decoder, reader, said, observations })
+        let (completed, has_asked) = (false, false);
+        Some(Self { dialect, completed, has_asked, is_error, decoder, reader, said, observations })
+    }
+
+    /// Whether a model's or an MCP server's answer is unfinished, and it is the server's turn.
+    pub(crate) fn is_owed_more(&self) -> bool {
+        matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp)
+            && !matches!(self.reader, BodyReader::Done)
+            && !(self.completed || self.has_asked || self.observations.flaw.is_some())
     }
 
     pub(crate) fn feed(&mut self, chunk: &Bytes) {
@@ -164,6 +174,9 @@ impl ResponseObserver {
         if matches!(self.dialect, Dialect::Model(_) | Dialect::Mcp) {
             let json = event.json();
             self.message(&json);
+            if mcp::is_message(&json) {
+                self.has_asked = json["method"].is_string() && mcp::is_id(&json["id"]);
+            }
             // A stream of the Responses API is taken up again by its reply's id.
             if let Some(id) = json["response"]["id"].as_str() {
                 self.observations.last_event_id.get_or_insert_with(|| id.to_owned());

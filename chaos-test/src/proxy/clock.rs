@@ -154,6 +154,11 @@ impl RunClock {
         ClockGuard { _release: Some(release) }
     }
 
+    pub(crate) async fn hold_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let _hold = self.hold();
+        work.await
+    }
+
     /// A hold for something that may well stay silent for ever, such as an open stream.
     pub(super) fn hold_at_most(&self, real_time: Duration) -> ClockGuard {
         let Some(runtime) = &self.0.paused else { return ClockGuard::default() };

@@ -175,6 +175,24 @@ impl Chaos {
         self.server_behind(self.index_of(dependency))
     }
 
+    /// Keeps the virtual clock still until `work` ends, for I/O that bypasses the proxy. Without
+    /// this, a timeout around that I/O fires at once. On the real clock it only awaits `work`.
+    ///
+    /// No virtual timer can end meanwhile, so `work` must not sleep or wait out a fault.
+    ///
+    /// ```
+    /// use chaos_test::prelude::*;
+    ///
+    /// Experiment::new().clock(Clock::Virtual).run(async |chaos: Chaos| {
+    ///     let direct = reqwest::Client::new().get(chaos.mock_server().uri()).timeout(secs(5));
+    ///     chaos.hold_clock(direct.send()).await.map(drop)
+    /// })?.assert();
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub async fn hold_clock<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.proxy.recorder.clock.hold_during(work).await
+    }
+
     /// Switches a rule on until the guard is dropped. Its schedule counts from now, and it is
     /// judged like any other rule.
     ///

@@ -4,6 +4,7 @@ use chaos_test_e2e::raw::{answering, ok, serve};
 use chaos_test_e2e::{Policy, customer_url, lookup, virtually};
 use futures_util::future::try_join_all;
 use reqwest::Client;
+use serde_json::Value;
 use wiremock::matchers::any;
 use wiremock::{Mock, ResponseTemplate};
 
@@ -88,4 +89,65 @@ fn an_upstreams_own_delay_gets_its_hint() {
 fn an_ordinary_failure_gets_no_hint() {
     let report = virtually().fault(Fault::http_error(503)).schedule(1..).run(lookup).unwrap();
     assert!(!report.expectation_met() && !report.to_string().contains("note"), "{report}");
+}
+
+/// An upstream whose stream starts with `first`, and goes on with `rest` after 400 ms of real time.
+fn pausing(first: Value, rest: Value) -> String {
+    serve(move |mut peer| {
+        peer.message();
+        let head =
+            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n";
+        peer.send(format!("{head}data: {first}\n\n"));
+        std::thread::sleep(millis(400));
+        peer.send(format!("data: {rest}\n\n"));
+    })
+}
+
+fn read_stream(upstream: String, path: &'static str, request: Value) -> Result<Report, Error> {
+    virtually().upstream(upstream).run(async move |chaos: Chaos| {
+        let request = Client::new().post(chaos.url() + path).json(&request).timeout(secs(20));
+        request.send().await?.text().await
+    })
+}
+
+fn rpc(method: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": { "name": "refund" } })
+}
+
+#[test]
+fn a_slow_tool_and_a_slow_model_hold_the_clock() {
+    let progress = json!({ "jsonrpc": "2.0", "method": "notifications/progress" });
+    let tool = pausing(progress, json!({ "jsonrpc": "2.0", "id": 1, "result": {} }));
+    read_stream(tool, "/mcp", rpc("tools/call")).unwrap().assert();
+
+    let model = pausing(json!({ "type": "message_start" }), json!({ "type": "message_stop" }));
+    let question = json!({ "model": "m", "max_tokens": 9, "messages": [], "stream": true });
+    read_stream(model, "/v1/messages", question).unwrap().assert();
+}
+
+#[test]
+fn a_server_that_owes_nothing_lets_the_clock_go_and_that_gets_its_hint() {
+    let notification = json!({ "jsonrpc": "2.0", "method": "notifications/progress" });
+    for (request, said) in
+        [("subscriptions/listen", notification), ("tools/call", rpc("elicitation/create"))]
+    {
+        let silent = serve(move |mut peer| {
+            peer.message();
+            peer.send(format!(
+                "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: {said}\n\n"
+            ));
+            drop(peer.rest());
+        });
+        assert_hint(read_stream(silent, "/mcp", rpc(request)), "the upstream's stream was silent");
+    }
+}
+
+#[chaos_test(clock = Clock::Virtual)]
+async fn held_traffic_that_bypasses_the_proxy_takes_no_time(chaos: Chaos) -> Result<()> {
+    let slow = pausing(json!(1), json!(2));
+    let (started, request) =
+        (tokio::time::Instant::now(), Client::new().get(slow).timeout(secs(1)));
+    let text = chaos.hold_clock(async { request.send().await?.text().await }).await?;
+    assert_eq!((&*text, started.elapsed()), ("data: 1\n\ndata: 2\n\n", secs(0)));
+    Ok(())
 }

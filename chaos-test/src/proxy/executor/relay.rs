@@ -29,6 +29,7 @@ use crate::protocol::http::whole_length;
 use crate::protocol::sse::KEEP_ALIVE;
 use crate::protocol::transform::{BodyEnd, ResponseHead, Step, Transformer};
 use crate::proxy::backend::BackendBody;
+use crate::proxy::clock::ClockGuard;
 use crate::proxy::recorder::{AttemptGuard, Busy};
 use crate::proxy::tasks::spawn;
 
@@ -45,6 +46,7 @@ struct Relay {
     trailers: Option<HeaderMap>,
     is_grpc: bool,
     upstream_silent: bool,
+    clock_hold: Option<ClockGuard>,
 }
 
 struct BodyFault {
@@ -94,6 +96,7 @@ pub(super) fn start(
         trailers: None,
         is_grpc: info.dialect == Dialect::Grpc,
         upstream_silent: false,
+        clock_hold: None,
     };
     // What the head alone tells is logged now, since no byte of the body may ever come.
     relay.reader.read(Some(&Bytes::new()), &relay.attempt);
@@ -209,6 +212,10 @@ impl Relay {
             return Poll::Ready(None);
         }
         let frame = Pin::new(&mut self.source).poll_frame(cx);
+        let hold = self.clock_hold.take();
+        if frame.is_pending() {
+            self.clock_hold = hold.or_else(|| self.reader.hold_while_owed(&self.attempt));
+        }
         let silent = frame.is_pending() && self.size_hint().exact().is_some();
         if std::mem::replace(&mut self.upstream_silent, silent) != silent {
             self.attempt.report(AttemptEvent::UpstreamSilent(silent));

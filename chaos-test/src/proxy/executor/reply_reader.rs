@@ -5,18 +5,23 @@ use http::Response;
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use crate::log::{AttemptEvent, Reach, ReplyFacts, Token, ToolHints};
+use crate::log::{AttemptEvent, Log, Reach, ReplyFacts, Token, ToolHints};
+use crate::plan::Dialect;
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::observer::{Flaw, Observations, ResponseObserver};
 use crate::protocol::sse;
 use crate::protocol::transform::media_type;
 use crate::proxy::backend::BackendBody;
+use crate::proxy::clock::ClockGuard;
 use crate::proxy::recorder::AttemptGuard;
+use crate::tolerances::OWED_SHARE_OF_TIMEOUT;
 
 pub(super) struct ReplyReader {
     /// With what was last logged. None if such a reply has nothing to tell.
     observer: Option<Box<(ResponseObserver, Observations)>>,
     prompt_tokens: u64,
+    /// The request is one whose answer has an end, which a subscription's has not.
+    awaits_an_end: bool,
     /// The body's first bytes have yet to show whether it is JSON.
     may_be_json: bool,
     /// A JSON-RPC error in it would be the upstream's own, and about all of the request.
@@ -42,12 +47,26 @@ impl ReplyReader {
         let observer =
             ResponseObserver::new(info.dialect, response.status().as_u16(), response.headers());
         let observer = observer.map(|observer| Box::new((observer, Observations::default())));
+        let awaits_a_result = |log: &Log| log.attempt(attempt.id).request.awaits_rpc_result();
+        let awaits_an_end = attempt.recorder.clock.is_virtual()
+            && (matches!(info.dialect, Dialect::Model(_))
+                || attempt.recorder.read(awaits_a_result));
         Self {
             observer,
+            awaits_an_end,
             prompt_tokens: info.prompt_tokens,
             may_be_json,
             may_refuse: info.json.as_ref().is_some_and(Value::is_object),
         }
+    }
+
+    /// Holds the virtual clock if the upstream owes the rest of an answer, however slow it is. The
+    /// limit lets a client's timeout still end an upstream that has stalled for good.
+    pub(super) fn hold_while_owed(&self, attempt: &AttemptGuard) -> Option<ClockGuard> {
+        let is_owed = self.observer.as_deref().is_some_and(|(it, _)| it.is_owed_more());
+        let recorder = &attempt.recorder;
+        (is_owed && self.awaits_an_end)
+            .then(|| recorder.clock.hold_at_most(recorder.plan.timeout / OWED_SHARE_OF_TIMEOUT))
     }
 
     /// Reads the body's next chunk, or else its end.
@@ -88,7 +107,9 @@ impl ReplyReader {
 
     /// Lets the back end finish a reply that the client will never see.
     pub(super) async fn read_all(mut self, mut body: BackendBody, attempt: &AttemptGuard) {
-        while let Some(Ok(frame)) = body.frame().await {
+        loop {
+            let _hold = self.hold_while_owed(attempt);
+            let Some(Ok(frame)) = body.frame().await else { break };
             if let Some(chunk) = frame.data_ref() {
                 self.read(Some(chunk), attempt);
             }

@@ -1,6 +1,6 @@
 //! Notes on the limits of the virtual clock.
 
-use crate::log::{Stop, WorkloadEnd};
+use crate::log::{AttemptRecord, Stop, WorkloadEnd};
 use crate::plan::{Brief, Clock, millis};
 use crate::report::Report;
 
@@ -24,9 +24,22 @@ pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
     if unexplained_failure && !jump.is_zero() {
         hints.push(format!(
             "the clock jumped {} with no request open. I/O that bypasses the proxy does not hold the virtual \
-             clock, so its timeout fires at once: send it through a dependency, or use the real clock",
+             clock, so its timeout fires at once: send it through a dependency, or wrap it in \
+             chaos.hold_clock",
             Brief(jump)
         ));
+    }
+    let was_left_unfaulted = |it: &AttemptRecord| {
+        it.was_abandoned()
+            && it.streamed
+            && it.applied_faults.is_empty()
+            && it.ended().is_some_and(|end| end.at > it.began().at)
+    };
+    if unexplained_failure && log.attempts.iter().any(was_left_unfaulted) {
+        hints.push(
+            "the clock jumped while the upstream's stream was silent, so a timeout may have fired early: \
+             raise timeout if that was a slow model or MCP tool, and else use the real clock".to_owned(),
+        );
     }
     if matches!(log.stop, Some(Stop::Hang(_))) {
         hints.push(
