@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use chaos_test::prelude::*;
 
-use crate::measure::{LINEAR, Targets, interleaved, milliseconds, seconds};
+use crate::measure::{LINEAR, Targets, interleaved, seconds};
 use crate::programs::{chaos_test, output_of};
 
 const URL: &str = "http://shop.example.com/notes";
@@ -46,11 +47,15 @@ pub fn run(targets: &mut Targets) {
         format!("10,000 recorded calls: {many:.2} s, {:.1} times the {few:.2} s of 1,000 (target: {LINEAR})", many / few),
     );
 
+    // From the harness's launch until its workload runs, which prints the time.
     let start = |name: &str, dependency: &str| {
-        let scenario =
-            format!("workload: {{ command: [\"true\"] }}\ndependency: {{ {dependency} }}");
-        fs::write(folder.path().join(name), scenario).unwrap();
-        milliseconds(|| output_of(chaos_test().args(["run", name]).current_dir(&folder)))
+        let workload = r#"workload: { command: [date, "+began=%s%N"] }"#;
+        fs::write(folder.path().join(name), format!("{workload}\ndependency: {{ {dependency} }}"))
+            .unwrap();
+        let launched = UNIX_EPOCH.elapsed().unwrap();
+        let output = output_of(chaos_test().args(["run", name]).current_dir(&folder));
+        let began = output.split("began=").find_map(|it| it.lines().next()?.trim().parse().ok());
+        (Duration::from_nanos(began.unwrap()) - launched).as_secs_f64() * 1000.0
     };
     let [plain, intercepted] = interleaved(
         STARTS,
@@ -60,6 +65,6 @@ pub fn run(targets: &mut Targets) {
     );
     targets.report(
         intercepted - plain < 5.0,
-        format!("a run of `true`: {intercepted:.1} ms with a host, {plain:.1} ms without (target: under 5 ms more)"),
+        format!("until the workload starts: {intercepted:.1} ms with a host and a namespace, {plain:.1} ms without (target: under 5 ms more)"),
     );
 }
