@@ -69,6 +69,7 @@ mod tls;
 mod tolerances;
 #[cfg(feature = "cli")]
 mod toxiproxy;
+mod tracer;
 mod workload;
 
 /// The attribute that makes a chaos test.

@@ -1,6 +1,8 @@
 //! Every length of time that the harness chose itself and on which a verdict can depend.
 //!
-//! Each says why it exists, and what goes wrong if it is shorter or longer. All are real time.
+//! Each says why it exists, and what goes wrong if it is shorter or longer. All are real time,
+//! unless they say otherwise.
+#![cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
 
 use std::time::Duration;
 
@@ -152,6 +154,9 @@ pub(crate) const SIZED_UPLOAD_PAUSE: Duration = millis(3000);
 /// How long a server may think about a message, or pause a body of unknown length.
 pub(crate) const TIME_TO_ANSWER: Duration = millis(250);
 
+/// The same for a traced program, whose waits go on in real time meanwhile.
+pub(crate) const TIME_TO_ANSWER_A_PROGRAM: Duration = millis(3000);
+
 /// A model or an MCP server may pause within an answer for the run's timeout divided by this.
 pub(crate) const OWED_SHARE_OF_TIMEOUT: u32 = 4;
 
@@ -171,6 +176,35 @@ pub(crate) const TIME_TO_SHUT_DOWN: Duration = millis(250);
 /// How long a stdio server's stand-in process may take to start or to exit.
 pub(crate) const TIME_FOR_A_BRIDGE: Duration = millis(10_000);
 
+// The virtual clock for programs
+
+/// How long everything must be asleep after traffic, before the first jump. Shorter, and work that the
+/// kernel has put off is jumped over. Longer, and each retry is slower.
+pub(crate) const TIME_TO_SETTLE: Duration = millis(1);
+
+/// The longest that the clock's thread sleeps. Shorter, and it slows a program that is at work.
+/// Longer, and a short wait that follows a jump ends late.
+pub(crate) const LONGEST_TRACER_PAUSE: Duration = millis(2);
+
+/// How many jumps with no traffic land on the very next timer. Fewer, and a timeout that counts its
+/// ticks, as Node's `fetch` does, is stretched. More, and a hang of a program that ticks is slower.
+pub(crate) const EXACT_JUMPS: u32 = 2000;
+
+/// After those, a jump is at least the time since the last traffic divided by this. If it is smaller,
+/// a wait ends too late to be judged. If it is larger, an hour takes more jumps.
+pub(crate) const STEP_SHARE: u32 = 100;
+
+/// How much virtual time a service that a function drives may skip for a wait that nothing foretold.
+/// Shorter, and a long first backoff takes real time. Longer, and one that gave up runs further ahead.
+pub(crate) const LONGEST_FIRST_WAIT: Duration = Duration::from_secs(600);
+
+/// A program that has made no call for this much virtual time is stuck, whatever timers it has. Shorter,
+/// and one that obeys a long hint is blamed. Longer, and one that ticks for ever is found later.
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(400 * 24 * 3600);
+
+/// The clock jumps no further, since the run's certificates would expire.
+pub(crate) const MOST_SKIPPED: Duration = Duration::from_secs(5 * 365 * 24 * 3600);
+
 // Ending a run
 
 /// How long teardown waits for work that is under way. Shorter, and a last request or a fault's
@@ -188,6 +222,12 @@ pub(crate) const QUIET_TURNS: usize = 3;
 /// How long teardown waits for a thread that has been told to end. It must outlast the drain, or the
 /// log is frozen early. Longer, and a thread that is stuck delays the verdict.
 pub(crate) const THREAD_GRACE: Duration = millis(2000);
+
+/// A rerun of a plan that hung gets this many times what it took to reach the hang, or a healthy run's
+/// time if that is more, and then that much silence. Less, and a slow rerun is taken for the same hang.
+/// More, and each such failure is reported later.
+pub(crate) const RERUN_MARGIN: u32 = 5;
+pub(crate) const LEAST_RERUN_SILENCE: Duration = millis(500);
 
 /// How long a failed exploration's ports are watched for a thread that a run left behind, unless the
 /// exploration itself took less. Shorter, and that thread's requests are blamed on other runs.

@@ -187,7 +187,7 @@ impl Args {
     fn explore(&self, cell: &Cell, workload: &Workload) -> Result<JudgedRun, Error> {
         let own = cell.exploration().map_or_else(Explore::standard, |own| own.explore.clone());
         let explore = self.applied_to(own);
-        let flags = self.flags() + self.no_file.rerun_flags();
+        let flags = self.flags() + &self.no_file.rerun_flags();
         let experiment = scenarios::experiment(cell, self.seed, "explore", &flags).explore(explore);
         let experiment = self.no_file.applied_to(experiment);
         explore_into(

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::files::{self, Created};
 use super::output::{note, warn};
 use super::overwrite::Inputs;
 use super::scenarios::{LoadedFile, shown};
 use super::status::Status;
-use crate::Experiment;
 use crate::scenario::draft::{COMMAND_LINE, Draft, base_url_variable, model_types};
 use crate::scenario::{self, Cell, Found};
+use crate::{Clock, Experiment, tracer};
 
 pub(super) const HEADING: &str = "With no file";
 
@@ -27,12 +27,25 @@ pub(super) struct Flags {
     /// Let a command reach the network, where it would be kept to the harness
     #[arg(long)]
     allow_network: bool,
+    /// The clock to wait on, in place of the scenario's. With no file it is virtual where it can be
+    #[arg(long, value_parser = PossibleValuesParser::new(["real", "virtual"]).map(clock_named))]
+    clock: Option<Clock>,
     /// Also write the scenario that the flags amount to
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     save: Option<PathBuf>,
     /// The program to test and its arguments, in place of a scenario
     #[arg(last = true, help_heading = HEADING)]
     command: Vec<String>,
+}
+
+fn clock_named(name: String) -> Clock {
+    if name == "virtual" { Clock::Virtual } else { Clock::Real }
+}
+
+fn best_clock() -> Clock {
+    let Some(why) = tracer::obstacle() else { return Clock::Virtual };
+    note(format!("waits take real time, as the command cannot have the virtual clock: {why}"));
+    Clock::Real
 }
 
 /// What a command line asks to run.
@@ -78,6 +91,7 @@ impl Flags {
                 models: self.model.clone(),
                 recording: self.recording.clone(),
                 allow_network: self.allow_network,
+                clock: self.clock.unwrap_or_else(best_clock),
                 fault: fault.map(str::to_owned),
                 ..Draft::default()
             }))),
@@ -101,14 +115,20 @@ impl Flags {
         }
     }
 
-    /// Applies `--allow-network`, which a scenario file takes too.
+    /// Applies `--clock` and `--allow-network`, which a scenario file takes too.
     pub(super) fn applied_to(&self, experiment: Experiment) -> Experiment {
+        let experiment = self.clock.into_iter().fold(experiment, Experiment::clock);
         if self.allow_network { experiment.allow_network(true) } else { experiment }
     }
 
-    /// The same flag, for a command that runs it again.
-    pub(super) fn rerun_flags(&self) -> &'static str {
-        if self.allow_network { " --allow-network" } else { "" }
+    /// The same flags, for a command that runs it again.
+    pub(super) fn rerun_flags(&self) -> String {
+        let clock = match self.clock {
+            Some(Clock::Virtual) => " --clock virtual",
+            Some(Clock::Real) => " --clock real",
+            None => "",
+        };
+        format!("{clock}{}", if self.allow_network { " --allow-network" } else { "" })
     }
 
     /// Says how a command that called nothing can reach the harness.

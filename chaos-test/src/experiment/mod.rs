@@ -311,9 +311,9 @@ impl Experiment {
     pub(crate) fn of_plan(plan: Plan) -> Self {
         let Plan {
             dependencies: _, service, rules, expect, same_call, redact, success_exit_code, worker_threads,
-            recording, recorded_keys: _, allow_network, clock, timeout, seed, max_requests, dry_run,
+            recording, recorded_keys: _, allow_network, clock, timeout, seed, max_requests, dry_run, runs_a_command,
         } = plan;
-        let plan = Plan { service, recording, allow_network, rules, expect, same_call, redact, success_exit_code, worker_threads, ..Plan::default() };
+        let plan = Plan { service, recording, allow_network, rules, expect, same_call, redact, success_exit_code, worker_threads, runs_a_command, ..Plan::default() };
         Self { plan, ..Self::default() }
             .clock(clock).timeout(timeout).seed(seed).max_requests(max_requests).dry_run(dry_run)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Experiment;
-use crate::plan::{Error, Expect, Plan};
+use crate::plan::{Clock, Error, Expect, Plan, Timing};
 use crate::report::printable;
 use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment};
 
@@ -34,6 +34,8 @@ impl Experiment {
             recording: None,
             rules: Vec::new(),
             expect: Expect::survives(),
+            // A real server would refuse a signature or a token that is dated ahead.
+            clock: if self.plan.timing() == Timing::Traced { Clock::Real } else { self.plan.clock },
             ..self.plan.clone()
         };
         let mut plain = Self {

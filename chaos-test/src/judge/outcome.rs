@@ -4,7 +4,7 @@ use super::{Case, Excuse, Violation, counted, violation};
 use crate::log::{
     AttemptId, Chain, Conclusion, FailureKind, Firing, Reach, ServiceEnd, Stop, WorkloadEnd,
 };
-use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit, StdioFault};
+use crate::plan::{Brief, Clock, FaultKind, Outcome, Reason, ReplyEdit, StdioFault, Timing};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
 const CONNECT_TIMEOUT: &str =
@@ -258,7 +258,18 @@ fn timed_out(case: &Case<'_>) -> Violation {
         Some(ServiceEnd::NeverReady) => "the service was still not ready",
         _ => "the workload was still running",
     };
+    let jumps = &case.log.jumps;
+    if jumps.is_stuck {
+        let message = "the workload was stuck: every thread was asleep, with no request open and no timer that leads to one";
+        return violation(Reason::WorkloadTimedOut, message, "look for a wait with no end");
+    }
     let message = format!("{state} after {}", Brief(case.plan.timeout));
+    // The exploration chose its hangs and hints for a clock that jumps.
+    let is_waiting = !held.is_empty() || case.pairing.open_chains().next().is_some();
+    if let Some(why) = jumps.obstacle.as_ref().filter(|_| case.plan.expect.explored && is_waiting) {
+        let message = format!("{message}, and the clock could not jump because {why}");
+        return violation(Reason::FaultScheduleIncomplete, message, "use the real clock");
+    }
     if case.plan.expect.explored && was_still_looping(case) {
         let message = format!("{message}, with its tool loop still short of max_turns");
         let help = "raise timeout to see whether it stops";
@@ -278,7 +289,14 @@ fn timed_out(case: &Case<'_>) -> Violation {
             let help = "raise timeout to see whether it gives up";
             return violation(Reason::FaultScheduleIncomplete, message, help);
         }
-        let help = "its waits add up to more than the timeout: raise timeout, use Clock::Virtual, or give up sooner";
+        let help = match case.plan.timing() {
+            Timing::Traced => {
+                "it was still retrying at the deadline: raise timeout, or give up sooner"
+            }
+            _ => {
+                "its waits add up to more than the timeout: raise timeout, use Clock::Virtual, or give up sooner"
+            }
+        };
         return violation(Reason::WorkloadTimedOut, message, help)
             .endless()
             .at([chain.last()], "not yet retried");

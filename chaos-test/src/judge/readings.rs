@@ -6,7 +6,7 @@ use super::handling::Evidence;
 use super::repeats::{Repeat, first_tries, repeats};
 use super::{Judgement, Violation, judge_as, missing, violation};
 use crate::log::{Log, Pairing, Reading};
-use crate::plan::{Clock, Reason, Verdict};
+use crate::plan::{Reason, Timing, Verdict};
 
 pub(super) fn fairest(evidence: Evidence<'_>, baselines: &[Arc<Log>]) -> Judgement {
     let plan = evidence.plan;
@@ -50,9 +50,9 @@ pub(super) fn fairest(evidence: Evidence<'_>, baselines: &[Arc<Log>]) -> Judgeme
 fn pair(evidence: Evidence<'_>, reading: Reading<'_>, repeats: &[Repeat]) -> Pairing {
     let Evidence { plan, log, baseline } = evidence;
     Pairing::with_callers(log, reading, |first, have_overlapped| {
-        let on_the_real_clock = baseline.filter(|_| plan.clock == Clock::Real);
+        let with_noisy_times = baseline.filter(|_| plan.timing() != Timing::Paused);
         let burst =
-            || Some(on_the_real_clock?.callers(&log.attempt(first).request, have_overlapped));
+            || Some(with_noisy_times?.callers(&log.attempt(first).request, have_overlapped));
         let repeat = repeats.iter().find(|it| it.first == first);
         repeat.map(|it| it.callers).or_else(burst).unwrap_or(1)
     })

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::handling::Evidence;
 use crate::log::{AttemptId, AttemptRecord, Pairing};
-use crate::plan::{Clock, Dialect};
+use crate::plan::{Dialect, Timing};
 use crate::tolerances::{PACE_SLACK, VIRTUAL_WAIT_NOISE};
 
 /// A call that a fault has failed, and that several workers may have made.
@@ -40,8 +40,8 @@ fn repeat(evidence: Evidence<'_>, pairing: &Pairing, call: &[AttemptId]) -> Opti
     if usual.len() <= request.identity.twins().max(1) || request.dialect == Dialect::Tcp {
         return None;
     }
-    let is_virtual = plan.clock == Clock::Virtual;
-    let slack = if is_virtual { VIRTUAL_WAIT_NOISE } else { PACE_SLACK };
+    let is_exact = plan.timing() == Timing::Paused;
+    let slack = if is_exact { VIRTUAL_WAIT_NOISE } else { PACE_SLACK };
     let on_time = on_time(&usual, call, &made, slack);
 
     let pause = |pair: &[&AttemptRecord]| pair[0].gap_to(pair[1]);
@@ -60,7 +60,7 @@ fn repeat(evidence: Evidence<'_>, pairing: &Pairing, call: &[AttemptId]) -> Opti
         at_its_pace.iter().filter(|wait| **wait > slack * 2).count() > 1 && !others.is_empty();
     let may_be_a_loop = pauses_fit && !(changes_its_wait && on_time.is_some());
     // On the real clock, workers that start at random or late can fit a loop by chance.
-    let is_past_chance = is_virtual
+    let is_past_chance = is_exact
         || usual[1..].iter().all(|it| it.request.reused_connection)
             && usual_pauses.iter().all(|pause| *pause <= slack);
     let is_a_loop = may_be_a_loop && is_past_chance && on_time.is_none();

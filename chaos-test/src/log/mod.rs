@@ -91,6 +91,8 @@ pub(crate) struct Log {
     pub(crate) base_paths: BTreeMap<usize, String>,
     /// The longest that an upstream took to answer, in real time.
     pub(crate) slowest_upstream: Duration,
+    /// What a virtual clock for programs did.
+    pub(crate) jumps: Jumps,
     /// The latest that the machine woke a sleeper. It is measured only if a check compares waits.
     pub(crate) lag: Duration,
     /// The most connections that were open as an attempt got its answer. They are counted only for
@@ -101,6 +103,15 @@ pub(crate) struct Log {
     pub(crate) real_time: Range<Duration>,
     /// When its last attempt began, since 1970.
     pub(crate) last_attempt_in_real_time: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Jumps {
+    pub(crate) skipped: Duration,
+    /// What prevented a jump, the last time that every thread was asleep.
+    pub(crate) obstacle: Option<String>,
+    /// The run was ended before its deadline, since nothing was left to wake the workload.
+    pub(crate) is_stuck: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{AttemptRecord, Chain, Log, Pairing, Reading};
-use crate::plan::{Dialect, Plan};
+use crate::plan::{Dialect, LONGEST_DURATION, Plan};
 use crate::tolerances::{LONGEST_SERVICE_WORK, SERVICE_QUIET, SERVICE_RETRY};
 
 #[derive(Clone, Debug, Default)]
@@ -55,6 +55,15 @@ impl Log {
         let quiet = limit.min(last_traffic.fold(since, Duration::max) + SERVICE_QUIET);
         let retries = pairing.open_chains().filter_map(|chain| self.latest_retry(chain));
         retries.filter(|_| succeeded).fold(quiet, Duration::max)
+    }
+
+    /// Until when a service may be waiting because of a fault, if nothing more happens.
+    pub(crate) fn fault_is_felt_until(&self, plan: &Plan) -> Option<Duration> {
+        let held = self.attempts.iter().filter(|it| it.was_held && it.ended().is_none());
+        let held = held.map(|it| it.began().at + plan.hang_cap().unwrap_or(LONGEST_DURATION) * 2);
+        let pairing = Pairing::new(self, Reading::Literal);
+        let retries = pairing.open_chains().filter_map(|chain| self.latest_retry(chain));
+        held.chain(retries).max()
     }
 
     /// The next wait may be up to three times the longest so far.

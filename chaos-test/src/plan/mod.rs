@@ -63,6 +63,7 @@ pub(crate) use service::SERVICE_READINESS_TIMEOUT;
 pub use service::Service;
 pub use target::Target;
 pub(crate) use target::{JsonBody, Match, Subject};
+pub(crate) use time::Timing;
 pub(crate) use time::{Brief, whole_millis};
 pub use time::{Clock, millis, secs};
 pub(crate) use typed::{Choice, Slot};
@@ -102,6 +103,8 @@ pub(crate) struct Plan {
     pub(crate) dry_run: bool,
     /// The exit code with which a command workload succeeds.
     pub(crate) success_exit_code: i32,
+    /// The workload is a program, and no function.
+    pub(crate) runs_a_command: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -140,6 +143,7 @@ impl Default for Plan {
             worker_threads: None,
             dry_run: false,
             success_exit_code: 0,
+            runs_a_command: false,
         }
     }
 }
@@ -152,7 +156,8 @@ impl Plan {
     pub(crate) fn settings(&mut self) -> Vec<Slot<'_>> {
         let Self {
             dependencies: _, service: _, rules: _, expect: _, same_call: _, redact: _, success_exit_code: _,
-            recording: _, recorded_keys: _, clock, timeout, seed, max_requests, worker_threads, dry_run, allow_network,
+            runs_a_command: _, recording: _, recorded_keys: _,
+            clock, timeout, seed, max_requests, worker_threads, dry_run, allow_network,
         } = self;
         let deadline = Form::PositiveDuration(Some(Unit::Seconds));
         vec![
@@ -179,7 +184,7 @@ impl Plan {
             setting.validate(setting.parameter.key)?;
         }
         require(
-            self.worker_threads.is_none() || self.clock == Clock::Real,
+            self.worker_threads.is_none() || self.timing() != Timing::Paused,
             "worker_threads",
             "the virtual clock runs on one thread; drop `worker_threads` or use the real clock",
         )?;
@@ -196,6 +201,14 @@ impl Plan {
         self.expect.validate()?;
         let mut watched = self.expect.checks.iter().filter_map(Check::target);
         watched.try_for_each(|target| self.validate_reach(target))
+    }
+
+    pub(crate) fn timing(&self) -> Timing {
+        match self.clock {
+            Clock::Real => Timing::Real,
+            Clock::Virtual if self.runs_a_command || self.service.is_some() => Timing::Traced,
+            Clock::Virtual => Timing::Paused,
+        }
     }
 
     pub(crate) fn dependency_named(&self, name: &str) -> Option<usize> {

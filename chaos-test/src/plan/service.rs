@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::error::{Error, require};
-use super::{Clock, ManagedProcess, Plan, Program, secs};
+use super::error::Error;
+use super::{ManagedProcess, Plan, Program, secs};
 
 /// An agent's framework can take many seconds to load, and longer beside other runs.
 pub(crate) const SERVICE_READINESS_TIMEOUT: Duration = secs(30);
@@ -76,9 +76,7 @@ impl Service {
 
     pub(crate) fn validate(&self, plan: &Plan) -> Result<(), Error> {
         self.0.validate()?;
-        plan.validate_variables(&self.0.program)?;
-        let problem = "a service is a program of its own, so it waits on the real clock";
-        require(plan.clock == Clock::Real, "clock", problem)
+        plan.validate_variables(&self.0.program)
     }
 }
 

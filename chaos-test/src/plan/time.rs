@@ -25,14 +25,25 @@ pub enum Clock {
     /// Waits take as long as they say.
     #[default]
     Real,
-    /// Tokio's clock is paused, and jumps ahead whenever everything is waiting for a timer.
+    /// Time jumps ahead whenever everything is waiting for a timer.
     ///
-    /// The workload must be `async`, stay on one thread, take its time from `tokio::time`, and
-    /// send all its traffic through the proxy.
+    /// A function must be `async`, stay on one thread, take its time from `tokio::time`, and send
+    /// all its traffic through the proxy. A command or a [`Service`](crate::Service) may be in any
+    /// language, and needs x86-64 Linux. A function that drives a service stays in real time.
     Virtual,
 }
 
 choices!(Clock { Real: "real", Virtual: "virtual" });
+
+/// How a run's time is kept, which depends on its clock and on what it tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Timing {
+    Real,
+    /// Tokio's clock is paused. Work takes no time, so every gap is exact.
+    Paused,
+    /// Programs are traced, and their waits skipped. Work takes real time, so gaps are as noisy as ever.
+    Traced,
+}
 
 /// That many seconds.
 pub const fn secs(seconds: u64) -> Duration {

@@ -114,6 +114,11 @@ impl AsyncRead for ClientSocket {
         if std::mem::take(&mut socket.is_probed) {
             self.0.was_read.notify_all();
         }
+        // A client may keep its next bytes back until these are acknowledged, and seem idle meanwhile.
+        #[cfg(target_os = "linux")]
+        if self.0.clock.shifted_time().is_some() {
+            _ = SockRef::from(socket.stream.socket()).set_tcp_quickack(true);
+        }
         drop(socket);
         (self.0.on_read)(&buffer.filled()[known..]);
         Poll::Ready(read)

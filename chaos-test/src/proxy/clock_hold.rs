@@ -4,7 +4,7 @@ use super::RunClock;
 use super::clock::ClockGuard;
 use super::link::{LinkEvent, Side};
 use crate::plan::Direction::{Downstream, Upstream};
-use crate::tolerances::{TIME_TO_ANSWER, TIME_TO_GO_ON};
+use crate::tolerances::TIME_TO_GO_ON;
 
 pub(super) struct ClockHold {
     clock: RunClock,
@@ -23,7 +23,9 @@ impl ClockHold {
     pub(super) fn note(&mut self, event: LinkEvent, request_is_withheld: impl Fn() -> bool) {
         let time = match event {
             _ if !self.clock.is_virtual() => return,
-            LinkEvent::Delivered(Upstream, _) | LinkEvent::Passed(Upstream) => Some(TIME_TO_ANSWER),
+            LinkEvent::Delivered(Upstream, _) | LinkEvent::Passed(Upstream) => {
+                Some(self.clock.time_to_answer())
+            }
             LinkEvent::Received(Downstream, _) => Some(TIME_TO_GO_ON),
             LinkEvent::Closed(Side::Server) => None,
             _ => return,

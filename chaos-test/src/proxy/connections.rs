@@ -115,7 +115,7 @@ impl OpenConnections {
         let handles = lock(&self.table).handles.clone();
         // On the virtual clock the proxy shares the caller's thread, so waiting would not help.
         let wait =
-            if self.recorder.clock.is_virtual() { Duration::ZERO } else { TIME_TO_READ_A_CLOSE };
+            if self.recorder.clock.is_paused() { Duration::ZERO } else { TIME_TO_READ_A_CLOSE };
         let deadline = Instant::now() + wait;
         let closed = handles.into_iter().filter(|(_, (_, probe))| probe.has_left(deadline));
         closed.map(|(id, _)| id).collect()

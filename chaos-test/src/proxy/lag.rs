@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use super::Recorder;
 use super::tasks::spawn;
-use crate::plan::{Check, Clock, millis};
+use crate::plan::{Check, Timing, millis};
 
 pub(super) fn watch(recorder: &Arc<Recorder>) {
     let compares_waits = |check: &Check| matches!(check, Check::Backoff() | Check::Jitter());
     let plan = &recorder.plan;
-    if plan.clock == Clock::Virtual || !plan.expect.checks.iter().any(compares_waits) {
+    if plan.timing() == Timing::Paused || !plan.expect.checks.iter().any(compares_waits) {
         return;
     }
     let own = Arc::clone(recorder);

@@ -42,10 +42,11 @@ mod workload_control;
 
 pub(crate) use backend::{Route, ServerExit, StartedServer, StdioProgram, StdioServer};
 pub use call::CallError;
-pub(crate) use clock::{IdleChecks, RunClock};
+pub(crate) use clock::{ClockGuard, IdleChecks, RunClock};
 pub(crate) use ports::KeptPorts;
 pub(crate) use recorder::{Hooks, Recorder};
 pub(crate) use server::Proxy;
+pub(crate) use socket_list::{SocketState, sockets};
 pub(crate) use stdio::Bridge;
 pub(crate) use transcript::{Room, Transcript};
 pub(crate) use workload_control::StoppableWorkload;

@@ -26,11 +26,11 @@ impl Peers {
     pub(super) async fn wait_until_quiet(&self, recorder: &Recorder) {
         let signs = || (self.count(), recorder.read(|log| log.attempts.len()));
         // A client on the proxy's own thread has sent all that it can once the runtime has turned.
-        let is_virtual = recorder.clock.is_virtual();
-        for _ in 0..if is_virtual { VIRTUAL_SIBLING_ROUNDS } else { SIBLING_ROUNDS } {
+        let is_paused = recorder.clock.is_paused();
+        for _ in 0..if is_paused { VIRTUAL_SIBLING_ROUNDS } else { SIBLING_ROUNDS } {
             let before = signs();
             tokio::task::yield_now().await;
-            if self.count() > 1 && !is_virtual {
+            if self.count() > 1 && !is_paused {
                 recorder.clock.sleep(SIBLING_LAG).await;
             }
             if signs() == before {

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use super::clock::ClockGuard;
 use crate::log::AttemptId;
 use crate::plan::WorkloadFault;
 
@@ -15,8 +16,9 @@ pub(crate) trait StoppableWorkload: Send + Sync {
         None
     }
 
-    /// It must not wait. `held` is the attempt that got the fault.
-    fn stop(&self, fault: WorkloadFault, held: AttemptId);
+    /// It must not wait. `held` is the attempt that got the fault, and `clock` is to be dropped once
+    /// the fault has been carried out.
+    fn stop(&self, fault: WorkloadFault, held: AttemptId, clock: ClockGuard);
 }
 
 impl WorkloadControl {
@@ -29,9 +31,9 @@ impl WorkloadControl {
         self.0.get().map_or(Some(cause), |workload| workload.obstacle(fault))
     }
 
-    pub(super) fn stop(&self, fault: WorkloadFault, held: AttemptId) {
+    pub(super) fn stop(&self, fault: WorkloadFault, held: AttemptId, clock: ClockGuard) {
         if let Some(workload) = self.0.get() {
-            workload.stop(fault, held);
+            workload.stop(fault, held, clock);
         }
     }
 }

@@ -14,6 +14,7 @@ use crate::judge::pairing_so_far;
 use crate::mock::MockHost;
 use crate::plan::{Call, CommandWorkload, Error, Rule, Target};
 use crate::proxy::{CallError, Proxy};
+use crate::tracer::Tracer;
 use crate::workload::process::{ProxyAddress, Variables};
 
 /// A workload's handle on its run: where the proxies are, and what has passed through them.
@@ -41,10 +42,25 @@ pub(super) struct RunState {
     pub(super) mock_hosts: Vec<Option<MockHost>>,
     pub(super) interception: Option<Interception>,
     pub(super) service_url: Option<String>,
+    pub(super) tracer: Option<Tracer>,
     pub(super) params: Value,
 }
 
 impl RunState {
+    /// Names the addresses at which a program reaches the harness.
+    pub(super) fn tell_the_tracer(&self) {
+        let Some(tracer) = &self.tracer else { return };
+        let mut ports = Vec::from_iter(self.interception.as_ref().map(|it| it.address.port()));
+        let mut folders = Vec::new();
+        for address in &self.addresses {
+            match address {
+                ProxyAddress::Port { addr, .. } => ports.push(addr.port()),
+                ProxyAddress::Command(bridge) => folders.extend(bridge.parent().map(Into::into)),
+            }
+        }
+        tracer.expect_connections(&ports, &folders);
+    }
+
     /// What the program under test is told: a command workload, or a service.
     pub(super) fn agent_variables(
         &self,
@@ -56,7 +72,8 @@ impl RunState {
             .for_agent(command.and_then(|it| it.proxy_url_env.as_deref()), run_id)
             .with_service(service_url)
             .with_defaults(&recorder.plan.recorded_keys)
-            .in_network(&recorder.network);
+            .in_network(&recorder.network)
+            .traced_by(self.tracer.clone());
         match &self.interception {
             Some(it) => it.add_to(variables, &recorder.plan, &self.addresses, service_url),
             None => variables,

@@ -6,13 +6,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::log::{AttemptId, WorkloadEnd};
 use crate::plan::WorkloadFault;
-use crate::proxy::{Recorder, StoppableWorkload};
+use crate::proxy::{ClockGuard, Recorder, StoppableWorkload};
 use crate::tolerances::{TIME_AFTER_CANCEL, VIRTUAL_TIME_AFTER_CANCEL};
 
 type Stop = (WorkloadFault, AttemptId);
 
 impl StoppableWorkload for UnboundedSender<Stop> {
-    fn stop(&self, fault: WorkloadFault, held: AttemptId) {
+    fn stop(&self, fault: WorkloadFault, held: AttemptId, _: ClockGuard) {
         _ = self.send((fault, held));
     }
 }
@@ -49,8 +49,8 @@ impl Lives {
     /// Tasks that the future has spawned live on, and they are what could retry.
     async fn outlast_its_tasks(&self, held: AttemptId) -> WorkloadEnd {
         self.recorder.end_of(held).await;
-        let is_virtual = self.recorder.clock.is_virtual();
-        let time = if is_virtual { VIRTUAL_TIME_AFTER_CANCEL } else { TIME_AFTER_CANCEL };
+        let is_paused = self.recorder.clock.is_paused();
+        let time = if is_paused { VIRTUAL_TIME_AFTER_CANCEL } else { TIME_AFTER_CANCEL };
         tokio::time::sleep(time).await;
         WorkloadEnd::Failed { error: "(its future was dropped)".to_owned() }
     }

@@ -11,6 +11,7 @@ mod dependency;
 pub(crate) mod environment;
 mod interception;
 pub(crate) mod interrupt;
+mod jumps;
 mod lives;
 mod programs;
 mod proxies;

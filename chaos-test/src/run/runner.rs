@@ -1,7 +1,7 @@
 //! The start, the workload and the teardown of one run.
 //!
-//! On the real clock the proxy has a thread of its own, so that a blocking workload cannot starve
-//! it. On the virtual clock it shares the workload's. The caller's thread is the watchdog.
+//! The proxy has a thread of its own, so that a blocking workload cannot starve it, unless tokio's
+//! clock is paused. Then it shares the workload's. The caller's thread is the watchdog.
 
 use std::io;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use tokio::runtime::Builder;
 
 use super::chaos::RunState;
 use super::interception::{Interception, network_for};
+use super::jumps::{require_a_tracer, start_tracer};
 use super::lives::Lives;
 use super::programs::Programs;
 use super::proxies::Proxies;
@@ -22,12 +23,13 @@ use super::setup_error::{SetupError, proxy_failed};
 use super::{Chaos, Dependency, Watcher, Workload, interrupt};
 use crate::log::{AttemptId, Log, Milestone, WorkloadEnd};
 use crate::mock::{MockHost, RunningModel};
-use crate::plan::{Clock, CommandWorkload, Error, Plan, Program, Reason, WorkloadFault};
+use crate::plan::{CommandWorkload, Error, Plan, Program, Reason, Timing, WorkloadFault};
 use crate::proxy::{
-    Hooks, IdleChecks, KeptPorts, Recorder, RunClock, StoppableWorkload, descriptors,
+    ClockGuard, Hooks, IdleChecks, KeptPorts, Recorder, RunClock, StoppableWorkload, descriptors,
 };
 use crate::report::{Heading, printable};
 use crate::tolerances::{THREAD_GRACE, TIME_TO_STOP};
+use crate::tracer::Tracer;
 use crate::workload::process::{Captured, Sink, StoppedProcess, Stream, obstacle_to_interrupts};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
@@ -39,7 +41,7 @@ enum Wakeup {
     WorkloadEnded,
     Stop,
     /// It is to be carried out on a command.
-    Fault(WorkloadFault),
+    Fault(WorkloadFault, ClockGuard),
 }
 
 impl StoppableWorkload for Sender<Wakeup> {
@@ -47,8 +49,8 @@ impl StoppableWorkload for Sender<Wakeup> {
         (fault == WorkloadFault::Cancelled).then(obstacle_to_interrupts).flatten()
     }
 
-    fn stop(&self, fault: WorkloadFault, _: AttemptId) {
-        _ = self.send(Wakeup::Fault(fault));
+    fn stop(&self, fault: WorkloadFault, _: AttemptId, clock: ClockGuard) {
+        _ = self.send(Wakeup::Fault(fault, clock));
     }
 }
 
@@ -68,6 +70,8 @@ pub(super) struct Runner {
     pub(super) chaos: Option<Chaos>,
     /// The paused runtime that the proxy is on, until the workload takes it.
     paused: Option<OwnedRuntime>,
+    /// Set if programs are on the virtual clock.
+    tracer: Option<Tracer>,
     threads: Vec<Worker>,
     /// A workload that was told to stop, and has not.
     stuck: Option<Worker>,
@@ -88,6 +92,7 @@ impl Runner {
         ports: Option<Arc<KeptPorts>>,
     ) -> Result<Self, Error> {
         descriptors::raise_limit(descriptors::FOR_A_RUN);
+        require_a_tracer(plan)?;
         let network = network_for(plan, command.is_some())?;
         watcher.begin(&heading);
         let (waker, wakeups) = mpsc::channel();
@@ -97,21 +102,22 @@ impl Runner {
             let on_stop = move || _ = waker.send(Wakeup::Stop);
             Hooks { on_entry: Box::new(on_entry), on_stop: Box::new(on_stop) }
         };
-        let is_virtual = plan.clock == Clock::Virtual;
+        let is_paused = plan.timing() == Timing::Paused;
         let (mut builder, idle_checks) = (Builder::new_current_thread(), IdleChecks::default());
-        if is_virtual {
+        if is_paused {
             let checks = idle_checks.clone();
             builder.start_paused(true).on_thread_park(move || checks.run());
         }
         let runtime = OwnedRuntime::build(&mut builder);
         let clock = match &runtime {
-            Ok(runtime) if is_virtual => RunClock::of_paused(runtime.get().handle(), idle_checks),
+            Ok(runtime) if is_paused => RunClock::of_paused(runtime.get().handle(), idle_checks),
+            _ if plan.timing() == Timing::Traced => RunClock::traced(),
             _ => RunClock::real(),
         };
         let recorder = Recorder::new(Arc::clone(plan), clock, network, hooks, watcher.transcript());
         recorder.lock().milestone(Milestone::RunStarted);
         let programs = Programs::new(Arc::clone(&recorder), watcher);
-        let (output, chaos, paused, threads, stuck) = Default::default();
+        let (output, chaos, paused, tracer, threads, stuck) = Default::default();
         let mut runner = Self {
             recorder,
             heading,
@@ -122,6 +128,7 @@ impl Runner {
             given_text: Vec::new(),
             chaos,
             paused,
+            tracer,
             threads,
             stuck,
             ports,
@@ -168,7 +175,8 @@ impl Runner {
             Interception::start(&proxies.proxy, self.ports.as_deref(), programs)
         });
         let interception = interception.transpose()?;
-        if self.recorder.clock.is_virtual() {
+        self.tracer = start_tracer(&self.recorder)?;
+        if self.recorder.clock.is_paused() {
             self.paused = Some(runtime);
         } else {
             let recorder = Arc::clone(&self.recorder);
@@ -176,14 +184,16 @@ impl Runner {
                 recorder.workload_is_over().await;
                 recorder.drain().await;
             };
-            let serve = move || runtime.get().block_on(until_drained);
+            let serve = watched(&self.tracer, true, move || runtime.get().block_on(until_drained));
             self.threads.push(Worker::spawn("chaos-test proxy", serve).map_err(proxy_failed)?);
         }
         proxies.start_managed()?;
         let Proxies { proxy, addresses, mock_hosts, models, .. } = proxies;
         self.models = models;
+        let (service_url, tracer) = (None, self.tracer.clone());
         let mut state =
-            RunState { proxy, addresses, mock_hosts, interception, service_url: None, params };
+            RunState { proxy, addresses, mock_hosts, interception, service_url, tracer, params };
+        state.tell_the_tracer();
         if let Some(service) = &self.recorder.plan.service {
             let variables = state.agent_variables(command, &self.heading.run_id);
             let started =
@@ -223,7 +233,7 @@ impl Runner {
                         () = recorder.workload_is_over() => WorkloadEnd::Stopped,
                         end = lives.run(|| function(chaos.clone())) => end,
                     });
-                    if recorder.clock.is_virtual() {
+                    if recorder.clock.is_paused() {
                         recorder.drain().await;
                     }
                 };
@@ -244,8 +254,9 @@ impl Runner {
             (Instant::now() + self.recorder.plan.timeout, Stream::of_workload());
         let sinks = self.programs.sinks(&streams);
         let (mut stdout, mut stderr) = (Captured::default(), Captured::default());
+        let mut restart = self.recorder.clock.hold();
         loop {
-            let life = self.run_one_life(command, chaos, sinks.clone(), deadline)?;
+            let life = self.run_one_life(command, chaos, sinks.clone(), deadline, &mut restart)?;
             self.output = Some((life.stdout.comparable(), life.stderr.text()));
             stdout.append(life.stdout);
             stderr.append(life.stderr);
@@ -265,12 +276,14 @@ impl Runner {
         Ok(())
     }
 
+    /// `restart` holds a virtual clock from the end of one life to the start of the next.
     fn run_one_life(
         &self,
         command: &CommandWorkload,
         chaos: &Chaos,
         sinks: [Sink; 2],
         deadline: Instant,
+        restart: &mut ClockGuard,
     ) -> io::Result<StoppedProcess> {
         let (waker, is_killed) = (self.waker.clone(), Arc::new(AtomicBool::new(false)));
         let on_end = move || _ = waker.send(Wakeup::WorkloadEnded);
@@ -279,8 +292,10 @@ impl Runner {
         let process = (self.programs)
             .start_workload(command, &variables, &self.heading, sinks, killed, on_end)
             .map_err(io::Error::other)?;
-        while let Wakeup::Fault(fault) = self.watch(deadline) {
+        *restart = ClockGuard::default();
+        while let Wakeup::Fault(fault, hold) = self.watch(deadline) {
             if fault == WorkloadFault::Killed {
+                *restart = hold;
                 is_killed.store(true, Ordering::SeqCst);
                 process.kill();
                 break;
@@ -307,7 +322,8 @@ impl Runner {
 
     fn run_function(&mut self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
         self.log_function_start();
-        let worker = Worker::spawn(&self.heading.workload_name, work)?;
+        let worker =
+            Worker::spawn(&self.heading.workload_name, watched(&self.tracer, false, work))?;
         match self.watch(Instant::now() + self.recorder.plan.timeout) {
             Wakeup::WorkloadEnded => self.threads.push(worker),
             // An async workload is dropped at its next await. A stuck thread is left behind.
@@ -341,6 +357,8 @@ impl Runner {
         }
         self.recorder.lock().freeze();
         let last_output = self.service.take().map(|service| service.stop(&self.programs));
+        let obstacle = self.tracer.as_ref().and_then(Tracer::stop);
+        self.recorder.lock().note_obstacle_to_jumps(obstacle);
         self.programs.stop_dependencies();
         self.pass_ports_on();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
@@ -371,9 +389,23 @@ impl Runner {
     }
 }
 
-/// Whatever went wrong, the proxy's thread must not wait for ever.
+/// Work for a thread that must be asleep too before traced programs' time may jump.
+fn watched<Work: FnOnce()>(
+    tracer: &Option<Tracer>,
+    is_an_event_loop: bool,
+    work: Work,
+) -> impl FnOnce() + use<Work> {
+    let tracer = tracer.clone();
+    move || match tracer {
+        Some(tracer) => tracer.watch_during(is_an_event_loop, work),
+        None => work(),
+    }
+}
+
+/// Whatever went wrong, neither the proxy's thread nor the tracer's must wait for ever.
 impl Drop for Runner {
     fn drop(&mut self) {
         self.recorder.lock().freeze();
+        self.tracer.as_ref().map(Tracer::stop);
     }
 }

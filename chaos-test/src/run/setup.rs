@@ -14,7 +14,7 @@ use crate::judge::{ChainEnd, Handling, judge};
 use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptRecord, Chain, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
-use crate::plan::{Clock, Error, Outcome, Plan, Reason};
+use crate::plan::{Error, Outcome, Plan, Reason, Timing};
 use crate::proxy::KeptPorts;
 use crate::report::{Heading, Report};
 use crate::workload::worker::lock;
@@ -32,9 +32,8 @@ impl Setup {
         if matches!(workload, Workload::Async(_)) {
             return Ok(());
         }
-        let problem =
-            "the virtual clock is tokio's, so a blocking or command workload cannot use it";
-        require(self.plan.clock == Clock::Real, "clock", problem)?;
+        let problem = "a function's virtual clock is tokio's, so a blocking workload cannot use it";
+        require(self.plan.timing() != Timing::Paused, "clock", problem)?;
         let problem = "only an async workload has a runtime";
         require(self.plan.worker_threads.is_none(), "worker_threads", problem)
     }

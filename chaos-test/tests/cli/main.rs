@@ -22,3 +22,4 @@ mod slips;
 mod stored;
 mod support;
 mod verbose;
+mod virtual_clock;

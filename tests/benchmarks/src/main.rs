@@ -13,6 +13,7 @@ mod long_history;
 mod measure;
 mod network;
 mod overhead;
+mod program_clock;
 mod programs;
 mod replay;
 mod scaling;
@@ -29,7 +30,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 18] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 20] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -46,6 +47,8 @@ const BENCHMARKS: [(&str, &str, Benchmark); 18] = [
     ("explore", "dev", explore::run),
     ("turns", "dev", turns::run),
     ("virtual_clock", "dev", virtual_clock::run),
+    ("program_gaps", "release", program_clock::gaps),
+    ("program_speed", "release", program_clock::speed),
     ("busy_machine", "dev", busy_machine::run),
     ("build", "dev", build::run),
 ];

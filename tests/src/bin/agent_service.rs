@@ -88,6 +88,11 @@ fn serve(style: &str) {
             "reports" => reply(socket, get("/customer/7")),
             "swallows" => reply(socket, get("/customer/7").or(Ok("nobody".into()))),
             "retries" => reply(socket, get_again_after(0, "/customer/7")),
+            "waits" => reply(socket, get_again_after(500, "/customer/7")),
+            "times-out" => {
+                let limited = client().get(shop("/customer/7")).timeout(Duration::from_secs(900));
+                reply(socket, json(limited).or_else(|_| get("/customer/7")));
+            }
             "leaks" => reply(socket, Ok(env::var("TOKEN").unwrap().into())),
             "charges" => reply(socket, json(charge())),
             "charges-once" => reply(socket, json(charge().header("idempotency-key", "7"))),

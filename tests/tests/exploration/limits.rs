@@ -146,3 +146,27 @@ fn a_budget_that_is_not_reached_changes_nothing() {
     report.assert();
     assert_says(report, "10 runs at depth 1: 10 recovered\n");
 }
+
+#[test]
+fn a_hang_sits_through_the_timeout_once_and_is_confirmed_sooner() {
+    struct Life(std::time::Instant);
+    static LIVES: Mutex<Vec<Duration>> = Mutex::new(Vec::new());
+    impl Drop for Life {
+        fn drop(&mut self) {
+            LIVES.lock().unwrap().push(self.0.elapsed());
+        }
+    }
+    let workload = async |chaos: Chaos| {
+        let _life = Life(std::time::Instant::now());
+        if !reqwest::get(chaos.url()).await.unwrap().status().is_success() {
+            std::future::pending().await
+        }
+    };
+    let timeout = secs(8);
+    let experiment = Experiment::new().explore(only([Fault::http_error(503)])).timeout(timeout);
+    let report = experiment.run(workload).unwrap().to_string();
+    assert_says(&report, "still running after 8s");
+    assert_says(&report, "it repeats");
+    let lives = LIVES.lock().unwrap();
+    assert_eq!(lives.iter().filter(|it| **it > timeout * 9 / 10).count(), 1, "{lives:?}");
+}

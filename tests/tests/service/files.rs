@@ -9,7 +9,7 @@ use crate::AGENT;
 use crate::project::{Project, Run};
 
 /// The service runs in a folder of its own, through a script that only that folder has.
-fn project(manner: &str, workload: &str, keys: &str) -> Project {
+pub fn project(manner: &str, workload: &str, keys: &str) -> Project {
     let scenario = format!(
         "service:
   command: [sh, start.sh, {AGENT:?}, {manner}]
@@ -24,12 +24,12 @@ workload: {workload}
     Project::with(&[("s.yaml", &scenario), ("app/start.sh", script)])
 }
 
-fn asks() -> String {
+pub fn asks() -> String {
     format!("{{ command: [{AGENT:?}, ask] }}")
 }
 
 #[track_caller]
-fn run(project: &Project, command: &str, status: i32) -> Run {
+pub fn run(project: &Project, command: &str, status: i32) -> Run {
     let run = Run::of(project.command_line(command).arg(project.path("s.yaml")));
     assert_eq!(run.status, Some(status), "{}", run.text);
     run
@@ -158,7 +158,6 @@ fn mistakes_in_the_file_are_pointed_at_and_show_no_secret() {
         ("service: { command: [a, hunter2], readiness: { path: x } }", 2, "must start with `/`"),
         ("service: { command: [a, hunter2, '${CHAOS_TEST_URL_X}'] }", 2, "means no dependency"),
         ("service: { cwd: . }", 2, "`command`"),
-        ("service: { command: [a] }\nclock: virtual", 2, "real clock"),
         ("service: { command: [a, $CHAOS_TEST_PORT] }", 0, "did you mean `${CHAOS_TEST_PORT}`?"),
     ] {
         let project = Project::with(&[("s.yaml", &format!("workload: lookup\n{scenario}"))]);

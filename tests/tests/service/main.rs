@@ -6,5 +6,6 @@ mod files;
 #[expect(dead_code)]
 mod project;
 mod rust;
+mod virtual_clock;
 
 const AGENT: &str = env!("CARGO_BIN_EXE_agent_service");

@@ -5,19 +5,19 @@ use chaos_test::prelude::*;
 
 use crate::AGENT;
 
-fn agent(manner: &str) -> Service {
+pub fn agent(manner: &str) -> Service {
     Service::new([AGENT, "serve"].into_iter().chain(manner.split(' ')))
         .env("SHOP_URL", "${CHAOS_TEST_URL}")
         .readiness_path("/health")
 }
 
-async fn ask(chaos: Chaos) -> reqwest::Result<String> {
+pub async fn ask(chaos: Chaos) -> reqwest::Result<String> {
     let client = reqwest::Client::builder().no_proxy().build()?;
     client.get(chaos.service_url() + "/ask").send().await?.error_for_status()?.text().await
 }
 
 /// It asks until it gets any answer, as a client of a server that restarts would.
-async fn insist(chaos: Chaos) -> reqwest::Result<String> {
+pub async fn insist(chaos: Chaos) -> reqwest::Result<String> {
     loop {
         match ask(chaos.clone()).await {
             Err(error) if !error.is_status() => tokio::time::sleep(millis(20)).await,
@@ -31,7 +31,7 @@ fn against_a_503(service: Service) -> Experiment {
 }
 
 #[track_caller]
-fn gets(report: Result<Report, Error>, reason: Reason, words: &str) -> String {
+pub fn gets(report: Result<Report, Error>, reason: Reason, words: &str) -> String {
     let report = report.unwrap();
     let message = report.to_string();
     assert_eq!(report.reason(), reason, "{message}");
@@ -190,7 +190,6 @@ fn a_mistake_is_an_error_that_names_its_key() {
         (with(agent("reports").env("A", "${CHAOS_TEST_URL_SHOP}")), "env"),
         (with(agent("reports").readiness_path("health")), "path"),
         (with(agent("reports").readiness_timeout(secs(0))), "timeout"),
-        (with(agent("reports")).clock(Clock::Virtual), "clock"),
         (with(agent("reports")).service(agent("reports")), "service"),
         (Experiment::new(), "service"),
     ] {

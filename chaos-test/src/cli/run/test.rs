@@ -94,7 +94,7 @@ fn run_cell(
     let seed = args.seed.map(|seed| format!(" --seed {seed}")).unwrap_or_default();
     let dry_run = if args.dry_run { " --dry-run" } else { "" };
     let ignored = if cell.ignore().is_some() { " --include-ignored" } else { "" };
-    let flags = seed + dry_run + ignored + args.no_file.rerun_flags();
+    let flags = seed + dry_run + ignored + &args.no_file.rerun_flags();
     let mut experiment =
         args.no_file.applied_to(scenarios::experiment(cell, args.seed, "run", &flags));
     if args.dry_run {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Checked;
 use crate::judge::{Case, counted, missing, violation};
-use crate::plan::{Brief, Clock, Reason};
+use crate::plan::{Brief, Reason, Timing};
 use crate::tolerances::HANG_UP_LAG;
 
 pub(super) fn max_retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Checked {
@@ -29,7 +29,7 @@ pub(super) fn max_retry_rate(case: &Case<'_>, limit: u64, per: Duration) -> Chec
 }
 
 pub(super) fn max_in_flight(case: &Case<'_>, limit: u64) -> Checked {
-    let lag = if case.plan.clock == Clock::Real { HANG_UP_LAG } else { Duration::ZERO };
+    let lag = if case.plan.timing() != Timing::Paused { HANG_UP_LAG } else { Duration::ZERO };
     let mut changes = Vec::new();
     for (id, attempt) in case.log.each_attempt() {
         let began = (attempt.began().at, attempt.began().tick);

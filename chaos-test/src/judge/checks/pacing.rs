@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Checked;
 use crate::judge::{Case, Violation, missing, violation};
 use crate::log::Chain;
-use crate::plan::{Brief, Clock, Reason, millis};
+use crate::plan::{Brief, Reason, Timing, millis};
 use crate::tolerances::{
     FAILED_TOGETHER, NO_WAIT, QUEUEING, VIRTUAL_WAIT_NOISE, WAIT_NOISE, WAKE_UPS_IN_A_WAIT,
 };
@@ -19,10 +19,10 @@ const FEWEST_WAITS: usize = 2;
 const CALLS_NEEDED: usize = 10;
 
 /// How far two equal waits may seem to differ.
-fn noise(clock: Clock) -> Duration {
-    match clock {
-        Clock::Virtual => VIRTUAL_WAIT_NOISE,
-        Clock::Real => WAIT_NOISE,
+fn noise(timing: Timing) -> Duration {
+    match timing {
+        Timing::Paused => VIRTUAL_WAIT_NOISE,
+        Timing::Real | Timing::Traced => WAIT_NOISE,
     }
 }
 
@@ -32,8 +32,8 @@ fn load(case: &Case<'_>) -> Duration {
 }
 
 /// A wait no longer than this counts as no wait.
-fn instant(clock: Clock) -> Duration {
-    noise(clock).max(NO_WAIT)
+fn instant(timing: Timing) -> Duration {
+    noise(timing).max(NO_WAIT)
 }
 
 /// The waits that the client chose itself.
@@ -53,13 +53,17 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
         if waits.len() < WAITS_NEEDED {
             continue;
         }
-        in_doubt |= constant_wait(&waits, case.plan.clock, load(case)).is_some();
-        let wait = constant_wait(&waits, case.plan.clock, Duration::ZERO);
+        in_doubt |= constant_wait(&waits, case.plan.timing(), load(case)).is_some();
+        let wait = constant_wait(&waits, case.plan.timing(), Duration::ZERO);
         found.extend(wait.map(|wait| no_backoff(case, chain, wait)));
     }
     if in_doubt && found.is_empty() {
         let what = "the waits differ by no more than this busy machine may have delayed them";
-        return Err(missing(what, "use Clock::Virtual, or longer waits, or fail more attempts"));
+        let help = match case.plan.timing() {
+            Timing::Traced => "use longer waits, or fail more attempts",
+            _ => "use Clock::Virtual, or longer waits, or fail more attempts",
+        };
+        return Err(missing(what, help));
     }
     if most >= WAITS_NEEDED {
         return Ok(found);
@@ -75,10 +79,10 @@ pub(super) fn backoff(case: &Case<'_>) -> Checked {
 
 /// A few random waits can be alike by chance, so a route is blamed only if all its chains agree.
 fn backoff_in_short_chains(case: &Case<'_>) -> Option<Vec<Violation>> {
-    let (noise, instant) = (noise(case.plan.clock), instant(case.plan.clock));
+    let (noise, instant) = (noise(case.plan.timing()), instant(case.plan.timing()));
     let short = case.pairing.chains.iter().map(|chain| (chain, own_waits(case, chain)));
     let short: Vec<_> = short.filter(|(_, waits)| waits.len() >= FEWEST_WAITS).collect();
-    let steady_wait = |waits: &[Duration]| steady_wait(waits, case.plan.clock, load(case));
+    let steady_wait = |waits: &[Duration]| steady_wait(waits, case.plan.timing(), load(case));
     let route = |chain: &Chain| case.log.attempt(chain.first()).request.route();
     let unsteady = short.iter().filter(|(_, waits)| steady_wait(waits).is_none());
     let spared: HashSet<_> = unsteady.map(|(chain, _)| route(chain)).collect();
@@ -101,19 +105,19 @@ fn backoff_in_short_chains(case: &Case<'_>) -> Option<Vec<Violation>> {
 
 /// The wait, if a few are clearly the same. Two are so only at a round length, such as someone would
 /// write down and a random draw seldom gives.
-fn steady_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Duration> {
+fn steady_wait(waits: &[Duration], timing: Timing, load: Duration) -> Option<Duration> {
     const ROUND_MILLIS: [u64; 11] = [10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90];
     let (least, most) = (*waits.iter().min()?, *waits.iter().max()?);
-    let is_near = |wait: Duration| wait <= least && most <= wait + noise(clock) + wait / 100;
+    let is_near = |wait: Duration| wait <= least && most <= wait + noise(timing) + wait / 100;
     let mut round = (0..6).flat_map(|zeros| ROUND_MILLIS.map(|it| millis(it * 10u64.pow(zeros))));
     let is_steady = if waits.len() > FEWEST_WAITS { is_near(least) } else { round.any(is_near) };
     // A busy machine can stretch a wait until it is as long as the next.
-    (most <= instant(clock) || is_steady && load * 4 < least).then_some(least)
+    (most <= instant(timing) || is_steady && load * 4 < least).then_some(least)
 }
 
 fn no_backoff(case: &Case<'_>, chain: &Chain, wait: Duration) -> Violation {
     let request = case.request(chain.last());
-    let message = match wait <= instant(case.plan.clock) {
+    let message = match wait <= instant(case.plan.timing()) {
         true => format!("{request} was retried with no wait"),
         false => format!("{request} was retried every {}", Brief(wait)),
     };
@@ -123,8 +127,8 @@ fn no_backoff(case: &Case<'_>, chain: &Chain, wait: Duration) -> Violation {
 }
 
 /// The wait, if the client keeps to one. One wait that differs does not make a backoff.
-fn constant_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Duration> {
-    let (noise, instant) = (noise(clock) + load, instant(clock) + load);
+fn constant_wait(waits: &[Duration], timing: Timing, load: Duration) -> Option<Duration> {
+    let (noise, instant) = (noise(timing) + load, instant(timing) + load);
     let sorted = |waits: &[Duration]| {
         let mut sorted = waits.to_vec();
         sorted.sort_unstable();
@@ -141,7 +145,7 @@ fn constant_wait(waits: &[Duration], clock: Clock, load: Duration) -> Option<Dur
         Some(later[0])
     } else {
         // Load only lengthens a wait, so on the real clock the longest fifth are left out.
-        alike(if clock == Clock::Real { most } else { &all }).then_some(all[0])
+        alike(if timing == Timing::Paused { &all } else { most }).then_some(all[0])
     }
 }
 
@@ -168,21 +172,25 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
         rest = later;
         let waits: Vec<_> = group.iter().map(|(_, wait, _)| *wait).collect();
         let retries = group.iter().map(|(.., retry)| *retry);
-        if let Some(wait) = shared_wait(&waits, case.plan.clock, Duration::ZERO) {
+        if let Some(wait) = shared_wait(&waits, case.plan.timing(), Duration::ZERO) {
             let after = Brief(wait);
             let message =
                 format!("{size} calls that failed together retried together, after {after}");
             let in_step = violation(Reason::NoJitter, message, "add a random part to each wait");
             found.push(in_step.after_waiting(wait).at(retries, format!("each waited {after}")));
-        } else if case.plan.clock == Clock::Real {
+        } else if case.plan.timing() != Timing::Paused {
             // Retries that set off together still queue up, in the client and at the proxy.
             let width = QUEUEING * size as u32 + load(case);
-            in_doubt |= shared_wait(&waits, Clock::Real, width).is_some();
+            in_doubt |= shared_wait(&waits, case.plan.timing(), width).is_some();
         }
     }
     if in_doubt && found.is_empty() {
         let what = "the waits differ by no more than it takes to handle that many requests";
-        return Err(missing(what, "use Clock::Virtual, or spread the waits more widely"));
+        let help = match case.plan.timing() {
+            Timing::Traced => "spread the waits more widely",
+            _ => "use Clock::Virtual, or spread the waits more widely",
+        };
+        return Err(missing(what, help));
     }
     if most < CALLS_NEEDED {
         return Err(missing(
@@ -196,12 +204,14 @@ pub(super) fn jitter(case: &Case<'_>) -> Checked {
 }
 
 /// The wait, if nearly all the calls chose the same one.
-fn shared_wait(waits: &[Duration], clock: Clock, least_width: Duration) -> Option<Duration> {
+fn shared_wait(waits: &[Duration], timing: Timing, least_width: Duration) -> Option<Duration> {
     let mut sorted = waits.to_vec();
     sorted.sort_unstable();
-    let (nearly_all, width) = match clock {
-        Clock::Virtual => (sorted.len() - sorted.len() / 10, noise(clock)),
-        Clock::Real => (sorted.len() - sorted.len() / 5, noise(clock) + sorted[0] / 50),
+    let (nearly_all, width) = match timing {
+        Timing::Paused => (sorted.len() - sorted.len() / 10, noise(timing)),
+        Timing::Real | Timing::Traced => {
+            (sorted.len() - sorted.len() / 5, noise(timing) + sorted[0] / 50)
+        }
     };
     sorted
         .windows(nearly_all)
@@ -247,12 +257,12 @@ mod tests {
     #[test]
     fn honest_backoff_raises_under_one_alarm_in_ten_thousand() {
         let random = &mut ChaCha8Rng::seed_from_u64(1);
-        for (clock, base) in [(Clock::Virtual, 20.0), (Clock::Real, 100.0)] {
+        for (timing, base) in [(Timing::Paused, 20.0), (Timing::Real, 100.0)] {
             for (name, policy) in JITTERED.into_iter().chain(PLAIN) {
                 let alarms = (0..RUNS).filter_map(|_| {
-                    constant_wait(&waits(policy, base, 5, random), clock, Duration::ZERO)
+                    constant_wait(&waits(policy, base, 5, random), timing, Duration::ZERO)
                 });
-                assert!(alarms.count() < RUNS / 10_000, "{name} on {clock:?}");
+                assert!(alarms.count() < RUNS / 10_000, "{name} on {timing:?}");
             }
         }
     }
@@ -260,13 +270,13 @@ mod tests {
     #[test]
     fn a_short_chain_of_honest_waits_raises_under_one_alarm_in_a_thousand() {
         let random = &mut ChaCha8Rng::seed_from_u64(3);
-        for (clock, base) in [(Clock::Virtual, 500.0), (Clock::Real, 1000.0)] {
+        for (timing, base) in [(Timing::Paused, 500.0), (Timing::Real, 1000.0)] {
             for ((name, policy), count) in JITTERED.into_iter().flat_map(|it| [(it, 2), (it, 3)]) {
                 let alarms = (0..RUNS).filter_map(|_| {
-                    steady_wait(&waits(policy, base, count, random), clock, Duration::ZERO)
+                    steady_wait(&waits(policy, base, count, random), timing, Duration::ZERO)
                 });
                 let alarms = alarms.count();
-                assert!(alarms < RUNS / 1000, "{alarms} for {count} of {name} on {clock:?}");
+                assert!(alarms < RUNS / 1000, "{alarms} for {count} of {name} on {timing:?}");
             }
         }
     }
@@ -274,25 +284,25 @@ mod tests {
     #[test]
     fn a_short_wait_that_the_load_may_have_stretched_is_not_steady() {
         let waits = [20, 21].map(millis);
-        assert_eq!(steady_wait(&waits, Clock::Real, millis(4)), Some(millis(20)));
-        assert_eq!(steady_wait(&waits, Clock::Real, millis(10)), None);
+        assert_eq!(steady_wait(&waits, Timing::Real, millis(4)), Some(millis(20)));
+        assert_eq!(steady_wait(&waits, Timing::Real, millis(10)), None);
     }
 
     #[test]
     fn honest_jitter_raises_under_one_alarm_in_ten_thousand() {
         let random = &mut ChaCha8Rng::seed_from_u64(2);
-        for (clock, base) in [(Clock::Virtual, 50.0), (Clock::Real, 500.0)] {
+        for (timing, base) in [(Timing::Paused, 50.0), (Timing::Real, 500.0)] {
             for (name, policy) in JITTERED {
                 let mut herd =
                     || (0..10).map(|_| waits(policy, base, 1, random)[0]).collect::<Vec<_>>();
                 let alarms = (0..RUNS).filter_map(|_| {
                     shared_wait(
                         &herd(),
-                        clock,
-                        if clock == Clock::Real { QUEUEING * 10 } else { Duration::ZERO },
+                        timing,
+                        if timing == Timing::Real { QUEUEING * 10 } else { Duration::ZERO },
                     )
                 });
-                assert!(alarms.count() < RUNS / 10_000, "{name} on {clock:?}");
+                assert!(alarms.count() < RUNS / 10_000, "{name} on {timing:?}");
             }
         }
     }
@@ -306,20 +316,20 @@ mod tests {
             [900, 50, 50, 50, 50],
         ] {
             assert!(
-                constant_wait(&waits.map(millis), Clock::Virtual, Duration::ZERO).is_some(),
+                constant_wait(&waits.map(millis), Timing::Paused, Duration::ZERO).is_some(),
                 "{waits:?}"
             );
         }
         let long_at_its_cap = [vec![millis(100), millis(200)], vec![millis(400); 40]].concat();
-        assert_eq!(constant_wait(&long_at_its_cap, Clock::Real, Duration::ZERO), None);
+        assert_eq!(constant_wait(&long_at_its_cap, Timing::Real, Duration::ZERO), None);
     }
 
     #[test]
     fn a_stall_does_not_pass_for_backoff_or_jitter_on_the_real_clock() {
         let stalled = [101, 102, 240, 100, 103].map(millis);
-        assert_eq!(constant_wait(&stalled, Clock::Real, Duration::ZERO), Some(millis(100)));
+        assert_eq!(constant_wait(&stalled, Timing::Real, Duration::ZERO), Some(millis(100)));
         assert_eq!(
-            shared_wait(&[stalled, stalled].concat(), Clock::Real, Duration::ZERO),
+            shared_wait(&[stalled, stalled].concat(), Timing::Real, Duration::ZERO),
             Some(millis(100))
         );
     }

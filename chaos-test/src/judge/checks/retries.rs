@@ -7,8 +7,8 @@ use super::Checked;
 use crate::judge::handling::{Evidence, is_probe};
 use crate::judge::{Case, ChainEnd, Excuse, Handling, Violation, counted, missing, violation};
 use crate::log::{AttemptId, AttemptRecord, Chain, Pairing, WorkloadEnd};
-use crate::plan::{Brief, Check, Clock, Fault, FaultKind, Reason, WorkloadFault};
-use crate::tolerances::{HANG_UP_LAG, VIRTUAL_WAIT_NOISE};
+use crate::plan::{Brief, Check, Fault, FaultKind, Reason, Timing, WorkloadFault};
+use crate::tolerances::{HANG_UP_LAG, STEP_SHARE, VIRTUAL_WAIT_NOISE};
 
 /// Each failure and the attempt that retried it: their ids, then their records.
 fn each_retry<'a>(
@@ -153,8 +153,12 @@ pub(super) fn max_wait(case: &Case<'_>, limit: Duration) -> Checked {
         return Err(missing("no call failed", "use a fault that makes a call fail"));
     }
     let mut found = Vec::new();
-    let limit_and_lag =
-        limit + if case.plan.clock == Clock::Real { HANG_UP_LAG } else { VIRTUAL_WAIT_NOISE };
+    let limit_and_lag = limit
+        + match case.plan.timing() {
+            Timing::Real => HANG_UP_LAG,
+            Timing::Paused => VIRTUAL_WAIT_NOISE,
+            Timing::Traced => HANG_UP_LAG + limit / STEP_SHARE,
+        };
     for (chain, end) in case.chains() {
         let last = case.log.attempt(chain.last());
         // A poll's next turn is no retry that it waited for.

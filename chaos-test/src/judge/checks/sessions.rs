@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Checked;
 use crate::judge::{Case, missing, violation};
 use crate::log::{AttemptId, AttemptRecord, Log};
-use crate::plan::{Clock, Reason};
+use crate::plan::{Reason, Timing};
 use crate::tolerances::TIME_TO_HEAR_OF_A_404;
 
 pub(super) fn fresh_sessions(case: &Case<'_>) -> Checked {
@@ -25,7 +25,8 @@ pub(super) fn fresh_sessions(case: &Case<'_>) -> Checked {
     }
     let logs = [case.log].into_iter().chain(case.baseline.map(|baseline| baseline.log));
     let has_company = logs.into_iter().any(has_calls_side_by_side);
-    let lag = if case.plan.clock == Clock::Real { TIME_TO_HEAR_OF_A_404 } else { Duration::ZERO };
+    let lag =
+        if case.plan.timing() != Timing::Paused { TIME_TO_HEAR_OF_A_404 } else { Duration::ZERO };
     let reuse = |(id, attempt): (AttemptId, &AttemptRecord)| {
         let (first, ended) = *gone.get(&session(attempt)?)?;
         let retried = case.pairing.retry_of(id).map(|failed| case.log.attempt(failed));

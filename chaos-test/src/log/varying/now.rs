@@ -16,7 +16,8 @@ pub(super) struct Now(RangeInclusive<i64>);
 
 impl Now {
     pub(super) fn during(runs: &[Arc<Log>]) -> Self {
-        let spans = || runs.iter().map(|log| (log.real_time.start, log.real_time.end));
+        let spans =
+            || runs.iter().map(|log| (log.real_time.start, log.real_time.end + log.jumps.skipped));
         let first = spans().map(|(start, _)| start).min().unwrap_or_default();
         let last = spans().map(|(_, end)| end).max().unwrap_or_default();
         Self(first.as_secs() as i64..=last.as_secs() as i64)

@@ -166,7 +166,7 @@ impl Route {
                 Box::pin(call_in_process(&**responder, *request, on_sent)).await?
             }
             Backend::Replay(replay) => {
-                if pool.is_first_use() && !recorder.clock.is_virtual() {
+                if pool.is_first_use() && !recorder.clock.is_paused() {
                     recorder.clock.sleep(TIME_TO_CONNECT).await;
                 }
                 let request = Box::pin(gather(*request, on_sent)).await?;

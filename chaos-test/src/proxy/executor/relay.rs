@@ -16,7 +16,6 @@ use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, SizeHint};
 use tokio::sync::oneshot;
-use tokio::time::Sleep;
 
 use super::reply_reader::ReplyReader;
 use super::{ReplyBody, hint};
@@ -30,6 +29,7 @@ use crate::protocol::sse::KEEP_ALIVE;
 use crate::protocol::transform::{BodyEnd, ResponseHead, Step, Transformer};
 use crate::proxy::backend::BackendBody;
 use crate::proxy::clock::ClockGuard;
+use crate::proxy::clock::Sleep;
 use crate::proxy::recorder::{AttemptGuard, Busy};
 use crate::proxy::tasks::spawn;
 
@@ -63,7 +63,7 @@ enum Flow {
     Waiting(Pin<Box<dyn Future<Output = ()> + Send>>),
     /// For ever, with or without keep-alives at that interval.
     Hanging {
-        drip: Option<(Duration, Pin<Box<Sleep>>)>,
+        drip: Option<(Duration, Sleep)>,
         _timing: oneshot::Sender<()>,
     },
     Broken,
@@ -171,8 +171,8 @@ impl Relay {
                 self.flow = Flow::Running;
             }
             Flow::Hanging { drip: Some((interval, sleep)), .. } => {
-                ready!(sleep.as_mut().poll(cx));
-                sleep.set(self.attempt.recorder.clock.sleep(*interval));
+                ready!(Pin::new(&mut *sleep).poll(cx));
+                *sleep = self.attempt.recorder.clock.sleep(*interval);
                 self.ready.push_back(Frame::data(Bytes::from_static(KEEP_ALIVE)));
             }
             Flow::Hanging { drip: None, .. } | Flow::Broken | Flow::Over => return Poll::Pending,
@@ -288,7 +288,7 @@ impl Relay {
             });
         }
         let clock = &self.attempt.recorder.clock;
-        let drip = drip.map(|interval| (interval, Box::pin(clock.sleep(interval))));
+        let drip = drip.map(|interval| (interval, clock.sleep(interval)));
         Flow::Hanging { drip, _timing: timing }
     }
 

@@ -4,6 +4,7 @@
 //! client is on this machine, though, and Linux lists the state of its socket.
 
 use std::collections::HashSet;
+use std::pin::Pin;
 use std::sync::Mutex;
 use std::task::Context;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use crate::network::Network;
 use crate::proxy::Recorder;
 use crate::proxy::client::ClientSocket;
-use crate::proxy::clock::Alarm;
+use crate::proxy::clock::{Alarm, Sleep};
 use crate::proxy::lock::lock;
 use crate::proxy::socket_list::{SocketState, sockets};
 use crate::tolerances::{DEPARTURE_CHECK, LONGEST_VIRTUAL_STALL};
@@ -27,6 +28,8 @@ pub(super) struct DepartureWatch {
     /// When the stall began, and when to look next, on the run's clock.
     stall: Option<(Duration, Duration)>,
     alarm: Alarm,
+    /// It stands in for the alarm on a traced clock, which a timer this frequent would slow.
+    look: Option<Sleep>,
     has_left: bool,
 }
 
@@ -40,7 +43,7 @@ struct Listing {
 impl DepartureWatch {
     pub(super) fn new(client: ClientSocket) -> Self {
         let (accepted, alarm) = (Instant::now(), Alarm::default());
-        Self { client, accepted, stall: None, alarm, has_left: false }
+        Self { client, accepted, stall: None, alarm, look: None, has_left: false }
     }
 
     /// True once, when the client is found to have left. The task is woken for the next look. One
@@ -54,15 +57,25 @@ impl DepartureWatch {
     ) -> bool {
         if !is_stalled || self.has_left {
             self.alarm.set(cx, clock, None);
+            self.look = None;
             return false;
+        }
+        if clock.shifted_time().is_some() {
+            let look = self.look.get_or_insert_with(|| clock.next_look());
+            if Pin::new(look).poll(cx).is_ready()
+                || deadline.is_some_and(|it| it <= clock.elapsed())
+            {
+                (self.has_left, self.look) = (self.is_gone(network, Instant::now()), None);
+                cx.waker().wake_by_ref();
+            }
+            return self.has_left;
         }
         let (now, is_virtual) = (clock.elapsed(), clock.is_virtual());
         let (since, mut next) = self.stall.unwrap_or((now, now + DEPARTURE_CHECK));
         if next <= now || deadline.is_some_and(|it| it <= now) {
             // A listing that is older than the connection may have another with the same ports.
             let not_before = if is_virtual { Instant::now() } else { self.accepted };
-            self.has_left =
-                self.client.ports().is_none_or(|ports| is_closed(network, ports, not_before));
+            self.has_left = self.is_gone(network, not_before);
             let step = if is_virtual { (now - since) / VIRTUAL_STEPS } else { Duration::ZERO };
             next = now + step.max(DEPARTURE_CHECK);
         }
@@ -70,6 +83,10 @@ impl DepartureWatch {
         let goes_on = !(self.has_left || is_virtual && now - since > LONGEST_VIRTUAL_STALL);
         self.alarm.set(cx, clock, goes_on.then_some(next));
         self.has_left
+    }
+
+    fn is_gone(&self, network: &Network, not_before: Instant) -> bool {
+        self.client.ports().is_none_or(|ports| is_closed(network, ports, not_before))
     }
 }
 

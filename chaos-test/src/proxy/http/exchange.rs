@@ -219,7 +219,7 @@ impl Exchange for HttpExchange<'_> {
             true => clock.hold_at_most(TIME_TO_ANSWER_AN_OPEN_UPLOAD),
             false => clock.hold(),
         };
-        let _stopwatch = clock.is_virtual().then(|| UpstreamStopwatch(recorder, Instant::now()));
+        let _stopwatch = clock.is_paused().then(|| UpstreamStopwatch(recorder, Instant::now()));
         let host = client_host(&request);
         // Its client follows every link through the forward proxy.
         let is_intercepted = request.extensions().get::<Intercepted>().is_some();

@@ -40,7 +40,7 @@ impl AttemptGuard {
     /// Has the run kill or cancel the workload, if that still waits for this attempt.
     pub(in crate::proxy) fn stop_workload(&self, fault: WorkloadFault) {
         if self.recorder.read(|log| log.attempt(self.id).is_awaited()) {
-            self.recorder.workload.stop(fault, self.id);
+            self.recorder.workload.stop(fault, self.id, self.recorder.clock.hold());
         }
     }
 

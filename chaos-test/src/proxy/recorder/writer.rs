@@ -416,6 +416,19 @@ impl LogWriter {
         }
     }
 
+    /// Ends the run as its deadline would.
+    pub(crate) fn workload_is_stuck(&mut self) {
+        if self.phase == Phase::Running {
+            self.log.jumps.is_stuck = true;
+            self.log_end(WorkloadEnd::TimedOut);
+            self.halt();
+        }
+    }
+
+    pub(crate) fn note_obstacle_to_jumps(&mut self, obstacle: Option<String>) {
+        self.log.jumps.obstacle = obstacle;
+    }
+
     pub(crate) fn held_back_end(&self) -> Option<&WorkloadEnd> {
         self.held_back.as_ref().map(|(_, end)| end)
     }
@@ -480,6 +493,7 @@ impl LogWriter {
         self.log.secrets.extend(self.plan.redact.texts().map(str::to_owned));
         let duration = self.clock.elapsed();
         self.log.real_time.end = UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.log.jumps.skipped = self.clock.skipped();
         let log = Arc::new(Log { unmet_mocks, scripts, duration, ..std::mem::take(&mut self.log) });
         self.finished = Some(Arc::clone(&log));
         self.misuse.take().map_or(Ok(log), Err)

@@ -63,7 +63,7 @@ impl Bridge {
     ) -> io::Result<()> {
         let listener = tokio::net::UnixListener::from_std(self.listener)?;
         let bridges = Bridges::in_folder(&self.folder);
-        if recorder.clock.is_virtual() {
+        if recorder.clock.is_paused() {
             children::require_a_list()?;
             let bridges = bridges.clone();
             recorder.clock.before_each_jump(move || bridges.wait_until_idle());

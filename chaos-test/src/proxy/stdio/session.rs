@@ -77,7 +77,8 @@ async fn run(
     if let (StdioServer::Program(program, _), Some(pid)) = (&**server, pid) {
         let program = Arc::clone(program);
         let grace = if matches!(end, End::Crash(_)) { Duration::ZERO } else { TIME_TO_SHUT_DOWN };
-        _ = tokio::task::spawn_blocking(move || program.stop(pid, grace)).await;
+        let stopping = tokio::task::spawn_blocking(move || program.stop(pid, grace));
+        _ = session.recorder.clock.hold_during(stopping).await;
     }
     let (code, by) = match end {
         End::Exit(code) => (code, None),

@@ -1,15 +1,53 @@
 //! Notes on the limits of the virtual clock.
 
 use crate::log::{AttemptRecord, Stop, WorkloadEnd};
-use crate::plan::{Brief, Clock, millis};
+use crate::plan::{Brief, Timing, millis};
 use crate::report::Report;
 
 /// Says which limit of the virtual clock may be behind a failure.
 pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
-    let (log, judgement) = (&report.log, &report.judgement);
-    if report.plan.clock != Clock::Virtual || judgement.violations.is_empty() {
-        return Vec::new();
+    match report.plan.timing() {
+        _ if report.judgement.violations.is_empty() => Vec::new(),
+        Timing::Real => Vec::new(),
+        Timing::Paused => tokio_hints(report),
+        Timing::Traced => program_hints(report),
     }
+}
+
+fn program_hints(report: &Report) -> Vec<String> {
+    let (jumps, mut hints) = (&report.log.jumps, Vec::new());
+    if let (Some(why), Some(WorkloadEnd::TimedOut)) = (&jumps.obstacle, report.log.workload_end()) {
+        hints.push(format!("the clock could not jump, so waits took real time: {why}"));
+    }
+    if jumps.skipped.is_zero() {
+        return hints;
+    }
+    if report.plan.dependencies.iter().any(|it| it.is_real) {
+        hints.push(format!(
+            "the clock skipped {}, and a real upstream's did not, so it may have refused a signature \
+             or a token",
+            Brief(jumps.skipped)
+        ));
+        hints.extend(silent_stream_hint(report));
+    }
+    hints
+}
+
+fn silent_stream_hint(report: &Report) -> Option<String> {
+    let was_left_unfaulted = |it: &AttemptRecord| {
+        it.was_abandoned()
+            && it.streamed
+            && it.applied_faults.is_empty()
+            && it.ended().is_some_and(|end| end.at > it.began().at)
+    };
+    report.log.attempts.iter().any(was_left_unfaulted).then(|| {
+        "the clock jumped while the upstream's stream was silent, so a timeout may have fired early: \
+         raise timeout if that was a slow model or MCP tool, and else use the real clock".to_owned()
+    })
+}
+
+fn tokio_hints(report: &Report) -> Vec<String> {
+    let (log, judgement) = (&report.log, &report.judgement);
     let suspected = judgement.violations.iter().filter_map(|violation| violation.clock_hint);
     let mut hints: Vec<_> = suspected.map(str::to_owned).collect();
     hints.dedup();
@@ -29,18 +67,7 @@ pub(in crate::report) fn virtual_clock_hints(report: &Report) -> Vec<String> {
             Brief(jump)
         ));
     }
-    let was_left_unfaulted = |it: &AttemptRecord| {
-        it.was_abandoned()
-            && it.streamed
-            && it.applied_faults.is_empty()
-            && it.ended().is_some_and(|end| end.at > it.began().at)
-    };
-    if unexplained_failure && log.attempts.iter().any(was_left_unfaulted) {
-        hints.push(
-            "the clock jumped while the upstream's stream was silent, so a timeout may have fired early: \
-             raise timeout if that was a slow model or MCP tool, and else use the real clock".to_owned(),
-        );
-    }
+    hints.extend(silent_stream_hint(report).filter(|_| unexplained_failure));
     if matches!(log.stop, Some(Stop::Hang(_))) {
         hints.push(
             "only tokio's timers follow the virtual clock: for a timeout on another timer, use the real clock and hangs_up_within".to_owned(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use supervisor::{Order, Shared, Supervisor};
 
@@ -19,8 +19,9 @@ use super::programs::Programs;
 use super::setup_error::SetupError;
 use crate::log::{AttemptId, Conclusion, WorkloadEnd};
 use crate::plan::{Reason, Service, Upstream, WorkloadFault};
-use crate::proxy::{Recorder, StoppableWorkload};
+use crate::proxy::{ClockGuard, Recorder, StoppableWorkload};
 use crate::workload::process::{Captured, Stream, Variables};
+use crate::workload::worker::lock;
 
 /// How often a wait looks at the log, and for an interrupt.
 const PAUSE: Duration = Duration::from_millis(10);
@@ -49,7 +50,8 @@ impl StoppableWorkload for Control {
         )
     }
 
-    fn stop(&self, _: WorkloadFault, _: AttemptId) {
+    fn stop(&self, _: WorkloadFault, _: AttemptId, clock: ClockGuard) {
+        *lock(&self.shared.restart) = Some(clock);
         self.shared.is_to_be_killed.store(true, Ordering::SeqCst);
         _ = self.orders.send(Order::Wake);
     }
@@ -102,11 +104,11 @@ impl RunningService {
         let held_back = recorder.lock().held_back_end().cloned();
         let Some(end) = held_back else { return };
         let succeeded = matches!(end.conclusion(plan), Conclusion::Success { .. });
-        let deadline = recorder.clock.elapsed() + plan.timeout;
+        let deadline = Instant::now() + plan.timeout;
         let times_ready = || self.control.shared.times_ready.load(Ordering::SeqCst);
         // After a restart it may take up its work again.
         let mut seen = None;
-        while seen != Some(times_ready()) && recorder.clock.elapsed() < deadline {
+        while seen != Some(times_ready()) && Instant::now() < deadline {
             seen = Some(times_ready());
             self.wait_until_quiet(succeeded, deadline);
             self.wait_until_settled();
@@ -117,16 +119,16 @@ impl RunningService {
         }
     }
 
-    fn wait_until_quiet(&self, succeeded: bool, deadline: Duration) {
+    fn wait_until_quiet(&self, succeeded: bool, deadline: Instant) {
         let recorder = &self.recorder;
-        let (since, mut entries, mut until) = (recorder.clock.elapsed(), 0, deadline);
+        let (since, mut entries, mut until) = (recorder.clock.elapsed(), 0, Duration::MAX);
         while recorder.is_running() && !interrupt::is_raised() {
             recorder.read(|log| {
                 if std::mem::replace(&mut entries, log.entries.len()) != entries {
                     until = log.service_busy_until(&recorder.plan, since, succeeded);
                 }
             });
-            if recorder.clock.elapsed() >= until.min(deadline) {
+            if recorder.clock.elapsed() >= until || Instant::now() >= deadline {
                 break;
             }
             thread::sleep(PAUSE);

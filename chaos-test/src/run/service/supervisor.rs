@@ -1,18 +1,19 @@
 //! The thread that owns a service's process, starts it again after a kill, and logs how it ends.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use crate::log::{Milestone, ServiceEnd, WorkloadEnd};
 use crate::plan::{ManagedProcess, Reason, Upstream};
-use crate::proxy::Recorder;
+use crate::proxy::{ClockGuard, Recorder};
 use crate::report::printable;
 use crate::run::interrupt;
 use crate::tolerances::FIRST_PROBE_TIMEOUT;
 use crate::workload::process::{Captured, Exit, Process, Sink, Stream, Variables, server};
+use crate::workload::worker::lock;
 
 #[derive(Default)]
 pub(super) struct Shared {
@@ -21,6 +22,8 @@ pub(super) struct Shared {
     /// The run is over.
     pub(super) is_unwanted: AtomicBool,
     pub(super) times_ready: AtomicUsize,
+    /// Holds a virtual clock from the fault that kills it until it has been started again.
+    pub(super) restart: Mutex<Option<ClockGuard>>,
 }
 
 pub(super) enum Order {
@@ -61,6 +64,7 @@ impl Supervisor {
         // A kill must not lose a check, which the next life answers.
         let mut checks = Vec::new();
         while let Some(process) = self.spawn() {
+            lock(&self.shared.restart).take();
             let outcome = self.start(&process).unwrap_or_else(|| self.serve(&process, &mut checks));
             if matches!(outcome, Outcome::Killed) {
                 process.kill();

@@ -11,7 +11,7 @@ use super::source::Source;
 use super::tree::Node;
 use super::write::{emit, paths};
 use super::{Cell, Invalid, Scenario, duration};
-use crate::plan::Explore;
+use crate::plan::{Clock, Explore};
 pub(crate) use models::{base_url_variable, model_types};
 
 /// What a message calls a draft, in place of a path.
@@ -24,6 +24,7 @@ pub(crate) struct Draft {
     pub(crate) models: Vec<String>,
     pub(crate) recording: Option<PathBuf>,
     pub(crate) allow_network: bool,
+    pub(crate) clock: Clock,
     /// A fault's `type`.
     pub(crate) fault: Option<String>,
     /// Only its set, depth, runs, jobs and budget are written.
@@ -60,6 +61,7 @@ impl Draft {
                 (self.allow_network || !self.models.is_empty())
                     .then(|| Node::plain(self.allow_network)),
             ),
+            ("clock", (self.clock == Clock::Virtual).then(|| Node::plain("virtual"))),
             ("fault", self.fault.as_deref().map(fault::with_defaults)),
             ("explore", self.explore.as_ref().map(exploration)),
             ("seed", self.seed.map(Node::plain)),

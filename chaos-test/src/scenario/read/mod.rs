@@ -21,9 +21,7 @@ pub(super) use target::target;
 
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
-use crate::plan::{
-    Clock, CommandWorkload, Error, Plan, PlannedDependency, Program, Redaction, SameCall,
-};
+use crate::plan::{CommandWorkload, Error, Plan, PlannedDependency, Program, Redaction, SameCall};
 use crate::run::{environment, replayed};
 use crate::{Dependency, recording};
 
@@ -64,6 +62,7 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
         same_call: root.optional("same_call", same_call)?.unwrap_or_default(),
         redact: Redaction(root.each("redact", Node::owned_text)?),
         success_exit_code: exit_code.flatten().unwrap_or(0),
+        runs_a_command: matches!(workload, CellWorkload::Command(_)),
         ..Plan::default()
     };
     declared::settings(root, &mut plan)?;
@@ -77,9 +76,6 @@ pub(super) fn settings(root: &Node, files: &Files) -> Result<Settings, Problem> 
     valid(plan.validate(), root)?;
     if let (CellWorkload::Command(command), Some(node)) = (&workload, root.get("workload")) {
         variables(&plan, &command.program, node, root)?;
-        let problem =
-            "a command runs on the real clock; the virtual one needs an async Rust workload";
-        root.require(plan.clock == Clock::Real, "clock", problem)?;
     }
     Ok(Settings {
         name: root.optional("name", Node::owned_text)?,

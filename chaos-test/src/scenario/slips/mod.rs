@@ -1,5 +1,6 @@
 //! Warns of what is valid, and yet most likely not what was meant.
 
+mod clock;
 mod empty;
 mod variables;
 
@@ -14,6 +15,7 @@ pub(crate) fn warnings<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<Str
     for cell in cells {
         let mut slips = empty::keys_without_values(&cell.root, &cell.file.source.text);
         slips.extend(variables::unexpanded(cell));
+        slips.extend(clock::ahead_of_an_upstream(cell));
         let place = |slip: &Problem| slip.span.map(|span| span.start);
         slips.sort_by_key(place);
         slips.retain(|slip| seen.insert((cell.path(), place(slip), slip.message.clone())));

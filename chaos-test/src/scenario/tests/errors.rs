@@ -75,7 +75,6 @@ fn a_wrong_value_names_its_key_and_what_is_valid() {
     assert_refused("workload: { command: python a.py }", "1:22", "must be a list");
     assert_refused("workload: { command: [a], env: { A: } }", "1:34", "has no value");
     assert_refused("workload: { command: [a], proxy_url_env: 1A }", "1:42", "a variable's name");
-    assert_refused("workload: { command: [a] }\nclock: virtual", "2:8", "the real clock");
 }
 
 #[test]

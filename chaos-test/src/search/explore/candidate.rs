@@ -8,6 +8,7 @@ use crate::log::{AttemptId, AttemptRecord, Log};
 use crate::plan::label::fault_label;
 use crate::plan::{Brief, Class, ConnectionFault, Dialect, Fault, FaultKind, ReplyEdit};
 
+#[derive(Clone)]
 pub(super) struct Candidate {
     pub(super) fault: Fault,
     pub(super) span: Span,

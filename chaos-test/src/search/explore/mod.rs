@@ -9,6 +9,7 @@ mod call_kinds;
 mod candidate;
 mod catalogue;
 mod conclude;
+mod deadline;
 mod demands;
 mod grid;
 mod known;

@@ -1,18 +1,31 @@
 //! Shrinks a failing plan to the smallest that fails alike, and checks that it fails again.
 
+use std::sync::Arc;
+
 use super::Explorer;
 use super::replay::{Addressing, Replay};
 use super::step::Step;
 use super::tally::Group;
-use super::trial::EarlyStop;
+use super::trial::{EarlyStop, Trial};
 use crate::report::exploration::rows::Confirmation;
 
 /// How often the plan that is printed must fail again.
 const REPEATS: usize = 2;
 
 impl Explorer<'_> {
-    /// Drops a fault that is not needed, then shortens each outage.
+    /// A hang is shrunk under a shorter deadline. Only the result has to sit through the whole one.
     pub(super) fn shrink(&self, group: &mut Group) -> Result<(), EarlyStop> {
+        let Some(quick) = self.with_a_shorter_deadline(group) else { return self.reduce(group) };
+        let mut smaller = group.clone();
+        quick.reduce(&mut smaller)?;
+        if !Arc::ptr_eq(&smaller.trial.log, &group.trial.log) {
+            self.keep_if_same_reason(group, smaller.steps)?;
+        }
+        Ok(())
+    }
+
+    /// Drops a fault that is not needed, then shortens each outage.
+    fn reduce(&self, group: &mut Group) -> Result<(), EarlyStop> {
         if let [first, second] = group.steps.clone().as_slice() {
             let sooner = Step { from: second.from.saturating_sub(1).max(1), ..second.clone() };
             let was_a_retry = first.site.identity == second.site.identity;
@@ -65,14 +78,23 @@ impl Explorer<'_> {
     }
 
     fn repeats(&self, group: &mut Group, replay: &Replay) -> Result<bool, EarlyStop> {
+        let quick = self.with_a_shorter_deadline(group);
         for _ in 0..REPEATS {
-            let trial = self.run(replay.rules.clone(), replay.expect.clone())?;
-            let trial = self.accept_known(&group.steps, trial);
-            if trial.cause() != Some(group.reason) {
-                return Ok(false);
+            // The run that is shown stays one that had the whole deadline.
+            if let Some(quick) = &quick
+                && quick.fails_again(group, replay)?.is_some()
+            {
+                continue;
             }
+            let Some(trial) = self.fails_again(group, replay)? else { return Ok(false) };
             group.trial = trial;
         }
         Ok(true)
+    }
+
+    fn fails_again(&self, group: &Group, replay: &Replay) -> Result<Option<Trial>, EarlyStop> {
+        let trial = self.run(replay.rules.clone(), replay.expect.clone())?;
+        let trial = self.accept_known(&group.steps, trial);
+        Ok((trial.cause() == Some(group.reason)).then_some(trial))
     }
 }

@@ -46,6 +46,7 @@ pub(super) struct Tally {
 }
 
 /// The plans that failed for one cause.
+#[derive(Clone)]
 pub(super) struct Group {
     pub(super) reason: Reason,
     pub(super) plans: u64,

@@ -7,6 +7,7 @@ use std::process::Command;
 use super::ProxySettings;
 use crate::network::Network;
 use crate::plan::{Plan, Program, SERVICE_URL, Variable, VariableKind};
+use crate::tracer::Tracer;
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
@@ -41,6 +42,8 @@ pub(crate) struct Variables {
     java_options: Option<String>,
     /// Where the addresses hold.
     pub(super) network: Network,
+    /// Set for a program on the virtual clock.
+    pub(super) tracer: Option<Tracer>,
 }
 
 impl Variables {
@@ -66,6 +69,10 @@ impl Variables {
 
     pub(crate) fn in_network(self, network: &Network) -> Self {
         Self { network: network.clone(), ..self }
+    }
+
+    pub(crate) fn traced_by(self, tracer: Option<Tracer>) -> Self {
+        Self { tracer, ..self }
     }
 
     pub(crate) fn with_defaults(self, defaults: &[(String, String)]) -> Self {

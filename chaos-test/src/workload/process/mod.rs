@@ -121,6 +121,8 @@ impl Process {
         let mut command = variables.command(program);
         command.stdin(stdin).stdout(stdout).stderr(stderr_pipe);
 
+        let traced = variables.tracer.clone().map(|it| (it.prepare(&mut command), it));
+
         let exit = Arc::new(OnceLock::new());
         let published = Arc::clone(&exit);
         let (sender, spawned) = mpsc::channel();
@@ -130,9 +132,15 @@ impl Process {
             Ok((mut child, tree)) => {
                 let tree = Arc::new(Mutex::new(tree));
                 _ = sender.send(Ok((child.id(), Arc::clone(&tree))));
-                let exit = child.wait().map_or(Exit::Unknown, Exit::of);
-                on_exit(*published.get_or_init(|| exit));
-                lock(&tree).forget_if_gone();
+                let ended = move |status: io::Result<ExitStatus>| {
+                    on_exit(*published.get_or_init(|| status.map_or(Exit::Unknown, Exit::of)));
+                    lock(&tree).forget_if_gone();
+                };
+                let Some((starting, tracer)) = traced else { return ended(child.wait()) };
+                // The program's descendants cannot even end unless this thread goes on tracing them.
+                tracer.follow(child, starting, |status, hold| {
+                    thread::spawn(move || (ended(status), drop(hold)));
+                });
             }
             Err(cause) => drop(sender.send(Err(cause))),
         };

@@ -1,0 +1,133 @@
+//! Decides when the clock jumps, and how far.
+
+use std::time::{Duration, Instant};
+
+use super::tracees::Tracees;
+use crate::tolerances::{EXACT_JUMPS, LONGEST_SILENCE, MOST_SKIPPED, STEP_SHARE, TIME_TO_SETTLE};
+use crate::tracer::TracedRun;
+
+/// The time since the last traffic.
+#[derive(Default)]
+struct Silence {
+    traffic: u64,
+    since: Duration,
+    jumps: u32,
+    /// When everything was first found asleep in it.
+    idle_at: Option<Instant>,
+}
+
+pub(super) struct Jumps<R> {
+    run: R,
+    silence: Silence,
+    /// The programs' activity when the proxy last looked for clients that have left.
+    looked_at: Option<(usize, u64)>,
+    /// Why there was no jump, the last time that every thread was asleep.
+    pub(super) obstacle: Option<String>,
+}
+
+impl<R: TracedRun> Jumps<R> {
+    pub(super) fn new(run: R) -> Self {
+        Self { run, silence: Silence::default(), looked_at: None, obstacle: None }
+    }
+
+    /// Wakes whatever is due, or else jumps if it may. Says whether it did either.
+    pub(super) fn advance(&mut self, all: &mut Tracees) -> bool {
+        wake_due(all) || self.jump(all).is_some()
+    }
+
+    fn jump(&mut self, all: &mut Tracees) -> Option<()> {
+        let time = all.time.clone();
+        if time.is_held() && !all.sockets.has_timeouts() {
+            return None;
+        }
+        // All that is read between this and the second look is of one moment, if the two agree.
+        let activity = all.activity().filter(|_| !time.is_held())?;
+        let (traffic, now) = (self.run.traffic(), time.elapsed());
+        if traffic != self.silence.traffic {
+            self.silence = Silence { traffic, since: now, ..Silence::default() };
+        }
+        let limit = Some(self.run.limit()).filter(|limit| *limit > now)?;
+        let idle = all.idle_timers();
+        self.obstacle = idle.as_ref().err().cloned();
+        let timer_files = idle.ok()?;
+        if self.silence.idle_at.get_or_insert_with(Instant::now).elapsed() < TIME_TO_SETTLE
+            || all.have_run.len() > 1 && self.run.has_bytes_under_way()
+        {
+            return None;
+        }
+        if self.looked_at.replace(activity.programs) != Some(activity.programs)
+            && time.ring(|at| at.is_none())
+        {
+            return Some(());
+        }
+        let programs = all.deadlines().chain(timer_files.iter().map(|it| it.deadline)).min();
+        let harness = time.next_timer().map_or(limit, |next| next.min(limit));
+        let target = self.silence.target(now, programs, harness);
+        all.activity().filter(|again| *again == activity)?;
+
+        if target > self.silence.since + LONGEST_SILENCE && target < harness
+            || target == Duration::MAX
+        {
+            self.run.is_out_of_timers();
+            return None;
+        }
+        if target > MOST_SKIPPED {
+            self.obstacle = Some("it has skipped as much as it can".to_owned());
+            return None;
+        }
+        all.jump(target.checked_sub(time.elapsed())?, &timer_files);
+        self.silence.jumps += 1;
+        wake_due(all);
+        Some(())
+    }
+}
+
+fn wake_due(all: &mut Tracees) -> bool {
+    let now = all.time.elapsed();
+    all.wake_due(now) | all.time.ring(|at| at.is_some_and(|at| at <= now))
+}
+
+impl Silence {
+    /// The time to jump to, from the next timer of the programs and that of the harness.
+    fn target(&self, now: Duration, programs: Option<Duration>, harness: Duration) -> Duration {
+        let Some(programs) = programs else { return harness };
+        if self.jumps < EXACT_JUMPS || programs <= now {
+            return programs.min(harness);
+        }
+        // A client whose timeout ends just before the harness's timer must get to act first.
+        let step = ((now - self.since) / STEP_SHARE).min(harness.saturating_sub(now) / 2);
+        programs.max(now + step).min(harness)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::{millis, secs};
+
+    /// The times at which a program that wakes every `tick` is woken, up to the harness's timer.
+    fn landings(tick: Duration, harness: Duration) -> Vec<Duration> {
+        let (mut silence, mut all) = (Silence::default(), vec![Duration::ZERO]);
+        while let Some(&now) = all.last().filter(|now| **now < harness) {
+            all.push(silence.target(now, Some(now + tick), harness));
+            silence.jumps += 1;
+        }
+        all
+    }
+
+    #[test]
+    fn ticks_are_exact_at_first_and_then_at_most_a_hundredth_late() {
+        let all = landings(millis(20), secs(3600));
+        assert_eq!(all[EXACT_JUMPS as usize], millis(20) * EXACT_JUMPS);
+        assert!(all.len() < EXACT_JUMPS as usize + 500, "{}", all.len());
+        assert!(all.windows(2).all(|it| it[1] - it[0] <= millis(20).max(it[0] / 100)));
+    }
+
+    #[test]
+    fn the_harness_timer_is_neither_passed_nor_reached_in_a_long_step() {
+        let all = landings(millis(20), secs(600));
+        let [.., before, last] = all[..] else { panic!() };
+        assert_eq!(last, secs(600));
+        assert!(last - before <= millis(20));
+    }
+}

@@ -1,0 +1,103 @@
+//! Whether a thread is asleep, and in which system call, as `/proc` tells.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use libc::pid_t;
+
+use super::call::Call;
+use super::waits::Wait;
+
+pub(super) struct Thread {
+    pub(super) id: pid_t,
+    pub(super) process: pid_t,
+    /// Its latest wait with a limit, which may be over.
+    pub(super) wait: Option<Wait>,
+    /// How it was last found asleep.
+    pub(super) nap: Option<Nap>,
+    status: File,
+    /// What that file said during `nap`. Comparing with it is far cheaper than parsing.
+    known_status: String,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Nap {
+    /// How often it has left a processor. It has not run for as long as this stays the same.
+    pub(super) switches: u64,
+    /// None for a main thread that has ended before the others.
+    pub(super) call: Option<Call>,
+}
+
+pub(super) enum State {
+    /// It runs, is about to, is stopped, or waits for a disk.
+    Busy,
+    /// It has run since the last look.
+    FellAsleep,
+    StillAsleep,
+}
+
+impl Thread {
+    /// Also says whether it is traced.
+    pub(super) fn open(id: pid_t) -> io::Result<(Self, bool)> {
+        let status = File::open(format!("/proc/{id}/task/{id}/status"))?;
+        let text = read_status(&status)?;
+        let process = number(&text, "\nTgid:\t").ok_or(io::ErrorKind::InvalidData)? as pid_t;
+        let is_traced = number(&text, "\nTracerPid:\t") != Some(0);
+        Ok((
+            Self { id, process, wait: None, nap: None, status, known_status: String::new() },
+            is_traced,
+        ))
+    }
+
+    pub(super) fn look(&mut self) -> State {
+        self.state().unwrap_or(State::Busy)
+    }
+
+    fn state(&mut self) -> Option<State> {
+        let status = read_status(&self.status).ok()?;
+        if status == self.known_status {
+            return Some(State::StillAsleep);
+        }
+        let state = self.parse(&status)?;
+        self.known_status = status;
+        Some(state)
+    }
+
+    fn parse(&mut self, status: &str) -> Option<State> {
+        let has_ended = match field(status, "\nState:\t")? {
+            "S (sleeping)" => false,
+            "Z (zombie)" if self.id == self.process && number(status, "\nThreads:\t")? > 1 => true,
+            _ => return None,
+        };
+        let counts = status.rmatch_indices("ctxt_switches:\t").take(2);
+        let switches = counts.filter_map(|(at, name)| number(&status[at..], name)).sum();
+        if self.nap.is_some_and(|nap| nap.switches == switches) {
+            return Some(State::StillAsleep);
+        }
+        let mut call = None;
+        if !has_ended {
+            let path = format!("/proc/{}/task/{}/syscall", self.process, self.id);
+            call = Some(Call::parse(&fs::read_to_string(path).ok()?)?);
+        }
+        self.wait.take_if(|wait| !call.is_some_and(|call| call.continues(&wait.call)));
+        self.nap = Some(Nap { switches, call: self.wait.map(|wait| wait.call).or(call) });
+        Some(State::FellAsleep)
+    }
+}
+
+/// All but the first line, which is the thread's name and may hold any bytes.
+fn read_status(file: &File) -> io::Result<String> {
+    let mut bytes = [0; 8192];
+    let length = file.read_at(&mut bytes, 0)?;
+    let name_end = bytes.iter().position(|byte| *byte == b'\n').unwrap_or(0);
+    str::from_utf8(&bytes[name_end..length]).map(str::to_owned).map_err(io::Error::other)
+}
+
+fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.split_once(name)?.1.lines().next()
+}
+
+fn number(text: &str, name: &str) -> Option<u64> {
+    field(text, name)?.parse().ok()
+}

@@ -1,0 +1,184 @@
+//! All the threads and processes of a run's programs, as the clock needs to know them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
+use std::time::Duration;
+
+use libc::pid_t;
+
+use super::process::Process;
+use super::sockets::Sockets;
+use super::sys;
+use super::thread::{State, Thread};
+use super::timer_files::RunningTimer;
+use super::waits::{EPOLL_CALLS, Wait};
+use crate::tracer::ShiftedTime;
+
+pub(super) struct Tracees {
+    pub(super) time: ShiftedTime,
+    pub(super) threads: BTreeMap<pid_t, Thread>,
+    /// It lacks those that cannot be followed.
+    pub(super) processes: HashMap<pid_t, Process>,
+    pub(super) sockets: Sockets,
+    /// The harness's threads that must be asleep too, each with whether that has to be in epoll.
+    pub(super) watched: Vec<(Thread, bool)>,
+    /// The processes that have run since the last jump.
+    pub(super) have_run: HashSet<pid_t>,
+    /// Why there can be no more jumps, once a thread is out of sight.
+    lost: Option<String>,
+}
+
+/// Changes whenever a thread runs: one number for the programs, and one for the harness.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Activity {
+    pub(super) programs: (usize, u64),
+    harness: u64,
+}
+
+impl Tracees {
+    pub(super) fn new(time: ShiftedTime, sockets: Sockets) -> Self {
+        let (threads, processes, watched, have_run, lost) = Default::default();
+        Self { time, threads, processes, sockets, watched, have_run, lost }
+    }
+
+    /// A new thread is heard of both from its parent and from itself, in either order.
+    pub(super) fn add(&mut self, id: pid_t) {
+        if self.threads.contains_key(&id) {
+            return;
+        }
+        match Thread::open(id) {
+            Ok((thread, true)) => {
+                if id == thread.process
+                    && let Ok(process) = Process::open(id)
+                {
+                    process.set_skipped(self.time.skipped());
+                    self.processes.insert(id, process);
+                }
+                self.threads.insert(id, thread);
+            }
+            // It has ended already.
+            Ok(_) => {}
+            Err(cause) if matches!(cause.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => {}
+            Err(cause) => self.lost = Some(format!("a thread could not be followed: {cause}")),
+        }
+    }
+
+    /// An exec ends every other thread of the process, and gives this one the process's id.
+    pub(super) fn loaded(&mut self, id: pid_t) -> io::Result<()> {
+        let earlier = self.processes.remove(&id);
+        self.threads.retain(|_, thread| thread.process != id);
+        self.threads.insert(id, Thread::open(id)?.0);
+        self.processes.insert(id, Process::loaded(id, earlier, &self.time)?);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, id: pid_t) {
+        self.threads.remove(&id);
+        self.processes.remove(&id);
+    }
+
+    /// None unless every thread is asleep. Two equal answers prove that none ran in between.
+    pub(super) fn activity(&mut self) -> Option<Activity> {
+        let (mut programs, mut harness, mut is_busy) = (0, 0, false);
+        for thread in self.threads.values_mut() {
+            match look(thread, &self.sockets, &self.time, &mut self.have_run) {
+                Some(switches) => programs += switches,
+                // A wait on a socket's own timeout counts from when it is first seen.
+                None if self.sockets.has_timeouts() => is_busy = true,
+                None => return None,
+            }
+        }
+        for (thread, needs_epoll) in &mut self.watched {
+            match thread.look() {
+                State::Busy => return None,
+                State::FellAsleep if !*needs_epoll => _ = self.have_run.insert(thread.process),
+                _ => {}
+            }
+            let nap = thread.nap?;
+            is_busy |= *needs_epoll && !EPOLL_CALLS.contains(&nap.call?.number);
+            harness += nap.switches;
+        }
+        let programs = (self.threads.len(), programs);
+        (!is_busy && !self.threads.is_empty()).then_some(Activity { programs, harness })
+    }
+
+    /// For programs that are asleep: why they only seem idle, or else their timers that are files.
+    pub(super) fn idle_timers(&self) -> Result<Vec<RunningTimer>, String> {
+        self.lost.clone().map_or(Ok(()), Err)?;
+        for thread in self.threads.values() {
+            let process = self.processes.get(&thread.process);
+            let process = process.ok_or("a program is 32-bit, or its file cannot be read")?;
+            if let Some(call) = thread.nap.and_then(|nap| nap.call) {
+                self.sockets.real_work(thread.id, &call, &process.memory).map_or(Ok(()), Err)?;
+            }
+        }
+        let mut timers = Vec::new();
+        for process in self.processes.values() {
+            if process.uses_io_uring {
+                return Err("a program uses io_uring".to_owned());
+            }
+            let running = process.timer_files.running(process.id, &self.time);
+            timers.extend(running.map_err(|it| format!("a timerfd could not be reached: {it}"))?);
+        }
+        Ok(timers)
+    }
+
+    /// Those of waits and of timers that signal. One of a thread that is running may be stale.
+    pub(super) fn deadlines(&self) -> impl Iterator<Item = Duration> {
+        let waits = self.threads.values().filter_map(|thread| Some(thread.wait?.deadline));
+        waits.chain(self.processes.values().filter_map(|it| it.signal_timers.next()))
+    }
+
+    /// Ends what is due and the kernel would end late. Says whether there was any.
+    pub(super) fn wake_due(&mut self, now: Duration) -> bool {
+        let skipped = Some(self.time.skipped());
+        let is_overdue = |it: Wait| it.deadline <= now && it.on_time_at != skipped;
+        let mut has_woken = false;
+        for thread in self.threads.values_mut().filter(|it| it.wait.is_some_and(is_overdue)) {
+            let is_asleep = look(thread, &self.sockets, &self.time, &mut self.have_run).is_some();
+            if is_asleep && thread.wait.is_some_and(is_overdue) {
+                // No thread can block this signal. It stops for its tracer, which drops the signal.
+                sys::signal(thread.process, Some(thread.id), libc::SIGSTOP);
+                has_woken = true;
+            }
+        }
+        for process in self.processes.values_mut() {
+            has_woken |= process.signal_timers.ring(process.id, now);
+        }
+        has_woken
+    }
+
+    pub(super) fn jump(&mut self, by: Duration, timers: &[RunningTimer]) {
+        self.time.skip(by);
+        for process in self.processes.values() {
+            process.set_skipped(self.time.skipped());
+        }
+        for timer in timers {
+            timer.catch_up(self.time.elapsed());
+        }
+        self.have_run.clear();
+    }
+}
+
+/// Its count of switches, if it is asleep.
+fn look(
+    thread: &mut Thread,
+    sockets: &Sockets,
+    time: &ShiftedTime,
+    have_run: &mut HashSet<pid_t>,
+) -> Option<u64> {
+    match thread.look() {
+        State::Busy => return None,
+        State::StillAsleep => {}
+        State::FellAsleep => {
+            have_run.insert(thread.process);
+            if let Some(call) = thread.nap?.call {
+                let timeout = sockets.timeout(thread.id, &call);
+                thread.wait.take_if(|wait| wait.on_time_at.is_none());
+                let on_a_socket = timeout.map(|it| Wait::on_a_socket(call, time.elapsed() + it));
+                thread.wait = thread.wait.or(on_a_socket);
+            }
+        }
+    }
+    Some(thread.nap?.switches)
+}

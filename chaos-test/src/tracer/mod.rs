@@ -1,0 +1,32 @@
+//! The virtual clock for programs, in any language and unmodified.
+//!
+//! Their time is real time plus all that was skipped. It jumps when every thread of every program
+//! is asleep and the proxy has no work under way, and it jumps to the next timer of either. A wrong
+//! jump makes a false verdict and a missed one only costs time, so any doubt prevents a jump.
+
+#[cfg_attr(all(target_os = "linux", target_arch = "x86_64"), path = "linux/mod.rs")]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "absent.rs")]
+mod system;
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+mod time;
+
+use std::time::Duration;
+
+pub(crate) use system::{Tracer, obstacle};
+pub(crate) use time::{Hold, ShiftedTime, Timer};
+
+/// What the clock must ask of its run, once everything is asleep.
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+pub(crate) trait TracedRun: Send + 'static {
+    /// Stays the same for as long as there is no traffic.
+    fn traffic(&self) -> u64;
+
+    /// The time that no jump may pass. Zero allows none.
+    fn limit(&mut self) -> Duration;
+
+    /// Whether the kernel still has bytes to carry from one program to another.
+    fn has_bytes_under_way(&self) -> bool;
+
+    /// No timer is left to wake anything.
+    fn is_out_of_timers(&self);
+}
