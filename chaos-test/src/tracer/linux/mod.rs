@@ -25,7 +25,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, io};
 
 use libc::pid_t;
@@ -40,7 +40,7 @@ use tracees::Tracees;
 /// The first pause after a jump, in which a program that merely ticks falls asleep again.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 
-/// Why programs cannot be traced here. It is found out once, by tracing one.
+/// Why programs cannot be traced here. It is found out once.
 pub(crate) fn obstacle() -> Option<&'static str> {
     static FOUND: LazyLock<Option<String>> = LazyLock::new(|| {
         let cause = try_tracing().err()?;
@@ -53,20 +53,14 @@ pub(crate) fn obstacle() -> Option<&'static str> {
 
 fn try_tracing() -> io::Result<()> {
     fs::read(format!("/proc/{0}/task/{0}/syscall", std::process::id()))?;
-    let tracer = Tracer::new(ShiftedTime::since(Instant::now()), Sockets::default());
-    let mut command = Command::new("/bin/sh");
-    let hold = tracer.prepare(command.args(["-c", ":"]));
-    let mut ended = Err(io::ErrorKind::NotFound.into());
-    let mut child = command.spawn()?;
-    match tracer.attach(&child) {
-        Ok(true) => tracer.trace(child.id() as pid_t, |status| ended = Ok(status)),
-        attached => {
-            _ = child.kill().and_then(|()| child.wait());
-            return attached.and(Err(io::Error::other("its clock cannot be shifted")));
-        }
+    vdso::patched_image()?;
+    // The child gets as far as looking for this program only if it could be traced.
+    let mut command = Command::new("/proc/self/no-such-program");
+    sys::trace_when_started(&mut command, &filter::FILTER);
+    match command.status() {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
+        _ => Ok(()),
     }
-    drop(hold);
-    ended.and_then(|it| if it.success() { Ok(()) } else { Err(io::Error::other(it.to_string())) })
 }
 
 /// That of one run. Clones share it.
@@ -87,12 +81,13 @@ impl Tracer {
         expects_callers: bool,
         run: impl TracedRun,
     ) -> io::Result<Self> {
-        let tracer = Self::new(time, Sockets::new(expects_callers));
-        let (tracees, (running, stopped)) = (Arc::clone(&tracer.tracees), mpsc::channel());
+        let tracees =
+            Arc::new(Mutex::new(Tracees::new(time.clone(), Sockets::new(expects_callers))));
+        let (shared, (running, stopped)) = (Arc::clone(&tracees), mpsc::channel());
         let keep_time = move || {
             let (mut jumps, mut pause) = (Jumps::new(run), SHORTEST_PAUSE);
             loop {
-                let mut all = lock(&tracees);
+                let mut all = lock(&shared);
                 pause = match jumps.advance(&mut all) {
                     true => SHORTEST_PAUSE,
                     false => (pause * 3 / 2).min(LONGEST_TRACER_PAUSE),
@@ -108,13 +103,7 @@ impl Tracer {
         };
         let thread =
             std::thread::Builder::new().name("chaos-test clock".into()).spawn(keep_time)?;
-        *lock(&tracer.jumping) = Some((running, thread));
-        Ok(tracer)
-    }
-
-    fn new(time: ShiftedTime, sockets: Sockets) -> Self {
-        let tracees = Arc::new(Mutex::new(Tracees::new(time.clone(), sockets)));
-        Self { time, tracees, jumping: Arc::default() }
+        Ok(Self { time, tracees, jumping: Arc::new(Mutex::new(Some((running, thread)))) })
     }
 
     /// To be called once its programs have ended. Gives what last prevented a jump, if anything did.
@@ -160,23 +149,15 @@ impl Tracer {
         starting: Hold,
         on_exit: impl FnOnce(io::Result<ExitStatus>, Hold),
     ) {
-        if self.attach(&child).is_err() {
+        let root = child.id() as pid_t;
+        if stops::attach(root).is_err() {
             return on_exit(child.kill().and_then(|()| child.wait()), starting);
         }
-        drop(starting);
-        self.trace(child.id() as pid_t, |status| on_exit(Ok(status), self.time.hold(None)));
-    }
-
-    /// Says whether its clock could be shifted.
-    fn attach(&self, child: &Child) -> io::Result<bool> {
-        let id = child.id() as pid_t;
-        stops::attach(id)?;
         let mut all = lock(&self.tracees);
-        all.sockets.note_outputs(id);
-        Ok(all.loaded(id).is_ok())
-    }
+        all.sockets.note_outputs(root);
+        all.loaded(root);
+        drop((all, starting));
 
-    fn trace(&self, child: pid_t, on_exit: impl FnOnce(ExitStatus)) {
         let mut on_exit = Some(on_exit);
         // These flags leave out other threads' children, and this one's that are not traced.
         while let Ok((id, status)) = sys::wait(-1, libc::__WNOTHREAD | libc::__WCLONE) {
@@ -185,8 +166,8 @@ impl Tracer {
                 _ = next.and_then(|(request, signal)| sys::request(request, id, signal));
                 continue;
             }
-            if let Some(on_exit) = on_exit.take_if(|_| id == child) {
-                on_exit(ExitStatus::from_raw(status));
+            if let Some(on_exit) = on_exit.take_if(|_| id == root) {
+                on_exit(Ok(ExitStatus::from_raw(status)), self.time.hold(None));
             }
             lock(&self.tracees).remove(id);
         }

@@ -44,8 +44,7 @@ pub(super) fn handle(all: &mut Tracees, id: pid_t, status: i32) -> io::Result<(R
     all.add(id);
     match (status >> 16, libc::WSTOPSIG(status)) {
         (libc::PTRACE_EVENT_SECCOMP, _) => return Ok((enter_call(all, id)?, 0)),
-        // A program that cannot be followed runs on, and prevents jumps.
-        (libc::PTRACE_EVENT_EXEC, _) => _ = all.loaded(id),
+        (libc::PTRACE_EVENT_EXEC, _) => all.loaded(id),
         (EVENT_STOP, SIGTRAP) => {}
         (EVENT_STOP, _) => return Ok((Request::Listen, 0)),
         (0, CALL_RETURNS) => timer_created(all, id)?,

@@ -1,7 +1,6 @@
 //! All the threads and processes of a run's programs, as the clock needs to know them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io;
 use std::time::Duration;
 
 use libc::pid_t;
@@ -43,33 +42,33 @@ impl Tracees {
 
     /// A new thread is heard of both from its parent and from itself, in either order.
     pub(super) fn add(&mut self, id: pid_t) {
-        if self.threads.contains_key(&id) {
-            return;
+        if !self.threads.contains_key(&id)
+            && self.add_thread(id).is_some_and(|thread| thread.process == id)
+            && let Ok(process) = Process::open(id)
+        {
+            process.set_skipped(self.time.skipped());
+            self.processes.insert(id, process);
         }
+    }
+
+    fn add_thread(&mut self, id: pid_t) -> Option<&Thread> {
         match Thread::open(id) {
-            Ok((thread, true)) => {
-                if id == thread.process
-                    && let Ok(process) = Process::open(id)
-                {
-                    process.set_skipped(self.time.skipped());
-                    self.processes.insert(id, process);
-                }
-                self.threads.insert(id, thread);
-            }
+            Ok((thread, true)) => return Some(self.threads.entry(id).or_insert(thread)),
             // It has ended already.
             Ok(_) => {}
             Err(cause) if matches!(cause.raw_os_error(), Some(libc::ENOENT | libc::ESRCH)) => {}
             Err(cause) => self.lost = Some(format!("a thread could not be followed: {cause}")),
         }
+        None
     }
 
     /// An exec ends every other thread of the process, and gives this one the process's id.
-    pub(super) fn loaded(&mut self, id: pid_t) -> io::Result<()> {
+    pub(super) fn loaded(&mut self, id: pid_t) {
         let earlier = self.processes.remove(&id);
         self.threads.retain(|_, thread| thread.process != id);
-        self.threads.insert(id, Thread::open(id)?.0);
-        self.processes.insert(id, Process::loaded(id, earlier, &self.time)?);
-        Ok(())
+        self.add_thread(id);
+        // A program that cannot be followed runs on, and prevents jumps.
+        self.processes.extend(Process::loaded(id, earlier, &self.time).map(|it| (id, it)));
     }
 
     pub(super) fn remove(&mut self, id: pid_t) {
@@ -107,7 +106,7 @@ impl Tracees {
         self.lost.clone().map_or(Ok(()), Err)?;
         for thread in self.threads.values() {
             let process = self.processes.get(&thread.process);
-            let process = process.ok_or("a program is 32-bit, or its file cannot be read")?;
+            let process = process.ok_or("a program is 32-bit, or its memory is out of reach")?;
             if let Some(call) = thread.nap.and_then(|nap| nap.call) {
                 self.sockets.real_work(thread.id, &call, &process.memory).map_or(Ok(()), Err)?;
             }

@@ -22,6 +22,10 @@ static PATCHED: LazyLock<Option<Vec<u8>>> = LazyLock::new(|| {
     patched(image, &memory.bytes(sys::shifted_clock as *const () as u64, layout::LENGTH)?)
 });
 
+pub(super) fn patched_image() -> io::Result<&'static [u8]> {
+    PATCHED.as_deref().ok_or_else(|| io::Error::other("the kernel's vDSO cannot be changed"))
+}
+
 /// Its addresses in one process.
 #[derive(Clone)]
 pub(super) struct Vdso(pub(super) Range<u64>);
@@ -39,11 +43,11 @@ impl Vdso {
 
     pub(super) fn patch(&self, memory: &Memory) -> io::Result<()> {
         const ELF_HEADER: usize = 64;
-        let is_its_own = |image: &&Vec<u8>| {
-            memory.bytes(self.0.start, ELF_HEADER).is_some_and(|it| image.starts_with(&it))
-        };
-        let image = PATCHED.as_ref().filter(is_its_own);
-        memory.write(self.0.start, image.ok_or_else(|| io::Error::other("its vDSO is unknown"))?)
+        let image = patched_image()?;
+        match memory.bytes(self.0.start, ELF_HEADER) {
+            Some(header) if image.starts_with(&header) => memory.write(self.0.start, image),
+            _ => Err(io::Error::other("its vDSO is not the 64-bit one")),
+        }
     }
 
     pub(super) fn set_skipped(&self, memory: &Memory, skipped: Duration) {
