@@ -154,9 +154,6 @@ pub(crate) const SIZED_UPLOAD_PAUSE: Duration = millis(3000);
 /// How long a server may think about a message, or pause a body of unknown length.
 pub(crate) const TIME_TO_ANSWER: Duration = millis(250);
 
-/// The same for a traced program, whose waits go on in real time meanwhile.
-pub(crate) const TIME_TO_ANSWER_A_PROGRAM: Duration = millis(3000);
-
 /// A model or an MCP server may pause within an answer for the run's timeout divided by this.
 pub(crate) const OWED_SHARE_OF_TIMEOUT: u32 = 4;
 
@@ -165,6 +162,10 @@ pub(crate) const TIME_TO_GO_ON: Duration = millis(25);
 
 /// How long a server may take to answer a request whose upload has not ended.
 pub(crate) const TIME_TO_ANSWER_AN_OPEN_UPLOAD: Duration = millis(1000);
+
+/// What a server gets in place of each of those, if its client is a traced program. That one's waits go
+/// on in real time meanwhile.
+pub(crate) const TIME_TO_ANSWER_A_PROGRAM: Duration = millis(3000);
 
 /// How long a client may leave its socket full.
 pub(crate) const TIME_TO_READ: Duration = millis(100);
@@ -186,9 +187,17 @@ pub(crate) const TIME_TO_SETTLE: Duration = millis(1);
 /// Longer, and a short wait that follows a jump ends late.
 pub(crate) const LONGEST_TRACER_PAUSE: Duration = millis(2);
 
-/// How many jumps with no traffic land on the very next timer. Fewer, and a timeout that counts its
-/// ticks, as Node's `fetch` does, is stretched. More, and a hang of a program that ticks is slower.
+/// How many jumps with no traffic always land on the very next timer. Fewer, and a wait that counts its
+/// ticks is stretched. More, and a hang of a program that ticks is slower.
 pub(crate) const EXACT_JUMPS: u32 = 2000;
+
+/// Further ones do for as long as they have taken less than the run's timeout divided by this. If it is
+/// smaller, a program that ticks fast may time out. If it is larger, its counted waits are stretched.
+pub(crate) const EXACT_SHARE_OF_TIMEOUT: u32 = 3;
+
+/// In a hang they do only for this much virtual time, which covers the five minutes that Node's `fetch`
+/// counts in ticks. Longer, and each hang of a program that ticks fast is slower.
+pub(crate) const EXACT_PART_OF_A_HANG: Duration = Duration::from_secs(330);
 
 /// After those, a jump is at least the time since the last traffic divided by this. If it is smaller,
 /// a wait ends too late to be judged. If it is larger, an hour takes more jumps.

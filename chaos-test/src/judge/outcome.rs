@@ -264,11 +264,20 @@ fn timed_out(case: &Case<'_>) -> Violation {
         return violation(Reason::WorkloadTimedOut, message, "look for a wait with no end");
     }
     let message = format!("{state} after {}", Brief(case.plan.timeout));
-    // The exploration chose its hangs and hints for a clock that jumps.
     let is_waiting = !held.is_empty() || case.pairing.open_chains().next().is_some();
-    if let Some(why) = jumps.obstacle.as_ref().filter(|_| case.plan.expect.explored && is_waiting) {
+    if let Some(why) = jumps.obstacle.as_ref().filter(|_| is_waiting) {
         let message = format!("{message}, and the clock could not jump because {why}");
-        return violation(Reason::FaultScheduleIncomplete, message, "use the real clock");
+        // An exploration chose its hangs and hints for a clock that jumps.
+        let reason = if case.plan.expect.explored {
+            Reason::FaultScheduleIncomplete
+        } else {
+            Reason::WorkloadTimedOut
+        };
+        return violation(
+            reason,
+            message,
+            "use the real clock, with waits that fit into the timeout",
+        );
     }
     if case.plan.expect.explored && was_still_looping(case) {
         let message = format!("{message}, with its tool loop still short of max_turns");

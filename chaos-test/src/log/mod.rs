@@ -110,6 +110,8 @@ pub(crate) struct Jumps {
     pub(crate) skipped: Duration,
     /// What prevented a jump, the last time that every thread was asleep.
     pub(crate) obstacle: Option<String>,
+    /// A jump passed a timer, which stretches a wait that is made of many short ones.
+    pub(crate) took_long_steps: bool,
     /// The run was ended before its deadline, since nothing was left to wake the workload.
     pub(crate) is_stuck: bool,
 }
@@ -135,6 +137,11 @@ pub(crate) enum Stop {
 impl Log {
     pub(crate) fn attempt(&self, id: AttemptId) -> &AttemptRecord {
         &self.attempts[id.0]
+    }
+
+    /// Those that a fault has held, and that are still open.
+    pub(crate) fn held_attempts(&self) -> impl Iterator<Item = &AttemptRecord> {
+        self.attempts.iter().filter(|it| it.was_held && it.ended().is_none())
     }
 
     /// Tells an attempt what has happened. Returns whether it changed state.

@@ -59,8 +59,9 @@ impl Log {
 
     /// Until when a service may be waiting because of a fault, if nothing more happens.
     pub(crate) fn fault_is_felt_until(&self, plan: &Plan) -> Option<Duration> {
-        let held = self.attempts.iter().filter(|it| it.was_held && it.ended().is_none());
-        let held = held.map(|it| it.began().at + plan.hang_cap().unwrap_or(LONGEST_DURATION) * 2);
+        let held = self
+            .held_attempts()
+            .map(|it| it.began().at + plan.hang_cap().unwrap_or(LONGEST_DURATION) * 2);
         let pairing = Pairing::new(self, Reading::Literal);
         let retries = pairing.open_chains().filter_map(|chain| self.latest_retry(chain));
         held.chain(retries).max()

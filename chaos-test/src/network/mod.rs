@@ -4,6 +4,8 @@
 mod namespace;
 #[cfg(unix)]
 pub(crate) mod passing;
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+pub(crate) mod socket_list;
 
 use std::net::SocketAddr;
 use std::process::Command;

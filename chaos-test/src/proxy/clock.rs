@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use super::lock::lock;
 use crate::log::Moment;
 use crate::tolerances::{
-    DEPARTURE_CHECK, HANG_UP_LAG, TIME_TO_ANSWER, TIME_TO_ANSWER_A_PROGRAM, VIRTUAL_HANG_UP_LAG,
+    DEPARTURE_CHECK, HANG_UP_LAG, TIME_TO_ANSWER_A_PROGRAM, VIRTUAL_HANG_UP_LAG,
 };
 use crate::tracer::{Hold, ShiftedTime, Timer};
 
@@ -156,8 +156,8 @@ impl RunClock {
     }
 
     /// How long a server may be silent before a virtual clock takes it to have nothing to say.
-    pub(super) fn time_to_answer(&self) -> Duration {
-        if self.is_paused() { TIME_TO_ANSWER } else { TIME_TO_ANSWER_A_PROGRAM }
+    pub(super) fn patience(&self, when_paused: Duration) -> Duration {
+        if self.is_paused() { when_paused } else { TIME_TO_ANSWER_A_PROGRAM }
     }
 
     pub(super) fn sleep(&self, time: Duration) -> Sleep {

@@ -10,10 +10,10 @@ use tokio::sync::oneshot;
 use super::Recorder;
 use super::listener::PausableListener;
 use super::recorder::{AttemptGuard, NewAttempt};
-use super::socket_list::{SocketState, sockets};
 use super::tasks::spawn;
 use crate::log::{AppliedFaultId, AttemptId};
 use crate::network::Network;
+use crate::network::socket_list::{SocketState, sockets};
 
 /// Follows one port for the rest of the run. `count` counts a connect against the rules, and gives
 /// the fault that hangs it.

@@ -31,7 +31,6 @@ mod ports;
 mod reading;
 mod recorder;
 mod server;
-mod socket_list;
 mod stall;
 #[cfg_attr(not(unix), path = "stdio/absent.rs")]
 mod stdio;
@@ -46,7 +45,6 @@ pub(crate) use clock::{ClockGuard, IdleChecks, RunClock};
 pub(crate) use ports::KeptPorts;
 pub(crate) use recorder::{Hooks, Recorder};
 pub(crate) use server::Proxy;
-pub(crate) use socket_list::{SocketState, sockets};
 pub(crate) use stdio::Bridge;
 pub(crate) use transcript::{Room, Transcript};
 pub(crate) use workload_control::StoppableWorkload;

@@ -165,6 +165,7 @@ impl Report {
         let mut notes: Vec<_> =
             self.bypass_note().into_iter().chain(doubt.map(str::to_owned)).collect();
         notes.extend(unserved(self).into_iter().filter(|_| self.expectation_met()));
+        notes.extend(wording::long_steps_note(self).filter(|_| self.expectation_met()));
         (!notes.is_empty()).then(|| notes.join("; "))
     }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::setup_error::{SetupError, proxy_failed};
-use crate::log::{Event, Log, Milestone, Moment};
+use crate::log::Moment;
 use crate::plan::{Error, Plan, Timing, Transport};
-use crate::proxy::{Recorder, SocketState, sockets};
-use crate::tolerances::LONGEST_FIRST_WAIT;
+use crate::proxy::Recorder;
+use crate::tolerances::{EXACT_PART_OF_A_HANG, LONGEST_FIRST_WAIT};
 use crate::tracer::{self, TracedRun, Tracer};
 
 pub(super) fn require_a_tracer(plan: &Plan) -> Result<(), Error> {
@@ -23,7 +23,9 @@ pub(super) fn start_tracer(recorder: &Arc<Recorder>) -> Result<Option<Tracer>, S
     let expects_callers = recorder.plan.dependencies.iter().any(|it| it.is_real);
     let run = Run { recorder: Arc::clone(recorder), felt_until: None };
     let time = recorder.clock.shifted_time().cloned();
-    time.map(|time| Tracer::start(time, expects_callers, run)).transpose().map_err(proxy_failed)
+    time.map(|time| Tracer::start(time, recorder.network.clone(), expects_callers, run))
+        .transpose()
+        .map_err(proxy_failed)
 }
 
 struct Run {
@@ -58,10 +60,24 @@ impl TracedRun for Run {
         }
     }
 
-    fn has_bytes_under_way(&self) -> bool {
-        let Some(port) = self.recorder.read(service_port) else { return false };
-        let sending = sockets(&self.recorder.network, SocketState::Sending);
-        sending.into_iter().any(|(own, peer)| own == port || peer == port)
+    fn timeout(&self) -> Duration {
+        self.recorder.plan.timeout
+    }
+
+    /// Only a hang is expected to last for an hour, and no length of it can pass for a correct wait.
+    fn exact_for(&self) -> Duration {
+        match self.recorder.read(|log| log.held_attempts().next().is_some()) {
+            true => self.recorder.plan.expect.hang_limit().unwrap_or(EXACT_PART_OF_A_HANG),
+            false => Duration::MAX,
+        }
+    }
+
+    fn note_obstacle(&self, obstacle: Option<String>) {
+        self.recorder.lock().jumps().obstacle = obstacle;
+    }
+
+    fn note_a_long_step(&self) {
+        self.recorder.lock().jumps().took_long_steps = true;
     }
 
     fn is_out_of_timers(&self) {
@@ -73,12 +89,4 @@ impl TracedRun for Run {
             self.recorder.lock().workload_is_stuck();
         }
     }
-}
-
-fn service_port(log: &Log) -> Option<u16> {
-    log.entries.iter().find_map(|entry| {
-        let Event::Milestone(step) = &entry.event else { return None };
-        let Milestone::ServiceStarted { base_url, .. } = &**step else { return None };
-        base_url.rsplit_once(':')?.1.parse().ok()
-    })
 }

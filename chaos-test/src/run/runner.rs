@@ -357,8 +357,6 @@ impl Runner {
         }
         self.recorder.lock().freeze();
         let last_output = self.service.take().map(|service| service.stop(&self.programs));
-        let obstacle = self.tracer.as_ref().and_then(Tracer::stop);
-        self.recorder.lock().note_obstacle_to_jumps(obstacle);
         self.programs.stop_dependencies();
         self.pass_ports_on();
         let hosts = self.chaos.iter().flat_map(|chaos| &chaos.0.mock_hosts).flatten();
@@ -406,6 +404,6 @@ fn watched<Work: FnOnce()>(
 impl Drop for Runner {
     fn drop(&mut self) {
         self.recorder.lock().freeze();
-        self.tracer.as_ref().map(Tracer::stop);
+        self.tracer.iter().for_each(Tracer::stop);
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
 use super::{Hold, ShiftedTime, TracedRun};
+use crate::network::Network;
 
 pub(crate) fn obstacle() -> Option<&'static str> {
     Some("it works only on x86-64 Linux")
@@ -14,11 +15,16 @@ pub(crate) fn obstacle() -> Option<&'static str> {
 pub(crate) enum Tracer {}
 
 impl Tracer {
-    pub(crate) fn start(_: ShiftedTime, _: bool, _: impl TracedRun) -> io::Result<Self> {
+    pub(crate) fn start(
+        _: ShiftedTime,
+        _: Network,
+        _: bool,
+        _: impl TracedRun,
+    ) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub(crate) fn stop(&self) -> Option<String> {
+    pub(crate) fn stop(&self) {
         match *self {}
     }
 

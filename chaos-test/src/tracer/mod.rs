@@ -24,8 +24,17 @@ pub(crate) trait TracedRun: Send + 'static {
     /// The time that no jump may pass. Zero allows none.
     fn limit(&mut self) -> Duration;
 
-    /// Whether the kernel still has bytes to carry from one program to another.
-    fn has_bytes_under_way(&self) -> bool;
+    /// In real time.
+    fn timeout(&self) -> Duration;
+
+    /// For how long after the last traffic a jump should land on the very next timer.
+    fn exact_for(&self) -> Duration;
+
+    /// Why there can be no jump although every thread is asleep, if anything prevents one.
+    fn note_obstacle(&self, obstacle: Option<String>);
+
+    /// A jump has passed a program's timer.
+    fn note_a_long_step(&self);
 
     /// No timer is left to wake anything.
     fn is_out_of_timers(&self);

@@ -19,16 +19,18 @@ fn run(script: &str, keys: &str) -> Ran {
     scripted(script, keys).run(&["run", "s.yaml"])
 }
 
-/// It takes a third of a second to answer each line, with `reply`.
-fn slow_server(reply: &'static str) -> u16 {
+/// It answers a line with these parts, and takes a third of a second for each.
+fn slow_server(parts: &'static [&str]) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     thread::spawn(move || {
         let mut open = Vec::new();
         for mut socket in listener.incoming().flatten() {
             BufReader::new(&socket).read_line(&mut String::new()).unwrap();
-            thread::sleep(Duration::from_millis(300));
-            _ = socket.write_all(reply.as_bytes());
+            for part in parts {
+                thread::sleep(Duration::from_millis(300));
+                _ = socket.write_all(part.as_bytes());
+            }
             open.push(socket);
         }
     });
@@ -75,7 +77,7 @@ fn the_proxy_s_own_waits_are_skipped_and_a_shorter_timeout_still_fires() {
 
 #[test]
 fn no_timeout_fires_while_real_work_is_under_way() {
-    let port = slow_server("HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n");
+    let port = slow_server(&["HTTP/1.1 200", " OK\r\ncontent-length: 0\r\n\r\n"]);
     let upstream = format!("dependency: {{ type: http, base_url: 'http://127.0.0.1:{port}' }}");
     run("timeout 30 bash agent.sh 1", &upstream).exits(0).complains("will run ahead");
 
@@ -91,11 +93,14 @@ fn no_timeout_fires_while_real_work_is_under_way() {
 
 #[test]
 fn a_run_that_could_not_jump_says_why() {
-    let port = slow_server("");
+    let port = slow_server(&[]);
     let script = format!(r#"exec 3<>/dev/tcp/127.0.0.1/{port}; echo >&3; read -t 600 -u 3"#);
     run(&script, "timeout: 2s")
         .exits(1)
         .says(&format!("waiting for 127.0.0.1:{port}, which is no dependency"));
+    let hangs = format!("({script}) & bash agent.sh 1; status=$?; kill $!; exit $status");
+    let explored = "timeout: 2s\nexplore: { faults: [{ type: http_hang }] }";
+    run(&hangs, explored).says("were not sat through, since the clock could not jump");
     // A socket that nobody waits for is no obstacle.
     run(&format!("exec 3<>/dev/tcp/127.0.0.1/{port}; echo >&3; sleep 1h"), "").exits(0);
 }
@@ -105,6 +110,33 @@ fn a_workload_that_nothing_can_wake_is_stuck_at_once() {
     for script in ["sleep infinity", "exec 3<> <(:); cat <&3"] {
         run(script, "timeout: 10h").exits(1).says("was stuck").says("WORKLOAD_TIMED_OUT");
     }
+}
+
+#[test]
+fn a_parent_that_reaps_its_child_is_not_taken_for_asleep() {
+    let ran = run("timeout 1d sh -c 'for i in $(seq 1000); do sleep 30; done'", "");
+    ran.exits(0);
+}
+
+#[test]
+fn a_wait_that_counts_its_ticks_keeps_its_length() {
+    let script = |ticks: u32| {
+        format!(
+            "exec 4<> <(:); bash agent.sh 1; for i in $(seq {ticks}); do read -t 0.01 -u 4; done; bash agent.sh 1"
+        )
+    };
+    let keys = "timeout: 10m\nfault: { type: http_rate_limit, retry_after: 60s }";
+    run(&script(6000), keys).exits(0).says("Duration:              6");
+    run(&script(3000), keys).exits(1).says("RETRY_AFTER_IGNORED");
+
+    let spins = "exec 4<> <(:); while :; do read -t 0.5 -u 4; done & bash agent.sh 1";
+    run(spins, "fault: { type: http_hang }").says("NO_TIMEOUT").says("the clock took longer steps");
+}
+
+#[test]
+fn a_failure_that_no_fault_explains_points_to_the_clock() {
+    run("sleep 1m; exit 1", "").exits(1).says("the clock skipped").says("try the real clock");
+    assert!(!run("exit 1", "").stdout.contains("the clock skipped"));
 }
 
 #[test]

@@ -27,6 +27,7 @@ use crate::proxy::lock::lock;
 use crate::proxy::tasks::{Spawner, spawn};
 use crate::proxy::{Recorder, RunClock, descriptors};
 use crate::tls::{Alpn, Tls};
+use crate::tolerances::TIME_TO_ANSWER;
 
 pub(super) struct Server {
     /// Tells its connections from those to other servers.
@@ -248,7 +249,7 @@ impl Body for UpstreamBody {
             // A body of unknown length may be a stream that is meant to stay open.
             self.hold = Some(match self.incoming.size_hint().exact() {
                 Some(_) => self.clock.hold(),
-                None => self.clock.hold_at_most(self.clock.time_to_answer()),
+                None => self.clock.hold_at_most(self.clock.patience(TIME_TO_ANSWER)),
             });
         }
         frame.map_err(|error| no_response(&error).cause)

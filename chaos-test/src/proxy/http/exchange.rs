@@ -216,7 +216,7 @@ impl Exchange for HttpExchange<'_> {
         }
         let _busy = recorder.busy();
         let _hold = match request.body().is_duplex() {
-            true => clock.hold_at_most(TIME_TO_ANSWER_AN_OPEN_UPLOAD),
+            true => clock.hold_at_most(clock.patience(TIME_TO_ANSWER_AN_OPEN_UPLOAD)),
             false => clock.hold(),
         };
         let _stopwatch = clock.is_paused().then(|| UpstreamStopwatch(recorder, Instant::now()));

@@ -306,7 +306,8 @@ impl Body for Upload {
         let frame = ready!(self.poll_incoming(cx));
         if self.duplex && self.recorder.clock.is_virtual() {
             let is_all_here = !self.connection.lock().withholds_requests(None);
-            self.hold = is_all_here.then(|| self.recorder.clock.real_timer(TIME_TO_ANSWER));
+            let clock = &self.recorder.clock;
+            self.hold = is_all_here.then(|| clock.real_timer(clock.patience(TIME_TO_ANSWER)));
         }
         Poll::Ready(frame)
     }

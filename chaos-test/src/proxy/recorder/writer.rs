@@ -12,8 +12,8 @@ use super::request::{KeptBodies, NewAttempt, json_body};
 use crate::inject::{Decision, Injector, InjectorContext, Order, Runaway, TurnCounter};
 use crate::log::{
     AppliedFaultId, AttemptEvent, AttemptId, Event, Failure, FailureKind, Firing, Hold, HoldKind,
-    Interception, Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, ServiceEnd, Stop,
-    UnexpectedHost, WorkloadEnd,
+    Interception, Jumps, Layer, Log, LogEntry, Milestone, Moment, Origin, RequestFacts, ServiceEnd,
+    Stop, UnexpectedHost, WorkloadEnd,
 };
 use crate::plan::{Error, Plan, Reason, ScriptUse};
 use crate::proxy::RunClock;
@@ -425,8 +425,8 @@ impl LogWriter {
         }
     }
 
-    pub(crate) fn note_obstacle_to_jumps(&mut self, obstacle: Option<String>) {
-        self.log.jumps.obstacle = obstacle;
+    pub(crate) fn jumps(&mut self) -> &mut Jumps {
+        &mut self.log.jumps
     }
 
     pub(crate) fn held_back_end(&self) -> Option<&WorkloadEnd> {

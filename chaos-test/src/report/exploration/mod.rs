@@ -95,6 +95,8 @@ pub(crate) enum Note {
     Unserved(String),
     /// How many runs passed as giving up that `no_crash` would fail.
     Crashes(u64),
+    /// Why the virtual clock could not jump in a run that then timed out.
+    NoJumps(String),
     NoHangs,
     NoPairs,
     SharedUpstream,

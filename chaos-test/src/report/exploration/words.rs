@@ -134,6 +134,9 @@ impl fmt::Display for Note {
             Self::NeverJudged => "no run of the exploration gave the check enough to judge",
             Self::SuitsNoCall(fault) => return write!(f, "{fault} can act on none of the calls"),
             Self::Varying(note) | Self::Bypass(note) | Self::Unserved(note) => note,
+            Self::NoJumps(why) => {
+                return write!(f, "some hangs or long waits were not sat through, since the clock could not jump: {why}");
+            }
             Self::Crashes(runs) => {
                 let runs = counted(*runs, "run that gave up looks", "runs that gave up look");
                 return write!(f, "{runs} like a crash; add no_crash to see why");

@@ -19,18 +19,30 @@ fn program_hints(report: &Report) -> Vec<String> {
     if let (Some(why), Some(WorkloadEnd::TimedOut)) = (&jumps.obstacle, report.log.workload_end()) {
         hints.push(format!("the clock could not jump, so waits took real time: {why}"));
     }
-    if jumps.skipped.is_zero() {
-        return hints;
-    }
-    if report.plan.dependencies.iter().any(|it| it.is_real) {
+    hints.extend(long_steps_note(report));
+    let has_failed = matches!(report.log.workload_end(), Some(WorkloadEnd::Exited { .. }))
+        && report.log.output(&report.plan).is_none();
+    let is_unexplained = has_failed && report.judgement.pairing.open_chains().next().is_none();
+    let is_real = report.plan.dependencies.iter().any(|it| it.is_real);
+    if jumps.skipped >= millis(1000) && (is_unexplained || has_failed && is_real) {
+        let more = if is_real { ", or have had a signature or a token refused" } else { "" };
         hints.push(format!(
-            "the clock skipped {}, and a real upstream's did not, so it may have refused a signature \
-             or a token",
+            "the clock skipped {}, while everything outside the workload kept real time. It may have given up \
+             on something that was slow or silent{more}: try the real clock",
             Brief(jumps.skipped)
         ));
-        hints.extend(silent_stream_hint(report));
     }
     hints
+}
+
+/// It is said of a run that passes too, unless that has only sat through a hang.
+pub(in crate::report) fn long_steps_note(report: &Report) -> Option<String> {
+    let may_matter = !report.judgement.violations.is_empty()
+        || report.log.attempts.iter().any(|it| !it.was_held && it.failed_by_fault());
+    (report.log.jumps.took_long_steps && may_matter).then(|| {
+        "the program kept waking, so the clock took longer steps. A wait or a timeout that counts ticks, and \
+         never reads the clock, was stretched many times over: check such a one on the real clock".to_owned()
+    })
 }
 
 fn silent_stream_hint(report: &Report) -> Option<String> {

@@ -5,7 +5,7 @@ mod clock;
 
 pub(super) use attempt::handlings;
 pub(crate) use attempt::{failure_kind, result_label};
-pub(super) use clock::virtual_clock_hints;
+pub(super) use clock::{long_steps_note, virtual_clock_hints};
 
 use super::{Finding, Report};
 pub(crate) use crate::judge::request_label;
@@ -53,6 +53,7 @@ pub(super) fn workload_label(report: &Report) -> Option<String> {
         WorkloadEnd::Panicked { message } => format!("panicked: {}", quote(message)),
         WorkloadEnd::Exited { code, .. } => format!("exited with code {code}"),
         WorkloadEnd::Signalled { signal } => format!("was killed by signal {signal}"),
+        WorkloadEnd::TimedOut if log.jumps.is_stuck => "was stopped".to_owned(),
         WorkloadEnd::TimedOut => "was still running at the deadline".to_owned(),
         WorkloadEnd::Interrupted => "was interrupted".to_owned(),
         WorkloadEnd::Stopped => "was stopped".to_owned(),

@@ -47,6 +47,7 @@ impl Explorer<'_> {
         notes.extend(unserved.into_iter().map(Note::Unserved));
         notes.extend(drift_notes(self.plan(), &baseline.log).into_iter().map(Note::Unserved));
         notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
+        notes.extend(tally.obstacle_to_jumps.take().map(Note::NoJumps));
         if stop.is_some() {
             tally.ledger.doubt_all();
         }

@@ -8,6 +8,7 @@ use super::plans::{FollowUps, SampledPlan, sample_pairs, sample_singles};
 use super::step::Step;
 use super::tally::Tally;
 use super::trial::{EarlyStop, Trial};
+use crate::log::WorkloadEnd;
 use crate::search::parallel;
 use crate::workload::worker::lock;
 
@@ -80,6 +81,10 @@ impl Explorer<'_> {
             let looks_crashed = is_own && self.looks_crashed(&trial);
             let mut tally = lock(tally);
             tally.unasked_crashes += u64::from(looks_crashed);
+            if trial.log.workload_end() == Some(&WorkloadEnd::TimedOut) {
+                tally.obstacle_to_jumps =
+                    tally.obstacle_to_jumps.take().or(trial.log.jumps.obstacle.clone());
+            }
             tally.cells.extend(cell.map(|run| (plan.first, run)));
             tally.note_coverage(self, &steps, &trial);
             tally.ledger.enter(&steps, &trial, is_own);

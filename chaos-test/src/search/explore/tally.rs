@@ -39,6 +39,7 @@ pub(super) struct Tally {
     pub(super) ran_out_of_time: bool,
     /// The runs that passed as giving up, and that `no_crash` would fail.
     pub(super) unasked_crashes: u64,
+    pub(super) obstacle_to_jumps: Option<String>,
     /// Some plan has failed, if only in another shard.
     has_failed: bool,
     /// A run that ended safely, or failing that, one whose fault did not apply.

@@ -53,7 +53,7 @@ pub(super) static FILTER: LazyLock<Vec<sock_filter>> = LazyLock::new(|| {
     filter
 });
 
-const ALWAYS_STOPPED: [c_long; 11] = [
+const ALWAYS_STOPPED: [c_long; 13] = [
     libc::SYS_gettimeofday,
     libc::SYS_time,
     libc::SYS_alarm,
@@ -63,6 +63,8 @@ const ALWAYS_STOPPED: [c_long; 11] = [
     libc::SYS_timerfd_settime,
     libc::SYS_connect,
     libc::SYS_bind,
+    libc::SYS_sendmsg,
+    libc::SYS_sendmmsg,
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
 ];

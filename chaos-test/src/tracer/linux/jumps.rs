@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::tracees::Tracees;
-use crate::tolerances::{EXACT_JUMPS, LONGEST_SILENCE, MOST_SKIPPED, STEP_SHARE, TIME_TO_SETTLE};
+use crate::tolerances::{
+    EXACT_JUMPS, EXACT_SHARE_OF_TIMEOUT, LONGEST_SILENCE, MOST_SKIPPED, STEP_SHARE, TIME_TO_SETTLE,
+};
 use crate::tracer::TracedRun;
 
 /// The time since the last traffic.
@@ -21,13 +23,21 @@ pub(super) struct Jumps<R> {
     silence: Silence,
     /// The programs' activity when the proxy last looked for clients that have left.
     looked_at: Option<(usize, u64)>,
-    /// Why there was no jump, the last time that every thread was asleep.
-    pub(super) obstacle: Option<String>,
+    /// The real time that may still go into exact jumps, beyond the first of each silence.
+    allowance: Duration,
+    last_jump: Instant,
 }
 
 impl<R: TracedRun> Jumps<R> {
     pub(super) fn new(run: R) -> Self {
-        Self { run, silence: Silence::default(), looked_at: None, obstacle: None }
+        let allowance = run.timeout() / EXACT_SHARE_OF_TIMEOUT;
+        Self {
+            run,
+            silence: Silence::default(),
+            looked_at: None,
+            allowance,
+            last_jump: Instant::now(),
+        }
     }
 
     /// Wakes whatever is due, or else jumps if it may. Says whether it did either.
@@ -48,10 +58,10 @@ impl<R: TracedRun> Jumps<R> {
         }
         let limit = Some(self.run.limit()).filter(|limit| *limit > now)?;
         let idle = all.idle_timers();
-        self.obstacle = idle.as_ref().err().cloned();
+        self.run.note_obstacle(idle.as_ref().err().cloned());
         let timer_files = idle.ok()?;
         if self.silence.idle_at.get_or_insert_with(Instant::now).elapsed() < TIME_TO_SETTLE
-            || all.have_run.len() > 1 && self.run.has_bytes_under_way()
+            || all.sockets.has_bytes_under_way(*all.threads.keys().next()?)
         {
             return None;
         }
@@ -62,8 +72,12 @@ impl<R: TracedRun> Jumps<R> {
         }
         let programs = all.deadlines().chain(timer_files.iter().map(|it| it.deadline)).min();
         let harness = time.next_timer().map_or(limit, |next| next.min(limit));
-        let target = self.silence.target(now, programs, harness);
-        all.activity().filter(|again| *again == activity)?;
+        let next = programs.map_or(harness, |programs| programs.min(harness));
+        let is_exact = next <= now || self.is_exact(now);
+        let target = if is_exact { next } else { self.silence.long_step(now, next, harness) };
+        if !all.has_slept_since(activity) {
+            return None;
+        }
 
         if target > self.silence.since + LONGEST_SILENCE && target < harness
             || target == Duration::MAX
@@ -72,13 +86,26 @@ impl<R: TracedRun> Jumps<R> {
             return None;
         }
         if target > MOST_SKIPPED {
-            self.obstacle = Some("it has skipped as much as it can".to_owned());
+            self.run.note_obstacle(Some("it has skipped as much as it can".to_owned()));
             return None;
         }
         all.jump(target.checked_sub(time.elapsed())?, &timer_files);
+        let took = std::mem::replace(&mut self.last_jump, Instant::now()).elapsed();
+        if is_exact && self.silence.jumps >= EXACT_JUMPS {
+            self.allowance = self.allowance.saturating_sub(took);
+        }
+        if target > next {
+            self.run.note_a_long_step();
+        }
         self.silence.jumps += 1;
         wake_due(all);
         Some(())
+    }
+
+    /// A jump past a timer stretches a wait that is made of many short ones, so it is a last resort.
+    fn is_exact(&self, now: Duration) -> bool {
+        self.silence.jumps < EXACT_JUMPS
+            || !self.allowance.is_zero() && now - self.silence.since < self.run.exact_for()
     }
 }
 
@@ -88,15 +115,11 @@ fn wake_due(all: &mut Tracees) -> bool {
 }
 
 impl Silence {
-    /// The time to jump to, from the next timer of the programs and that of the harness.
-    fn target(&self, now: Duration, programs: Option<Duration>, harness: Duration) -> Duration {
-        let Some(programs) = programs else { return harness };
-        if self.jumps < EXACT_JUMPS || programs <= now {
-            return programs.min(harness);
-        }
+    /// Where to jump for programs that keep ticking, from the next timer and that of the harness.
+    fn long_step(&self, now: Duration, next: Duration, harness: Duration) -> Duration {
         // A client whose timeout ends just before the harness's timer must get to act first.
         let step = ((now - self.since) / STEP_SHARE).min(harness.saturating_sub(now) / 2);
-        programs.max(now + step).min(harness)
+        next.max(now + step)
     }
 }
 
@@ -107,19 +130,17 @@ mod tests {
 
     /// The times at which a program that wakes every `tick` is woken, up to the harness's timer.
     fn landings(tick: Duration, harness: Duration) -> Vec<Duration> {
-        let (mut silence, mut all) = (Silence::default(), vec![Duration::ZERO]);
+        let (silence, mut all) = (Silence::default(), vec![Duration::ZERO]);
         while let Some(&now) = all.last().filter(|now| **now < harness) {
-            all.push(silence.target(now, Some(now + tick), harness));
-            silence.jumps += 1;
+            all.push(silence.long_step(now, harness.min(now + tick), harness));
         }
         all
     }
 
     #[test]
-    fn ticks_are_exact_at_first_and_then_at_most_a_hundredth_late() {
+    fn an_hour_takes_hundreds_of_steps_that_are_each_at_most_a_hundredth_late() {
         let all = landings(millis(20), secs(3600));
-        assert_eq!(all[EXACT_JUMPS as usize], millis(20) * EXACT_JUMPS);
-        assert!(all.len() < EXACT_JUMPS as usize + 500, "{}", all.len());
+        assert!(all.len() < 1000, "{}", all.len());
         assert!(all.windows(2).all(|it| it[1] - it[0] <= millis(20).max(it[0] / 100)));
     }
 

@@ -31,6 +31,7 @@ use std::{fs, io};
 use libc::pid_t;
 
 use super::{Hold, ShiftedTime, TracedRun};
+use crate::network::Network;
 use crate::tolerances::LONGEST_TRACER_PAUSE;
 use jumps::Jumps;
 use sockets::Sockets;
@@ -71,18 +72,21 @@ pub(crate) struct Tracer {
     jumping: Arc<Mutex<Option<JumpingThread>>>,
 }
 
-/// It ends when the sender is dropped, and gives the last obstacle to a jump.
-type JumpingThread = (Sender<()>, JoinHandle<Option<String>>);
+/// It ends when the sender is dropped.
+type JumpingThread = (Sender<()>, JoinHandle<()>);
 
 impl Tracer {
     /// `expects_callers` says that a real server may call a program back.
     pub(crate) fn start(
         time: ShiftedTime,
+        network: Network,
         expects_callers: bool,
         run: impl TracedRun,
     ) -> io::Result<Self> {
-        let tracees =
-            Arc::new(Mutex::new(Tracees::new(time.clone(), Sockets::new(expects_callers))));
+        let tracees = Arc::new(Mutex::new(Tracees::new(
+            time.clone(),
+            Sockets::new(network, expects_callers),
+        )));
         let (shared, (running, stopped)) = (Arc::clone(&tracees), mpsc::channel());
         let keep_time = move || {
             let (mut jumps, mut pause) = (Jumps::new(run), SHORTEST_PAUSE);
@@ -97,7 +101,7 @@ impl Tracer {
                 let wait = timers.filter_map(|at| at.checked_sub(now)).fold(pause, Duration::min);
                 drop(all);
                 if stopped.recv_timeout(wait) != Err(RecvTimeoutError::Timeout) {
-                    return jumps.obstacle;
+                    return;
                 }
             }
         };
@@ -106,11 +110,12 @@ impl Tracer {
         Ok(Self { time, tracees, jumping: Arc::new(Mutex::new(Some((running, thread)))) })
     }
 
-    /// To be called once its programs have ended. Gives what last prevented a jump, if anything did.
-    pub(crate) fn stop(&self) -> Option<String> {
-        let (running, thread) = lock(&self.jumping).take()?;
-        drop(running);
-        thread.join().ok()?
+    /// To be called once its programs have ended.
+    pub(crate) fn stop(&self) {
+        if let Some((running, thread)) = lock(&self.jumping).take() {
+            drop(running);
+            _ = thread.join();
+        }
     }
 
     /// Names the loopback ports, and the folders with Unix sockets, that belong to the run.

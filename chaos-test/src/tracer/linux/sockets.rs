@@ -17,6 +17,8 @@ use libc::{c_long, pid_t};
 use super::call::Call;
 use super::memory::{Memory, TimeForm, number};
 use super::waits::{EPOLL_CALLS, TIMED_CALLS};
+use crate::network::Network;
+use crate::network::socket_list::{SocketState, ports_of, sockets};
 
 /// The calls that block on the descriptor in their first argument.
 const READS: [c_long; 7] = [
@@ -40,12 +42,23 @@ const WRITES: [c_long; 6] = [
 const OTHER_WAITS: [c_long; 4] =
     [libc::SYS_wait4, libc::SYS_waitid, libc::SYS_pause, libc::SYS_rt_sigsuspend];
 
+/// The calls that may give a socket an address, its own or a peer's.
+pub(super) const ADDRESS_CALLS: [c_long; 5] =
+    [libc::SYS_bind, libc::SYS_connect, libc::SYS_sendto, libc::SYS_sendmsg, libc::SYS_sendmmsg];
+
 type Inode = u64;
 
 #[derive(Default)]
 pub(super) struct Sockets {
     /// Whether a real server may call a program back, on a port that the program has opened.
     expects_callers: bool,
+    network: Network,
+    /// The ports that programs have bound.
+    served_ports: HashSet<u16>,
+    /// Sockets that were bound to port 0, whose ports have yet to be looked up.
+    unnamed: HashSet<Inode>,
+    /// The network's TCP counters, when no bytes were last found under way.
+    counters_when_quiet: Option<String>,
     /// The loopback ports of the harness and of the programs.
     pub(super) own_ports: HashSet<u16>,
     /// The same for Unix sockets, or for the folders that hold them.
@@ -64,46 +77,88 @@ enum Address {
 }
 
 impl Sockets {
-    pub(super) fn new(expects_callers: bool) -> Self {
-        Self { expects_callers, ..Self::default() }
+    pub(super) fn new(network: Network, expects_callers: bool) -> Self {
+        Self { network, expects_callers, ..Self::default() }
     }
 
     pub(super) fn note_outputs(&mut self, process: pid_t) {
         self.outputs.extend([1, 2].into_iter().filter_map(|it| inode(process, it)));
     }
 
-    /// Learns from a call that is about to be made.
-    pub(super) fn note(&mut self, thread: pid_t, call: Call, memory: &Memory) -> Option<()> {
-        let socket = inode(thread, call.int(0))?;
-        let at = match call.number {
-            libc::SYS_setsockopt => {
-                let (key, time) =
-                    ((socket, call.int(2)), memory.time(call.args[3], TimeForm::Timeval)?);
-                _ = if time.is_zero() {
-                    self.timeouts.remove(&key)
-                } else {
-                    self.timeouts.insert(key, time)
-                };
-                return Some(());
-            }
-            libc::SYS_sendto => 4,
-            _ => 1,
-        };
-        let length = size_of::<libc::sockaddr_storage>().min(call.int(at + 1) as usize);
-        let address = Address::parse(&memory.bytes(call.args[at], length)?)?;
-        match (address, call.number == libc::SYS_bind) {
-            (address, _) if self.owns(&address) => _ = self.bypassing.remove(&socket),
-            (Address::Unix(path), true) => self.own_paths.push(path),
-            (Address::Ip(_), true) if self.expects_callers => {
-                self.bypassing.insert(socket, "a caller on a port of its own".to_owned());
-            }
-            (Address::Ip(address), true) => _ = self.own_ports.insert(address.port()),
-            (Address::Ip(address), false) => _ = self.bypassing.insert(socket, address.to_string()),
-            (Address::Unix(path), false) => {
-                self.bypassing.insert(socket, path.display().to_string());
-            }
+    /// Learns from one of [`ADDRESS_CALLS`] that is about to be made.
+    pub(super) fn note_address(
+        &mut self,
+        thread: pid_t,
+        call: Call,
+        memory: &Memory,
+    ) -> Option<()> {
+        let (address, socket) = (Address::of(call, memory)?, inode(thread, call.int(0))?);
+        if call.number == libc::SYS_bind {
+            self.bound(socket, address);
+            return Some(());
         }
+        if !self.owns(&address) && !self.unnamed.is_empty() {
+            let ports = ports_of(&self.network, &self.unnamed);
+            self.served_ports.extend(&ports);
+            self.own_ports.extend(ports);
+        }
+        self.unnamed.remove(&socket);
+        match address {
+            _ if self.owns(&address) => self.bypassing.remove(&socket),
+            Address::Ip(address) => self.bypassing.insert(socket, address.to_string()),
+            Address::Unix(path) => self.bypassing.insert(socket, path.display().to_string()),
+        };
         Some(())
+    }
+
+    fn bound(&mut self, socket: Inode, address: Address) {
+        let port = match address {
+            Address::Unix(path) => return self.own_paths.push(path),
+            Address::Ip(address) => address.port(),
+        };
+        // The service's port is known beforehand, and only the workload calls it.
+        if self.expects_callers && !self.own_ports.contains(&port) {
+            self.bypassing.insert(socket, "a caller on a port of its own".to_owned());
+        } else if port == 0 {
+            self.unnamed.insert(socket);
+        } else {
+            self.own_ports.insert(port);
+            self.served_ports.insert(port);
+        }
+    }
+
+    /// Learns from a `setsockopt` for a timeout.
+    pub(super) fn note_timeout(
+        &mut self,
+        thread: pid_t,
+        call: Call,
+        memory: &Memory,
+    ) -> Option<()> {
+        let key = (inode(thread, call.int(0))?, call.int(2));
+        match memory.time(call.args[3], TimeForm::Timeval)? {
+            Duration::ZERO => self.timeouts.remove(&key),
+            time => self.timeouts.insert(key, time),
+        };
+        Some(())
+    }
+
+    /// Whether the kernel may still have bytes to carry to or from a program's own server. It keeps a
+    /// small write back until the one before is acknowledged, and both ends sleep meanwhile.
+    pub(super) fn has_bytes_under_way(&mut self, thread: pid_t) -> bool {
+        if self.served_ports.is_empty() {
+            return false;
+        }
+        // The list of sockets takes milliseconds to read, and these counters do not.
+        let counters = fs::read_to_string(format!("/proc/{thread}/net/snmp")).unwrap_or_default();
+        let tcp = counters.lines().rfind(|line| line.starts_with("Tcp:")).map(str::to_owned);
+        if tcp.is_some() && tcp == self.counters_when_quiet {
+            return false;
+        }
+        let sending = sockets(&self.network, SocketState::Sending);
+        let mut ports = sending.iter().flat_map(|(own, peer)| [own, peer]);
+        let has_some = ports.any(|port| self.served_ports.contains(port));
+        self.counters_when_quiet = tcp.filter(|_| !has_some);
+        has_some
     }
 
     fn owns(&self, address: &Address) -> bool {
@@ -151,7 +206,17 @@ impl Sockets {
 }
 
 impl Address {
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    fn of(call: Call, memory: &Memory) -> Option<Self> {
+        let (at, length) = match call.number {
+            libc::SYS_sendto => (call.args[4], call.args[5]),
+            libc::SYS_sendmsg | libc::SYS_sendmmsg => {
+                let header = memory.bytes(call.args[1], 12)?;
+                (number(&header[..8]), number(&header[8..]))
+            }
+            _ => (call.args[1], call.args[2]),
+        };
+        let bytes =
+            memory.bytes(at, size_of::<libc::sockaddr_storage>().min(length as u32 as usize))?;
         let ip = match number(bytes.get(..2)?) as i32 {
             libc::AF_INET => IpAddr::from(*bytes.get(4..)?.first_chunk::<4>()?),
             libc::AF_INET6 => IpAddr::from(*bytes.get(8..)?.first_chunk::<16>()?),

@@ -5,6 +5,7 @@ use std::io;
 use libc::{SIGSTOP, SIGTRAP, c_long, pid_t};
 
 use super::call::Call;
+use super::sockets::ADDRESS_CALLS;
 use super::sys::{self, Request};
 use super::tracees::Tracees;
 use super::waits::Wait;
@@ -61,11 +62,16 @@ fn enter_call(all: &mut Tracees, id: pid_t) -> io::Result<Request> {
     let Some(process) = all.processes.get_mut(&thread.process) else {
         return Ok(Request::Continue);
     };
-    thread.wait = Wait::begin(call, &process.memory, &all.time);
+    let is_restarted = std::mem::take(&mut thread.restarts_its_wait);
+    thread.wait = match thread.wait.filter(|wait| is_restarted && wait.call == call) {
+        Some(wait) => Some(wait.restarted()),
+        None => Wait::begin(call, &process.memory, &all.time),
+    };
     match call.number {
         libc::SYS_timer_create => return Ok(Request::ContinueToExit),
-        libc::SYS_connect | libc::SYS_bind | libc::SYS_sendto | libc::SYS_setsockopt => {
-            all.sockets.note(id, call, &process.memory);
+        libc::SYS_setsockopt => _ = all.sockets.note_timeout(id, call, &process.memory),
+        number if ADDRESS_CALLS.contains(&number) => {
+            all.sockets.note_address(id, call, &process.memory);
         }
         _ => {
             if let Some(result) = process.answer(call, registers.rip, &all.time) {
@@ -95,9 +101,10 @@ fn take_signal(all: &mut Tracees, id: pid_t, signal: i32) -> io::Result<i32> {
             if [0, std::process::id() as pid_t].contains(&sender));
     let mut registers = sys::registers(id)?;
     let (call, mut result) = (Call::in_registers(&registers), registers.rax as c_long);
-    if call.number >= 0 && (result == INTERRUPTED || RESTART_CODES.contains(&result)) {
-        if let Some(thread) = all.threads.get_mut(&id)
-            && let Some(process) = all.processes.get(&thread.process)
+    let was_interrupted =
+        call.number >= 0 && (result == INTERRUPTED || RESTART_CODES.contains(&result));
+    if let Some(thread) = all.threads.get_mut(&id).filter(|_| was_interrupted) {
+        if let Some(process) = all.processes.get(&thread.process)
             && let Some(wait) = thread.wait.filter(|wait| call.continues(&wait.call))
         {
             let now = all.time.elapsed();
@@ -107,12 +114,14 @@ fn take_signal(all: &mut Tracees, id: pid_t, signal: i32) -> io::Result<i32> {
                 wait.correct_time_left(&process.memory, now);
             }
         }
-        if is_ours {
-            // If it came too late for the wait that it was meant for, the program must not notice it.
-            registers.rax =
-                if result == INTERRUPTED { RESTART_UNLESS_HANDLED } else { result } as u64;
-            sys::set_registers(id, registers)?;
+        // Without a tracer, a signal that is ignored would not have interrupted the call.
+        if result == INTERRUPTED {
+            result = RESTART_UNLESS_HANDLED;
+            thread.restarts_its_wait = true;
         }
+        thread.restarts_its_wait &= !thread.handles(signal);
+        registers.rax = result as u64;
+        sys::set_registers(id, registers)?;
     }
     Ok(if is_ours { 0 } else { signal })
 }

@@ -1,6 +1,6 @@
 //! Whether a thread is asleep, and in which system call, as `/proc` tells.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
@@ -14,8 +14,12 @@ pub(super) struct Thread {
     pub(super) process: pid_t,
     /// Its latest wait with a limit, which may be over.
     pub(super) wait: Option<Wait>,
+    /// The kernel is about to make that call again, unknown to the program.
+    pub(super) restarts_its_wait: bool,
     /// How it was last found asleep.
     pub(super) nap: Option<Nap>,
+    /// None if the program may not be looked into.
+    syscall: Option<File>,
     status: File,
     /// What that file said during `nap`. Comparing with it is far cheaper than parsing.
     known_status: String,
@@ -44,10 +48,30 @@ impl Thread {
         let text = read_status(&status)?;
         let process = number(&text, "\nTgid:\t").ok_or(io::ErrorKind::InvalidData)? as pid_t;
         let is_traced = number(&text, "\nTracerPid:\t") != Some(0);
+        let syscall = File::open(format!("/proc/{id}/task/{id}/syscall")).ok();
+        let (wait, restarts_its_wait, nap, known_status) = Default::default();
         Ok((
-            Self { id, process, wait: None, nap: None, status, known_status: String::new() },
+            Self { id, process, wait, restarts_its_wait, nap, syscall, status, known_status },
             is_traced,
         ))
+    }
+
+    pub(super) fn handles(&self, signal: i32) -> bool {
+        let status = read_status(&self.status).unwrap_or_default();
+        let handled = field(&status, "\nSigCgt:\t").and_then(|it| u64::from_str_radix(it, 16).ok());
+        handled.is_none_or(|mask| mask >> (signal - 1) & 1 == 1)
+    }
+
+    /// Its status may say that it sleeps while it still runs, as when it reaps a child. This does not.
+    pub(super) fn is_blocked(&self) -> bool {
+        self.nap.is_some_and(|nap| {
+            nap.call.is_none() || self.read_call(&mut [0; 8]) != Some("running\n")
+        })
+    }
+
+    fn read_call<'a>(&self, buffer: &'a mut [u8]) -> Option<&'a str> {
+        let length = self.syscall.as_ref()?.read_at(buffer, 0).ok()?;
+        str::from_utf8(&buffer[..length]).ok()
     }
 
     pub(super) fn look(&mut self) -> State {
@@ -77,8 +101,7 @@ impl Thread {
         }
         let mut call = None;
         if !has_ended {
-            let path = format!("/proc/{}/task/{}/syscall", self.process, self.id);
-            call = Some(Call::parse(&fs::read_to_string(path).ok()?)?);
+            call = Some(Call::parse(self.read_call(&mut [0; 256])?)?);
         }
         self.wait.take_if(|wait| !call.is_some_and(|call| call.continues(&wait.call)));
         self.nap = Some(Nap { switches, call: self.wait.map(|wait| wait.call).or(call) });

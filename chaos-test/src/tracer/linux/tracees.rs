@@ -1,6 +1,6 @@
 //! All the threads and processes of a run's programs, as the clock needs to know them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use libc::pid_t;
@@ -21,8 +21,6 @@ pub(super) struct Tracees {
     pub(super) sockets: Sockets,
     /// The harness's threads that must be asleep too, each with whether that has to be in epoll.
     pub(super) watched: Vec<(Thread, bool)>,
-    /// The processes that have run since the last jump.
-    pub(super) have_run: HashSet<pid_t>,
     /// Why there can be no more jumps, once a thread is out of sight.
     lost: Option<String>,
 }
@@ -36,8 +34,8 @@ pub(super) struct Activity {
 
 impl Tracees {
     pub(super) fn new(time: ShiftedTime, sockets: Sockets) -> Self {
-        let (threads, processes, watched, have_run, lost) = Default::default();
-        Self { time, threads, processes, sockets, watched, have_run, lost }
+        let (threads, processes, watched, lost) = Default::default();
+        Self { time, threads, processes, sockets, watched, lost }
     }
 
     /// A new thread is heard of both from its parent and from itself, in either order.
@@ -76,11 +74,11 @@ impl Tracees {
         self.processes.remove(&id);
     }
 
-    /// None unless every thread is asleep. Two equal answers prove that none ran in between.
+    /// None unless every thread is asleep.
     pub(super) fn activity(&mut self) -> Option<Activity> {
         let (mut programs, mut harness, mut is_busy) = (0, 0, false);
         for thread in self.threads.values_mut() {
-            match look(thread, &self.sockets, &self.time, &mut self.have_run) {
+            match look(thread, &self.sockets, &self.time) {
                 Some(switches) => programs += switches,
                 // A wait on a socket's own timeout counts from when it is first seen.
                 None if self.sockets.has_timeouts() => is_busy = true,
@@ -88,10 +86,8 @@ impl Tracees {
             }
         }
         for (thread, needs_epoll) in &mut self.watched {
-            match thread.look() {
-                State::Busy => return None,
-                State::FellAsleep if !*needs_epoll => _ = self.have_run.insert(thread.process),
-                _ => {}
+            if matches!(thread.look(), State::Busy) {
+                return None;
             }
             let nap = thread.nap?;
             is_busy |= *needs_epoll && !EPOLL_CALLS.contains(&nap.call?.number);
@@ -99,6 +95,13 @@ impl Tracees {
         }
         let programs = (self.threads.len(), programs);
         (!is_busy && !self.threads.is_empty()).then_some(Activity { programs, harness })
+    }
+
+    /// Whether no thread has run since `earlier` was read.
+    pub(super) fn has_slept_since(&mut self, earlier: Activity) -> bool {
+        let watched = self.watched.iter().map(|(thread, _)| thread);
+        let are_blocked = self.threads.values().chain(watched).all(Thread::is_blocked);
+        are_blocked && self.activity() == Some(earlier)
     }
 
     /// For programs that are asleep: why they only seem idle, or else their timers that are files.
@@ -134,7 +137,7 @@ impl Tracees {
         let is_overdue = |it: Wait| it.deadline <= now && it.on_time_at != skipped;
         let mut has_woken = false;
         for thread in self.threads.values_mut().filter(|it| it.wait.is_some_and(is_overdue)) {
-            let is_asleep = look(thread, &self.sockets, &self.time, &mut self.have_run).is_some();
+            let is_asleep = look(thread, &self.sockets, &self.time).is_some();
             if is_asleep && thread.wait.is_some_and(is_overdue) {
                 // No thread can block this signal. It stops for its tracer, which drops the signal.
                 sys::signal(thread.process, Some(thread.id), libc::SIGSTOP);
@@ -155,22 +158,15 @@ impl Tracees {
         for timer in timers {
             timer.catch_up(self.time.elapsed());
         }
-        self.have_run.clear();
     }
 }
 
 /// Its count of switches, if it is asleep.
-fn look(
-    thread: &mut Thread,
-    sockets: &Sockets,
-    time: &ShiftedTime,
-    have_run: &mut HashSet<pid_t>,
-) -> Option<u64> {
+fn look(thread: &mut Thread, sockets: &Sockets, time: &ShiftedTime) -> Option<u64> {
     match thread.look() {
         State::Busy => return None,
         State::StillAsleep => {}
         State::FellAsleep => {
-            have_run.insert(thread.process);
             if let Some(call) = thread.nap?.call {
                 let timeout = sockets.timeout(thread.id, &call);
                 thread.wait.take_if(|wait| wait.on_time_at.is_none());

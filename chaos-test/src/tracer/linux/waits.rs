@@ -81,6 +81,11 @@ impl Wait {
         Self { call, deadline, on_time_at: None, error }
     }
 
+    /// The kernel has begun it anew, with its whole limit.
+    pub(super) fn restarted(self) -> Self {
+        Self { on_time_at: Some(Duration::MAX), ..self }
+    }
+
     /// Leaves in memory what a timeout would, and gives its result.
     pub(super) fn time_out(&self, memory: &Memory) -> c_long {
         if matches!(self.call.number, libc::SYS_select | libc::SYS_pselect6) {

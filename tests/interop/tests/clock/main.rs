@@ -124,15 +124,17 @@ fn the_kernel_s_work_for_io_uring_is_not_jumped_over() {
 fn a_timeout_that_counts_its_ticks_is_not_stretched() {
     let folder = tempfile::tempdir().unwrap();
     let node = format!("{TOOLS}/intercepted/bin/node");
-    let code = "fetch(process.env.CHAOS_TEST_URL).catch(() => fetch(process.env.CHAOS_TEST_URL))";
+    let code = "setInterval(() => {}, 50).unref();
+        fetch(process.env.CHAOS_TEST_URL).catch(() => fetch(process.env.CHAOS_TEST_URL))";
     let scenario = json!({
         "clock": "virtual",
         "workload": { "command": [node, "-e", code] },
         "fault": { "type": "http_hang" },
-        "expect": { "hangs_up_within": "320s" },
+        "timeout": "10m",
     });
     let (report, said) = run(folder.path(), scenario);
     assert_eq!(report["reason_code"], "RECOVERY_OBSERVED", "{said}");
+    assert!(report["duration_ms"].as_u64().unwrap() < 330_000, "{said}");
 }
 
 /// Python's server sends a reply in two parts, and the kernel holds the second back for a moment.
@@ -163,4 +165,40 @@ assert time.monotonic() - began < 60";
     let (report, said) = run(folder.path(), scenario);
     assert_eq!(report["result"], "PASSED", "{said}");
     assert!(report["duration_ms"].as_u64().unwrap() < 20_000, "{said}");
+}
+
+#[test]
+fn a_server_of_the_program_s_own_is_waited_for_and_is_no_obstacle() {
+    let code = "import http.client, http.server, threading, time
+class Handler(http.server.SimpleHTTPRequestHandler):
+    protocol_version = 'HTTP/1.1'
+server = http.server.ThreadingHTTPServer(('127.0.0.1', 0), Handler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+link = http.client.HTTPConnection(*server.server_address, timeout=300)
+for _ in range(10):
+    link.request('GET', '/s.yaml')
+    link.getresponse().read()
+threading.Thread(target=link.sock.dup().recv, args=[1], daemon=True).start()
+time.sleep(100)
+print('slept')";
+    let said = output_of(&[&format!("{TOOLS}/agents/bin/python"), "-c", code]);
+    assert!(said.contains("| slept"), "{said}");
+}
+
+#[test]
+fn an_answer_by_udp_is_waited_for() {
+    let server = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let port = server.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        let (_, client) = server.recv_from(&mut [0; 8]).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        server.send_to(b"answered", client)
+    });
+    let code = format!(
+        "setTimeout(() => process.exit(1), 30000);
+         const socket = require('dgram').createSocket('udp4');
+         socket.on('message', (text) => {{ console.log(`${{text}}`); process.exit(0) }}).send('?', {port}, '127.0.0.1')"
+    );
+    let said = output_of(&[&format!("{TOOLS}/intercepted/bin/node"), "-e", &code]);
+    assert!(said.contains("| answered"), "{said}");
 }

@@ -94,6 +94,12 @@ static void sleeps_while_a_child_ends(void) {
     wait(NULL);
 }
 
+static void polls_while_a_child_ends(int epoll) {
+    if (fork() == 0) _exit(sleep(30));
+    assert(epoll_wait(epoll, &(struct epoll_event){0}, 1, 100000) == 0);
+    wait(NULL);
+}
+
 #define MEASURE(name, ...) do { \
     double before[5], after[5]; \
     read_clocks(before); \
@@ -143,5 +149,6 @@ int main(void) {
     MEASURE("posix_timer", awaits_a_timer());
     MEASURE("interrupted_sleep", sleeps_through_an_alarm());
     MEASURE("restarted_sleep", sleeps_while_a_child_ends());
+    MEASURE("restarted_epoll", polls_while_a_child_ends(epoll));
     return 0;
 }
