@@ -51,14 +51,16 @@ impl MockHost {
             Handler::Responder(responder) => mock_for(responder, &load),
         });
         let catch_all = Mock::given(matchers::any()).respond_with(template(handlers.catch_all));
-        let starting = async {
-            let server = MockServer::builder().listener(listener).start().await;
+        let start = || {
+            // wiremock sleeps on tokio's timer if a busy machine delays its first connect.
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+            let server = runtime.block_on(MockServer::builder().listener(listener).start());
             for mock in declared.chain(fallbacks).chain([catch_all.with_priority(u8::MAX)]) {
-                server.register(mock).await;
+                block_on(server.register(mock));
             }
-            server
+            io::Result::Ok(server)
         };
-        let server = Some(outside_any_runtime(|| block_on(starting)));
+        let server = Some(outside_any_runtime(start)?);
         Ok(Self { server, load, twin })
     }
 
