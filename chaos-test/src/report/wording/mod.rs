@@ -5,7 +5,9 @@ mod clock;
 
 pub(super) use attempt::handlings;
 pub(crate) use attempt::{failure_kind, result_label};
-pub(super) use clock::{long_steps_note, virtual_clock_hints};
+#[cfg(feature = "cli")]
+pub(super) use clock::long_steps_note;
+pub(super) use clock::virtual_clock_hints;
 
 use super::{Finding, Report};
 pub(crate) use crate::judge::request_label;
