@@ -9,14 +9,15 @@ use serde_json::Value;
 
 use crate::project::{Project, Run};
 
-/// `ask PATH [BODY [HEADER]]` posts, and prints the response.
+/// `ask PATH [BODY [HEADER]]` posts, and prints the response. One process does both, as curl would,
+/// since a reader that was forked after the request could miss a fault's SIGINT.
 const ASK: &str = r#"
-ask() {
+ask() (
     exec 3<>"/dev/tcp/${CHAOS_TEST_ADDR/://}"
     printf 'POST %s HTTP/1.1\r\nconnection: close\r\ncontent-length: %s\r\n%s\r\n\r\n%s' \
         "$1" "${#2}" "${3:-host: a}" "$2" >&3
-    cat <&3
-}
+    exec cat <&3
+)
 "#;
 
 struct Ran {
@@ -107,7 +108,8 @@ fn a_command_that_inherits_an_ignored_sigint_cannot_be_cancelled() {
 #[test]
 fn a_hung_connect_leaves_a_report_that_opens() {
     let fault = "fault: { type: tcp_connect_hang }\n";
-    let leave = "ask /a & until grep -qs tcp_connect_hang runs/*/events.jsonl; do sleep 0.02; done; kill $!; wait";
+    let leave = r#"exec 3<>"/dev/tcp/${CHAOS_TEST_ADDR/://}" &
+        until grep -qs tcp_connect_hang runs/*/events.jsonl; do sleep 0.02; done; kill $!; wait"#;
     run(&format!("{leave}; ask /a"), fault).ends("RECOVERY_OBSERVED");
     run(leave, fault).ends("RECOVERY_NOT_OBSERVED");
     run("ask /a", &format!("{fault}timeout: 1s")).ends("WORKLOAD_TIMED_OUT");
