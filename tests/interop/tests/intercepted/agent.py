@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import signal
 import sys
 import time
 import urllib.error
@@ -19,9 +20,16 @@ class Failure(Exception):
         self.is_final, self.wait = is_final, wait
 
 
+def time_is_up(*_):
+    raise TimeoutError
+
+
 def post(url, body, headers):
     headers = {"content-type": "application/json", **headers}
     request = urllib.request.Request(url, json.dumps(body).encode(), headers)
+    # The socket's own timeout never ends a reply that trickles.
+    signal.signal(signal.SIGALRM, time_is_up)
+    signal.alarm(60)
     try:
         with urllib.request.urlopen(request, timeout=30) as response:
             return response.headers, response.read().decode()
@@ -32,6 +40,8 @@ def post(url, body, headers):
         raise Failure(f"HTTP {error.code}", is_final, int(hint) if hint.isdigit() else 2 * is_throttled)
     except (OSError, http.client.HTTPException) as error:
         raise Failure(type(error).__name__)
+    finally:
+        signal.alarm(0)
 
 
 def retry(attempt):
@@ -42,7 +52,7 @@ def retry(attempt):
             failure = Failure("the reply is of no use")
         except Failure as error:
             failure = error
-        if failure.is_final or failures == 2:
+        if failure.is_final or failures == 2 or failure.wait > 120:
             raise failure
         time.sleep(max(failure.wait, 0.02 * 2**failures))
 
