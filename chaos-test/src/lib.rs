@@ -43,6 +43,7 @@ mod experiment;
 pub mod fuzzing;
 mod inject;
 mod judge;
+mod lock;
 mod log;
 #[doc(hidden)]
 pub mod macro_support;

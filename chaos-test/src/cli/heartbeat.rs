@@ -7,9 +7,9 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::output::Channel;
+use crate::lock::lock;
 use crate::plan::{Brief, secs};
 use crate::report::printable;
-use crate::workload::worker::lock;
 
 const INTERVAL: Duration = secs(10);
 

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, Once, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, Once, mpsc};
 
 use bytes::Bytes;
 use futures_executor::block_on;
@@ -15,6 +15,7 @@ use socket2::SockRef;
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
 use super::handlers::{Handler, Handlers, request_target};
+use crate::lock::lock;
 use crate::protocol::responder::{Responder, StandIn};
 
 /// A wiremock server of this run's own. A pooled one could get an earlier test's requests.
@@ -119,7 +120,7 @@ fn mock_for(responder: Arc<dyn Responder>, load: &Arc<Load>) -> Mock {
     let answers = Mutex::new(answers);
     Mock::given(matches).respond_with(move |received: &wiremock::Request| {
         load.bytes.fetch_add(received.body.len(), Relaxed);
-        let answer = answers.lock().unwrap_or_else(PoisonError::into_inner).try_recv();
+        let answer = lock(&answers).try_recv();
         answer.expect("wiremock asks for an answer only after a match")
     })
 }

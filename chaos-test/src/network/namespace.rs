@@ -13,13 +13,14 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use tokio::net::TcpSocket;
 
 use super::passing;
+use crate::lock::lock;
 
 /// Each child costs a fork, so it makes several sockets.
 const BATCH: usize = 8;
@@ -62,7 +63,7 @@ impl Namespace {
     }
 
     pub(super) fn ipv4_socket(&self) -> io::Result<TcpSocket> {
-        let mut spare = self.spare_sockets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spare = lock(&self.spare_sockets);
         loop {
             if let Some(socket) = spare.pop() {
                 return Ok(TcpSocket::from_std_stream(socket.into()));
@@ -85,7 +86,7 @@ impl Namespace {
             let mut text = String::new();
             file.rewind().and_then(|()| file.read_to_string(&mut text)).map(|_| text)
         };
-        self.tables.lock().unwrap_or_else(PoisonError::into_inner).iter().flat_map(read).collect()
+        lock(&self.tables).iter().flat_map(read).collect()
     }
 }
 

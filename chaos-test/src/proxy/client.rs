@@ -13,7 +13,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::RunClock;
 use super::clock::ClockGuard;
 use super::link::Endpoint;
-use super::lock::lock;
+use crate::lock::lock;
 use crate::tls::ClientStream;
 use crate::tolerances::TIME_TO_READ;
 

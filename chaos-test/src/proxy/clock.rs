@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::lock::lock;
+use crate::lock::lock;
 use crate::log::Moment;
 use crate::tolerances::{
     DEPARTURE_CHECK, HANG_UP_LAG, TIME_TO_ANSWER_A_PROGRAM, VIRTUAL_HANG_UP_LAG,

@@ -10,8 +10,8 @@ use std::task::{Poll, Waker, ready};
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::lock::lock;
 use super::{Recorder, descriptors, link};
+use crate::lock::lock;
 use crate::network::Network;
 
 /// Asks for a free loopback port.

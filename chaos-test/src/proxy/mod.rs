@@ -25,7 +25,6 @@ mod hung_connects;
 mod lag;
 pub(crate) mod link;
 mod listener;
-mod lock;
 mod peers;
 mod ports;
 mod reading;

@@ -12,7 +12,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use super::link;
 use super::listener::ANY_PORT;
-use super::lock::lock;
+use crate::lock::lock;
 use crate::network::Network;
 
 /// One for each dependency, by index. They serve one run at a time.

@@ -10,10 +10,10 @@ use super::entrance::Entrances;
 use super::forward::ForwardProxy;
 use super::hosts::Hosts;
 use super::listener::{ANY_PORT, PausableListener};
-use super::lock::lock;
 use super::peers::Peers;
 use super::tasks::spawn;
 use super::{CallError, KeptPorts, Recorder, Route, call, http, link, tcp};
+use crate::lock::lock;
 use crate::plan::{Rule, Transport};
 use crate::tls::Authority;
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use http::{HeaderMap, Response, request};
 
-use super::lock::lock;
+use crate::lock::lock;
 use crate::log::{AttemptId, RequestFacts};
 
 /// How much of one message is kept.

@@ -1,12 +1,13 @@
 //! Holds the calls of a run that is being recorded. They still have their secrets, and stay in memory.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use http::{HeaderMap, HeaderValue};
 
 use super::answer::replace_bytes;
 use super::{Call, LARGEST, Message, OWN_URL, SecretRules, Traffic, headers};
+use crate::lock::lock;
 use crate::plan::{STDIO_METHOD, STDIO_PATH};
 use crate::protocol::coding::Decoder;
 
@@ -56,7 +57,7 @@ impl Captures {
     }
 
     fn lock(&self) -> MutexGuard<'_, Copies> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// The calls that were answered, without their secrets. The error says why there can be none.

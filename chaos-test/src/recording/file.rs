@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::lines::{self, MARK};
 use super::{LARGEST, Recording, SecretRules, Traffic, har};
+use crate::lock::lock;
 use crate::plan::Error;
 
 /// Enough of a file's start to hold the mark.
@@ -38,7 +39,7 @@ pub(crate) fn load(path: &Path) -> Result<Arc<Recording>, Error> {
     }
     let version =
         (path.canonicalize().map_err(unreadable)?, metadata.modified().ok(), metadata.len());
-    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut last = lock(&LAST);
     if let Some((_, recording)) = last.as_ref().filter(|(known, _)| *known == version) {
         return Ok(Arc::clone(recording));
     }

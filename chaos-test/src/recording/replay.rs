@@ -1,7 +1,7 @@
 //! One run's replay of one dependency: which recorded call answers each request.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use http::Request;
@@ -12,6 +12,7 @@ use super::index::{Index, Member, Pattern};
 use super::masking::is_generated;
 use super::secrets::STAND_IN;
 use super::{Call, Message, OWN_URL, SecretRules, headers, request_fields};
+use crate::lock::lock;
 use crate::log::{AttemptId, MissKind, Token};
 use crate::plan::words;
 
@@ -100,7 +101,7 @@ impl Replay {
     ) -> (Answer, Lookup) {
         let own_url = answer::own_url(request);
         let asked = as_a_call(request, &own_url);
-        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = &mut *lock(&self.state);
         let give = |state: &mut State, (call, drift): (usize, Option<String>)| {
             let uses = *state.uses.entry(call).and_modify(|uses| *uses += 1).or_insert(1);
             let call = &self.index.calls[call];

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::{Context, environment};
+use crate::lock::lock;
 use crate::plan::Error;
 use crate::report::Report;
 use crate::report::json::{Artifacts, ReportFile};
-use crate::workload::worker::lock;
 
 pub(crate) const SCENARIO: &str = "scenario.yaml";
 pub(crate) const EVENTS: &str = "events.jsonl";

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use super::Watcher;
 use super::artifacts::Logs;
+use crate::lock::lock;
 use crate::workload::process::{Captured, Sink, Stream};
-use crate::workload::worker::lock;
 
 #[derive(Default)]
 pub(crate) struct OutputCollector(pub(super) Mutex<Logs>);

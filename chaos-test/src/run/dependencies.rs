@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::Dependency;
+use crate::lock::lock;
 use crate::plan::Error;
-use crate::workload::worker::lock;
 
 pub(crate) struct Dependencies {
     first: Mutex<Option<Vec<Dependency>>>,

@@ -8,11 +8,11 @@ use std::time::Instant;
 use super::runner::Runner;
 use super::watcher::NoWatcher;
 use super::{Chaos, Context, Setup, announce};
+use crate::lock::lock;
 use crate::log::WorkloadEnd;
 use crate::plan::error::require;
 use crate::plan::{Clock, Error};
 use crate::report::Report;
-use crate::workload::worker::lock;
 use crate::workload::{WorkloadOutput, end_of};
 
 /// A run inside a test of your own, such as a `#[tokio::test]`. It derefs to [`Chaos`].

@@ -11,13 +11,13 @@ use super::runner::Runner;
 use super::watcher::NoWatcher;
 use super::{Context, Dependencies, Watcher, Workload};
 use crate::judge::{ChainEnd, Handling, judge};
+use crate::lock::lock;
 use crate::log::varying::{keep_distinct, learn};
 use crate::log::{AttemptRecord, Chain, Event, Log, LogEntry, WorkloadEnd};
 use crate::plan::error::require;
 use crate::plan::{Error, Outcome, Plan, Reason, Timing};
 use crate::proxy::KeptPorts;
 use crate::report::{Heading, Report};
-use crate::workload::worker::lock;
 
 /// A validated experiment, ready to run.
 pub(crate) struct Setup {

@@ -8,12 +8,12 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::interrupt;
+use crate::lock::lock;
 use crate::log::Milestone;
 use crate::plan::{Program, Reason};
 use crate::proxy::{Recorder, ServerExit, StartedServer, StdioProgram};
 use crate::report::printable;
 use crate::workload::process::{Captured, Exit, Process, Sink, Stream, Variables};
-use crate::workload::worker::lock;
 
 /// Stands in the events for the address of a server or a proxy over stdio.
 pub(super) const STDIO_URL: &str = "stdio:";

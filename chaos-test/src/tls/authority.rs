@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::UNIX_EPOCH;
 
 use rcgen::{
@@ -16,6 +16,7 @@ use tokio_rustls::rustls::{self, AlertDescription, ServerConfig};
 use super::present::provider;
 use super::secured::Secured;
 use super::{ClientStream, HandshakeError};
+use crate::lock::lock;
 
 const SECONDS_IN_A_YEAR: u64 = 31_556_952;
 /// A certificate must outlast whatever a virtual clock skips.
@@ -62,7 +63,7 @@ impl Authority {
 
     /// None if no certificate can hold that name.
     fn server(&self, host: &str) -> Option<Arc<ServerConfig>> {
-        let mut servers = self.servers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut servers = lock(&self.servers);
         if let Some(known) = servers.get(host) {
             return Some(Arc::clone(known));
         }

@@ -1,7 +1,7 @@
 //! A proxy's toxics, kept in step with its open connections.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::ApiError;
 use super::toxic::Toxic;
+use crate::lock::lock;
 use crate::plan::Direction;
 use crate::proxy::link::{self, Attachment, Changes, Controls};
 
@@ -32,7 +33,7 @@ impl Toxics {
     }
 
     fn lock(&self) -> MutexGuard<'_, ToxicsState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Upstream toxics first, then oldest first.

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
+
+use crate::lock::lock;
 
 /// Real time since the start of the run, plus all that was skipped. Clones share it.
 #[derive(Clone)]
@@ -88,7 +90,7 @@ impl ShiftedTime {
     }
 
     fn waiters(&self) -> MutexGuard<'_, Waiters> {
-        self.0.waiters.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.waiters)
     }
 }
 

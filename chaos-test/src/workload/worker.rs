@@ -2,16 +2,10 @@
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
-
-/// Ignores poison: a panic fails the run by itself, and teardown must still go on.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A runtime that may be dropped anywhere, and does not wait for a blocking task that is stuck.
 pub(crate) struct OwnedRuntime(Option<Runtime>);

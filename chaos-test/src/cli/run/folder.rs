@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use super::live_view::LiveView;
 use crate::cli::files::cannot_write;
 use crate::cli::judged::JudgedRun;
+use crate::lock::lock;
 use crate::log::Log;
 use crate::plan::{Error, Plan};
 use crate::report::events::EventLine;
@@ -17,7 +18,6 @@ use crate::run::artifacts::{
     EVENTS, REPORT, SCENARIO, report_file, write_atomically, write_events,
 };
 use crate::workload::process::{Captured, Sink, Stream};
-use crate::workload::worker::lock;
 
 pub(super) struct RunFolder {
     path: PathBuf,

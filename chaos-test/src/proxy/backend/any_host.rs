@@ -7,8 +7,8 @@ use http::Request;
 
 use super::NoResponse;
 use super::network::Server;
+use crate::lock::lock;
 use crate::plan::{Error, Intercepted, Scheme};
-use crate::proxy::lock::lock;
 use crate::tls::Tls;
 
 pub(super) struct AnyHost {

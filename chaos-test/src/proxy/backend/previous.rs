@@ -11,10 +11,10 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, SizeHint};
 
 use super::BackendBody;
+use crate::lock::lock;
 use crate::log::Token;
 use crate::protocol::sse;
 use crate::protocol::transform::media_type;
-use crate::proxy::lock::lock;
 
 const LARGEST_KEPT: usize = 4 * 1024 * 1024;
 /// The route that has gone longest without a reply makes room for a new one.

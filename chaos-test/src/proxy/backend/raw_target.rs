@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes};
 use http::Request;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::proxy::lock::lock;
+use crate::lock::lock;
 
 /// An extension of such a request.
 #[derive(Clone)]

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 use super::request_line::{LineScanner, RequestLine};
 use super::state::SharedState;
 use super::tunnel::Tunnel;
+use crate::lock::lock;
 use crate::proxy::backend::UpstreamPool;
 use crate::proxy::context::ProxyContext;
-use crate::proxy::lock::lock;
 use crate::proxy::peers::Peer;
 
 /// What the requests on one client's connection share.

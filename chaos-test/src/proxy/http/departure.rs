@@ -9,12 +9,12 @@ use std::sync::Mutex;
 use std::task::Context;
 use std::time::{Duration, Instant};
 
+use crate::lock::lock;
 use crate::network::Network;
 use crate::network::socket_list::{SocketState, sockets};
 use crate::proxy::Recorder;
 use crate::proxy::client::ClientSocket;
 use crate::proxy::clock::{Alarm, Sleep};
-use crate::proxy::lock::lock;
 use crate::tolerances::{DEPARTURE_CHECK, LONGEST_VIRTUAL_STALL};
 
 /// On the virtual clock, each look comes after this part of the stall so far.

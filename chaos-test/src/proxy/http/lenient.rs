@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::request_line::LineScanner;
 use super::socket::Socket;
-use crate::proxy::lock::lock;
+use crate::lock::lock;
 
 pub(super) struct LenientSocket {
     socket: Socket,

@@ -10,10 +10,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 use super::frames::{PREFACE, closing_go_away};
 use super::state::SharedState;
+use crate::lock::lock;
 use crate::proxy::client::ClientSocket;
 use crate::proxy::executor::HangUp;
 use crate::proxy::link::{CloseKind, FaultyStream, LinkEnd};
-use crate::proxy::lock::lock;
 
 const FIRST_READ: usize = 4096;
 

@@ -11,13 +11,13 @@ use tokio::sync::Notify;
 use super::frames::{FrameKind, Protocol};
 use super::refusal::Refusal;
 use super::request_state::RequestState;
+use crate::lock::lock;
 use crate::log::{AppliedFaultId, Arrival, AttemptEvent, Moment};
 use crate::plan::Direction::Upstream;
 use crate::proxy::Recorder;
 use crate::proxy::counters::{ActiveFault, ByteCounters};
 use crate::proxy::executor::HangUp;
 use crate::proxy::link::LinkEvent;
-use crate::proxy::lock::lock;
 use crate::proxy::stall::overdue_at;
 
 #[derive(Clone)]

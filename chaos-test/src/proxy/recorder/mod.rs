@@ -18,10 +18,10 @@ use writer::Phase;
 pub(super) use writer::RunOver;
 pub(crate) use writer::{Hooks, LogWriter};
 
-use super::lock::lock;
 use super::workload_control::WorkloadControl;
 use super::{RunClock, Transcript};
 use crate::inject::Decision;
+use crate::lock::lock;
 use crate::log::{AttemptId, Log, Moment};
 use crate::network::Network;
 use crate::plan::Plan;

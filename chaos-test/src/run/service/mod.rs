@@ -17,11 +17,11 @@ use supervisor::{Order, Shared, Supervisor};
 use super::interrupt;
 use super::programs::Programs;
 use super::setup_error::SetupError;
+use crate::lock::lock;
 use crate::log::{AttemptId, Conclusion, WorkloadEnd};
 use crate::plan::{Reason, Service, Upstream, WorkloadFault};
 use crate::proxy::{ClockGuard, Recorder, StoppableWorkload};
 use crate::workload::process::{Captured, Stream, Variables};
-use crate::workload::worker::lock;
 
 /// How often a wait looks at the log, and for an interrupt.
 const PAUSE: Duration = Duration::from_millis(10);

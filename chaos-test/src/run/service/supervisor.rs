@@ -6,6 +6,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use crate::lock::lock;
 use crate::log::{Milestone, ServiceEnd, WorkloadEnd};
 use crate::plan::{ManagedProcess, Reason, Upstream};
 use crate::proxy::{ClockGuard, Recorder};
@@ -13,7 +14,6 @@ use crate::report::printable;
 use crate::run::interrupt;
 use crate::tolerances::FIRST_PROBE_TIMEOUT;
 use crate::workload::process::{Captured, Exit, Process, Sink, Stream, Variables, server};
-use crate::workload::worker::lock;
 
 #[derive(Default)]
 pub(super) struct Shared {

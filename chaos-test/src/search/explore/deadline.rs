@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::Explorer;
 use super::tally::Group;
+use crate::lock::lock;
 use crate::log::Log;
 use crate::plan::{Plan, Reason};
 use crate::tolerances::{LEAST_RERUN_SILENCE, RERUN_MARGIN};
-use crate::workload::worker::lock;
 
 impl<'a> Explorer<'a> {
     /// The same exploration with that deadline. None unless it saves time on this group.

@@ -9,9 +9,9 @@ use super::Explorer;
 use super::place::{Place, is_named};
 use super::step::Step;
 use crate::judge::Violation;
+use crate::lock::lock;
 use crate::log::{AttemptId, Firing, Log};
 use crate::plan::{FaultPattern, Known, Reason, Target};
-use crate::workload::worker::lock;
 
 /// With more paths than this on one route, a printed entry has a `*` for their ids.
 const MOST_EXACT_PATHS: usize = 3;

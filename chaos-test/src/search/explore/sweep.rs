@@ -8,9 +8,9 @@ use super::plans::{FollowUps, SampledPlan, sample_pairs, sample_singles};
 use super::step::Step;
 use super::tally::Tally;
 use super::trial::{EarlyStop, Trial};
+use crate::lock::lock;
 use crate::log::WorkloadEnd;
 use crate::search::parallel;
-use crate::workload::worker::lock;
 
 impl Explorer<'_> {
     /// Single faults come first, and pairs share what is left of `max_runs`.

@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::lock::lock;
 use crate::log::{Log, WorkloadEnd};
 use crate::proxy::{Room, Transcript};
 use crate::report::exploration::cell::excerpt;
 use crate::run::Watcher;
 use crate::workload::process::{Captured, Stream};
-use crate::workload::worker::lock;
 
 pub(super) struct Witness {
     /// The log has these only if the command exited by itself.

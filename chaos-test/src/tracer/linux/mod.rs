@@ -23,7 +23,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{fs, io};
@@ -31,6 +31,7 @@ use std::{fs, io};
 use libc::pid_t;
 
 use super::{Hold, ShiftedTime, TracedRun};
+use crate::lock::lock;
 use crate::network::Network;
 use crate::tolerances::LONGEST_TRACER_PAUSE;
 use jumps::Jumps;
@@ -177,8 +178,4 @@ impl Tracer {
             lock(&self.tracees).remove(id);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

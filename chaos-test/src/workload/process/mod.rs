@@ -29,7 +29,7 @@ pub(crate) use stream::Stream;
 use tree::ProcessTree;
 use wait::{EXIT_WAIT, wait_until};
 
-use super::worker::lock;
+use crate::lock::lock;
 use crate::network::Network;
 use crate::plan::{Error, Program};
 use crate::tolerances::TIME_TO_DIE;

@@ -9,7 +9,8 @@ use std::time::Instant;
 
 use sha2::{Digest, Sha256};
 
-use crate::workload::worker::{Worker, lock};
+use crate::lock::lock;
+use crate::workload::worker::Worker;
 
 /// Memory holds this much of the end of a stream. A log file gets all of it.
 const KEPT_BYTES: usize = 16 << 20;

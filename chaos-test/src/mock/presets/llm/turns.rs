@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use sha2::{Digest, Sha256};
 
+use crate::lock::lock;
 use crate::protocol::model::{History, Part, Stored};
 
 /// One run's conversations, by the hashes of their ids.
@@ -42,7 +43,7 @@ impl Conversations {
             }
             Some(Stored::Conversation(id)) => id,
         };
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let conversation = all.entry(key(id)).or_default();
         let (input, has_results) = input_of(history);
         let last = conversation.last.filter(|(last, _)| *last == input).map(|(_, turn)| turn);

@@ -1,6 +1,6 @@
 //! Answers a scripted MCP server's HTTP requests, and keeps its sessions.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::rules::{self, Rejection, SESSION_VERSIONS, bad_request, is_request};
 use super::{MockTool, methods};
+use crate::lock::lock;
 use crate::mock::request::{Undecodable, decoded_body, header};
 use crate::protocol::responder::Responder;
 use crate::protocol::response::{self, event_stream};
@@ -48,7 +49,7 @@ impl Responder for McpResponder {
 
 impl McpResponder {
     fn sessions(&self) -> MutexGuard<'_, Vec<Option<&'static str>>> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.sessions)
     }
 
     fn answer(&self, request: &Value) -> Value {
