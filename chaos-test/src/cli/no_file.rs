@@ -28,7 +28,7 @@ pub(super) struct Flags {
     #[arg(long)]
     allow_network: bool,
     /// The clock to wait on, in place of the scenario's. With no file it is virtual where it can be
-    #[arg(long, value_parser = PossibleValuesParser::new(["real", "virtual"]).map(clock_named))]
+    #[arg(long, value_parser = PossibleValuesParser::new(Clock::ALL.map(Clock::name)).map(clock_named))]
     clock: Option<Clock>,
     /// Also write the scenario that the flags amount to
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
@@ -39,7 +39,7 @@ pub(super) struct Flags {
 }
 
 fn clock_named(name: String) -> Clock {
-    if name == "virtual" { Clock::Virtual } else { Clock::Real }
+    if name == Clock::Virtual.name() { Clock::Virtual } else { Clock::Real }
 }
 
 fn best_clock() -> Clock {
@@ -123,11 +123,7 @@ impl Flags {
 
     /// The same flags, for a command that runs it again.
     pub(super) fn rerun_flags(&self) -> String {
-        let clock = match self.clock {
-            Some(Clock::Virtual) => " --clock virtual",
-            Some(Clock::Real) => " --clock real",
-            None => "",
-        };
+        let clock = self.clock.map(|it| format!(" --clock {}", it.name())).unwrap_or_default();
         format!("{clock}{}", if self.allow_network { " --allow-network" } else { "" })
     }
 

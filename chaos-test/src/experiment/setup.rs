@@ -72,8 +72,8 @@ impl Experiment {
             let on = |port| dependency.address(port).ok().flatten().map(|url| url.to_string());
             on(1).is_some() && on(1) == on(2)
         };
-        let shares_an_upstream = self.unnamed.iter().chain(&self.named).any(is_shared);
-        let is_all_mocked = !self.unnamed.iter().chain(&self.named).any(Dependency::is_real);
+        let shares_an_upstream = self.declared().any(is_shared);
+        let is_all_mocked = !self.declared().any(Dependency::is_real);
         let writer = self.writer.take();
         let setup = self.into_setup()?;
         Ok(Search {

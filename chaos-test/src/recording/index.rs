@@ -119,40 +119,41 @@ impl Index {
     /// The fields in which a request differs from the call that answers it, by more than a time,
     /// a UUID or a secret.
     pub(super) fn drift(&self, call: usize, fields: &Fields) -> Option<String> {
-        let settled = |fields: &Fields| -> HashSet<_> {
-            fields.iter().map(|(name, it)| (name.clone(), without_fresh_words(it))).collect()
-        };
         let theirs = request_fields::of(&self.calls[call]);
-        let (own, recorded) = (settled(fields), settled(&theirs));
-        let mut changed: HashSet<_> = own.symmetric_difference(&recorded).map(|it| &it.0).collect();
-        let names = fields.iter().chain(&theirs).filter_map(|(name, _)| changed.take(name));
-        Some(some_of(names.cloned().collect())).filter(|it| !it.is_empty())
+        let own = normalised(fields, without_fresh_words);
+        let names = differing_names(fields, &own, &theirs, without_fresh_words);
+        Some(some_of(names)).filter(|it| !it.is_empty())
     }
 
     /// The call that is most like the request, and a clause that names the fields which differ.
     pub(super) fn nearest(&self, fields: &Fields) -> Option<(usize, String)> {
-        let masked = |fields: &Fields| -> HashSet<_> {
-            let pair = |(name, it): &(String, String)| {
-                (name.clone(), mask(it, &self.served, &mut Vec::new()))
-            };
-            fields.iter().map(pair).collect()
-        };
-        let (own, on_route) = (masked(fields), self.on_the_route_of(fields));
+        let masked = |value: &str| mask(value, &self.served, &mut Vec::new());
+        let (own, on_route) = (normalised(fields, masked), self.on_the_route_of(fields));
         let everywhere = (0..self.calls.len()).filter(|_| on_route.is_empty());
         let differences =
             on_route.iter().copied().chain(everywhere).take(MOST_COMPARED).map(|at| {
-                let theirs = request_fields::of(&self.calls[at]);
-                let changed = Vec::from_iter(
-                    masked(&theirs).symmetric_difference(&own).map(|it| it.0.clone()),
-                );
-                let mut unnamed: HashSet<_> = changed.into_iter().collect();
-                let names = fields.iter().chain(&theirs).filter_map(|(name, _)| unnamed.take(name));
-                (at, Vec::from_iter(names))
+                (at, differing_names(fields, &own, &request_fields::of(&self.calls[at]), masked))
             });
         let (at, names) = differences.min_by_key(|(_, names)| names.len())?;
         let names = if names.is_empty() { "ids".to_owned() } else { some_of(names) };
         Some((at, format!("the nearest call, at {}, differs in {names}", self.calls[at].place)))
     }
+}
+
+fn normalised(fields: &Fields, normal: impl Fn(&str) -> String) -> HashSet<(String, String)> {
+    fields.iter().map(|(name, value)| (name.clone(), normal(value))).collect()
+}
+
+/// Each once, in the requests' order. `own` is `fields` under the same `normal`, worked out once.
+fn differing_names(
+    fields: &Fields,
+    own: &HashSet<(String, String)>,
+    theirs: &Fields,
+    normal: impl Fn(&str) -> String,
+) -> Vec<String> {
+    let recorded = normalised(theirs, normal);
+    let mut changed: HashSet<_> = own.symmetric_difference(&recorded).map(|it| &it.0).collect();
+    fields.iter().chain(theirs).filter_map(|(name, _)| changed.take(name)).cloned().collect()
 }
 
 fn some_of(mut names: Vec<String>) -> String {
