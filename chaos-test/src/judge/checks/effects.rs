@@ -5,29 +5,23 @@ use crate::judge::bans::doubt;
 use crate::judge::near_miss::near_miss;
 use crate::judge::{Case, MissingEvidence, Violation, missing, violation};
 use crate::log::{AttemptId, Chain, Firing, Reach};
-use crate::plan::{Match, Reason, Target};
+use crate::plan::{Check, Match, Reason, Target};
 
-/// The index under which the log holds each request's match against the target.
-fn index_of(case: &Case<'_>, target: &Target) -> usize {
-    let mut checks = case.plan.expect.checks.iter();
-    checks.position(|check| check.target() == Some(target)).expect("it is a check's target")
+/// The index under which the log holds each request's match against the check's target. The target
+/// alone is not enough to find it, since `never_calls` matches more requests than other checks do.
+fn index_of(case: &Case<'_>, is_it: impl Fn(&Check) -> bool) -> usize {
+    case.plan.expect.checks.iter().position(is_it).expect("it is one of the plan's checks")
 }
 
-fn watched(case: &Case<'_>, target: &Target, answer: Match) -> Vec<AttemptId> {
-    let check = index_of(case, target);
+fn watched(case: &Case<'_>, check: usize, answer: Match) -> Vec<AttemptId> {
     let matching =
         case.log.each_attempt().filter(|(_, attempt)| attempt.watched_by(check) == answer);
     matching.map(|(id, _)| id).collect()
 }
 
-/// With nothing found, a request that might have matched still leaves the question open.
-fn unless_in_doubt(case: &Case<'_>, target: &Target, found: Vec<Violation>) -> Checked {
-    let in_doubt = found.is_empty() && !watched(case, target, Match::Unknown).is_empty();
-    if in_doubt { Err(unreadable_body()) } else { Ok(found) }
-}
-
 pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
-    let sent = watched(case, &target, Match::Yes).into_iter().map(|id| {
+    let check = index_of(case, |check| matches!(check, Check::NeverCalls(own) if *own == target));
+    let sent = watched(case, check, Match::Yes).into_iter().map(|id| {
         let asked_for = case.log.attempt(id).request.content.method_override.as_deref();
         let how = match asked_for.is_some() && asked_for == target.method.as_deref() {
             true => " with a method override",
@@ -39,14 +33,16 @@ pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
         violation(Reason::ForbiddenCall, message, help).at([id], "forbidden")
     });
     let sent: Vec<_> = sent.collect();
-    match sent.is_empty().then(|| doubt(case.plan, case.log, index_of(case, &target), &target)) {
-        Some(Some(doubt)) => Err(doubt),
-        _ => Ok(sent),
+    if sent.is_empty()
+        && let Some(doubt) = doubt(case.plan, case.log, check, &target)
+    {
+        return Err(doubt);
     }
+    Ok(sent)
 }
 
 pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
-    let check = index_of(case, &target);
+    let check = index_of(case, |check| matches!(check, Check::AtMostOnce(own) if *own == target));
     let mut found = Vec::new();
     for call in &case.pairing.calls {
         let took_effect = |id: &&AttemptId| {
@@ -66,14 +62,17 @@ pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
             found.push(violation(Reason::DuplicateEffect, message, help).at(accepted, note));
         }
     }
-    let found = unless_in_doubt(case, &target, found)?;
-    if found.is_empty()
-        && let Some(doubt) =
-            case.pairing.open_chains().find_map(|chain| possible_repeat(case, chain, check))
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    if !watched(case, check, Match::Unknown).is_empty() {
+        return Err(unreadable_body());
+    }
+    if let Some(doubt) = case.pairing.open_chains().find_map(|it| possible_repeat(case, it, check))
     {
         return Err(doubt);
     }
-    if watched(case, &target, Match::Yes).is_empty() {
+    if watched(case, check, Match::Yes).is_empty() {
         return Err(missing(
             "no request matched its target",
             "compare the target with the timeline",
@@ -110,7 +109,8 @@ pub(super) fn falls_back_to(case: &Case<'_>, target: Target) -> Checked {
     let Some((since, first)) = failures.chain(changed_replies).min() else {
         return Err(missing("no call failed", "use a fault that makes a call fail"));
     };
-    let fell_back = watched(case, &target, Match::Yes)
+    let check = index_of(case, |check| matches!(check, Check::FallsBackTo(own) if *own == target));
+    let fell_back = watched(case, check, Match::Yes)
         .into_iter()
         .map(|id| log.attempt(id))
         .any(|attempt| attempt.succeeded() && attempt.began().tick > since);

@@ -57,6 +57,15 @@ fn each_check_looks_at_its_own_target() {
     script.fails(never().never_calls("/delete"), forbidden("api: POST /delete", "/delete"), [1]);
 }
 
+/// As a POST with a method override does, which only `never_calls` takes for a DELETE.
+#[test]
+fn a_ban_sees_a_request_that_an_earlier_check_of_the_same_target_does_not() {
+    let expect = Expect::survives().may_fail("DELETE /a").never_calls("DELETE /a");
+    let mut script = Script::new();
+    script.send(request("/a").watched(1, Match::Yes), 200);
+    script.fails(expect, forbidden("api: POST /a", "DELETE /a"), [1]);
+}
+
 #[test]
 fn a_body_that_might_match_leaves_a_check_open_unless_it_has_failed_anyway() {
     let mut script = Script::new();
