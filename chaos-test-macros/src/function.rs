@@ -81,7 +81,7 @@ fn is_chaos(argument: &FnArg) -> bool {
     path.path.segments.last().is_some_and(|segment| segment.ident == "Chaos")
 }
 
-pub(crate) fn makes_a_test(attribute: &Attribute) -> bool {
+fn makes_a_test(attribute: &Attribute) -> bool {
     let name = attribute.path().segments.last().map(|segment| &segment.ident);
     name.is_some_and(|name| name == "test" || name == "chaos_test")
 }

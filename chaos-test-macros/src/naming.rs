@@ -3,6 +3,7 @@
 use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::Expr;
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 const LONGEST_NAME: usize = 64;
@@ -28,7 +29,7 @@ pub(crate) fn from_tokens(key: &Ident, value: &Expr) -> Ident {
     }
     name.truncate(LONGEST_NAME);
     if syn::parse_str::<syn::Ident>(&name).is_err() || name == "gen" {
-        name = format!("{key}_{name}");
+        name = format!("{}_{name}", key.unraw());
     }
     Ident::new(name.trim_end_matches('_'), value.span())
 }

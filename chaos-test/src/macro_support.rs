@@ -56,7 +56,8 @@ impl Site {
             (false, Some(binary)) => format!("--bin {binary}"),
             (false, None) => "--lib".to_owned(),
         };
-        // Files are named from the workspace's root, so a longer path means a member.
+        // Files are named from the workspace's root, so a longer path means a member. That
+        // member may itself be in a folder named `tests`.
         let is_member = !(file.starts_with("src")
             || (file.starts_with("tests") && !file.starts_with("tests/tests")));
         let package = self
@@ -71,5 +72,13 @@ impl Site {
             rerun: Some(format!("cargo test {package}{target} -- {ignored}--exact {name}")),
             ..Context::default()
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[chaos_test_macros::chaos_test(crate = crate, matrix(r#type = [7]))]
+    fn a_raw_parameter_can_name_a_test(r#type: u8) {
+        assert_eq!(r#type, 7);
     }
 }
