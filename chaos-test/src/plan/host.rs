@@ -37,9 +37,12 @@ impl Host {
 
     /// How well it names that server, if it does. The lower, the better.
     pub(crate) fn distance(&self, server: &Upstream) -> Option<u8> {
+        // A fully qualified name may end in a dot.
+        let is_its_name =
+            |name: &str| name.trim_end_matches('.') == server.host.trim_end_matches('.');
         match self {
             Self::Any => Some(2),
-            Self::Named { name, .. } if name != server.host.trim_end_matches('.') => None,
+            Self::Named { name, .. } if !is_its_name(name) => None,
             Self::Named { port: None, .. } => Some(1),
             Self::Named { port: Some(port), .. } => (*port == server.port).then_some(0),
         }
@@ -82,5 +85,20 @@ impl Plan {
             let is_repeated = self.hosts().take(index).any(|other| other == host);
             require(!is_repeated, "host", &format!("two dependencies have the host {host}"))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_last_dot_on_either_side_names_the_same_host() {
+        for (declared, asked) in
+            [("a.test", "a.test."), ("a.test.", "a.test"), ("a.test.", "a.test.")]
+        {
+            let server = Upstream::parse(&format!("https://{asked}")).unwrap();
+            assert_eq!(Host::parse(declared).unwrap().distance(&server), Some(1), "{declared}");
+        }
     }
 }
