@@ -2,7 +2,7 @@
 
 use super::finding::{MissingEvidence, missing, unreadable_body};
 use super::label::request_label;
-use super::unserved;
+use super::unserved_replies;
 use crate::log::{AttemptId, AttemptRecord, Log};
 use crate::plan::{Check, Dialect, Match, Plan, Target};
 
@@ -35,7 +35,7 @@ pub(super) fn doubt(
             }
             Match::No => near_miss(plan, log, id, target),
         });
-    in_requests.or_else(|| unserved::doubt(plan, log))
+    in_requests.or_else(|| unserved_replies::doubt(plan, log))
 }
 
 fn near_miss(plan: &Plan, log: &Log, id: AttemptId, target: &Target) -> Option<MissingEvidence> {

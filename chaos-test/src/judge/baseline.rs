@@ -46,7 +46,9 @@ impl<'a> Baseline<'a> {
     /// the baseline went on to retry is not the call's answer.
     pub(super) fn has_the_same_error(&self, attempt: &AttemptRecord) -> bool {
         let usual = self.attempts(&attempt.request);
-        let is_an_answer = matches!(attempt.status, Some(400..=407 | 409..=428 | 430..500));
+        // Any 4xx is final, but for a timeout and a rate limit.
+        let is_an_answer =
+            matches!(attempt.status, Some(status @ 400..500) if status != 408 && status != 429);
         let answers = if is_an_answer { usual } else { &usual[usual.len().saturating_sub(1)..] };
         let answer = |it: &AttemptRecord| {
             (it.status, it.grpc_status, it.failure().map(|it| it.kind.clone()))

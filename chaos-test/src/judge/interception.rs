@@ -1,6 +1,6 @@
 //! Traffic that the forward proxy or a recording could not serve, and what that leaves of a verdict.
 
-use super::checks::is_a_guarded_write;
+use super::checks::{FEWER_SUCCESSES, is_a_guarded_write};
 use super::{Case, Violation, printable, violation};
 use crate::log::{AttemptId, Conclusion, Handshake, Miss, MissKind, UnexpectedHost};
 use crate::plan::Reason;
@@ -18,7 +18,7 @@ impl Violation {
 }
 
 /// What went unserved with no fault to explain it, and so would in any run.
-pub(super) fn unserved(case: &Case<'_>) -> Vec<Violation> {
+pub(super) fn unserved_traffic(case: &Case<'_>) -> Vec<Violation> {
     let log = &case.log.interception;
     let handshakes =
         log.handshakes.iter().filter_map(|(dependency, it)| rejection(case, *dependency, it));
@@ -47,15 +47,15 @@ fn is_off_the_recording(case: &Case<'_>, host: &UnexpectedHost) -> bool {
 
 fn unexpected(case: &Case<'_>, UnexpectedHost { host, .. }: &UnexpectedHost) -> Violation {
     let host = printable(host);
-    let help = match () {
-        () if case.plan.recording.is_some() => {
-            format!("record the agent again, or add a mock with `host: {host}`")
-        }
-        () if case.plan.intercepts() => format!("add a dependency with `host: {host}`"),
-        () => format!(
+    let help = if case.plan.recording.is_some() {
+        format!("record the agent again, or add a mock with `host: {host}`")
+    } else if case.plan.intercepts() {
+        format!("add a dependency with `host: {host}`")
+    } else {
+        format!(
             "a dependency's URL is no forward proxy; give the dependency `host: {host}`, and the \
              client gets one in $HTTPS_PROXY or chaos.proxy_url()"
-        ),
+        )
     };
     let message = format!("the client asked for {host}, which no dependency has as its host");
     violation(Reason::UnexpectedHost, message, &help).kind(host)
@@ -87,7 +87,7 @@ pub(super) fn reconsider(case: &Case<'_>, found: &mut Vec<Violation>) {
     if let Some(closing) = closing {
         found.retain(|it| !is_about_the_answer(it, closing));
     }
-    let mut first = unserved(case);
+    let mut first = unserved_traffic(case);
     let stale = case.log.interception.misses.iter().find(|miss| !miss.follows_a_fault);
     if let Some(miss) = stale {
         found.retain(|it| stands_before(it, miss.attempt));
@@ -99,7 +99,9 @@ pub(super) fn reconsider(case: &Case<'_>, found: &mut Vec<Violation>) {
     }
     first.append(found);
     *found = first;
-    found.iter_mut().for_each(|violation| advise_on_confinement(case, violation));
+    for violation in found {
+        advise_on_confinement(case, violation);
+    }
 }
 
 /// For a workload that failed with no fault.
@@ -161,12 +163,13 @@ fn is_about_the_end(violation: &Violation) -> bool {
     )
 }
 
-/// The closing text is not what the model would have said, so what follows from it is not judged.
+/// A replay gives a fixed closing text to a model request that it lacks. That is not what the model
+/// would have said, so what follows from it is not judged.
 fn is_about_the_answer(violation: &Violation, closing: AttemptId) -> bool {
     use Reason::*;
     match violation.reason() {
         OutputChanged | OutputMismatch | WriteMissing => true,
-        RecoveryNotObserved => violation.kind == "baseline",
+        RecoveryNotObserved => violation.kind == FEWER_SUCCESSES,
         WriteChanged => violation.attempts.last().is_some_and(|it| *it > closing),
         // The closing text calls no tool, so to repeat an earlier write was the agent's own idea.
         DuplicateEffect => violation.attempts.first().is_some_and(|it| *it > closing),
@@ -174,7 +177,8 @@ fn is_about_the_answer(violation: &Violation, closing: AttemptId) -> bool {
     }
 }
 
-/// Whether the requests up to that one show it, whatever came of the run afterwards.
+/// Whether the violation shows in the requests up to the one that left the recording, and so holds
+/// whatever came of the run afterwards.
 fn stands_before(violation: &Violation, departure: AttemptId) -> bool {
     use Reason::*;
     match violation.reason() {

@@ -1,6 +1,6 @@
 //! A request in words, for findings and timelines alike.
 
-use super::printable;
+use super::redact::{printable, shortened};
 use crate::log::AttemptRecord;
 use crate::plan::{Dialect, Plan};
 
@@ -9,11 +9,7 @@ const LONGEST_PATH: usize = 60;
 /// `GET /customer/7`, with the dependency's name where there are several.
 pub(crate) fn request_label(plan: &Plan, attempt: &AttemptRecord) -> String {
     let request = &attempt.request;
-    let path = request.shown_path(plan);
-    let path = match path.char_indices().nth(LONGEST_PATH) {
-        Some((end, _)) => format!("{}...", &path[..end]),
-        None => path,
-    };
+    let path = shortened(request.shown_path(plan), LONGEST_PATH);
     let mut label = match request.dialect {
         Dialect::Tcp => "connection".to_owned(),
         Dialect::Future => format!("call {path}"),

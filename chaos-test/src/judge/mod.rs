@@ -4,7 +4,6 @@ mod bans;
 mod baseline;
 mod checks;
 mod drift;
-mod evidence;
 mod finding;
 mod handling;
 mod interception;
@@ -12,28 +11,29 @@ mod label;
 mod near_miss;
 mod outcome;
 mod readings;
+mod recovery;
 mod redact;
 mod repeats;
 mod rules;
 #[cfg(test)]
 mod tests;
 mod unrecovered;
-mod unserved;
+mod unserved_replies;
 
 pub(crate) use bans::doubt_about_bans;
 use baseline::Baseline;
 pub(crate) use checks::CheckResult;
 pub(crate) use drift::drift_notes;
-pub(crate) use evidence::Recovery;
 pub(crate) use finding::{MissingEvidence, Violation};
 use finding::{missing, violation};
 use handling::Evidence;
 pub(crate) use handling::{ChainEnd, Excuse, Handling};
 pub(crate) use label::request_label;
 pub(crate) use outcome::ending_label;
+pub(crate) use recovery::Recovery;
 pub(crate) use redact::{printable, quote};
 pub(crate) use rules::Progress;
-pub(crate) use unserved::unserved_notes;
+pub(crate) use unserved_replies::unserved_notes;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -49,7 +49,7 @@ pub(crate) struct Judgement {
     pub(crate) expectation_met: bool,
     /// In the order of their reasons.
     pub(crate) violations: Vec<Violation>,
-    /// One for each check of the plan, even where a finding keeps it out of `violations`. None if the
+    /// One for each check of the plan, even where a finding keeps it out of `violations`. Empty if the
     /// run was not carried out.
     pub(crate) checks: Vec<CheckResult>,
     /// A finding that holds only if one caller made all of a call's requests, which is not known.
@@ -164,7 +164,7 @@ fn judge_as(evidence: Evidence<'_>, baselines: &[Arc<Log>], pairing: Pairing) ->
     let Evidence { plan, log, baseline } = evidence;
     let chain_ends = handling::chain_ends(evidence, &pairing);
     let recoveries =
-        evidence::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
+        recovery::recoveries(log, &pairing, &chain_ends, plan.expect.pair_each_failure);
     let conclusion = log.conclusion(plan);
     let case = Case {
         plan,
@@ -217,8 +217,9 @@ fn violations(
     if let Some((reason, message)) = &case.log.run_error {
         let mut error = outcome::run_error(*reason, message);
         interception::advise_on_confinement(case, &mut error);
-        let causes =
-            interception::unserved(case).into_iter().filter(|_| *reason == Reason::BaselineFailed);
+        let causes = interception::unserved_traffic(case)
+            .into_iter()
+            .filter(|_| *reason == Reason::BaselineFailed);
         return (causes.chain([error]).collect(), Vec::new());
     }
     if case.log.workload_end() == Some(&WorkloadEnd::Interrupted) {

@@ -24,10 +24,15 @@ pub(crate) fn printable(text: &str) -> String {
 /// A workload's own words on one line, without known credentials or the secret parts of URLs.
 pub(crate) fn quote(text: &str, secrets: &[String]) -> String {
     let line = without_secrets(text, secrets).split_whitespace().collect::<Vec<_>>().join(" ");
-    match line.char_indices().nth(LONGEST_QUOTE) {
-        Some((end, _)) => printable(&format!("{}...", &line[..end])),
-        None => printable(&line),
+    printable(&shortened(line, LONGEST_QUOTE))
+}
+
+/// At most that many characters, and `...` in place of any more.
+pub(super) fn shortened(mut text: String, longest: usize) -> String {
+    if let Some((end, _)) = text.char_indices().nth(longest) {
+        text.replace_range(end.., "...");
     }
+    text
 }
 
 pub(super) fn without_secrets(text: &str, secrets: &[String]) -> String {

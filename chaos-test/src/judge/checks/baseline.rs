@@ -7,6 +7,8 @@ use crate::judge::redact::without_secrets;
 use crate::judge::{Case, Excuse, Violation, counted, missing, printable, violation};
 use crate::plan::{Check, Dialect, Reason};
 
+/// The kind of the findings of [`fewer_successes`].
+pub(in crate::judge) const FEWER_SUCCESSES: &str = "baseline";
 /// How many characters of two outputs are shown, before the first difference and from it on.
 const CONTEXT: (usize, usize) = (30, 90);
 
@@ -81,7 +83,7 @@ pub(in crate::judge) fn fewer_successes(case: &Case<'_>) -> Vec<Violation> {
                 "a poll or a twin call was taken for the retry, or else one of those is missing: \
                  make up for the failure with a request of its own; if the call may succeed less often, name it in polls";
             violation(Reason::RecoveryNotObserved, message, help)
-                .kind("baseline")
+                .kind(FEWER_SUCCESSES)
                 .at([failed], "not made up for")
         })
     };

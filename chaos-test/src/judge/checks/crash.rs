@@ -39,7 +39,7 @@ pub(super) fn no_crash(case: &Case<'_>) -> Checked {
     let is_declared =
         |check: &Check| matches!(check, Check::GivesUpWith(codes) if codes.contains(code));
     let how = match *code {
-        UNSETTLED_AWAIT if !case.plan.expect.checks.iter().any(is_declared) => {
+        UNSETTLED_AWAIT if !case.plan.expect.has(is_declared) => {
             Some("exit code 13, which Node gives when an await never settles".to_owned())
         }
         _ => programming_error(*code, stderr),

@@ -3,8 +3,8 @@
 use super::{Checked, unreadable_body};
 use crate::judge::bans::doubt;
 use crate::judge::near_miss::near_miss;
-use crate::judge::{Case, MissingEvidence, Violation, missing, violation};
-use crate::log::{AttemptId, Chain, Firing, Reach};
+use crate::judge::{Case, MissingEvidence, missing, violation};
+use crate::log::{AttemptId, AttemptRecord, Chain, Firing, Reach};
 use crate::plan::{Check, Match, Reason, Target};
 
 /// The index under which the log holds each request's match against the check's target. The target
@@ -17,6 +17,11 @@ fn watched(case: &Case<'_>, check: usize, answer: Match) -> Vec<AttemptId> {
     let matching =
         case.log.each_attempt().filter(|(_, attempt)| attempt.watched_by(check) == answer);
     matching.map(|(id, _)| id).collect()
+}
+
+/// Whether the upstream accepted it, or got it and never answered.
+pub(super) fn may_have_landed(attempt: &AttemptRecord) -> bool {
+    matches!(attempt.reach, Reach::Sent | Reach::Accepted)
 }
 
 pub(super) fn never_calls(case: &Case<'_>, target: Target) -> Checked {
@@ -47,8 +52,7 @@ pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
     for call in &case.pairing.calls {
         let took_effect = |id: &&AttemptId| {
             let attempt = case.log.attempt(**id);
-            attempt.watched_by(check) == Match::Yes
-                && matches!(attempt.reach, Reach::Sent | Reach::Accepted)
+            attempt.watched_by(check).is_yes() && may_have_landed(attempt)
         };
         let accepted: Vec<_> = call.iter().filter(took_effect).copied().collect();
         let key = |id: &AttemptId| case.log.attempt(*id).request.idempotency_key;
@@ -84,9 +88,7 @@ pub(super) fn at_most_once(case: &Case<'_>, target: Target) -> Checked {
 /// A write that may have landed, and then one with another id: its retry, or a second order.
 fn possible_repeat(case: &Case<'_>, chain: &Chain, check: usize) -> Option<MissingEvidence> {
     let attempts = || chain.attempts.iter().map(|id| case.log.attempt(*id));
-    let landed = attempts().find(|it| {
-        it.watched_by(check).is_yes() && matches!(it.reach, Reach::Sent | Reach::Accepted)
-    })?;
+    let landed = attempts().find(|it| it.watched_by(check).is_yes() && may_have_landed(it))?;
     let miss = near_miss(case, chain.last()).filter(|miss| miss.only_in_ids)?;
     let key = landed.request.idempotency_key;
     let what = format!("{} may have landed, and {}", case.request(chain.last()), miss.words);

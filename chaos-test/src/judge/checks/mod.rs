@@ -15,7 +15,7 @@ mod sessions;
 mod workload;
 mod writes;
 
-pub(super) use baseline::fewer_successes;
+pub(super) use baseline::{FEWER_SUCCESSES, fewer_successes};
 pub(super) use crash::service_crash;
 pub(super) use retries::spare_probes;
 pub(super) use writes::{is_a_guarded_write, writes_in};

@@ -101,7 +101,7 @@ pub(super) fn max_attempts(case: &Case<'_>, limit: u64) -> Checked {
 
 pub(super) fn min_attempts(case: &Case<'_>, least: u64) -> Checked {
     let failed = |(chain, _): (&Chain, _)| case.log.attempt(chain.last()).ended();
-    let is_open = |(_, end): &(_, &ChainEnd)| end.handling >= Handling::Reported;
+    let is_open = |(_, end): &(_, &ChainEnd)| !end.handling.has_a_successor();
     // Of calls that run side by side, the last to fail ends the workload while the others still wait.
     let fatal = case
         .chains()
@@ -165,7 +165,7 @@ pub(super) fn max_wait(case: &Case<'_>, limit: Duration) -> Checked {
         if case.evidence().is_target(last, |check| matches!(check, Check::Polls(_))) {
             continue;
         }
-        let stand_in = end.by.filter(|by| *by != chain.last() && end.handling < Handling::Reported);
+        let stand_in = end.by.filter(|by| *by != chain.last() && end.handling.has_a_successor());
         let last_wait = match (stand_in, &case.log.workload, last.ended()) {
             (Some(by), ..) => Some((last.gap_to(case.log.attempt(by)), by)),
             (_, Some((deadline, WorkloadEnd::TimedOut)), Some(failed)) if end.by.is_none() => {
@@ -194,8 +194,7 @@ pub(super) fn retried_after_cancel(case: &Case<'_>) -> Vec<Violation> {
     let later_attempt = |(chain, end): (&Chain, &ChainEnd)| {
         let mut from_the_cancel = chain.attempts.iter().copied().skip_while(|id| !is_held(id));
         let held = from_the_cancel.next()?;
-        let next =
-            from_the_cancel.next().or(end.by.filter(|_| end.handling < Handling::Reported))?;
+        let next = from_the_cancel.next().or(end.by.filter(|_| end.handling.has_a_successor()))?;
         let message = format!("{} was sent after the workload was cancelled", case.request(next));
         let help =
             "let a cancellation end the retry loop and its waits, and any task that it spawned";

@@ -4,21 +4,25 @@
 //! of these.
 
 mod conversations;
+mod excuse;
 mod successors;
 mod tool_turns;
 
 use std::collections::HashMap;
 
 pub(super) use conversations::Conversations;
-use conversations::conversation;
+pub(crate) use excuse::Excuse;
+pub(super) use excuse::is_probe;
+use excuse::{did_as_the_baseline, excuse};
 use serde::{Deserialize, Serialize};
 use successors::Successors;
 pub(super) use tool_turns::ToolTurns;
 
 use super::baseline::Baseline;
 use crate::log::{AttemptId, AttemptRecord, Chain, Conclusion, Log, Pairing};
-use crate::plan::{Check, Dialect, Fault, FaultKind, Loss, Plan, ReplyEdit, WorkloadFault};
+use crate::plan::{Check, Fault, FaultKind, Loss, Plan, ReplyEdit};
 
+/// What the workload did about a failure, from the fullest recovery to none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Handling {
@@ -31,8 +35,14 @@ pub(crate) enum Handling {
 }
 
 impl Handling {
+    /// The call got its answer in the end.
     pub(crate) fn closes(self) -> bool {
-        self <= Self::Resumed
+        matches!(self, Self::Retried | Self::Resumed)
+    }
+
+    /// A later request got the call's answer, or another in its place.
+    pub(super) fn has_a_successor(self) -> bool {
+        self.closes() || self == Self::FellBack
     }
 
     /// The call never succeeded, and the workload dealt with that.
@@ -66,21 +76,6 @@ pub(crate) struct ChainEnd {
     pub(crate) attempts: usize,
     /// It was resumed in a turn of its own, after which the model may well say other things.
     pub(crate) adds_a_turn: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Excuse {
-    MayFail,
-    /// It fell back to a `falls_back_to` target.
-    ExpectedFallback,
-    /// It only asks whether the server offers something, and with no fault the server does not.
-    Probe,
-    /// The event that was damaged held nothing that the workload needed.
-    NothingLost,
-    /// The workload was killed after the call had landed, or told its model of a useless reply.
-    NoRetryOwed,
-    /// It only chose a model. The workload took another one, and gave its usual output.
-    DefaultModel,
 }
 
 /// What is known before any chain is judged.
@@ -151,10 +146,6 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
             None => turns.follow(log.attempt(chain.first()), last, end),
             Some(_) => {}
         }
-        let owes_no_retry = culprit.is_some_and(|fault| {
-            fault.kind == FaultKind::Workload(WorkloadFault::Killed)
-                || fault.changes_content() && end.handling == Handling::Reported
-        });
         let lost_nothing = match last.reply.loss {
             // A tool may well need no arguments.
             _ if spoils_a_call => {
@@ -164,18 +155,7 @@ pub(super) fn chain_ends(evidence: Evidence<'_>, pairing: &Pairing) -> Vec<Chain
             Loss::Repeated => *same_answer.get_or_insert_with(|| did_as_the_baseline(evidence)),
             Loss::Nothing => true,
         };
-        end.excuse = end.excuse.or(match () {
-            () if evidence.is_target(last, |check| matches!(check, Check::MayFail(_))) => {
-                Some(Excuse::MayFail)
-            }
-            () if owes_no_retry => Some(Excuse::NoRetryOwed),
-            () if is_probe(evidence, last) => Some(Excuse::Probe),
-            () if lost_nothing && end.handling == Handling::Ignored => Some(Excuse::NothingLost),
-            () if end.handling == Handling::Ignored && took_a_default_model(evidence, chain) => {
-                Some(Excuse::DefaultModel)
-            }
-            () => None,
-        });
+        end.excuse = end.excuse.or(excuse(evidence, chain, end.handling, lost_nothing));
     }
     ends
 }
@@ -190,48 +170,4 @@ fn closing_retry(evidence: Evidence<'_>, chain: &Chain) -> Option<(Handling, Att
     let baseline = evidence.baseline?;
     let mut retries = chain.attempts.iter().rev().take_while(|id| !attempt(id).failed_by_fault());
     retries.find(|id| baseline.has_the_same_error(attempt(id))).map(|id| (Handling::Retried, *id))
-}
-
-/// A method that is not allowed, or the optional event stream of an MCP server that refuses it.
-pub(super) fn is_probe(evidence: Evidence<'_>, failed: &AttemptRecord) -> bool {
-    let (Some(baseline), request) = (evidence.baseline, &failed.request) else { return false };
-    let is_mcp = || {
-        baseline.log.attempts.iter().map(|other| &other.request).any(|other| {
-            other.dialect == Dialect::Mcp
-                && (other.dependency, &other.path) == (request.dependency, &request.path)
-        })
-    };
-    let is_refused = |usual: &&AttemptRecord| match usual.status {
-        Some(405) => true,
-        Some(400..500) => request.has_method(&["GET"]) && is_mcp(),
-        _ => false,
-    };
-    let usual = baseline.attempts(request);
-    !usual.is_empty() && usual.iter().all(is_refused)
-}
-
-/// Whether a model call on the side failed, and the task went to a model that the baseline never
-/// asks. That is how an agent does without its router.
-fn took_a_default_model(Evidence { plan, log, baseline }: Evidence<'_>, chain: &Chain) -> bool {
-    let Some(baseline) = baseline.filter(|_| plan.expect.explored) else { return false };
-    let model = |it: &AttemptRecord| {
-        conversation(&it.request).map(|asked| (asked.model, it.request.identity.route))
-    };
-    let task = |it: &AttemptRecord| conversation(&it.request).map(|asked| asked.instructions);
-    let Some(side_task) = task(log.attempt(chain.last())) else { return false };
-    let next = log.attempts[chain.last().number()..].iter().find(|it| task(it).is_some());
-    next.is_some_and(|next| {
-        next.succeeded()
-            && task(next) != Some(side_task)
-            && baseline.log.attempts.iter().all(|usual| model(usual) != model(next))
-            && log.comparable_output(plan) == baseline.log.comparable_output(plan)
-    })
-}
-
-/// Whether the run gave the baseline's output, and made no call that the baseline lacks.
-fn did_as_the_baseline(Evidence { plan, log, baseline }: Evidence<'_>) -> bool {
-    baseline.is_some_and(|baseline| {
-        log.comparable_output(plan) == baseline.log.comparable_output(plan)
-            && log.attempts.iter().all(|attempt| !baseline.attempts(&attempt.request).is_empty())
-    })
 }

@@ -125,7 +125,9 @@ impl Turn<'_> {
                 .or(named(&|name| name.ends_with(tool)))
                 .or(named(&|_| true));
             let free = own.into_iter().flatten().find(|at| self.says_so[*at] && !self.claimed[*at]);
-            free.map(|at| self.claimed[at] = true).is_some()
+            let Some(at) = free else { return false };
+            self.claimed[at] = true;
+            true
         };
         self.says_so.contains(&true) && mcp_tools.iter().all(has_a_result)
     }

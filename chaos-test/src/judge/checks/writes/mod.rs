@@ -8,9 +8,10 @@ use std::collections::{HashMap, HashSet};
 use excuses::{Excuses, renewals};
 use kinds::{hints, is_write, may_repeat};
 
+use super::effects::may_have_landed;
 use super::{Checked, no_baseline};
 use crate::judge::{Case, Violation, counted, request_label, violation};
-use crate::log::{AttemptId, AttemptRecord, Conclusion, Digest, Log, Reach, RequestFacts, Token};
+use crate::log::{AttemptId, AttemptRecord, Conclusion, Digest, Log, RequestFacts, Token};
 use crate::plan::varying::Field;
 use crate::plan::{Check, Reason};
 
@@ -163,7 +164,7 @@ fn effects<'a>(attempts: impl Iterator<Item = (AttemptId, &'a AttemptRecord)>) -
     let mut keys = HashSet::new();
     let took_effect = |(_, attempt): &(AttemptId, &AttemptRecord)| {
         let request = &attempt.request;
-        matches!(attempt.reach, Reach::Sent | Reach::Accepted)
+        may_have_landed(attempt)
             && request.idempotency_key.is_none_or(|key| keys.insert((request.dependency, key)))
     };
     attempts.filter(took_effect).map(|(id, _)| id).collect()

@@ -34,7 +34,9 @@ pub(super) fn recoveries(
             let last = chain.attempts.iter().rfind(|id| log.attempt(**id).failed_by_fault());
             own.extend(last.copied().zip(end.by.filter(|_| end.handling.closes())));
         }
-        rows.iter_mut().for_each(|row| row.closed_by = own.get(&row.failure).copied());
+        for row in &mut rows {
+            row.closed_by = own.get(&row.failure).copied();
+        }
     }
     rows
 }
