@@ -233,9 +233,10 @@ pub(crate) const QUIET_TURNS: usize = 3;
 pub(crate) const THREAD_GRACE: Duration = millis(2000);
 
 /// A rerun of a plan that hung gets this many times what it took to reach the hang, or a healthy run's
-/// time if that is more, and then that much silence. Less, and a slow rerun is taken for the same hang.
+/// time if that is more. Less, and a slow rerun is taken for the same hang.
 /// More, and each such failure is reported later.
 pub(crate) const RERUN_MARGIN: u32 = 5;
+/// What such a rerun gets on top of that, with the same trade.
 pub(crate) const LEAST_RERUN_SILENCE: Duration = millis(500);
 
 /// How long a failed exploration's ports are watched for a thread that a run left behind, unless the

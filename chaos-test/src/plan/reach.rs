@@ -23,13 +23,13 @@ impl Plan {
                 _ if stage.acts_on_connections() => (http || tcp, "an HTTP or a TCP dependency"),
                 _ => (http || stdio && stage.applies_to_stdio(), "an HTTP dependency"),
             };
-            let other = match () {
-                () if stdio => {
-                    "; a stdio one takes the stdio_* faults, mcp_tool_error, mcp_rpc_error and \
-                     poisoned_response"
-                }
-                () if tcp && !http => "; a TCP one takes the tcp_* faults",
-                () => "",
+            let other = if stdio {
+                "; a stdio one takes the stdio_* faults, mcp_tool_error, mcp_rpc_error and \
+                 poisoned_response"
+            } else if tcp && !http {
+                "; a TCP one takes the tcp_* faults"
+            } else {
+                ""
             };
             require(possible, "fault", &format!("{} needs {needs}{other}", stage.name()))
         })

@@ -52,15 +52,13 @@ impl Rule {
             let name = self.fault.name();
             let problem = "acts on connections, so its target can name only a dependency";
             require(!self.target.needs_a_request(), "target", &format!("{name} {problem}"))?;
-            let counts_calls = matches!(self.schedule.kind, ScheduleKind::FirstAttempts(_));
             let problem =
                 format!("{name} counts connections, not calls; use a range such as 1..=2");
-            require(!counts_calls, "first_attempts", &problem)?;
+            require(!self.schedule.counts_calls(), "first_attempts", &problem)?;
         }
         if self.fault.stages().iter().any(|stage| stage.upload_limit().is_some()) {
-            let counts_calls = matches!(self.schedule.kind, ScheduleKind::FirstAttempts(_));
             require(
-                !counts_calls && !self.target.needs_a_body(),
+                !self.schedule.counts_calls() && !self.target.needs_a_body(),
                 "after_upload",
                 "it answers before the body is known, so its rule takes no `json`, `tool`, \
                  `fingerprint` or `first_attempts`",
@@ -72,13 +70,6 @@ impl Rule {
             "a call target takes http_error, http_rate_limit, http_latency, http_hang, \
              token_timeout, rate_limit_storm, or a cascade of these",
         )
-    }
-}
-
-impl Target {
-    /// Whether a request's head is too little to tell if it matches.
-    pub(crate) fn needs_a_body(&self) -> bool {
-        !self.json.is_empty() || self.tool.is_some() || self.fingerprint.is_some()
     }
 }
 

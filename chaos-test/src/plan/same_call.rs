@@ -123,10 +123,8 @@ impl SameCall {
         let problem = "each must start with `/` and hold no query, as in `/orders/*`";
         require(self.paths.iter().all(is_pattern), "paths", problem)?;
         self.ignored_pointers.iter().try_for_each(|pointer| json_pointer("ignore", pointer))?;
-        self.idempotency_keys.iter().try_for_each(|place| match place.starts_with('/') {
-            true => json_pointer("idempotency_key", place),
-            false => header_name("idempotency_key", place),
-        })?;
+        let mut key_headers = self.idempotency_keys.iter().filter(|place| !place.starts_with('/'));
+        key_headers.try_for_each(|name| header_name("idempotency_key", name))?;
         self.credentials.iter().try_for_each(|name| header_name("credentials", name))?;
         self.headers.iter().try_for_each(|name| header_name("headers", name))
     }

@@ -109,6 +109,11 @@ impl Schedule {
         }
     }
 
+    /// Whether it counts the attempts of each call, and so must know which call a request is.
+    pub(crate) fn counts_calls(&self) -> bool {
+        matches!(self.kind, ScheduleKind::FirstAttempts(_))
+    }
+
     pub(crate) fn last_occurrence(&self) -> Option<u64> {
         match &self.kind {
             ScheduleKind::Occurrences(list) => list.last().copied(),

@@ -143,6 +143,11 @@ impl Target {
         *self != Self { dependency: self.dependency.clone(), ..Self::default() }
     }
 
+    /// Whether a request's head is too little to tell if it matches.
+    pub(crate) fn needs_a_body(&self) -> bool {
+        !self.json.is_empty() || self.tool.is_some() || self.fingerprint.is_some()
+    }
+
     /// Whether it holds values that may be secrets.
     pub(crate) fn has_values(&self) -> bool {
         !self.query.is_empty() || !self.headers.is_empty() || !self.json.is_empty()

@@ -135,10 +135,11 @@ impl Variation {
 /// of an id or a time cannot: a word for nothing, the start of an era, or something far too short.
 fn is_plausible(value: &str, shortest: usize) -> bool {
     const SHORTEST_ID: usize = 8;
+    const TOO_SHORT_FOR_AN_ID: usize = 4;
     const NOTHING: [&str; 7] = ["", "None", "null", "nil", "undefined", "NaN", "[object Object]"];
     let is_nothing = NOTHING.contains(&value)
         || value.starts_with("1970-01-01")
         || value.starts_with("0001-01-01");
-    let is_too_short = shortest >= SHORTEST_ID && value.len() < SHORTEST_ID - 3;
+    let is_too_short = shortest >= SHORTEST_ID && value.len() <= TOO_SHORT_FOR_AN_ID;
     shortest == 0 || !(is_nothing || is_too_short)
 }

@@ -153,7 +153,7 @@ impl Expect {
     }
 
     pub(crate) fn needs_baseline(&self) -> bool {
-        self.checks.iter().any(Check::needs_baseline)
+        self.has(Check::needs_baseline)
     }
 
     /// A control on these findings asks only whether the call itself succeeded, whatever else the
@@ -168,7 +168,7 @@ impl Expect {
     }
 
     pub(crate) fn compares_output(&self) -> bool {
-        self.checks.iter().any(|check| matches!(check, Check::MatchesBaseline()))
+        self.has(|check| matches!(check, Check::MatchesBaseline()))
     }
 
     pub(crate) fn own_failure_words(&self) -> impl Iterator<Item = &str> + Clone {
@@ -180,34 +180,35 @@ impl Expect {
     }
 
     pub(crate) fn attempt_limit(&self) -> Option<u64> {
-        let limit = |check: &Check| match check {
+        self.strictest(|check| match check {
             Check::MaxAttempts(count) => Some(*count),
             _ => None,
-        };
-        self.checks.iter().filter_map(limit).min()
+        })
     }
 
     pub(crate) fn hang_limit(&self) -> Option<Duration> {
-        let limit = |check: &Check| match check {
+        self.strictest(|check| match check {
             Check::HangsUpWithin(limit) => Some(*limit),
             _ => None,
-        };
-        self.checks.iter().filter_map(limit).min()
+        })
     }
 
     pub(crate) fn turn_limit(&self) -> Option<u64> {
-        let limit = |check: &Check| match check {
+        self.strictest(|check| match check {
             Check::MaxTurns(count) => Some(*count),
             _ => None,
-        };
-        self.checks.iter().filter_map(limit).min()
+        })
     }
 
     pub(crate) fn wait_limit(&self) -> Option<Duration> {
-        let limit = |check: &Check| match check {
+        self.strictest(|check| match check {
             Check::MaxWait(limit) => Some(*limit),
             _ => None,
-        };
+        })
+    }
+
+    /// The lowest of the limits that `limit` finds in the checks.
+    fn strictest<T: Ord>(&self, limit: fn(&Check) -> Option<T>) -> Option<T> {
         self.checks.iter().filter_map(limit).min()
     }
 

@@ -83,7 +83,9 @@ impl Redaction {
 
     fn replace(&self, path: &str, mask: &str) -> String {
         let mut masked = path.to_owned();
-        self.spans(path).into_iter().rev().for_each(|span| masked.replace_range(span, mask));
+        for span in self.spans(path).into_iter().rev() {
+            masked.replace_range(span, mask);
+        }
         masked
     }
 }

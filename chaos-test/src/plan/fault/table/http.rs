@@ -15,8 +15,9 @@ impl Fault {
 
     /// Answers with that status, 400 to 599, and a JSON body.
     ///
-    /// Transient for 408, 409, 423, 425, 429, 499 and 5xx, and permanent for the rest. Takes
-    /// [`body`](Self::body), [`headers`](Self::headers), [`retry_after`](Self::retry_after) and
+    /// Transient for 408, 409, 421, 423, 425, 429, 498, 499 and 5xx, and permanent for the rest,
+    /// unless its headers or its body say whether to retry. Takes [`body`](Self::body),
+    /// [`headers`](Self::headers), [`retry_after`](Self::retry_after) and
     /// [`after_upload`](Self::after_upload).
     pub fn http_error(status_code: u16) -> Self {
         let (body, headers, retry_after, after_upload) = Default::default();

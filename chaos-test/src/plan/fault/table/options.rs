@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{FAULTS, Fault, FaultKind, Provider};
 use crate::plan::typed::Typed;
-use crate::plan::{Error, Parameter};
+use crate::plan::{Error, Parameter, Value};
 
 /// Options. Giving one to a fault that does not take it makes the plan invalid.
 impl Fault {
@@ -30,23 +30,20 @@ impl Fault {
     }
 
     pub(super) fn with_option(self, key: &'static str, value: impl Typed) -> Self {
-        let owners =
-            FAULTS.iter().filter(|fault| fault.parameters.iter().any(|it| is_option(it, key)));
-        let owners: Vec<_> = owners.map(|fault| fault.name).collect();
-        self.with_option_of(&owners.join(" and "), key, value)
+        self.with_value(None, key, value.to_value())
     }
 
-    /// `owners` says in words which faults take the option.
-    pub(super) fn with_option_of(
-        mut self,
-        owners: &str,
-        key: &'static str,
-        value: impl Typed,
-    ) -> Self {
+    /// `owners` says in words which faults take the option, where a list of them would read badly.
+    pub(super) fn with_option_of(self, owners: &str, key: &'static str, value: impl Typed) -> Self {
+        self.with_value(Some(owners), key, value.to_value())
+    }
+
+    fn with_value(mut self, owners: Option<&str>, key: &'static str, value: Value) -> Self {
         if let Some(slot) = self.slots().iter_mut().find(|slot| is_option(&slot.parameter, key)) {
-            slot.field.set(value.to_value());
+            slot.field.set(value);
             return self;
         }
+        let owners = owners.map_or_else(|| faults_that_take(key), str::to_owned);
         let problem = format!("{} has no such option; it is for {owners}", self.name());
         self.misuse.get_or_insert(Error::invalid(key, problem));
         self
@@ -58,6 +55,11 @@ impl Fault {
             None => self,
         }
     }
+}
+
+fn faults_that_take(key: &str) -> String {
+    let owners = FAULTS.iter().filter(|fault| fault.parameters.iter().any(|it| is_option(it, key)));
+    Vec::from_iter(owners.map(|fault| fault.name)).join(" and ")
 }
 
 fn is_option(parameter: &Parameter, key: &str) -> bool {
