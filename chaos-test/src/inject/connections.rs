@@ -92,7 +92,7 @@ impl Connections {
         !plan.dry_run && injector.hangs_next_connect(log, &plan.dependencies[dependency].name, *now)
     }
 
-    /// Counts a connect that the port has left unanswered, and gives the fault that is why.
+    /// Counts a connect that the port has left unanswered, and gives the fault that caused that.
     pub(crate) fn hung(
         context: &mut InjectorContext<'_>,
         dependency: usize,
@@ -102,8 +102,8 @@ impl Connections {
         for rule in 0..context.log.rules.len() {
             let Some((occurrence, selected)) = count(context, rule, dependency) else { continue };
             // One that came along with the selected connect hangs too.
-            let is_why = context.log.rules[rule].rule.fault.kind == FaultKind::ConnectHang;
-            if is_why && (selected || by.is_none()) {
+            let hangs_connects = context.log.rules[rule].rule.fault.kind == FaultKind::ConnectHang;
+            if hangs_connects && (selected || by.is_none()) {
                 by = Some((rule, occurrence));
             }
         }
@@ -129,7 +129,7 @@ impl Connections {
         for connection in
             self.open.values_mut().filter(|connection| !closed.contains(&connection.id))
         {
-            if connection.count(context, rule) && connection.witnesses(context, rule) {
+            if connection.count(context, rule) && connection.shuts_a_tcp_port(context, rule) {
                 self.refusing.insert((connection.dependency, rule));
             }
         }
@@ -138,7 +138,7 @@ impl Connections {
     /// A rule's span of time has begun, for the connections that it has counted before too.
     pub(crate) fn begin(&mut self, context: &mut InjectorContext<'_>, rule: usize) {
         for connection in self.open.values_mut() {
-            if connection.select(context, rule) && connection.witnesses(context, rule) {
+            if connection.select(context, rule) && connection.shuts_a_tcp_port(context, rule) {
                 self.refusing.insert((connection.dependency, rule));
             }
         }
@@ -184,7 +184,8 @@ impl Open {
         selected && self.select(context, rule)
     }
 
-    /// Returns whether that is news.
+    /// Puts the rule's fault on it. Returns false if the rule never counted it, or if the fault is
+    /// on already.
     fn select(&mut self, context: &mut InjectorContext<'_>, rule: usize) -> bool {
         let (
             Some(Matched { occurrence, applied: slot @ None }),
@@ -210,8 +211,8 @@ impl Open {
     }
 
     /// A refused connection leaves no trace, so a port refuses only once the outage has a failure
-    /// in the log. An idle HTTP connection drops without one.
-    fn witnesses(&self, context: &InjectorContext<'_>, rule: usize) -> bool {
+    /// in the log. Dropping an open TCP connection logs one, and dropping an idle HTTP one does not.
+    fn shuts_a_tcp_port(&self, context: &InjectorContext<'_>, rule: usize) -> bool {
         context.plan.dependencies[self.dependency].transport == Transport::Tcp
             && shuts_the_port(context, rule)
     }

@@ -1,7 +1,7 @@
 //! Decides which request gets which fault. Nothing here touches a socket, a clock or a file.
 
-mod action;
 mod connections;
+mod decision;
 mod fit;
 mod random;
 mod rule_state;
@@ -14,8 +14,8 @@ mod turns;
 
 use std::time::Duration;
 
-pub(crate) use action::{Action, ChosenFault, Decision};
 pub(crate) use connections::{ConnectionId, Connections, InjectorContext, Order};
+pub(crate) use decision::{Action, ChosenFault, Decision};
 pub(crate) use fit::{Fit, fit};
 pub(crate) use random::{jittered, random};
 pub(crate) use runaway::Runaway;
@@ -25,7 +25,7 @@ pub(crate) use turns::TurnCounter;
 use crate::log::{
     AppliedFault, AppliedFaultId, AttemptId, Firing, Log, LoggedRequest, RequestFacts, RuleRecord,
 };
-use crate::plan::{FaultKind, JsonBody, Match, Plan, Rule, ScheduleKind};
+use crate::plan::{FaultKind, JsonBody, Match, Plan, Rule};
 use rule_state::{Claim, RuleState};
 
 /// The counters of every rule. Its indices are those of `Log::rules`.
@@ -60,7 +60,7 @@ impl Injector {
             if log.rules[rule].rule.fault.replays() {
                 decision.keep_reply_as = Some(log.attempt(id).request.route());
             }
-            let Some(Claim { occurrence, stage, obstacle, aftermath }) =
+            let Some(Claim { occurrence, stage, obstacle, is_lasting }) =
                 state.claim(plan, log, rule, id, json)
             else {
                 decision.session_is_gone |=
@@ -78,7 +78,7 @@ impl Injector {
             };
             let acts = firing == Firing::Pending;
             if acts || firing == Firing::DryRun {
-                if whole.is_sequence() && !aftermath {
+                if whole.is_sequence() && !is_lasting {
                     let pause = state.sequence.advance(whole, id);
                     decision.pauses.extend(pause.filter(|_| acts));
                 }
@@ -122,10 +122,12 @@ impl Injector {
         let (mut first, mut needs_the_body) = (None, false);
         for (state, record) in self.rules.iter().zip(&log.rules) {
             let Rule { fault, target, schedule } = &record.rule;
-            if target.needs_a_body() || matches!(schedule.kind, ScheduleKind::FirstAttempts(_)) {
+            if target.needs_a_body() || schedule.counts_calls() {
                 needs_the_body |=
                     target.fingerprint.is_some() || target.matches(&request) != Match::No;
-            } else if let Some(Some(claim)) = state.consider(record, &request, now) {
+            } else if state.matches(&record.rule, &request)
+                && let Some(claim) = state.would_claim(record, facts, now)
+            {
                 let stage = &fault.stages()[claim.stage];
                 let acts = claim.obstacle.is_none() && stage.behaviour().action.is_some();
                 first = first.or(acts.then_some(stage));

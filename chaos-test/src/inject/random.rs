@@ -1,3 +1,5 @@
+//! The seeded randomness of a fault's delays.
+
 use std::time::Duration;
 
 use rand_chacha::ChaCha8Rng;

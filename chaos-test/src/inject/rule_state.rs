@@ -7,7 +7,7 @@ use super::fit::{Fit, fit};
 use super::selector::Selector;
 use super::sequence::Sequence;
 use crate::log::{AttemptId, Log, LoggedRequest, RequestFacts, RuleRecord, Token};
-use crate::plan::{Fault, FaultKind, JsonBody, Match, Plan, ReplyEdit, Rule};
+use crate::plan::{Fault, FaultKind, JsonBody, Plan, ReplyEdit, Rule};
 
 pub(super) struct RuleState {
     pub(super) switched_on: bool,
@@ -21,9 +21,10 @@ pub(super) struct RuleState {
 pub(super) struct Claim {
     pub(super) occurrence: u64,
     pub(super) stage: usize,
+    /// Why the fault cannot act on it.
     pub(super) obstacle: Option<&'static str>,
     /// It follows from a fault that lasts, and so uses up no stage.
-    pub(super) aftermath: bool,
+    pub(super) is_lasting: bool,
 }
 
 impl RuleState {
@@ -42,7 +43,10 @@ impl RuleState {
     ) -> Option<Claim> {
         let (facts, now) = (&log.attempt(id).request, log.attempt(id).began().at);
         let request = LoggedRequest { facts, dependency: facts.dependency_name(plan), json };
-        let claim = self.consider(&log.rules[rule], &request, now)?;
+        if !self.matches(&log.rules[rule].rule, &request) {
+            return None;
+        }
+        let claim = self.would_claim(&log.rules[rule], facts, now);
         let call = facts.identity.fingerprint;
         log.rules[rule].matches += 1;
         if self.selector.selects(log.rules[rule].matches, now, Some(call)) {
@@ -51,44 +55,56 @@ impl RuleState {
         claim
     }
 
-    /// None if the request is no match, and else the claim that the rule would make.
-    pub(super) fn consider(
+    /// Whether the request counts as one of the rule's matches.
+    pub(super) fn matches(
+        &self,
+        Rule { fault, target, .. }: &Rule,
+        request: &LoggedRequest<'_>,
+    ) -> bool {
+        if !self.switched_on || fault.acts_on_connections() {
+            return false;
+        }
+        // Credentials expire only within the target. A session is gone for every request.
+        let whatever_the_target = self
+            .lasting_stage(fault, request.facts)
+            .is_some_and(|stage| fault.stages()[stage].kind != FaultKind::AuthExpired);
+        fit(fault, request.facts) != Fit::NoMatch
+            && (whatever_the_target || target.matches(request).is_yes())
+    }
+
+    /// The claim that the rule would make on its next match. It counts nothing.
+    pub(super) fn would_claim(
         &self,
         record: &RuleRecord,
-        request: &LoggedRequest<'_>,
+        request: &RequestFacts,
         now: Duration,
-    ) -> Option<Option<Claim>> {
-        let (Rule { fault, target, .. }, facts) = (&record.rule, request.facts);
-        if !self.switched_on || fault.acts_on_connections() {
-            return None;
+    ) -> Option<Claim> {
+        let (fault, occurrence) = (&record.rule.fault, record.matches + 1);
+        let claim = Claim { occurrence, stage: 0, obstacle: None, is_lasting: false };
+        if let Some(stage) = self.lasting_stage(fault, request) {
+            return Some(Claim { stage, is_lasting: true, ..claim });
         }
-        let lasting = fault.stages().iter().position(|stage| self.lasts(stage, facts));
-        // Credentials expire only within the target. A session is gone for every request.
-        let whatever_the_target =
-            lasting.is_some_and(|stage| fault.stages()[stage].kind != FaultKind::AuthExpired);
-        if fit(fault, facts) == Fit::NoMatch
-            || !(whatever_the_target || target.matches(request) == Match::Yes)
-        {
-            return None;
-        }
-        let occurrence = record.matches + 1;
         let selected =
-            self.selector.would_select(occurrence, now, Some(facts.identity.fingerprint));
-        let claim =
-            |stage, obstacle| Claim { occurrence, stage, obstacle, aftermath: lasting.is_some() };
-        Some(match (lasting, fit(fault, facts)) {
-            (Some(stage), _) => Some(claim(stage, None)),
-            _ if fault.is_sequence() => (self.sequence.next_stage(fault, selected))
-                .filter(|stage| fit(&fault.stages()[*stage], facts) == Fit::Applies)
-                .map(|stage| claim(stage, None)),
-            (None, Fit::CannotApply(cause)) => selected.then(|| claim(0, Some(cause))),
-            (None, _) => selected.then(|| claim(0, None)),
+            self.selector.would_select(occurrence, now, Some(request.identity.fingerprint));
+        if fault.is_sequence() {
+            let stage = self.sequence.next_stage(fault, selected)?;
+            let applies = fit(&fault.stages()[stage], request) == Fit::Applies;
+            return applies.then_some(Claim { stage, ..claim });
+        }
+        selected.then(|| match fit(fault, request) {
+            Fit::CannotApply(cause) => Claim { obstacle: Some(cause), ..claim },
+            Fit::Applies | Fit::NoMatch => claim,
         })
     }
 
     /// Notes a fault that goes on after this request, if it is one.
     pub(super) fn make_lasting(&mut self, fault: &Fault, request: &RequestFacts) {
         self.lasting.extend(scope(fault, request));
+    }
+
+    /// The stage that has struck before, and lasts on this request too.
+    fn lasting_stage(&self, fault: &Fault, request: &RequestFacts) -> Option<usize> {
+        fault.stages().iter().position(|stage| self.lasts(stage, request))
     }
 
     fn lasts(&self, fault: &Fault, request: &RequestFacts) -> bool {

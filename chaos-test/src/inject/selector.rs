@@ -1,10 +1,12 @@
+//! Applies a rule's schedule to each of its matches.
+
 use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::log::Digest;
 use crate::plan::{Schedule, ScheduleKind, millionths};
 
-/// A schedule at work.
+/// A schedule, and what it must remember of earlier matches.
 pub(crate) struct Selector {
     kind: ScheduleKind,
     seed: u64,

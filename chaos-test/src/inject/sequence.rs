@@ -1,3 +1,5 @@
+//! Hands out the stages of a storm or a cascade, in order.
+
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::time::Duration;
