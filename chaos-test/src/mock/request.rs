@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::Request;
 
-use crate::protocol::coding::Decoder;
+use crate::protocol::coding::{DecodeError, Decoder};
 
 /// A small body can swell to any size.
 const LARGEST_DECOMPRESSED: usize = 64 * 1024 * 1024;
@@ -25,16 +25,15 @@ pub(super) fn decoded_body(request: &Request<Bytes>) -> Result<Bytes, Undecodabl
         return Ok(request.body().clone());
     }
     let refusal = |status, problem| Undecodable { status, problem };
-    let mut decoder = Decoder::of(request.headers())
+    let decoder = Decoder::of(request.headers())
         .ok_or(refusal(415, "a scripted server reads only the codings gzip and deflate"))?;
-    decoder.feed(request.body().clone());
-    let damaged = refusal(400, "the request's body is not in its Content-Encoding");
-    let mut body = Vec::new();
-    while let Some(piece) = decoder.next_piece().or(Err(damaged))? {
-        if body.len() + piece.len() > LARGEST_DECOMPRESSED {
-            return Err(refusal(413, "the request's body is larger than 64 MiB once decompressed"));
+    match decoder.decode(request.body().clone(), LARGEST_DECOMPRESSED) {
+        Ok(body) => Ok(body.into()),
+        Err(DecodeError::Corrupt) => {
+            Err(refusal(400, "the request's body is not in its Content-Encoding"))
         }
-        body.extend_from_slice(&piece);
+        Err(DecodeError::TooLarge) => {
+            Err(refusal(413, "the request's body is larger than 64 MiB once decompressed"))
+        }
     }
-    Ok(body.into())
 }

@@ -23,7 +23,7 @@ pub(crate) struct MockHost {
     server: Option<MockServer>,
     load: Arc<Load>,
     /// Answers as the server would, and from the same state.
-    twin: Option<Arc<dyn Responder>>,
+    in_process: Option<Arc<dyn Responder>>,
 }
 
 /// wiremock keeps every request, and each request to a model holds all the turns before it.
@@ -44,7 +44,7 @@ impl MockHost {
         SockRef::from(&listener).set_tcp_nodelay(true)?;
         SockRef::from(&listener).listen(4096)?;
         let load = Arc::new(Load::default());
-        let twin = handlers.in_process().filter(|_| !handlers.models.is_empty());
+        let in_process = handlers.in_process().filter(|_| !handlers.models.is_empty());
         let fallback = |responder| mock_for(responder, &load).with_priority(u8::MAX - 1);
         let fallbacks = Vec::from_iter(handlers.fallbacks().map(fallback));
         let declared = handlers.declared.into_iter().map(|handler| match handler {
@@ -62,7 +62,7 @@ impl MockHost {
             io::Result::Ok(server)
         };
         let server = Some(outside_any_runtime(start)?);
-        Ok(Self { server, load, twin })
+        Ok(Self { server, load, in_process })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -77,9 +77,9 @@ impl MockHost {
 
     /// Takes the server's place once that is full, unless the test has asked for it.
     pub(crate) fn stand_in(&self) -> StandIn {
-        let (load, twin) = (Arc::clone(&self.load), self.twin.clone());
+        let (load, in_process) = (Arc::clone(&self.load), self.in_process.clone());
         let is_due = move || load.bytes.load(Relaxed) > MOST_KEPT && !load.is_shared.load(Relaxed);
-        Box::new(move || twin.as_ref().filter(|_| is_due()).cloned())
+        Box::new(move || in_process.as_ref().filter(|_| is_due()).cloned())
     }
 
     fn server(&self) -> &MockServer {

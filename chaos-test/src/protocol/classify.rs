@@ -10,12 +10,9 @@ use crate::plan::Dialect;
 /// `json` is the event's data, which the caller may need too.
 pub(super) fn classify(dialect: Dialect, event: &Event, json: &Value) -> EventRole {
     match dialect {
-        Dialect::Model(_) if event.data.trim() == "[DONE]" => EventRole::Terminator,
+        Dialect::Model(_) if event.is_done() => EventRole::Terminator,
         Dialect::Model(_) | Dialect::Mcp if event.data.trim().is_empty() => EventRole::Skippable,
-        Dialect::Model(provider) => {
-            let kind = json["type"].as_str().or(event.name.as_deref()).unwrap_or_default();
-            model::api(provider).event_role(kind, json)
-        }
+        Dialect::Model(provider) => model::api(provider).event_role(event.kind(json), json),
         // A message too large to read is a result: notifications are small.
         Dialect::Mcp if event.oversized || mcp::is_response(json) => EventRole::Completes,
         Dialect::Mcp if json["id"].is_null() => EventRole::Skippable,

@@ -27,6 +27,12 @@ enum Coding {
     Raw(Box<DeflateDecoder<Vec<u8>>>),
 }
 
+#[derive(Debug)]
+pub(crate) enum DecodeError {
+    Corrupt,
+    TooLarge,
+}
+
 impl Decoder {
     pub(crate) fn identity() -> Self {
         Self { coding: Coding::Identity, input: Bytes::new() }
@@ -52,15 +58,17 @@ impl Decoder {
         self.input = chunk;
     }
 
-    /// All of a body at once. None if it is corrupt, or swells past 16 MiB.
-    pub(crate) fn decode(mut self, body: Bytes) -> Option<Vec<u8>> {
+    /// All of a body at once, unless it swells past `limit` bytes.
+    pub(crate) fn decode(mut self, body: Bytes, limit: usize) -> Result<Vec<u8>, DecodeError> {
         let mut whole = Vec::new();
         self.feed(body);
-        while let Some(piece) = self.next_piece().ok()? {
+        while let Some(piece) = self.next_piece().or(Err(DecodeError::Corrupt))? {
+            if whole.len() + piece.len() > limit {
+                return Err(DecodeError::TooLarge);
+            }
             whole.extend_from_slice(&piece);
-            (whole.len() <= 16 << 20).then_some(())?;
         }
-        Some(whole)
+        Ok(whole)
     }
 
     /// More of the body, or `None` when it needs another chunk.

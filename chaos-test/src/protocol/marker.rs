@@ -33,7 +33,10 @@ impl MarkerSearch {
         decoder.feed(chunk.clone());
         while !self.found {
             let Ok(piece) = decoder.next_piece() else { return };
-            let Some(piece) = piece else { return self.decoder = Some(decoder) };
+            let Some(piece) = piece else {
+                self.decoder = Some(decoder);
+                return;
+            };
             let (start, rest) = piece.split_at(piece.len().min(MARKER.len()));
             self.tail.extend_from_slice(start);
             self.found = has_marker(&self.tail) || has_marker(&piece);

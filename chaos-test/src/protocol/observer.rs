@@ -165,7 +165,10 @@ impl ResponseObserver {
                 {
                     body.extend_from_slice(&piece);
                 }
-                _ => return self.reader = BodyReader::Done,
+                _ => {
+                    self.reader = BodyReader::Done;
+                    return;
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ use super::transform::{media_type, remove_body_headers};
 use super::{json, mcp, model, sse};
 use crate::plan::{Dialect, Fault, FaultKind};
 
+const LARGEST_DECOMPRESSED: usize = 16 * 1024 * 1024;
 /// The keys under which providers give the ids of a reply and of its tool calls.
 const ID_KEYS: [&str; 4] = ["id", "call_id", "item_id", "responseId"];
 
@@ -44,7 +45,7 @@ pub(crate) fn replay(
 /// The response with its JSON changed, or that of each of its events.
 fn edited(response: Response<Bytes>, mut edit: impl FnMut(&mut Value)) -> Option<Response<Bytes>> {
     let (mut head, sent) = response.into_parts();
-    let body = Decoder::of(&head.headers)?.decode(sent)?;
+    let body = Decoder::of(&head.headers)?.decode(sent, LARGEST_DECOMPRESSED).ok()?;
     let mut rewrite = |text: &[u8]| {
         let mut message = serde_json::from_slice(text).ok()?;
         edit(&mut message);

@@ -45,6 +45,16 @@ impl Event {
         serde_json::from_str(&self.data).unwrap_or_default()
     }
 
+    /// The `type` in its data, which is given as `json`, or else its name.
+    pub(crate) fn kind<'a>(&'a self, json: &'a Value) -> &'a str {
+        json["type"].as_str().or(self.name.as_deref()).unwrap_or_default()
+    }
+
+    /// Whether it is the `[DONE]` with which OpenAI, and many others, end a stream.
+    pub(crate) fn is_done(&self) -> bool {
+        self.data.trim() == "[DONE]"
+    }
+
     /// The same event with other data.
     pub(crate) fn with_data(&self, data: &str) -> Bytes {
         write(self.name.as_deref(), self.id.as_deref(), data).into()

@@ -38,7 +38,9 @@ fn is_unchanged(request: &HeaderMap, response: &HeaderMap) -> bool {
 /// The bytes that the header selects, which are none if it cannot be satisfied.
 fn selected(header: &str, length: usize) -> Option<Range<usize>> {
     let (unit, range) = header.split_once('=')?;
-    unit.eq_ignore_ascii_case("bytes").then_some(())?;
+    if !unit.eq_ignore_ascii_case("bytes") {
+        return None;
+    }
     match range.trim().split_once('-')? {
         // No 206 can describe the end of an empty body.
         ("", _) if length == 0 => None,

@@ -8,10 +8,12 @@ pub(super) mod made_up;
 mod openai_chat;
 mod openai_errors;
 mod openai_responses;
-pub(crate) mod service;
+mod paths;
 pub(crate) mod signature;
 #[cfg(test)]
 mod tests;
+mod usage;
+pub(crate) mod vendor;
 
 use std::time::Duration;
 
@@ -20,8 +22,11 @@ pub(crate) use edited::EditedStream;
 pub(crate) use gemini::retry_delay;
 use history::Turn;
 pub(crate) use history::{History, Part, Speaker, Stored};
-use http::{HeaderMap, Response, Uri};
+use http::{Response, Uri};
+use paths::{VERTEX_COUNT, without_version};
+pub(crate) use paths::{is_side_call, recognise, resumed_reply};
 use serde_json::Value;
+pub(crate) use usage::{Usage, estimate_tokens, tokens_in};
 
 use super::event_role::EventRole;
 use super::{json, response, sse};
@@ -42,9 +47,6 @@ pub(super) const OUTPUT_KEYS: [&str; 9] = [
     "reasoning",
     "reasoning_content",
 ];
-/// Where Vertex counts tokens for Anthropic's models.
-const VERTEX_COUNT: &str = "/count-tokens:rawPredict";
-
 /// What is wrong with a request, for the message of a 400.
 type BadRequest = &'static str;
 
@@ -63,7 +65,7 @@ pub(crate) trait ModelApi: Sync {
     fn history<'a>(&self, request: &'a Value) -> Result<History<'a>, BadRequest>;
 
     fn error(&self, error: ApiError<'_>) -> ErrorResponse;
-    fn refusal(&self, status: u16, message: &str) -> ErrorResponse {
+    fn status_error(&self, status: u16, message: &str) -> ErrorResponse {
         self.error(ApiError::Status { status, message, wait: None })
     }
     /// The error that ends a stream, after that many events.
@@ -94,8 +96,10 @@ pub(crate) trait ModelApi: Sync {
     fn usage(&self, json: &Value) -> Usage;
 
     fn texts<'a>(&self, reply: &'a mut Value) -> Vec<&'a mut String>;
-    /// Each of these three gives `None` when the reply has nothing of the kind to change.
+    /// Makes it end at the token limit. This and the next two give `None` when the reply has nothing
+    /// of the kind to change.
     fn cut_off(&self, reply: &mut Value, streamed: bool) -> Option<()>;
+    /// Makes the model decline to answer.
     fn refuse(&self, reply: &mut Value) -> Option<()>;
     fn break_arguments(&self, reply: &mut Value, streamed: bool) -> Option<()>;
     /// The name of the first tool that a reply calls.
@@ -119,25 +123,6 @@ pub(crate) fn api(provider: Provider) -> &'static dyn ModelApi {
         Provider::OpenAiResponses => &openai_responses::Responses,
         Provider::Anthropic => &anthropic::Messages,
         Provider::Gemini => &gemini::Gemini,
-    }
-}
-
-/// The provider of a POST. Other APIs have `/messages` and `/responses` too, so those need more.
-pub(crate) fn recognise(path: &str, headers: &HeaderMap, body: Option<&Value>) -> Option<Provider> {
-    let has = |key| body.is_some_and(|body| body.get(key).is_some());
-    let path = path.trim_end_matches('/');
-    let unread_at = |suffix| body.is_none() && path.ends_with(suffix);
-    match path.rsplit(['/', ':']).next()? {
-        "completions" if path.ends_with("/chat/completions") => Some(Provider::OpenAi),
-        "responses" if has("model") || has("input") || unread_at("/v1/responses") => {
-            Some(Provider::OpenAiResponses)
-        }
-        "messages" if headers.contains_key("anthropic-version") => Some(Provider::Anthropic),
-        "messages" if has("model") && has("messages") => Some(Provider::Anthropic),
-        "rawPredict" if path.ends_with(VERTEX_COUNT) => None,
-        "rawPredict" | "streamRawPredict" if has("anthropic_version") => Some(Provider::Anthropic),
-        "generateContent" | "streamGenerateContent" => Some(Provider::Gemini),
-        _ => None,
     }
 }
 
@@ -214,32 +199,6 @@ pub(crate) struct CallPiece {
     pub(crate) closes: bool,
 }
 
-/// Token counts, where they were reported.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Usage {
-    pub(crate) input: Option<u64>,
-    pub(crate) output: Option<u64>,
-}
-
-impl Usage {
-    /// Adds up the named counts of a usage object.
-    fn read(usage: &Value, input: &[&str], output: &[&str]) -> Self {
-        let sum = |keys: &[&str]| {
-            keys.iter().filter_map(|key| usage[key].as_u64()).reduce(u64::saturating_add)
-        };
-        Self { input: sum(input), output: sum(output) }
-    }
-
-    /// A stream's counts are running totals, so the later ones win.
-    pub(crate) fn updated_by(self, later: Self) -> Self {
-        Self { input: later.input.or(self.input), output: later.output.or(self.output) }
-    }
-
-    pub(crate) fn total(self) -> u64 {
-        self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
-    }
-}
-
 /// Calls `visit` with each piece of what a model wrote in a reply or an event: its text, and the
 /// names and arguments of its tool calls.
 pub(crate) fn visit_output(json: &Value, visit: &mut impl FnMut(&str)) {
@@ -258,34 +217,6 @@ pub(crate) fn visit_output(json: &Value, visit: &mut impl FnMut(&str)) {
             _ => visit_output(value, visit),
         }
     }
-}
-
-/// The id of the stored reply whose stream a GET of the Responses API takes up.
-pub(crate) fn resumed_reply<'a>(path: &'a str, query: &str) -> Option<&'a str> {
-    let (_, id) = path.rsplit_once("/responses/")?;
-    query.split('&').any(|pair| pair.starts_with("starting_after=")).then_some(id)
-}
-
-/// Whether a POST to this path only has a model count or embed something.
-pub(crate) fn is_side_call(path: &str) -> bool {
-    let names = "embeddings moderations count_tokens input_tokens countTokens embedContent batchEmbedContents";
-    path.rsplit(['/', ':']).next().is_some_and(|last| names.split(' ').any(|name| name == last))
-        || path.ends_with(VERTEX_COUNT)
-}
-
-/// The usual rule of thumb: four bytes make a token.
-pub(crate) fn tokens_in(bytes: u64) -> u64 {
-    bytes.div_ceil(4)
-}
-
-pub(crate) fn estimate_tokens(value: &Value) -> u64 {
-    let mut bytes = 0;
-    json::visit_strings("", value, &mut |_, line| bytes += line.len() as u64 + 1);
-    tokens_in(bytes)
-}
-
-fn without_version(path: &str) -> &str {
-    path.strip_prefix("/v1").unwrap_or(path)
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

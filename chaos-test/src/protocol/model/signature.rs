@@ -39,12 +39,12 @@ fn is_genuine(provider: Provider, signature: &str) -> bool {
     bytes.get(..HALF).is_some_and(|digest| sealed(provider, digest) == bytes)
 }
 
-pub(crate) fn refusal(
+pub(crate) fn rejection(
     provider: Provider,
     request: &Value,
     was_signed: WasSigned<'_>,
 ) -> Option<ErrorResponse> {
-    let bad_request = |message: String| api(provider).refusal(400, &message);
+    let bad_request = |message: String| api(provider).status_error(400, &message);
     match provider {
         // Chat Completions has no signatures.
         Provider::OpenAi => None,
@@ -78,13 +78,13 @@ fn in_items(request: &Value) -> Option<ErrorResponse> {
             Some(content) if is_genuine(Provider::OpenAiResponses, content) => None,
             Some(_) => {
                 let message = format!("The encrypted content for item {id} could not be verified.");
-                Some(api.refusal(400, &message).with_field("code", "invalid_encrypted_content"))
+                Some(api.status_error(400, &message).with_field("code", "invalid_encrypted_content"))
             }
             None => (id.starts_with("rs_") && request["store"] == false).then(|| {
                 let message = format!(
                     "Item with id '{id}' not found. Items are not persisted when `store` is set to false."
                 );
-                api.refusal(404, &message).with_field("param", "input")
+                api.status_error(404, &message).with_field("param", "input")
             }),
         }
     })

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use http::HeaderMap;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::json;

@@ -72,7 +72,7 @@ impl BreakStream {
         let role = classify(self.dialect, &event, &event.json());
         if self.awaits_last_event() {
             // `[DONE]` is no content, and cannot be given broken JSON.
-            if event.data != "[DONE]" || self.held.is_none() {
+            if !event.is_done() || self.held.is_none() {
                 self.release(steps);
                 self.held = Some(HeldEvent { event, following: Vec::new() });
             } else {
@@ -204,7 +204,7 @@ fn loss(dialect: Dialect, event: &Event) -> Loss {
     let json = event.json();
     match dialect {
         Dialect::Model(provider) if !classify(dialect, event, &json).is_final() => {
-            model::api(provider).loss(json::text(&json["type"]), &json)
+            model::api(provider).loss(event.kind(&json), &json)
         }
         _ => Loss::Content,
     }

@@ -111,7 +111,7 @@ impl StreamStage for Poisoner {
     fn frame(&mut self, frame: Frame, steps: &mut Steps) {
         if let Frame::Event(event) = &frame
             && !event.oversized
-            && event.data != "[DONE]"
+            && !event.is_done()
             && let Ok(data) = self.document(&event.data, true)
         {
             steps.push(Step::Fired);

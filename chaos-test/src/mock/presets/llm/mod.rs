@@ -28,7 +28,7 @@ pub(crate) use replies::RunningModel;
 use super::Reply;
 use crate::plan::error::{at_least_one, require};
 use crate::plan::{Error, glob};
-use crate::protocol::model::service::Vendor;
+use crate::protocol::model::vendor::Vendor;
 
 /// OpenAI, at `/v1/chat/completions` and `/v1/responses`.
 ///

@@ -11,7 +11,7 @@ use super::{Model, script};
 use crate::mock::presets::Reply;
 use crate::plan::{Provider, ReplyUse, ScriptUse};
 use crate::protocol::model::{
-    self, ApiError, Completion, ErrorResponse, History, ToolCall, Usage, service, signature,
+    self, ApiError, Completion, ErrorResponse, History, ToolCall, Usage, signature, vendor,
 };
 use crate::protocol::{json, response};
 
@@ -42,7 +42,7 @@ impl RunningModel {
     /// `name` is the model that the request asks for.
     pub(super) fn reply(&self, provider: Provider, name: &str, uri: &Uri, body: &Value) -> Answer {
         let api = model::api(provider);
-        let bad_request = |message| api.refusal(400, message);
+        let bad_request = |message| api.status_error(400, message);
         api.check_settings(body).map_err(bad_request)?;
         let history = api.history(body).map_err(bad_request)?;
         let input_tokens = model::estimate_tokens(body);
@@ -65,13 +65,13 @@ impl RunningModel {
     /// Shortens a history of the Responses API, and keeps its place in the script.
     pub(super) fn compact(&self, body: &Value) -> Answer {
         let api = model::api(Provider::OpenAiResponses);
-        let history = api.history(body).map_err(|message| api.refusal(400, message))?;
+        let history = api.history(body).map_err(|message| api.status_error(400, message))?;
         let turns = self.conversations.turns_so_far(&history, self.turns_in(&history, body));
-        Ok(response::json(200, [], &service::compaction(body, turns)))
+        Ok(response::json(200, [], &vendor::compaction(body, turns)))
     }
 
     fn turns_in(&self, history: &History<'_>, body: &Value) -> usize {
-        let compacted = service::turns_compacted(body);
+        let compacted = vendor::turns_compacted(body);
         if !self.model.count_own_turns {
             return compacted + script::turns(&self.model.replies, history);
         }
@@ -92,7 +92,7 @@ impl RunningModel {
         };
         let thinks = replies.iter().any(|reply| reply.thinking.is_some());
         thinks
-            .then(|| signature::refusal(provider, body, &was_signed))
+            .then(|| signature::rejection(provider, body, &was_signed))
             .flatten()
             .map_or(Ok(()), Err)
     }
@@ -101,7 +101,7 @@ impl RunningModel {
         let Some(window) = self.model.context_window.filter(|window| tokens > *window) else {
             return Ok(());
         };
-        let message = self.model.vendor.service().overflow_message(provider, tokens, window);
+        let message = self.model.vendor.api().overflow_message(provider, tokens, window);
         Err(model::api(provider).error(ApiError::ContextOverflow).with_field("message", &message))
     }
 }

@@ -103,7 +103,9 @@ fn turns_up_to(reply: &str) -> usize {
 /// answers a call.
 fn input_of(history: &History<'_>) -> (u64, bool) {
     let (mut input, mut has_results) = (DefaultHasher::new(), false);
-    history.texts().for_each(|text| text.hash(&mut input));
+    for text in history.texts() {
+        text.hash(&mut input);
+    }
     for (_, part) in history.parts() {
         if let Part::Result { id, .. } = part {
             id.hash(&mut input);

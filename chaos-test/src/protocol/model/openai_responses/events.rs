@@ -96,14 +96,14 @@ pub(super) fn restream(edited: EditedStream<'_>) -> String {
     let fields = edited.changed_fields(&["output", "status", "incomplete_details"]);
     let (mut stream, mut added, mut has_ended) = (Numbered::default(), 0usize, false);
     for (event, data) in edited.events() {
-        let kind = data["type"].as_str().or(event.name.as_deref()).unwrap_or_default();
+        let kind = event.kind(data);
         let (subject, step) = subject_and_step(kind);
         let is_written = WRITTEN.contains(&subject);
         added += usize::from((subject, step) == ("output_item", "added"));
         let stated = data["output_index"].as_u64().and_then(|index| index.try_into().ok());
         let index = stated.or(is_written.then_some(added.saturating_sub(1)));
         // Some gateways end a stream with `[DONE]` alone.
-        let is_done = event.data.trim() == "[DONE]";
+        let is_done = event.is_done();
         if role(kind, data).completes() || is_done && !has_ended {
             has_ended = true;
             stream.write(mem::take(&mut unwritten).into_values().flatten().flatten());
