@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::Response;
 
 use super::Recorder;
+use super::backend::OnSent;
 use super::executor::{Exchange, Forwarded, Outcome, execute};
 use super::recorder::{AttemptGuard, NewAttempt, RunOver};
 use crate::log::{Arrival, Hint, Identity, Method, RequestFacts};
@@ -147,7 +148,7 @@ impl<T, E, F: Future<Output = Result<T, E>>> Exchange for WrappedFuture<F> {
         (answer(fault, &self.info, now), self.retry_after.map(Hint::exact))
     }
 
-    async fn forward(&mut self, _: Option<&Fault>, on_sent: impl Fn()) -> Forwarded {
+    async fn forward(&mut self, _: Option<&Fault>, on_sent: OnSent<'_>) -> Forwarded {
         on_sent();
         let result = self.future.take().expect("a request is forwarded once").await;
         Forwarded::Returned { is_ok: self.result.insert(result).is_ok() }

@@ -1,3 +1,5 @@
+//! Which dependency a connection, and each request on it, is for.
+
 use std::sync::Arc;
 
 use http::{Method, Request};

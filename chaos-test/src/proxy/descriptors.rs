@@ -11,7 +11,7 @@ use crate::plan::Reason;
 pub(crate) const FOR_A_RUN: u64 = 65_536;
 
 /// Raises the soft limit towards `wanted`, as far as the system allows.
-#[cfg(all(unix, feature = "scenarios"))]
+#[cfg(unix)]
 pub(crate) fn raise_limit(wanted: u64) {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -27,8 +27,7 @@ pub(crate) fn raise_limit(wanted: u64) {
     }
 }
 
-/// It takes rustix, which comes with the `scenarios` feature.
-#[cfg(not(all(unix, feature = "scenarios")))]
+#[cfg(not(unix))]
 pub(crate) fn raise_limit(_: u64) {}
 
 /// Ends the run if opening a connection failed for want of a descriptor, or has left too few.

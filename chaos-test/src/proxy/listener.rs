@@ -82,7 +82,9 @@ impl PausableListener {
     pub(super) fn release_port(&self) {
         let mut state = lock(&self.state);
         state.placeholder = None;
-        state.listener.take().into_iter().for_each(stop);
+        if let Some(listener) = state.listener.take() {
+            stop(listener);
+        }
     }
 
     /// Takes effect before returning. To be called within the proxy's runtime.

@@ -1,3 +1,5 @@
+//! Reads a request for what the log and the faults must know of it.
+
 use bytes::Bytes;
 use http::header::CONTENT_ENCODING;
 use http::{Request, Version, request};

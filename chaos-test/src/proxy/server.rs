@@ -119,7 +119,9 @@ impl Proxy {
     /// Stops listening, even if a thread that is stuck keeps the runtime alive.
     pub(crate) fn stop_listening(&self) {
         self.connections.release_ports();
-        self.forward_port.get().and_then(Weak::upgrade).inspect(|port| port.release_port());
+        if let Some(port) = self.forward_port.get().and_then(Weak::upgrade) {
+            port.release_port();
+        }
     }
 
     /// Gives the rule's index, unless the run is over. It applies to open connections too.

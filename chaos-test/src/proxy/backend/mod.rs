@@ -41,6 +41,8 @@ use crate::tolerances::{QUIET_TURNS, TIME_TO_CONNECT};
 pub(super) type RequestBody = UnsyncBoxBody<Bytes, hyper::Error>;
 /// Its error says how the back end broke off.
 pub(super) type BackendBody = UnsyncBoxBody<Bytes, String>;
+/// To be called once the request may take effect.
+pub(super) type OnSent<'a> = &'a (dyn Fn() + Sync);
 
 /// Where one dependency's traffic goes.
 pub(crate) struct Route {
@@ -56,7 +58,7 @@ pub(crate) struct Route {
 
 enum Backend {
     Upstream(Server),
-    /// Our own wiremock server.
+    /// Our own wiremock server, and what answers until that is started.
     MockServer(Server, StandIn),
     InProcess(Arc<dyn Responder>),
     Replay(Box<Replay>),
@@ -125,10 +127,6 @@ impl Route {
         Some(Entrance { dependency: self.dependency, proxy, upstream, root })
     }
 
-    fn stand_in(&self) -> Option<Arc<dyn Responder>> {
-        if let Backend::MockServer(_, stand_in) = &self.backend { stand_in() } else { None }
-    }
-
     /// Opens a connection for a TCP dependency.
     pub(super) async fn connect(
         &self,
@@ -138,14 +136,13 @@ impl Route {
         network::dial(recorder, upstream).await.map_err(network::unreachable)
     }
 
-    /// `on_sent` is called once the request may take effect.
     pub(super) async fn send(
         &self,
         recorder: &Arc<Recorder>,
         pool: &UpstreamPool,
         attempt: AttemptId,
         mut request: Box<Request<RequestBody>>,
-        on_sent: impl Fn(),
+        on_sent: OnSent<'_>,
     ) -> Result<(Response<BackendBody>, Origin), NoResponse> {
         let is_ours = !self.is_real();
         if is_ours {
@@ -153,17 +150,23 @@ impl Route {
             request.extensions_mut().remove::<RawTarget>();
         }
         let mut response = match &self.backend {
-            Backend::Upstream(server) | Backend::MockServer(server, _) => match self.stand_in() {
-                Some(responder) => {
-                    Box::pin(call_in_process(&*responder, *request, on_sent)).await?
+            Backend::Upstream(server) => server.send(recorder, pool, request, on_sent).await?,
+            Backend::MockServer(server, stand_in) => 'answer: {
+                if let Some(responder) = stand_in() {
+                    let mut gathered = Box::pin(gather(*request, on_sent)).await?;
+                    if let Some(response) = call_in_process(&*responder, &mut gathered) {
+                        break 'answer response;
+                    }
+                    request = Box::new(gathered.map(whole));
                 }
-                None => server.send(recorder, pool, request, on_sent).await?,
-            },
+                Box::pin(server.send(recorder, pool, request, on_sent)).await?
+            }
             Backend::InProcess(responder) => {
                 if pool.is_first_use() {
                     recorder.clock.sleep(TIME_TO_CONNECT).await;
                 }
-                Box::pin(call_in_process(&**responder, *request, on_sent)).await?
+                let mut gathered = Box::pin(gather(*request, on_sent)).await?;
+                call_in_process(&**responder, &mut gathered).expect("it answers every request")
             }
             Backend::Replay(replay) => {
                 if pool.is_first_use() && !recorder.clock.is_paused() {
@@ -187,27 +190,28 @@ impl Route {
     }
 }
 
-async fn call_in_process(
+fn call_in_process(
     responder: &dyn Responder,
-    request: Request<RequestBody>,
-    on_sent: impl Fn(),
-) -> Result<Response<BackendBody>, NoResponse> {
-    let mut request = gather(request, on_sent).await?;
+    request: &mut Request<Bytes>,
+) -> Option<Response<BackendBody>> {
     // A route must match here as it does on a server, which sees only an intercepted client's `Host`.
     headers::strip_all_but_an_upgrade(request.headers_mut());
     if request.extensions().get::<Intercepted>().is_none() {
         request.headers_mut().remove(http::header::HOST);
     }
-    let response = responder.respond(&request);
-    let mut response = response.expect("a route's responder answers every request");
+    let mut response = responder.respond(request)?;
     headers::strip_hop_by_hop(response.headers_mut());
-    Ok(response.map(|body| Full::new(body).map_err(|never| match never {}).boxed_unsync()))
+    Some(response.map(whole))
+}
+
+pub(super) fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
+    Full::new(body).map_err(|never| match never {}).boxed_unsync()
 }
 
 /// The whole request, for a back end in this process.
 async fn gather(
     request: Request<RequestBody>,
-    on_sent: impl Fn(),
+    on_sent: OnSent<'_>,
 ) -> Result<Request<Bytes>, NoResponse> {
     let (head, body) = request.into_parts();
     on_sent();

@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 
 use super::headers::{self, HTTP2_CONNECTION_WINDOW, LARGEST_HTTP2_HEAD, MOST_HEADERS};
 use super::raw_target::{NextLine, Respelt};
-use super::{BackendBody, NoResponse, RequestBody};
+use super::{BackendBody, NoResponse, OnSent, RequestBody};
 use crate::lock::lock;
 use crate::plan::{Intercepted, Upstream};
 use crate::proxy::clock::ClockGuard;
@@ -84,7 +84,7 @@ impl Server {
         recorder: &Arc<Recorder>,
         pool: &UpstreamPool,
         mut request: Box<Request<RequestBody>>,
-        on_sent: impl Fn(),
+        on_sent: OnSent<'_>,
     ) -> Result<Response<BackendBody>, NoResponse> {
         headers::strip_all_but_an_upgrade(request.headers_mut());
         let keeps_host =

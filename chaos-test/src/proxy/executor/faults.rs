@@ -6,13 +6,13 @@ use http::{Response, StatusCode};
 
 use super::held::HeldBody;
 use super::reply_reader::ReplyReader;
-use super::{Abort, BrokeOff, Exchange, HangUp, Outcome, answer, forward, pass_on, whole};
+use super::{Abort, BrokeOff, Exchange, HangUp, Outcome, answer, forward, pass_on};
 use crate::inject::{Action, ChosenFault};
 use crate::log::{Failure, Origin};
 use crate::plan::{Dialect, Fault, FaultKind, WorkloadFault};
 use crate::protocol::grpc;
 use crate::protocol::replay::replay;
-use crate::proxy::backend::BackendBody;
+use crate::proxy::backend::{BackendBody, whole};
 use crate::proxy::recorder::AttemptGuard;
 
 pub(super) async fn inject(

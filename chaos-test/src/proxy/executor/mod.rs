@@ -14,9 +14,8 @@ use bytes::Bytes;
 use http::header::LOCATION;
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full};
 
-use super::backend::{BackendBody, NoResponse};
+use super::backend::{BackendBody, NoResponse, OnSent, whole};
 use super::recorder::AttemptGuard;
 use crate::inject::{ChosenFault, Decision};
 use crate::log::{AppliedFaultId, AttemptEvent, Failure, Hint, Origin, Reach};
@@ -68,9 +67,8 @@ pub(super) trait Exchange {
     /// The response of a fault that answers in the back end's place, and the wait that it asks for.
     fn answer(&mut self, fault: &Fault, now: SystemTime) -> (Response<Bytes>, Option<Hint>);
 
-    /// Passes the request to its back end. `fault` is the one that will act on the response, and
-    /// `on_sent` is to be called once the request may take effect.
-    async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded;
+    /// Passes the request to its back end. `fault` is the one that will act on the response.
+    async fn forward(&mut self, fault: Option<&Fault>, on_sent: OnSent<'_>) -> Forwarded;
 }
 
 /// The client has left in the middle of its request.
@@ -183,10 +181,6 @@ fn asks_for_a_wait(fault: &Fault) -> bool {
     !matches!(fault.kind, FaultKind::RateLimit { hint, .. } if !hint.is_binding())
 }
 
-pub(super) fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
-    Full::new(body).map_err(|never| match never {}).boxed_unsync()
-}
-
 /// Gives the back end's response, or else the outcome of an attempt that is over without one.
 async fn forward(
     attempt: &mut AttemptGuard,
@@ -195,7 +189,7 @@ async fn forward(
 ) -> Result<(Response<BackendBody>, Origin), Outcome> {
     let reached = |reach| attempt.report(AttemptEvent::Reached(reach));
     let answered = |is_ok| reached(if is_ok { Reach::Accepted } else { Reach::Refused });
-    match exchange.forward(fault, || reached(Reach::Sent)).await {
+    match exchange.forward(fault, &|| reached(Reach::Sent)).await {
         Forwarded::Response(response, origin) => {
             answered(took_effect(&response));
             Ok((response, origin))

@@ -59,8 +59,12 @@ impl<E> Body for Copied<E> {
         let frame = ready!(Pin::new(&mut self.source).poll_frame(cx));
         match &frame {
             Some(Ok(frame)) => {
-                frame.data_ref().into_iter().for_each(|data| self.copy.append(self.side, data));
-                frame.trailers_ref().into_iter().for_each(|it| self.copy.trailers(self.side, it));
+                if let Some(data) = frame.data_ref() {
+                    self.copy.append(self.side, data);
+                }
+                if let Some(trailers) = frame.trailers_ref() {
+                    self.copy.trailers(self.side, trailers);
+                }
             }
             Some(Err(_)) => self.copy.discard(),
             None => {}

@@ -1,3 +1,5 @@
+//! One client's connection, as its requests see it.
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 

@@ -23,7 +23,7 @@ use crate::log::{Arrival, AttemptEvent, AttemptId, ByteRange, Hint, RequestFacts
 use crate::plan::{Dialect, Fault, FaultKind, Intercepted};
 use crate::protocol::facts::RequestInfo;
 use crate::protocol::grpc;
-use crate::proxy::backend::{BackendBody, RawTarget, client_host};
+use crate::proxy::backend::{BackendBody, OnSent, RawTarget, client_host};
 use crate::proxy::executor::{self, Abort, BrokeOff, Exchange, Forwarded, HangUp, Outcome};
 use crate::proxy::reading::RequestReading;
 use crate::proxy::recorder::AttemptGuard;
@@ -136,7 +136,9 @@ pub(super) fn answer(
 fn note_secrets(recorder: &Recorder, route: &Route, head: &request::Parts) {
     let note = |secret: &str| recorder.lock().note_secret(secret);
     RequestFacts::secrets(&head.headers, head.uri.query()).for_each(note);
-    route.address().map(|it| &*it.base_path).into_iter().filter(|it| !it.is_empty()).for_each(note);
+    if let Some(upstream) = route.address().filter(|it| !it.base_path.is_empty()) {
+        note(&upstream.base_path);
+    }
     let (sent, redact) = (head.uri.path(), &recorder.plan.redact);
     let decoded = percent_decode_str(sent).decode_utf8_lossy();
     for path in [sent].into_iter().chain((decoded != sent).then_some(&*decoded)) {
@@ -207,7 +209,7 @@ impl Exchange for HttpExchange<'_> {
         (response, hint)
     }
 
-    async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded {
+    async fn forward(&mut self, fault: Option<&Fault>, on_sent: OnSent<'_>) -> Forwarded {
         let Connection { context, pool, .. } = self.connection;
         let (recorder, clock) = (&context.recorder, &context.recorder.clock);
         let mut request = self.request.take().expect("a request is forwarded once");

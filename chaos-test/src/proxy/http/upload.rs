@@ -274,7 +274,9 @@ impl Upload {
         let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx)).transpose()?;
         if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
             self.reading.push(data);
-            self.copy.iter().for_each(|copy| copy.append(data));
+            if let Some(copy) = &self.copy {
+                copy.append(data);
+            }
         }
         if frame.is_none() || self.incoming.is_end_stream() {
             self.reading.end();

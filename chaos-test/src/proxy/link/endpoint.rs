@@ -1,3 +1,5 @@
+//! The ends of a link, and how each is closed.
+
 use tokio::io::{self, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream};
 use tokio::net::TcpStream;
 

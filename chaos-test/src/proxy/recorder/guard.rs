@@ -1,3 +1,5 @@
+//! The handle through which the proxy reports on one attempt.
+
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -65,7 +65,9 @@ impl Recorder {
         let ((sender, phase), changed) = (watch::channel(Phase::Running), Arc::default());
         let mut writer =
             LogWriter::new(Arc::clone(&plan), clock.clone(), hooks, sender, Arc::clone(&changed));
-        writer.interception().into_iter().for_each(|log| log.was_confined = network.is_confined());
+        if let Some(log) = writer.interception() {
+            log.was_confined = network.is_confined();
+        }
         Arc::new(Self {
             plan,
             clock,

@@ -24,8 +24,8 @@ use crate::protocol::facts::RequestInfo;
 use crate::protocol::stdio::LONGEST_LINE;
 use crate::protocol::{self, mcp};
 use crate::proxy::StdioServer;
-use crate::proxy::backend::{NoResponse, replay};
-use crate::proxy::executor::{Exchange, Forwarded, Outcome, ReplyBody, execute, whole};
+use crate::proxy::backend::{NoResponse, OnSent, replay, whole};
+use crate::proxy::executor::{Exchange, Forwarded, Outcome, ReplyBody, execute};
 use crate::proxy::reading::RequestReading;
 use crate::proxy::recorder::{AttemptGuard, NewAttempt};
 
@@ -247,7 +247,7 @@ impl Exchange for StdioExchange<'_> {
         (protocol::http::answer(fault, &self.info, now), None)
     }
 
-    async fn forward(&mut self, fault: Option<&Fault>, on_sent: impl Fn()) -> Forwarded {
+    async fn forward(&mut self, fault: Option<&Fault>, on_sent: OnSent<'_>) -> Forwarded {
         let (waiter, answer) = oneshot::channel();
         let mut input = self.session.input.lock().await;
         self.session.change(|calls| calls.mark_sent(self.attempt, waiter));
