@@ -1,3 +1,5 @@
+//! A fault that a rule has selected, and whether it came to act.
+
 use super::AttemptId;
 
 /// An index into `Log::applied_faults`.

@@ -1,3 +1,5 @@
+//! The log as users see it: calls, each with its attempts.
+
 use serde_json::Value;
 
 use super::{AttemptId, KeptBody, Log, LoggedRequest, Pairing};

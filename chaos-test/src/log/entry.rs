@@ -1,3 +1,5 @@
+//! The log's entries, in the order in which things happened.
+
 use std::time::Duration;
 
 use super::{AppliedFaultId, AttemptId};

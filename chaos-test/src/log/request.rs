@@ -1,3 +1,5 @@
+//! What the log knows of a request, and how a target sees that.
+
 use std::borrow::Cow;
 use std::fmt;
 

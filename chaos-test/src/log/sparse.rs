@@ -1,3 +1,5 @@
+//! Keeps the records of a long run small.
+
 use std::ops::{Deref, DerefMut};
 
 /// A part of a record that most requests leave blank. It takes up room only once it is written to.

@@ -1,3 +1,5 @@
+//! How a workload ended, and what that means.
+
 use super::Log;
 use crate::plan::Plan;
 use crate::plan::varying::Field;

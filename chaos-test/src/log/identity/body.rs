@@ -1,3 +1,5 @@
+//! Hashes a request's body as it passes.
+
 use http::HeaderMap;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use memchr::memmem;

@@ -1,3 +1,5 @@
+//! The two kinds of hash: one that is stable and written out, and one that stays in this process.
+
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroU64;
@@ -34,7 +36,9 @@ impl AsRef<[u8]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        let (high, low) = self.0.split_at(16);
+        let number = |half: &[u8]| u128::from_be_bytes(half.try_into().expect("it has 16 bytes"));
+        write!(f, "{:032x}{:032x}", number(high), number(low))
     }
 }
 

@@ -1,3 +1,5 @@
+//! The part of a JSON body that makes a call what it is.
+
 use std::fmt::Write;
 
 use serde_json::{Map, Value};

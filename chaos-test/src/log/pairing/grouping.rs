@@ -1,3 +1,5 @@
+//! Works out which attempts belong to one call.
+
 use std::collections::{HashMap, HashSet};
 
 use super::Chain;

@@ -1,3 +1,5 @@
+//! Chooses the failure that a retry answers.
+
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 

@@ -94,14 +94,16 @@ impl ModelApi for Chat {
     fn stream(&self, reply: &Value) -> String {
         let mut envelope = with(reply, json!({ "object": "chat.completion.chunk", "choices": [] }));
         let usage = remove(&mut envelope, "usage");
-        let (mut stream, mut chunk) = (String::new(), envelope.clone());
+        // Each chunk has these fields, so they are written once. They include `object`.
+        let mut fields = envelope.clone();
+        remove(&mut fields, "choices");
+        let (mut stream, fields) = (String::new(), fields.to_string());
         for choice in items(&reply["choices"]) {
+            let index = choice["index"].to_string();
             let deltas = deltas(&choice["message"]).into_iter().map(|delta| (delta, &Value::Null));
             for (delta, reason) in deltas.chain([(json!({}), &choice["finish_reason"])]) {
-                let piece =
-                    json!({ "index": choice["index"], "delta": delta, "finish_reason": reason });
-                set(&mut chunk, "choices", vec![piece]);
-                stream += &sse::unnamed(&chunk);
+                let piece = format!(r#""delta":{delta},"finish_reason":{reason},"index":{index}"#);
+                stream += &format!("data: {{\"choices\":[{{{piece}}}],{}\n\n", &fields[1..]);
             }
         }
         if stream.is_empty() {
