@@ -26,14 +26,23 @@ impl Channel {
 
     /// A line whose head has a style where the terminal and `NO_COLOR` allow it.
     pub(crate) fn styled(self, style: Style, head: impl Display, rest: impl Display) {
-        let [head, rest] = [head.to_string(), rest.to_string()]
-            .map(|text| escaped(&text, |character| character.escape_default().to_string()));
-        let line = format!("{style}{head}{style:#}{rest}\n");
+        self.write(&styled_line(style, head, rest));
+    }
+
+    /// `lines` must come from [`styled_line`].
+    pub(super) fn write(self, lines: &str) {
         match self {
-            Self::Stdout => to_stdout(anstream::stdout().lock(), line.as_bytes()),
-            Self::Stderr => drop(anstream::stderr().lock().write_all(line.as_bytes())),
+            Self::Stdout => to_stdout(anstream::stdout().lock(), lines.as_bytes()),
+            Self::Stderr => drop(anstream::stderr().lock().write_all(lines.as_bytes())),
         }
     }
+}
+
+/// Nothing in it but the style can act on a terminal.
+pub(super) fn styled_line(style: Style, head: impl Display, rest: impl Display) -> String {
+    let [head, rest] = [head.to_string(), rest.to_string()]
+        .map(|text| escaped(&text, |character| character.escape_default().to_string()));
+    format!("{style}{head}{style:#}{rest}\n")
 }
 
 pub(crate) fn say(text: impl Display) {

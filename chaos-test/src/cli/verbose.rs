@@ -7,14 +7,14 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::output::{Channel, QUIET};
+use super::output::{Channel, QUIET, styled_line};
 use super::printer::{PrintQueue, Printer};
 use super::progress;
 
 /// Events are printed until the result is dropped.
 pub(super) fn start() -> Printer {
-    let printer =
-        Printer::start(|count| print(&format!("{count} events came too fast to be printed")));
+    let print = |lines: &str| progress::suspend(|| Channel::Stderr.write(lines));
+    let printer = Printer::start(print, "events came too fast to be printed");
     let queue = printer.queue.clone();
     // A program that embeds the command line keeps its own subscriber.
     _ = tracing::subscriber::set_global_default(subscriber(move || queue.clone()));
@@ -29,15 +29,11 @@ fn subscriber(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> im
     tracing_subscriber::registry().with(lines).with(ours)
 }
 
-fn print(line: &str) {
-    progress::suspend(|| Channel::Stderr.styled(QUIET, line.trim(), ""));
-}
-
 /// The subscriber writes each event in one piece.
 impl io::Write for PrintQueue {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let line = String::from_utf8_lossy(event).into_owned();
-        self.offer(move || print(&line));
+        self.offer(move || styled_line(QUIET, line.trim(), ""));
         Ok(event.len())
     }
 

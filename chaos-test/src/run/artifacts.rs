@@ -58,7 +58,7 @@ impl Context {
         for (name, bytes) in &logs {
             fs::write(folder.join(name), bytes)?;
         }
-        write_events(File::create(folder.join(EVENTS))?, report, 0)?;
+        write_events(BufWriter::new(File::create(folder.join(EVENTS))?), report, 0)?;
         // The folder may hold the files of an earlier run.
         let is_there = |name: &str| {
             logs.keys().any(|it| *it == name) || (name == SCENARIO && self.scenario.is_some())
@@ -68,9 +68,12 @@ impl Context {
 }
 
 /// Writes the report's events, leaving out the first `skip`.
-pub(crate) fn write_events(file: File, report: &Report, skip: usize) -> io::Result<()> {
-    let mut file = BufWriter::new(file);
-    report.events().skip(skip).try_for_each(|event| file.write_all(event.to_line().as_bytes()))?;
+pub(crate) fn write_events(
+    mut file: BufWriter<File>,
+    report: &Report,
+    skip: usize,
+) -> io::Result<()> {
+    report.events_from(skip).try_for_each(|event| event.write_to(&mut file))?;
     file.flush()
 }
 

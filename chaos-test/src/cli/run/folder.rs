@@ -1,10 +1,11 @@
 //! A run's folder, written as the run goes.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
+use super::event_file::EventFile;
 use super::live_view::LiveView;
 use crate::cli::files::cannot_write;
 use crate::cli::judged::JudgedRun;
@@ -14,16 +15,13 @@ use crate::plan::{Error, Plan};
 use crate::report::events::EventLine;
 use crate::report::{Heading, Report};
 use crate::run::Watcher;
-use crate::run::artifacts::{
-    EVENTS, REPORT, SCENARIO, report_file, write_atomically, write_events,
-};
+use crate::run::artifacts::{EVENTS, REPORT, SCENARIO, report_file, write_atomically};
 use crate::workload::process::{Captured, Sink, Stream};
 
 pub(super) struct RunFolder {
     path: PathBuf,
     view: Option<LiveView>,
-    /// The events' file, and how many have been written to it.
-    events: Mutex<Option<(File, usize)>>,
+    events: Mutex<Option<EventFile>>,
     /// The first failure to write. The run goes on, so that it still ends with a verdict.
     failure: OnceLock<String>,
 }
@@ -47,8 +45,8 @@ impl RunFolder {
 
     /// Writes the verdict's events and `report.json`.
     pub(super) fn finish(&self, mut report: Report) -> JudgedRun {
-        if let Some((events, written)) = lock(&self.events).take() {
-            self.check(EVENTS, write_events(events, &report, written));
+        if let Some(events) = lock(&self.events).take() {
+            self.check(EVENTS, events.finish(&report));
         }
         let file = report_file(&report, |name| self.path.join(name).is_file());
         self.check(REPORT, write_atomically(&self.path.join(REPORT), file.to_text().as_bytes()));
@@ -79,17 +77,22 @@ impl RunFolder {
 impl Watcher for RunFolder {
     fn begin(&self, _: &Heading) {
         let file = self.check(EVENTS, File::create(self.path.join(EVENTS)));
-        *lock(&self.events) = file.map(|file| (file, 0));
+        *lock(&self.events) = file.map(EventFile::new);
     }
 
     fn entry(&self, heading: &Heading, plan: &Plan, log: &Log, index: usize) {
         let event = EventLine::of_entry(heading, plan, log, index);
-        if let Some((file, written)) = &mut *lock(&self.events) {
-            self.check(EVENTS, file.write_all(event.to_line().as_bytes()));
-            *written = index + 1;
+        if let Some(file) = &mut *lock(&self.events) {
+            self.check(EVENTS, file.write(&event));
         }
         if let Some(view) = &self.view {
             view.event(event);
+        }
+    }
+
+    fn tick(&self) {
+        if let Some(file) = &mut *lock(&self.events) {
+            self.check(EVENTS, file.tick());
         }
     }
 

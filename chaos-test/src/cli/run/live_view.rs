@@ -2,52 +2,44 @@
 
 use clap::builder::styling::Style;
 
-use crate::cli::output::{Channel, NOTABLE, QUIET};
+use crate::cli::output::{Channel, NOTABLE, QUIET, styled_line};
 use crate::cli::printer::{PrintQueue, Printer};
 use crate::plan::{Brief, millis};
 use crate::report::events::{EventLine, Parameter, Payload};
 use crate::report::printable;
 
 #[derive(Clone)]
-pub(super) struct LiveView {
-    queue: PrintQueue,
-    channel: Channel,
-}
+pub(super) struct LiveView(PrintQueue);
 
 impl LiveView {
     /// Returns once `run` has, and all that it showed is printed.
     pub(super) fn during<T>(channel: Channel, run: impl FnOnce(Self) -> T) -> T {
-        let printer = Printer::start(move |count| {
-            let note =
-                format!("{count} lines came too fast to show; the run's folder has them all");
-            channel.styled(QUIET, note, "");
-        });
-        run(Self { queue: printer.queue.clone(), channel })
+        let too_fast = "lines came too fast to show; the run's folder has them all";
+        let printer = Printer::start(move |lines| channel.write(lines), too_fast);
+        run(Self(printer.queue.clone()))
     }
 
     pub(super) fn event(&self, event: EventLine) {
-        let channel = self.channel;
-        self.queue.offer(move || show(channel, event));
+        self.0.offer(move || line_of(event).unwrap_or_default());
     }
 
     /// Shows each line of one of the workload's output streams.
     pub(super) fn echo(&self, is_stderr: bool) -> Box<dyn Fn(&str) + Send + Sync> {
-        let Self { queue, channel } = self.clone();
+        let queue = self.0.clone();
         let head = if is_stderr { "  stderr  | " } else { "  stdout  | " };
         Box::new(move |line| {
             let line = line.to_owned();
-            queue.offer(move || channel.styled(QUIET, head, anstream::adapter::strip_str(&line)));
+            queue.offer(move || styled_line(QUIET, head, anstream::adapter::strip_str(&line)));
         })
     }
 }
 
-fn show(channel: Channel, event: EventLine) {
+fn line_of(event: EventLine) -> Option<String> {
     let stands_out =
         matches!(event.payload, Payload::FaultInjected { .. } | Payload::OperationFailed { .. });
-    if let Some(words) = describe(event.payload) {
-        let line = format!("{:>8}  {}", Brief(millis(event.elapsed_ms)), printable(&words));
-        channel.styled(if stands_out { NOTABLE } else { Style::new() }, line, "");
-    }
+    let words = describe(event.payload)?;
+    let line = format!("{:>8}  {}", Brief(millis(event.elapsed_ms)), printable(&words));
+    Some(styled_line(if stands_out { NOTABLE } else { Style::new() }, line, ""))
 }
 
 /// `None` for what the verdict, which follows, says better.

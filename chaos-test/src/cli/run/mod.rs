@@ -1,5 +1,6 @@
 //! `chaos-test run`: runs scenario files and folders.
 
+mod event_file;
 mod folder;
 mod live_view;
 mod results;

@@ -4,6 +4,7 @@ mod from_log;
 mod parameters;
 mod payload;
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 use from_log::fingerprint;
@@ -79,8 +80,13 @@ impl EventLine {
         }
     }
 
-    pub(crate) fn to_line(&self) -> String {
-        serde_json::to_string(self).expect("an event is plain data") + "\n"
+    /// In one piece, so that a buffer is never flushed in the middle of a line.
+    pub(crate) fn write_to(&self, file: &mut impl Write) -> io::Result<()> {
+        const USUAL_LENGTH: usize = 768;
+        let mut line = Vec::with_capacity(USUAL_LENGTH);
+        serde_json::to_writer(&mut line, self).expect("an event is plain data");
+        line.push(b'\n');
+        file.write_all(&line)
     }
 }
 
@@ -91,8 +97,9 @@ impl Heading {
 }
 
 impl Report {
-    pub(crate) fn events(&self) -> impl Iterator<Item = EventLine> {
-        let logged = (0..self.log.entries.len())
+    /// From that entry of the log on, and then the verdict's.
+    pub(crate) fn events_from(&self, first: usize) -> impl Iterator<Item = EventLine> {
+        let logged = (first..self.log.entries.len())
             .map(|index| EventLine::of_entry(&self.heading, &self.plan, &self.log, index));
         logged.chain(self.closing_events())
     }
