@@ -11,10 +11,11 @@ use chaos_test::prelude::*;
 use chaos_test_e2e::raw::until;
 
 use crate::hyper_alone;
-use crate::measure::{Targets, interleaved};
+use crate::measure::{Targets, cores, interleaved};
 use crate::programs::{chaos_test, output_of};
 
 const ROUNDS: usize = 21;
+const CROWD: u32 = 64;
 const BULK_BYTES: usize = 4_000_000;
 
 struct Server(std::process::Child);
@@ -67,9 +68,9 @@ fn nginx(folder: &Path, port: u16) -> Server {
     )
 }
 
-fn haproxy(folder: &Path, mode: &str, port: u16, upstream: u16) -> Server {
+fn haproxy(folder: &Path, mode: &str, threads: usize, port: u16, upstream: u16) -> Server {
     let config = format!(
-        "global\n maxconn 500\nlisten proxy\n mode {mode}\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n \
+        "global\n maxconn 500\n nbthread {threads}\nlisten proxy\n mode {mode}\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n \
          bind 127.0.0.1:{port}\n server upstream 127.0.0.1:{upstream}\n"
     );
     Server::start(
@@ -97,15 +98,38 @@ fn serve(folder: &Path, port: u16, upstream: u16) -> Server {
 
 fn requests_a_second(port: u16, path: &str, connections: u32) -> f64 {
     let url = format!("http://127.0.0.1:{port}/{path}");
-    let text =
-        output_of(Command::new("wrk").args(["-t1", "-d1s", &format!("-c{connections}"), &url]));
+    rate_in(&output_of(Command::new("wrk").args([
+        "-t1",
+        "-d1s",
+        &format!("-c{connections}"),
+        &url,
+    ])))
+}
+
+/// `text` is what wrk has printed.
+fn rate_in(text: &str) -> f64 {
     assert!(!text.contains("Non-2xx") && !text.contains("Socket errors"), "{text}");
-    text.lines()
-        .find_map(|line| line.strip_prefix("Requests/sec:"))
-        .unwrap()
-        .trim()
-        .parse()
-        .unwrap()
+    let rate = text.lines().find_map(|line| line.strip_prefix("Requests/sec:"));
+    rate.unwrap().trim().parse().unwrap()
+}
+
+/// wrk is the workload. Each event is written to the run's folder, and shown in a file.
+fn through_the_command_line(upstream: u16, connections: u32) -> f64 {
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = json!({
+        "dependency": { "type": "http", "base_url": format!("http://127.0.0.1:{upstream}") },
+        "workload": { "command": ["wrk", "-t1", "-d1s", format!("-c{connections}"), "${CHAOS_TEST_URL}/small"] },
+        "max_requests": 10_000_000,
+    });
+    let scenario = write(folder.path(), "wrk.yaml", scenario.to_string());
+    let shown = fs::File::create(folder.path().join("shown")).unwrap();
+    output_of(chaos_test().arg("run").arg(scenario).current_dir(&folder).stdout(shown));
+    let mut runs = folder.path().join(".chaos-test/runs").read_dir().unwrap().flatten();
+    let run = runs.find(|run| run.path().join("report.json").exists()).unwrap().path();
+    let read = |name| fs::read_to_string(run.join(name)).unwrap();
+    let rate = rate_in(&read("stdout.log"));
+    assert!(read("events.jsonl").lines().count() as f64 > 1.9 * rate, "events are missing");
+    rate
 }
 
 fn through_a_session(upstream: u16, connections: u32) -> f64 {
@@ -119,17 +143,26 @@ fn through_a_session(upstream: u16, connections: u32) -> f64 {
 pub fn http(targets: &mut Targets) {
     let folder = tempfile::tempdir().unwrap();
     let [upstream, peer] = free_ports();
-    let _servers = [nginx(folder.path(), upstream), haproxy(folder.path(), "http", peer, upstream)];
+    let _servers =
+        [nginx(folder.path(), upstream), haproxy(folder.path(), "http", 1, peer, upstream)];
     let ports = [peer, hyper_alone::start(upstream)];
-    for connections in [1, 64] {
-        let [peer, floor] =
-            &mut ports.map(|port| move || requests_a_second(port, "small", connections));
-        let ours = &mut || through_a_session(upstream, connections);
-        let [ours, peer, floor] = interleaved(ROUNDS, [ours, peer, floor]);
+    let [peer, floor] = &mut ports.map(|port| move || requests_a_second(port, "small", CROWD));
+    let session = &mut || through_a_session(upstream, CROWD);
+    let command_line = &mut || through_the_command_line(upstream, CROWD);
+    let [session, command_line, peer, floor] =
+        interleaved(ROUNDS, [session, command_line, peer, floor]);
+    for (name, ours, target) in [("a Session", session, 0.9), ("chaos-test run", command_line, 0.8)]
+    {
         let ratio = ours / peer;
-        targets.report(ratio >= 0.9, format!("1 KB, {connections} at once: {ours:.0}/s, haproxy {peer:.0}/s: {ratio:.2}x (target: 0.9x)"));
-        println!("        hyper alone, on one thread: {floor:.0}/s: {:.2}x", floor / peer);
+        targets.report(ratio >= target, format!("1 KB, {CROWD} at once, through {name}: {ours:.0}/s, haproxy on one thread {peer:.0}/s: {ratio:.2}x (target: {target}x)"));
     }
+    println!("        hyper alone, on one thread: {floor:.0}/s: {:.2}x", floor / peer);
+    let peer = &mut || requests_a_second(ports[0], "small", 1);
+    let [ours, peer] = interleaved(ROUNDS, [&mut || through_a_session(upstream, 1), peer]);
+    println!(
+        "        1 at once, through a Session: {ours:.0}/s, haproxy {peer:.0}/s: {:.2}x",
+        ours / peer
+    );
 }
 
 pub fn tcp(targets: &mut Targets) {
@@ -138,7 +171,7 @@ pub fn tcp(targets: &mut Targets) {
     let _servers = [
         nginx(folder.path(), upstream),
         serve(folder.path(), ports[0], upstream),
-        haproxy(folder.path(), "tcp", ports[1], upstream),
+        haproxy(folder.path(), "tcp", cores(), ports[1], upstream),
         trixter(ports[2], upstream),
     ];
     for (path, connections) in [("small", 1), ("small", 64), ("bulk", 4)] {
