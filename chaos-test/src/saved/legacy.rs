@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{require, strictly};
+use super::require;
+use super::strict::{Fields, problem, strictly};
 use crate::plan::Reason;
-use crate::report::json::{EvidenceRow, FaultRow, RecoveryRows, Trigger};
+use crate::report::json::{EvidenceRow, FaultRow, RecoveryRows, ReportFile, Trigger};
 
 /// The one code of Agent Chaos that we do not have.
 pub(super) const NOT_COMPLETED: &str = "WORKLOAD_NOT_COMPLETED";
@@ -38,9 +39,10 @@ struct RecoveryV1 {
     recovery_latency_ms: Option<u64>,
 }
 
-pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(), String> {
-    let part = |key: &str| fields.get(key).ok_or(format!("missing field `{key}`"));
-    let (fault, recovery) = (part("fault")?, part("recovery")?);
+pub(super) fn upgrade(mut given: Fields<'_>, version: u32) -> Result<ReportFile, String> {
+    let missing = |key: &str| format!("missing field `{key}`");
+    let mut take = |key: &str| given.remove(key).map(|json| json.get()).ok_or_else(|| missing(key));
+    let (fault, recovery) = (take("fault")?, take("recovery")?);
     let fault = match version {
         1 => {
             let FaultV1 { configured, r#type, injected } = strictly(fault, "fault")?;
@@ -53,9 +55,16 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
         1 => recovery_v1(strictly(recovery, "recovery")?)?,
         _ => strictly(recovery, "recovery")?,
     };
-    let failed = part("result")? == "FAILED";
+    let mut fields = Map::new();
+    for (key, json) in given {
+        let value = serde_json::from_str(json.get()).map_err(|cause| problem(&cause, &key))?;
+        fields.insert(key, value);
+    }
+    let failed = fields.get("result").ok_or_else(|| missing("result"))? == "FAILED";
+    fields.insert("schema_version".into(), json!(version));
     fields.insert("fault".into(), json!(fault));
-    fields.insert("recovery".into(), json!(recovery));
+    // The evidence may be most of the file, so it is put in at the end and never copied.
+    fields.insert("recovery".into(), json!({ "required": 0, "successful": 0, "evidence": [] }));
     if let Some(code) = fields.get_mut("reason_code").filter(|code| *code == NOT_COMPLETED) {
         *code = json!(Reason::InternalError);
     }
@@ -75,7 +84,7 @@ pub(super) fn upgrade(fields: &mut Map<String, Value>, version: u64) -> Result<(
         let was_absent = fields.insert(key.into(), value).is_none();
         require(was_absent, &format!("schema {version} has no field `{key}`"))?;
     }
-    Ok(())
+    Ok(ReportFile { recovery, ..strictly(&Value::Object(fields).to_string(), "")? })
 }
 
 fn fault_v2(fault: FaultV2) -> Result<FaultRow, String> {

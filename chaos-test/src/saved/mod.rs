@@ -3,6 +3,7 @@
 mod agent_chaos;
 mod consistency;
 mod legacy;
+mod strict;
 mod summary;
 
 use std::collections::HashSet;
@@ -10,9 +11,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::value::RawValue;
+use strict::{Fields, strictly};
 pub(crate) use summary::Summary;
 
 use crate::report::json::{ReportFile, SCHEMA_VERSION, Window};
@@ -43,21 +43,22 @@ impl Saved {
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        let json = serde_json::from_slice(json).map_err(|cause| format!("is not JSON: {cause}"))?;
-        Self::of(json).map_err(|problem| format!("is not a valid report: {problem}"))
+        let json: &RawValue =
+            serde_json::from_slice(json).map_err(|cause| format!("is not JSON: {cause}"))?;
+        Self::of(json.get()).map_err(|problem| format!("is not a valid report: {problem}"))
     }
 
-    fn of(json: Value) -> Result<Self, String> {
-        let Value::Object(mut fields) = json else { return Err("it is not a JSON object".into()) };
+    fn of(json: &str) -> Result<Self, String> {
+        let fields: Fields<'_> = serde_json::from_str(json).or(Err("it is not a JSON object"))?;
+        let field = |key: &str| fields.get(key).map(|value| value.get());
         // Agent Chaos takes a report with no version for its first schema.
-        let version = fields.entry("schema_version").or_insert(1.into());
-        let version = version.as_u64().filter(|found| (1..=SCHEMA_VERSION.into()).contains(found));
-        let version = version.ok_or(format!("`schema_version` must be 1 to {SCHEMA_VERSION}"))?;
-        let reason_code = fields.get("reason_code").and_then(Value::as_str).map(str::to_owned);
-        if version < SCHEMA_VERSION.into() {
-            legacy::upgrade(&mut fields, version)?;
-        }
-        let file = strictly(&fields.into(), "")?;
+        let version = field("schema_version").unwrap_or("1").parse();
+        let reason_code = field("reason_code").and_then(|code| serde_json::from_str(code).ok());
+        let file = match version {
+            Ok(SCHEMA_VERSION) => strictly(json, "")?,
+            Ok(older @ 1..SCHEMA_VERSION) => legacy::upgrade(fields, older)?,
+            _ => return Err(format!("`schema_version` must be 1 to {SCHEMA_VERSION}")),
+        };
         let saved = Self { file, reason_code: reason_code.unwrap_or_default() };
         consistency::check(&saved)?;
         Ok(saved)
@@ -65,37 +66,6 @@ impl Saved {
 
     pub(crate) fn summary(&self) -> Summary<'_> {
         Summary { file: &self.file, reason_code: &self.reason_code }
-    }
-}
-
-/// Deserialises strictly. Serde accepts a missing field as null, a list as a struct, and
-/// `{"NAME": null}` as a unit variant, so the result is serialised again and compared.
-fn strictly<T: Serialize + DeserializeOwned>(json: &Value, path: &str) -> Result<T, String> {
-    let typed = T::deserialize(json).map_err(|cause| {
-        let cause = cause.to_string();
-        let cause = cause.split(", expected one of").next().unwrap_or_default();
-        if path.is_empty() { cause.to_owned() } else { format!("in `{path}`, {cause}") }
-    })?;
-    let written = serde_json::to_value(&typed).map_err(|cause| cause.to_string())?;
-    let Some((problem, field)) = first_mismatch(&written, json) else { return Ok(typed) };
-    Err(format!("{problem} `{}`", (path.to_owned() + &field).trim_start_matches('.')))
-}
-
-/// What is wrong, and the path to it.
-fn first_mismatch(full: &Value, given: &Value) -> Option<(&'static str, String)> {
-    match full {
-        Value::Object(fields) => fields.iter().find_map(|(key, value)| {
-            let missing = Some(("missing field", String::new()));
-            let (problem, below) =
-                given.get(key).map_or(missing, |given| first_mismatch(value, given))?;
-            Some((problem, format!(".{key}{below}")))
-        }),
-        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
-            let (problem, below) = first_mismatch(item, given.get(index)?)?;
-            Some((problem, format!("[{index}]{below}")))
-        }),
-        Value::String(_) if !given.is_string() => Some(("expected text in", String::new())),
-        _ => None,
     }
 }
 
@@ -116,7 +86,7 @@ fn window_size(window: Window) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -129,8 +99,26 @@ mod tests {
         for (key, name) in [("result", "FAILED"), ("clock", "real")] {
             let mut report = stored();
             report[key] = json!({ name: null });
-            assert_eq!(Saved::of(report).err(), Some(format!("expected text in `{key}`")));
+            assert_eq!(
+                Saved::of(&report.to_string()).err(),
+                Some(format!("expected text in `{key}`"))
+            );
         }
+    }
+
+    #[test]
+    fn a_missing_null_is_named_by_its_path() {
+        let mut report = stored();
+        report["calls"][0]["attempts"][2].as_object_mut().unwrap().remove("fault");
+        let problem = Saved::of(&report.to_string()).err().unwrap();
+        assert_eq!(problem, "missing field `calls[0].attempts[2].fault`");
+    }
+
+    #[test]
+    fn a_key_may_hold_escapes() {
+        let mut report = stored();
+        report["rules"][0]["parameters"]["a\"\n"] = json!("b\"");
+        assert_eq!(Saved::of(&report.to_string()).err(), None);
     }
 
     #[test]
@@ -138,6 +126,9 @@ mod tests {
         let mut report = stored();
         report["schema_version"] = json!(3);
         report.as_object_mut().unwrap().remove("expectation_met");
-        assert_eq!(Saved::of(report).err().unwrap(), "schema 3 has no field `fails_with`");
+        assert_eq!(
+            Saved::of(&report.to_string()).err().unwrap(),
+            "schema 3 has no field `fails_with`"
+        );
     }
 }

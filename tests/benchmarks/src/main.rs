@@ -7,6 +7,7 @@ mod busy_machine;
 mod crowd;
 mod explore;
 mod hyper_alone;
+mod inspect;
 mod large_body;
 mod limits;
 mod long_history;
@@ -30,7 +31,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 20] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 21] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -38,6 +39,7 @@ const BENCHMARKS: [(&str, &str, Benchmark); 20] = [
     ("startup", "release", startup::run),
     ("scaling", "release", scaling::run),
     ("replay", "release", replay::run),
+    ("inspect", "release", inspect::run),
     ("scenarios", "dev", scenarios::run),
     ("limits", "dev", limits::run),
     ("crowd", "dev", crowd::run),

@@ -148,7 +148,8 @@ pub(crate) struct CallRow {
     pub(crate) fingerprint: String,
     /// The request in words.
     pub(crate) description: String,
-    pub(crate) attempts: Vec<AttemptRow>,
+    /// Most calls have one, and a `Vec` that is read from JSON would keep room for four.
+    pub(crate) attempts: Box<[AttemptRow]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
