@@ -28,7 +28,9 @@ pub(super) fn run(args: Args) -> Status {
         Ok(saved) => saved,
         Err(problem) => return Status::Invalid.because(format_args!("{shown} {problem}")),
     };
-    if args.html.as_ref().is_some_and(|html| html.canonicalize().ok() == path.canonicalize().ok()) {
+    if let Some(Ok(page)) = args.html.as_ref().map(|html| html.canonicalize())
+        && path.canonicalize().is_ok_and(|report| report == page)
+    {
         return Status::Invalid.because("`--html` names the report itself");
     }
     let mut inputs = Inputs::default();

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Sandbox, against_a_503};
+use crate::support::{Ran, Sandbox, against_a_503, finish};
 
 /// A recovery from one 503, in a schema of Agent Chaos.
 fn recovered(schema: u64) -> Value {
@@ -173,4 +173,13 @@ fn what_is_no_report_is_named_as_such() {
     sandbox.run(&["inspect", "cut.json"]).exits(2).complains("cut.json is not JSON");
     sandbox.run(&["inspect", "list.json"]).exits(2).complains("not a JSON object");
     sandbox.with("bom.json", format!("\u{feff}{text}")).run(&["inspect", "bom.json"]).exits(0);
+}
+
+#[test]
+fn a_report_from_a_pipe_becomes_a_page() {
+    let sandbox = Sandbox::new().with("old.json", recovered(3).to_string());
+    let through_a_pipe = ["sh", "-c", "cat old.json | \"$@\"", "sh"];
+    finish(sandbox.spawn_under(&through_a_pipe, &["inspect", "/dev/stdin", "--html", "a.html"]))
+        .exits(0);
+    assert!(sandbox.read("a.html").contains("RECOVERY_OBSERVED"));
 }
