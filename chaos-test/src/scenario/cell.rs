@@ -84,8 +84,9 @@ impl Cell {
     /// The bodies, certificates and recording that it reads.
     pub(crate) fn files_read(&self) -> Vec<PathBuf> {
         let named = self.dependency_nodes().flat_map(|node| {
-            let bodies = node.items_of("routes").iter().filter_map(|route| route.get("file"));
-            bodies.chain(node.get("ca_file"))
+            let routes = node.items_of("routes").iter();
+            let in_turn = routes.clone().flat_map(|route| route.items_of("responses"));
+            routes.chain(in_turn).filter_map(|it| it.get("file")).chain(node.get("ca_file"))
         });
         let named = named.chain(self.root.get("recording"));
         named.filter_map(Node::scalar).map(|name| self.file.source.folder.join(name)).collect()

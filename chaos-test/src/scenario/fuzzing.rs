@@ -27,7 +27,8 @@ pub(crate) fn outer_cells(bytes: &[u8]) -> Result<Vec<Cell>, Invalid> {
 }
 
 fn reads_outside(node: &Node) -> bool {
-    let paths = ["file", "ca_file"].into_iter().filter_map(|key| node.get(key)?.scalar());
+    let paths =
+        ["file", "ca_file", "recording"].into_iter().filter_map(|key| node.get(key)?.scalar());
     let mut parts = paths.flat_map(|path| Path::new(path).components());
     parts.any(|part| !matches!(part, Component::Normal(_))) || node.children().any(reads_outside)
 }

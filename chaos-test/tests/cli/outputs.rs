@@ -66,3 +66,12 @@ fn a_file_with_content_is_replaced_only_if_it_is_named_like_an_output() {
         assert_eq!(sandbox.read(file) == "mine", status == 2, "{file}");
     }
 }
+
+#[test]
+fn the_body_of_one_of_a_routes_responses_is_an_input() {
+    let routes =
+        "dependency: { type: mock, routes: [{ request: /*, responses: [{ file: a.html }] }] }";
+    let sandbox = Sandbox::of(shell("true") + routes).with("a.html", "<!doctype html>");
+    sandbox.run(&["run", "s.yaml", "--html", "a.html"]).exits(2).complains("an input");
+    assert_eq!(sandbox.read("a.html"), "<!doctype html>");
+}
