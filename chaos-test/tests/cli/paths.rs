@@ -76,3 +76,30 @@ fn a_known_entry_does_not_show_what_redact_names() {
     let all = filtered(&sandbox.path(".chaos-test")) + &ran.stdout;
     assert_eq!(all.lines().find(|line| line.contains("hunter2")), None);
 }
+
+#[test]
+fn nor_does_the_finding_that_it_accepts() {
+    let sandbox = Sandbox::of(
+        "workload: { command: [sh, call.sh] }\nredact: [/inbox/*]\n\
+         expect: { never_calls: /inbox/hunter2 }\nexplore:\n  \
+         faults: [{ type: http_error, status_code: 503 }]\n  \
+         known: [{ finding: FORBIDDEN_CALL, target: /a, why: old }]",
+    )
+    .with("call.sh", "(bash agent.sh 1 /a || bash agent.sh 1 /inbox/hunter2) >/dev/null");
+    let ran = sandbox.run(&["explore", "s.yaml"]).says("never_calls forbids /inbox/***");
+    let all = filtered(&sandbox.path(".chaos-test")) + &ran.stdout;
+    assert_eq!(all.lines().find(|line| line.contains("hunter2")), None);
+}
+
+#[test]
+fn nor_does_a_demand_that_no_run_made() {
+    let sandbox = Sandbox::of(
+        "workload: { command: [sh, call.sh] }\nredact: [/inbox/*]\nexplore:\n  \
+         faults: [{ type: http_error, status_code: 503 }]\n  max_runs: 1\n  \
+         must_survive: [{ target: /inbox/hunter2a }, { target: /inbox/hunter2b }]",
+    )
+    .with("call.sh", "for box in a b; do bash agent.sh 2 /inbox/hunter2$box >/dev/null; done");
+    let ran = sandbox.run(&["explore", "s.yaml"]).exits(1).says("must_survive could not be judged");
+    let all = filtered(&sandbox.path(".chaos-test")) + &ran.stdout;
+    assert_eq!(all.lines().find(|line| line.contains("hunter2")), None);
+}

@@ -205,7 +205,8 @@ impl Report {
         let detached = |finding: &Finding| Finding { attempts: Vec::new(), ..finding.clone() };
         let others: Vec<_> = others.filter_map(ExploredFailure::finding).map(detached).collect();
         self.findings.extend(others);
-        let objections: Vec<_> = objections.iter().map(Objection::finding).collect();
+        let objections: Vec<_> =
+            objections.iter().map(|it| it.finding(&self.plan.redact)).collect();
         if let Some(first) =
             self.findings.iter().chain(&objections).next().filter(|_| !objections.is_empty())
         {

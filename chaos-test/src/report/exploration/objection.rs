@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::rows::KnownRow;
 use crate::judge::MissingEvidence;
-use crate::plan::{Brief, Check, MustSurvive, Reason};
+use crate::plan::{Brief, Check, MustSurvive, Reason, Redaction};
 use crate::report::{Finding, printable};
 
 pub(crate) enum Objection<'a> {
@@ -19,7 +19,7 @@ pub(crate) enum Objection<'a> {
 }
 
 impl Objection<'_> {
-    pub(super) fn finding(&self) -> Finding {
+    pub(super) fn finding(&self, redact: &Redaction) -> Finding {
         let (reason, (message, help)) = match self {
             Self::Gone(known) => (Reason::KnownFindingGone, gone(known)),
             Self::OutOfTime(budget) => (Reason::CheckInconclusive, out_of_time(*budget)),
@@ -29,7 +29,7 @@ impl Objection<'_> {
                 (Reason::CheckInconclusive, (what.clone(), *help))
             }
         };
-        let (message, help) = (printable(&message), vec![help.to_owned()]);
+        let (message, help) = (printable(&redact.text(&message)), vec![help.to_owned()]);
         Finding { reason, message, help, attempts: Vec::new() }
     }
 }

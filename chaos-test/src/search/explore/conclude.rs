@@ -54,6 +54,7 @@ impl Explorer<'_> {
         let mut known = tally.ledger.rows();
         for row in &mut known {
             row.target = self.plan().redact.text(&row.target);
+            row.message = row.message.as_ref().map(|message| self.plan().redact.text(message));
         }
         let gone = known.iter().filter(|row| row.status == KnownStatus::Gone);
         let mut objections: Vec<_> = gone.map(Objection::Gone).collect();
@@ -107,8 +108,7 @@ impl Explorer<'_> {
         if let Some(doubt) =
             of_baseline.as_ref().or(tally.doubt.as_ref()).filter(|_| tally.is_conclusive())
         {
-            let what = self.plan().redact.text(&doubt.what);
-            objections.push(Objection::InDoubt(MissingEvidence { what, help: doubt.help }));
+            objections.push(Objection::InDoubt(doubt.clone()));
         }
         let safe =
             tally.best_safe_run.as_ref().filter(|_| spent.is_none() && !tally.is_conclusive());
