@@ -97,7 +97,8 @@ fn trial(test: SuiteTest, folder: &Path, flags: &Flags, notes: mpsc::Sender<Pass
 /// When to kill a child: far beyond the deadline that it keeps itself. An exploration has no such
 /// bound, and neither has a server that it starts, which may wait its turn for a port.
 fn time_limit(cell: &Cell) -> Option<Duration> {
-    const RUNS_WITH_BASELINES: u32 = 3;
+    /// One to record, three with no fault to learn what varies, and two with the faults.
+    const MOST_RUNS: u32 = 6;
     let bounded = cell.exploration().is_none() && !cell.starts_a_server();
-    bounded.then(|| cell.timeout() * RUNS_WITH_BASELINES + secs(60))
+    bounded.then(|| cell.timeout() * MOST_RUNS + secs(60))
 }
