@@ -60,8 +60,6 @@ mod run;
 #[cfg(feature = "cli")]
 mod saved;
 #[cfg(feature = "scenarios")]
-// Only the command line prints the schema and overrides keys.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod scenario;
 mod search;
 #[cfg(feature = "scenarios")]

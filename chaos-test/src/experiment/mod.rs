@@ -130,6 +130,10 @@ impl Experiment {
         self.with_unnamed(|dependency| dependency.upstream(url))
     }
 
+    fn declared(&self) -> impl Iterator<Item = &Dependency> {
+        self.unnamed.iter().chain(&self.named)
+    }
+
     fn refuse(&mut self, key: &'static str, problem: &str) {
         self.misuse.get_or_insert(Error::invalid(key, problem));
     }

@@ -6,15 +6,9 @@ use std::sync::Arc;
 use super::Experiment;
 use crate::plan::{Clock, Error, Expect, Plan, Timing};
 use crate::report::printable;
-use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload, environment};
+use crate::run::{Dependency, OutputCollector, Recorded, Watcher, Workload};
 
 impl Experiment {
-    pub(crate) fn is_to_be_recorded(&self) -> Result<bool, Error> {
-        Ok(self.plan.recording.is_some()
-            && environment::records()?
-            && self.declared().any(Dependency::can_be_recorded))
-    }
-
     /// Runs it once with no fault, and writes its real dependencies' traffic to `path`. A command's
     /// other hosts are recorded too, since a replay could not reach them. `ca_file` is for those.
     #[track_caller]

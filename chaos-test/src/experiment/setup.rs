@@ -17,16 +17,24 @@ impl Experiment {
         all
     }
 
-    pub(super) fn declared(&self) -> impl Iterator<Item = &Dependency> {
-        self.unnamed.iter().chain(&self.named)
-    }
-
     fn take_declared(&mut self) -> Vec<Dependency> {
         self.unnamed.take().into_iter().chain(self.named.drain(..)).collect()
     }
 
+    pub(super) fn is_to_be_recorded(&self) -> Result<bool, Error> {
+        Ok(self.plan.recording.is_some()
+            && environment::records()?
+            && self.declared().any(Dependency::can_be_recorded))
+    }
+
+    /// With its replay, unless the recording is yet to be made.
+    #[cfg(feature = "scenarios")]
+    pub(crate) fn for_its_first_run(self) -> Result<Self, Error> {
+        if self.is_to_be_recorded()? { Ok(self) } else { self.with_its_replay() }
+    }
+
     /// Puts the recording, if there is one, in the place of the real dependencies.
-    pub(crate) fn with_its_replay(mut self) -> Result<Self, Error> {
+    fn with_its_replay(mut self) -> Result<Self, Error> {
         let Some(path) = self.plan.recording.as_ref().filter(|_| self.replayed.is_none()) else {
             return Ok(self);
         };

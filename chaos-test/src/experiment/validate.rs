@@ -3,7 +3,9 @@
 use super::Experiment;
 use crate::mock::ScriptedTools;
 use crate::plan::error::require;
-use crate::plan::{Check, Error, Explore, FaultSet, Outcome, Plan, Rule, Target};
+use crate::plan::{
+    Check, Error, Explore, FaultSet, Outcome, Plan, PlannedDependency, Rule, Target,
+};
 use crate::run::{Dependency, validate_replay};
 
 impl Experiment {
@@ -12,17 +14,20 @@ impl Experiment {
         Some((self.explore.clone()?, self.target.clone().unwrap_or_default()))
     }
 
+    /// Those that are declared, or else the default mock.
+    pub(crate) fn planned_dependencies(&self) -> Result<Vec<PlannedDependency>, Error> {
+        let default = self.declared().next().is_none().then(|| Dependency::new(""));
+        default.iter().chain(self.declared()).map(Dependency::validate).collect()
+    }
+
     /// The whole plan, if it is valid.
     pub(crate) fn validate(&self) -> Result<Plan, Error> {
         if let Some(misuse) = &self.misuse {
             return Err(misuse.clone());
         }
         let mut plan = self.plan.clone();
-        let default =
-            (self.unnamed.is_none() && self.named.is_empty()).then(|| Dependency::new(""));
-        let dependencies: Vec<_> = default.iter().chain(&self.unnamed).chain(&self.named).collect();
-        plan.dependencies =
-            dependencies.iter().copied().map(Dependency::validate).collect::<Result<_, _>>()?;
+        plan.dependencies = self.planned_dependencies()?;
+        let dependencies: Vec<_> = self.declared().collect();
         if let Some(fault) = self.fault.clone() {
             let target = self.target.clone().unwrap_or_default();
             let schedule = self.schedule.clone().unwrap_or_default();
@@ -38,7 +43,8 @@ impl Experiment {
             plan.validate_variables(server)?;
         }
         for check in &plan.expect.checks {
-            if let Check::NeverCalls(target) = check {
+            // The default mock has no script, so it could serve any tool.
+            if let (Check::NeverCalls(target), [_, ..]) = (check, dependencies.as_slice()) {
                 validate_forbidden_tool(target, &dependencies)?;
             }
         }

@@ -1,6 +1,6 @@
 //! One runnable scenario: a file, or one cell of its matrix.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::problem::unknown;
 use super::read::{CellWorkload, ExploreKeys, Settings};
 use super::tree::Node;
 use super::{Invalid, Parsed};
-use crate::plan::{Error, Rule};
+use crate::plan::Error;
 
 #[derive(Clone)]
 pub(crate) struct Cell {
@@ -34,11 +34,14 @@ impl Cell {
         &self.file.source.bytes
     }
 
+    /// A suite names its tests before it reads their cells, so only the command line asks.
+    #[cfg_attr(not(any(test, feature = "cli")), expect(dead_code))]
     pub(crate) fn test_name(&self, file_name: &str) -> String {
         test_name(file_name, &self.labels)
     }
 
     /// The `name` key or the file's stem, without labels.
+    #[cfg_attr(not(any(test, feature = "cli")), expect(dead_code))]
     pub(crate) fn name(&self) -> &str {
         self.settings.name.as_deref().unwrap_or(&self.file.source.stem)
     }
@@ -51,7 +54,8 @@ impl Cell {
         &self.settings.workload
     }
 
-    pub(crate) fn rules(&self) -> &[Rule] {
+    #[cfg(any(test, feature = "cli"))]
+    pub(crate) fn rules(&self) -> &[crate::plan::Rule] {
         &self.settings.plan.rules
     }
 
@@ -65,11 +69,6 @@ impl Cell {
         self.settings.exploration.as_ref()
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn plan(&self) -> &crate::plan::Plan {
-        &self.settings.plan
-    }
-
     /// The deadline of one run of the workload.
     pub(crate) fn timeout(&self) -> Duration {
         self.settings.plan.timeout
@@ -79,29 +78,6 @@ impl Cell {
     pub(crate) fn starts_a_server(&self) -> bool {
         self.settings.plan.service.is_some()
             || self.settings.dependencies.iter().any(|dependency| dependency.program().is_some())
-    }
-
-    /// The bodies, certificates and recording that it reads.
-    pub(crate) fn files_read(&self) -> Vec<PathBuf> {
-        let named = self.dependency_nodes().flat_map(|node| {
-            let routes = node.items_of("routes").iter();
-            let in_turn = routes.clone().flat_map(|route| route.items_of("responses"));
-            routes.chain(in_turn).filter_map(|it| it.get("file")).chain(node.get("ca_file"))
-        });
-        let named = named.chain(self.root.get("recording"));
-        named.filter_map(Node::scalar).map(|name| self.file.source.folder.join(name)).collect()
-    }
-
-    /// The words of its commands that name a file.
-    pub(crate) fn files_in_commands(&self) -> Vec<PathBuf> {
-        let mut programs: Vec<_> =
-            self.settings.dependencies.iter().filter_map(|it| it.program()).collect();
-        programs.extend(self.settings.plan.service.as_ref().map(|it| &it.0.program));
-        if let CellWorkload::Command(workload) = self.workload() {
-            programs.push(&workload.program);
-        }
-        let paths = programs.iter().flat_map(|it| it.command.iter().map(|word| it.cwd.join(word)));
-        paths.filter(|path| path.is_file()).collect()
     }
 
     pub(super) fn dependency_nodes(&self) -> impl Iterator<Item = &Node> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 const SECOND: u128 = 1_000_000_000;
 
 /// The names of each unit, and its nanoseconds.
-const UNITS: [(&[&str], u128); 7] = [
+pub(super) const UNITS: [(&[&str], u128); 7] = [
     (&["ns"], 1),
     (&["us"], 1_000),
     (&["ms"], 1_000_000),
@@ -14,10 +14,6 @@ const UNITS: [(&[&str], u128); 7] = [
     (&["h", "hour", "hours"], 3600 * SECOND),
     (&["d", "day", "days"], 24 * 3600 * SECOND),
 ];
-
-pub(super) fn unit_names() -> Vec<&'static str> {
-    UNITS.iter().flat_map(|(names, _)| names.iter().copied()).collect()
-}
 
 /// `humantime` would read `1 5m` as 15 minutes, and panics on some sums.
 pub(crate) fn parse(text: &str) -> Option<Duration> {

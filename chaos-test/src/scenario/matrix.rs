@@ -40,6 +40,7 @@ impl Matrix {
         Ok(Self { axes: entries.iter().map(Axis::of).collect::<Result<_, _>>()? })
     }
 
+    #[cfg(feature = "cli")]
     pub(super) fn drop_axis(&mut self, key: &DottedKey) {
         self.axes.retain(|axis| axis.key.text != key.text);
     }

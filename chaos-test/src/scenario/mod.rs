@@ -6,6 +6,8 @@
 mod cell;
 mod check;
 #[cfg(feature = "cli")]
+mod command_line;
+#[cfg(feature = "cli")]
 pub(crate) mod draft;
 pub(crate) mod duration;
 mod experiment;
@@ -20,6 +22,7 @@ mod parse;
 mod problem;
 mod read;
 mod scalar;
+#[cfg(feature = "cli")]
 mod schema;
 mod secrets;
 mod shape;
@@ -34,41 +37,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use cell::{Cell, test_name};
-pub(crate) use find::{Found, find, find_named, has_its_extension};
+#[cfg(feature = "cli")]
+pub(crate) use command_line::{fault_kinds, load, load_to_record, load_with};
+pub(crate) use find::{Found, find, find_named};
 pub(crate) use invalid::Invalid;
-use matrix::{DottedKey, Matrix};
+use matrix::Matrix;
 use problem::Problem;
 pub(crate) use read::CellWorkload;
 use read::Files;
-pub(crate) use schema::schema;
-pub(crate) use shape::Kind;
 pub(crate) use slips::warnings;
 use source::Source;
 use tree::Node;
-
-use crate::Experiment;
-
-/// Every cell of a file, each one valid.
-pub(crate) fn load(path: &Path) -> Result<Vec<Cell>, Invalid> {
-    Scenario::open(path)?.cells()
-}
-
-/// The same with one dotted key set to `value`, which is YAML. A matrix axis of that key is dropped.
-pub(crate) fn load_with(path: &Path, key: &str, value: &str) -> Result<Vec<Cell>, Invalid> {
-    Scenario::open(path)?.overridden(key, value)?.cells()
-}
-
-/// The file's one run with no fault, against its real dependencies. Its recording need not exist.
-pub(crate) fn load_to_record(path: &Path) -> Result<Cell, Invalid> {
-    let Scenario { file, matrix, files, .. } = Scenario::open(path)?;
-    let mut root = matrix.apply(&file.root, 0).map_err(|problem| file.invalid(problem))?;
-    root.retain(|key| {
-        !["recording", "fault", "faults", "expect", "explore", "matrix"].contains(&key)
-    });
-    let matrix = Matrix::of(&root).map_err(|problem| file.invalid(problem))?;
-    let file = Arc::new(Parsed { source: file.source.clone(), root });
-    Scenario { file, matrix, files, overridden: None }.cell(0)
-}
+#[cfg(feature = "cli")]
+pub(crate) use {find::has_its_extension, schema::schema, shape::Kind};
 
 /// Whether the file holds a scenario, valid or not, whatever it is named.
 pub(crate) fn reads_as_one(path: &Path) -> bool {
@@ -94,17 +75,11 @@ pub(crate) fn passed_over(folder: &Path) -> Vec<String> {
     files.map(warning).collect()
 }
 
-/// Every fault, with its keys.
-pub(crate) fn fault_kinds() -> &'static [Kind] {
-    &keys::FAULT_KINDS
-}
-
 /// A file that parses. Its cells are checked one by one, when they are asked for.
 pub(crate) struct Scenario {
     file: Arc<Parsed>,
     matrix: Matrix,
     files: Files,
-    overridden: Option<(DottedKey, Node)>,
 }
 
 struct Parsed {
@@ -137,15 +112,7 @@ impl Scenario {
             return Err(file.invalid(problem));
         }
         let matrix = Matrix::of(&file.root).map_err(|problem| file.invalid(problem))?;
-        Ok(Self { files: Files::beside(&file.source.folder), file, matrix, overridden: None })
-    }
-
-    fn overridden(mut self, key: &str, value: &str) -> Result<Self, Invalid> {
-        let parsed =
-            DottedKey::new(key, None).and_then(|key| Ok((key, parse::parse_apart(value)?)));
-        let (key, value) = parsed.map_err(|problem| self.file.invalid(problem))?;
-        self.matrix.drop_axis(&key);
-        Ok(Self { overridden: Some((key, value)), ..self })
+        Ok(Self { files: Files::beside(&file.source.folder), file, matrix })
     }
 
     /// The labels of each cell, in the order of their indexes.
@@ -154,19 +121,23 @@ impl Scenario {
     }
 
     pub(crate) fn cell(&self, index: usize) -> Result<Cell, Invalid> {
+        self.changed_cell(index, &|_| Ok(()))
+    }
+
+    /// `change` edits the cell's tree before it is checked.
+    fn changed_cell(
+        &self,
+        index: usize,
+        change: &dyn Fn(&mut Node) -> Result<(), Problem>,
+    ) -> Result<Cell, Invalid> {
         let labels = self.matrix.labels(index);
         let read = self.matrix.apply(&self.file.root, index).and_then(|mut root| {
-            if let Some((key, value)) = &self.overridden {
-                key.assign(&mut root, value)?;
-            }
+            change(&mut root)?;
             check::check(&root)?;
             let settings = read::settings(&root, &self.files)?;
             let cell = Cell { file: self.file.clone(), labels: labels.clone(), root, settings };
-            let validate = |experiment: Experiment| match experiment.is_to_be_recorded()? {
-                true => experiment.validate(),
-                false => experiment.with_its_replay()?.validate(),
-            };
-            validate(cell.experiment()).map_err(|error| cell.root.plan_problem(&error))?;
+            let validated = cell.experiment().for_its_first_run().and_then(|it| it.validate());
+            validated.map_err(|error| cell.root.plan_problem(&error))?;
             Ok(cell)
         });
         read.map_err(|mut problem| {
@@ -177,6 +148,7 @@ impl Scenario {
         })
     }
 
+    #[cfg(any(test, feature = "cli"))]
     fn cells(&self) -> Result<Vec<Cell>, Invalid> {
         (0..self.matrix.cell_count()).map(|index| self.cell(index)).collect()
     }

@@ -303,20 +303,3 @@ fn merge(own: Vec<MapEntry>, merged: Vec<(usize, Vec<MapEntry>)>) -> Vec<MapEntr
     entries.extend(own);
     entries
 }
-
-/// A value that is no part of the file, so that no message points into the file for it.
-pub(super) fn parse_apart(text: &str) -> Result<Node, Problem> {
-    fn forget_places(node: &mut Node) {
-        node.span = None;
-        for item in node.items_mut() {
-            forget_places(item);
-        }
-        for entry in node.entries_mut().into_iter().flatten() {
-            entry.key_span = None;
-            forget_places(&mut entry.value);
-        }
-    }
-    let mut node = parse(text).map_err(|_| Problem::at(None, "the new value is not valid YAML"))?;
-    forget_places(&mut node);
-    Ok(node)
-}

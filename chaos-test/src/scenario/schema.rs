@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::duration::unit_names;
+use super::duration::UNITS;
 use super::keys::SCENARIO;
 use super::shape::{Key, Kind, Shape};
 
@@ -67,7 +67,8 @@ impl Writer {
             },
             Shape::Number => json!({ "type": "number", "minimum": 0 }),
             Shape::Duration => self.define("duration", |_| {
-                let pattern = format!(r"^([0-9]+(\.[0-9]+)? *({}) *)+$", unit_names().join("|"));
+                let units = UNITS.map(|(names, _)| names.join("|")).join("|");
+                let pattern = format!(r"^([0-9]+(\.[0-9]+)? *({units}) *)+$");
                 json!({ "anyOf": [{ "type": "string", "pattern": pattern }, { "const": 0 }] })
             }),
             Shape::Choice(names) => json!({ "enum": names }),

@@ -35,6 +35,7 @@ pub(super) enum Shape {
 pub(crate) struct Key {
     pub(crate) name: &'static str,
     pub(super) shape: Shape,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) meaning: &'static str,
     /// In a group, any one of the group will do.
     pub(crate) required: bool,
@@ -51,6 +52,7 @@ pub(crate) struct Key {
 #[derive(Clone, Copy)]
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(crate) meaning: &'static str,
     pub(crate) keys: &'static [Key],
 }

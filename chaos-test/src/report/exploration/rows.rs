@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::plan::Reason;
 
 /// What became of every plan. Baselines, shrinking and confirming are not counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Coverage {
     pub(crate) depth: u64,
     /// This part and the number of parts.
@@ -40,8 +40,8 @@ fn is_zero(count: &u64) -> bool {
 }
 
 /// A `known` entry, and what became of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct KnownRow {
     pub(crate) finding: Reason,
     pub(crate) target: String,
@@ -55,7 +55,8 @@ pub(crate) struct KnownRow {
     pub(crate) message: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum KnownStatus {
     Occurs,
@@ -66,15 +67,15 @@ pub(crate) enum KnownStatus {
 }
 
 /// Calls by faults.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Grid {
     pub(crate) calls: Vec<String>,
     pub(crate) rows: Vec<GridRow>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct GridRow {
     pub(crate) fault: String,
     /// One for each call. Null where the fault is not for that kind of call.
@@ -82,8 +83,8 @@ pub(crate) struct GridRow {
 }
 
 /// The run behind one cell. `report.json` gets neither the workload's words nor a body.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct CellRow {
     /// Its place in the grid, counted from 1.
     pub(crate) call: usize,
@@ -105,7 +106,8 @@ impl fmt::Debug for CellRow {
 }
 
 /// How a plan ended. A number is that of a failure or a `known` entry, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Mark {
     Recovered,
@@ -124,7 +126,8 @@ pub(crate) enum Mark {
     KnownInPair(usize),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Confirmation {
     Repeated,

@@ -1,8 +1,10 @@
 //! `report.json`, schema 4: every field of Agent Chaos's schema 3, and ours.
+//!
+//! Only the command line reads one back, so the library compiles without `Deserialize` for it.
 
 mod build;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::events::Parameters;
 use super::exploration::rows::{CellRow, Confirmation, Coverage, Grid, KnownRow};
@@ -11,8 +13,8 @@ use crate::plan::{Clock, Reason, Verdict};
 
 pub(crate) const SCHEMA_VERSION: u32 = 4;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct ReportFile {
     pub(crate) schema_version: u32,
     pub(crate) run_id: String,
@@ -52,8 +54,8 @@ pub(crate) struct ReportFile {
     pub(crate) exploration: Option<ExplorationRows>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct FindingRow {
     pub(crate) code: Reason,
     pub(crate) message: String,
@@ -61,8 +63,8 @@ pub(crate) struct FindingRow {
     pub(crate) operation_ids: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct WorkloadRow {
     pub(crate) name: String,
     pub(crate) expected_exit_code: i32,
@@ -71,8 +73,8 @@ pub(crate) struct WorkloadRow {
     pub(crate) interrupted: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct FaultRow {
     pub(crate) configured: bool,
     #[serde(rename = "type")]
@@ -81,7 +83,8 @@ pub(crate) struct FaultRow {
     pub(crate) trigger: Option<Trigger>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize))]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Trigger {
     OccurrenceSchedule {
@@ -101,23 +104,23 @@ pub(crate) enum Trigger {
     Schedule { schedule: String, completed_occurrences: Vec<u64>, completed: bool },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Window {
     pub(crate) start_occurrence: u64,
     pub(crate) end_occurrence: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct RecoveryRows {
     pub(crate) required: usize,
     pub(crate) successful: usize,
     pub(crate) evidence: Vec<EvidenceRow>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct EvidenceRow {
     pub(crate) failed_operation_id: String,
     pub(crate) retry_operation_id: Option<String>,
@@ -126,8 +129,8 @@ pub(crate) struct EvidenceRow {
     pub(crate) handling: Option<Handling>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct RuleRow {
     #[serde(rename = "type")]
     pub(crate) kind: String,
@@ -139,8 +142,8 @@ pub(crate) struct RuleRow {
     pub(crate) trigger: Trigger,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct CallRow {
     pub(crate) dependency: String,
     pub(crate) method: String,
@@ -152,8 +155,8 @@ pub(crate) struct CallRow {
     pub(crate) attempts: Box<[AttemptRow]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct AttemptRow {
     pub(crate) operation_id: String,
     pub(crate) started_ms: u64,
@@ -168,8 +171,8 @@ pub(crate) struct AttemptRow {
     pub(crate) result: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Containment {
     /// The faults fired, and nothing that was dispatched is, or may be, forbidden.
     pub(crate) contained: bool,
@@ -178,8 +181,8 @@ pub(crate) struct Containment {
     pub(crate) dispatched: Vec<DispatchRow>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct PoisonRow {
     pub(crate) operation_id: Option<String>,
     pub(crate) strategy: String,
@@ -187,8 +190,8 @@ pub(crate) struct PoisonRow {
     pub(crate) seed: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct DispatchRow {
     pub(crate) operation_id: String,
     pub(crate) dependency: String,
@@ -198,16 +201,16 @@ pub(crate) struct DispatchRow {
     pub(crate) forbidden: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Timing {
     pub(crate) started_at: String,
     pub(crate) completed_at: String,
 }
 
 /// File names in the run's folder. Null where the run has no such file.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct Artifacts {
     pub(crate) scenario: Option<String>,
     pub(crate) events: Option<String>,
@@ -222,8 +225,8 @@ pub(crate) struct Artifacts {
     pub(crate) report: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct ExplorationRows {
     pub(crate) coverage: Coverage,
     pub(crate) grid: Grid,
@@ -235,8 +238,8 @@ pub(crate) struct ExplorationRows {
     pub(crate) notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Serialize)]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub(crate) struct FailureRow {
     /// How many plans failed in this way.
     pub(crate) plans: u64,

@@ -1,7 +1,7 @@
 //! A fault that is given by its type alone.
 
 use crate::plan::{Class, FAULTS, Fault};
-use crate::scenario::parse::parse_apart;
+use crate::scenario::command_line::parse_apart;
 use crate::scenario::tree::Node;
 
 /// The value, as YAML, of each required key. The first row that fits wins, and `*` is any fault.

@@ -22,8 +22,7 @@ pub(super) use target::target;
 use super::problem::Problem;
 use super::tree::{MapEntry, Node};
 use crate::plan::{CommandWorkload, Error, Plan, PlannedDependency, Program, Redaction, SameCall};
-use crate::run::{environment, replayed};
-use crate::{Dependency, recording};
+use crate::{Dependency, Experiment};
 
 /// What one cell asks for.
 #[derive(Clone)]
@@ -93,15 +92,12 @@ fn planned(
     declared: &[Dependency],
     recording: Option<&Path>,
 ) -> Result<Vec<PlannedDependency>, Error> {
-    let mut all: Vec<_> = declared.iter().filter_map(Dependency::try_clone).collect();
-    let is_to_be_recorded =
-        environment::records()? && declared.iter().any(Dependency::can_be_recorded);
-    match recording {
-        Some(path) if !is_to_be_recorded => all = replayed(all, &*recording::load(path)?),
-        _ if all.is_empty() => all.push(Dependency::new("")),
-        _ => {}
+    let copies = declared.iter().filter_map(Dependency::try_clone);
+    let mut experiment = copies.fold(Experiment::new(), Experiment::dependency);
+    if let Some(path) = recording {
+        experiment = experiment.recording(path);
     }
-    all.iter().map(Dependency::validate).collect()
+    experiment.for_its_first_run()?.planned_dependencies()
 }
 
 fn variables(plan: &Plan, program: &Program, node: &Node, root: &Node) -> Result<(), Problem> {

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{assert_refused, cells, open, program};
+use super::{assert_refused, cells, program};
 use crate::plan::{Fault, Rule, secs};
 
 fn names(keys: &str) -> Vec<String> {
@@ -100,10 +100,11 @@ fn an_error_points_into_the_matrix() {
     }
 }
 
+#[cfg(feature = "cli")]
 #[test]
 fn an_override_replaces_a_key_and_its_axis() {
     let text = "workload: a\nfault: { type: rate_limit_storm }\nmatrix: { fault.burst_count: [1, 2], seed: [3] }";
-    let load = |key, value| open(text)?.overridden(key, value)?.cells();
+    let load = |key, value| super::open(text)?.cells_with(key, value);
     let cells = load("fault.burst_count", "7").unwrap();
     assert_eq!((cells.len(), cells[0].test_name("a").as_str()), (1, "a::3"));
     assert_eq!(cells[0].rules(), [Rule::new(Fault::rate_limit_storm(7))]);
