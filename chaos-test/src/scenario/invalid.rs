@@ -32,18 +32,18 @@ impl fmt::Display for Invalid {
 impl Problem {
     /// For a file that did not parse.
     pub(super) fn in_text(self, path: &Path, text: &str) -> Invalid {
-        self.with_line(path, text, |line| secrets::mask_unparsed(text, line))
+        self.with_line(path, text, &|line| secrets::mask_unparsed(text, line))
     }
 
     pub(super) fn in_tree(self, path: &Path, text: &str, root: &Node) -> Invalid {
-        self.with_line(path, text, |line| secrets::mask_parsed(text, line, root))
+        self.with_line(path, text, &|line| secrets::mask_parsed(text, line, root))
     }
 
     fn with_line(
         mut self,
         path: &Path,
         text: &str,
-        mask: impl FnOnce(Range<usize>) -> String,
+        mask: &dyn Fn(Range<usize>) -> String,
     ) -> Invalid {
         let Some(span) = self.span else { return self.render(path, None) };
         let text = text.trim_end_matches('\n');

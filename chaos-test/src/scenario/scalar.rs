@@ -30,6 +30,10 @@ impl Node {
     }
 
     pub(super) fn integer<T: TryFrom<i128>>(&self) -> Result<T, Problem> {
+        self.whole_number()?.try_into().map_err(|_| self.problem("is out of range"))
+    }
+
+    fn whole_number(&self) -> Result<i128, Problem> {
         let text = self.digits()?;
         let (digits, radix) = match text.split_at_checked(2) {
             Some(("0x", digits)) => (digits, 16),
@@ -37,9 +41,7 @@ impl Node {
             Some(("0b", digits)) => (digits, 2),
             _ => (text.strip_suffix(".0").unwrap_or(&text), 10),
         };
-        let number = i128::from_str_radix(digits, radix);
-        let number = number.map_err(|_| self.problem("must be a whole number"))?;
-        number.try_into().map_err(|_| self.problem("is out of range"))
+        i128::from_str_radix(digits, radix).map_err(|_| self.problem("must be a whole number"))
     }
 
     pub(super) fn count(&self) -> Result<u64, Problem> {
@@ -102,10 +104,14 @@ impl Node {
             }
             names.push(name);
         }
-        Err(match self.scalar() {
-            Some(given) => unknown(self.span, "name", given, &names),
+        Err(self.none_of(&names))
+    }
+
+    fn none_of(&self, names: &[&str]) -> Problem {
+        match self.scalar() {
+            Some(given) => unknown(self.span, "name", given, names),
             None => self.problem(format!("must be one of {}", names.join(", "))),
-        })
+        }
     }
 
     pub(super) fn json(&self) -> Result<serde_json::Value, Problem> {

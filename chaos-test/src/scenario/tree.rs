@@ -135,9 +135,14 @@ impl Node {
     pub(super) fn each<T>(
         &self,
         key: &str,
-        read: impl FnMut(&Node) -> Result<T, Problem>,
+        mut read: impl FnMut(&Node) -> Result<T, Problem>,
     ) -> Result<Vec<T>, Problem> {
-        self.items_of(key).iter().map(read).collect()
+        // `collect` would compile a dozen adapters anew for each of the many callers.
+        let mut all = Vec::new();
+        for item in self.items_of(key) {
+            all.push(read(item)?);
+        }
+        Ok(all)
     }
 
     /// Refuses the value of `key` in this map, unless the rule holds.

@@ -15,7 +15,7 @@ pub(super) struct SuiteTest {
 }
 
 pub(super) fn all(folder: &Path) -> Result<Vec<SuiteTest>, Invalid> {
-    Ok(tests_in(&scenario::find(folder)?, |_| true))
+    Ok(tests_in(&scenario::find(folder)?, &|_| true))
 }
 
 /// Reads only the files and cells that the name leads to, since nextest asks once for each test.
@@ -23,9 +23,9 @@ pub(super) fn named(folder: &Path, name: &str) -> Result<Option<SuiteTest>, Inva
     let leads_to_it = |start: &str| {
         name.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
     };
-    let mut tests = tests_in(&scenario::find_named(folder, name), leads_to_it);
+    let mut tests = tests_in(&scenario::find_named(folder, name), &leads_to_it);
     if tests.iter().all(|test| test.name != name) {
-        tests = tests_in(&scenario::find(folder)?, leads_to_it);
+        tests = tests_in(&scenario::find(folder)?, &leads_to_it);
     }
     // A file that has gone bad no longer has cells, and asking for one of them must not pass.
     let exact = tests.iter().position(|test| test.name == name);
@@ -34,7 +34,7 @@ pub(super) fn named(folder: &Path, name: &str) -> Result<Option<SuiteTest>, Inva
     Ok(found.map(|index| SuiteTest { name: name.to_owned(), ..tests.swap_remove(index) }))
 }
 
-fn tests_in(files: &[Found], wanted: impl Fn(&str) -> bool) -> Vec<SuiteTest> {
+fn tests_in(files: &[Found], wanted: &dyn Fn(&str) -> bool) -> Vec<SuiteTest> {
     let mut tests = Vec::new();
     for file in files.iter().filter(|file| wanted(&file.name)) {
         let test = |name, cell, shard| SuiteTest { name, path: file.path.clone(), cell, shard };

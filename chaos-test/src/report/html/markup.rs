@@ -15,7 +15,11 @@ impl Markup {
 
     /// Safe between tags, and in a quoted attribute.
     pub(super) fn text(&mut self, text: impl Display) -> &mut Self {
-        for character in printable(&text.to_string()).chars() {
+        self.escaped(&text.to_string())
+    }
+
+    fn escaped(&mut self, text: &str) -> &mut Self {
+        for character in printable(text).chars() {
             match character {
                 '&' => self.0.push_str("&amp;"),
                 '<' => self.0.push_str("&lt;"),
@@ -35,11 +39,15 @@ impl Markup {
         class: &'static str,
         text: impl Display,
     ) -> &mut Self {
+        self.open(name, class).text(text).tag("</").tag(name).tag(">")
+    }
+
+    fn open(&mut self, name: &'static str, class: &'static str) -> &mut Self {
         self.tag("<").tag(name);
         if !class.is_empty() {
             self.tag(" class=\"").tag(class).tag("\"");
         }
-        self.tag(">").text(text).tag("</").tag(name).tag(">")
+        self.tag(">")
     }
 
     pub(super) fn paragraphs<T: Display>(

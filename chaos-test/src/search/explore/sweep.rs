@@ -31,7 +31,7 @@ impl Explorer<'_> {
         }
         let (own, others): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.belongs_to(explore.shard));
-        self.run_all(&own, tally, |_, _| {})?;
+        self.run_all(&own, tally, &|_, _| {})?;
         // A check that this shard could not judge is no failure if another shard can.
         // Nor is a known finding gone while it occurs in another.
         let is_needed = |plan: &&[SampledPlan]| {
@@ -39,7 +39,7 @@ impl Explorer<'_> {
             !tally.is_conclusive() || tally.ledger.awaits(&plan[0].steps(singles))
         };
         for plan in others.chunks(1).filter(is_needed) {
-            self.run_all(plan, tally, |_, _| {})?;
+            self.run_all(plan, tally, &|_, _| {})?;
         }
         Ok(())
     }
@@ -51,7 +51,7 @@ impl Explorer<'_> {
     ) -> Result<BTreeMap<usize, FollowUps>, EarlyStop> {
         let index: HashMap<_, _> = self.singles.iter().map(Step::key).zip(0..).collect();
         let found = Mutex::new(BTreeMap::new());
-        self.run_all(plans, tally, |plan, trial| {
+        self.run_all(plans, tally, &|plan, trial| {
             if trial.cause().is_none() && trial.applied() {
                 let mut steps = self.steps(&trial.log);
                 steps.retain(|step| trial.log.attempt(step.attempt).applied_faults.is_empty());
@@ -65,7 +65,7 @@ impl Explorer<'_> {
         &self,
         plans: &[SampledPlan],
         tally: &Mutex<Tally>,
-        on_trial: impl Fn(&SampledPlan, &Trial) + Sync,
+        on_trial: &(dyn Fn(&SampledPlan, &Trial) + Sync),
     ) -> Result<(), EarlyStop> {
         lock(tally).runs_due += plans.len() as u64;
         parallel::for_each_index(plans.len(), self.search.jobs(), |index| {
