@@ -1,5 +1,6 @@
 //! A judged run, and every way of showing it. The findings come from `judge` already worded.
 
+mod caveats;
 pub(crate) mod events;
 pub(crate) mod exploration;
 pub(crate) mod html;
@@ -7,6 +8,7 @@ pub(crate) mod json;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 mod message;
+mod notes;
 mod timeline;
 pub(crate) mod wording;
 

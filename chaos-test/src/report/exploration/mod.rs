@@ -14,7 +14,6 @@ use rows::{CellRow, Confirmation, Coverage, Grid, KnownRow};
 
 use super::{Finding, Report, printable};
 use crate::plan::{Error, Expect, Reason, Rule, Verdict};
-use crate::report::wording::bypass_note;
 
 /// The page's name in the run's folder.
 pub(crate) const PAGE_FILE: &str = "report.html";
@@ -229,22 +228,6 @@ impl Report {
                 is_found && !exploration.notes.contains(&Note::EndedEarly);
         }
         Self { exploration: Some(Box::new(exploration)), ..self }
-    }
-
-    /// What limits a pass: plans that were not run, `known` entries, or a link past the proxy.
-    pub(crate) fn caveat(&self) -> Option<String> {
-        let is_qualified = |it: &&Exploration| it.coverage.is_partial() || !it.known.is_empty();
-        let summary = self.exploration().filter(is_qualified).map(|it| it.summary_for(self));
-        let bypass =
-            self.bypass_note().map(|note| format!("{}: {note}", printable(&self.heading.name)));
-        let notes: Vec<_> =
-            summary.into_iter().chain(bypass).map(|it| format!("note: {it}")).collect();
-        (!notes.is_empty() && self.expectation_met()).then(|| notes.join("\n"))
-    }
-
-    pub(crate) fn bypass_note(&self) -> Option<String> {
-        let Some(found) = self.exploration() else { return bypass_note(&self.plan, &self.log) };
-        found.notes.iter().find(|note| matches!(note, Note::Bypass(_))).map(ToString::to_string)
     }
 
     /// For a baseline that did not pass.

@@ -12,8 +12,9 @@ use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
 use crate::plan::label::{rule_label, schedule_label};
 use crate::plan::{Check, FaultKind, Match, Outcome, ReplyEdit, ScheduleKind, whole_millis};
 use crate::report::events::{operation_id, parameters, retry_after_ms};
+use crate::report::notes::notes;
 use crate::report::wording::{failure_kind, request_label, result_label};
-use crate::report::{Finding, Report, message};
+use crate::report::{Finding, Report};
 
 /// A longer range is described, not listed.
 const LONGEST_LISTED_RANGE: u64 = 1000;
@@ -73,7 +74,7 @@ impl Report {
                 completed_at: heading.timestamp(log.duration),
             },
             artifacts,
-            diagnostics: messages.chain(message::notes(self)).collect(),
+            diagnostics: messages.chain(notes(self)).collect(),
             exploration: self.exploration_rows(),
         }
     }
