@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::output::{Channel, say_json, warn};
+use super::output::{Channel, say_json};
 use super::scenarios::{self, command_of, shown};
 use super::signals;
 use super::status::Status;
@@ -68,7 +68,7 @@ pub(super) fn run(args: Args) -> Status {
         return Status::Invalid.because(invalid);
     }
     let cells = scenario::load_with(&args.file, &args.param, &format!("{}{unit}", values.start()));
-    scenario::warnings(cells.iter().flatten()).iter().for_each(|warning| warn(warning));
+    scenarios::warn_about(cells.iter().flatten());
     signals::watch();
     let found = bisect(values.clone(), |severity| {
         let (setup, workload) =

@@ -15,8 +15,7 @@ use super::overwrite::Inputs;
 use super::status::Status;
 use super::{progress, scenarios, signals};
 use crate::Experiment;
-use crate::plan::Target;
-use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Reason, Shard};
+use crate::plan::{Choice, Error, Explore, FaultSet, LONGEST_DURATION, Reason, Shard, Target};
 use crate::report::html::Page;
 use crate::run::artifacts::{Logs, report_file};
 use crate::run::{Workload, interrupt};
@@ -91,7 +90,7 @@ pub(super) fn run(args: Args) -> Status {
     if args.save_bodies {
         warn("--save-bodies writes requests and replies to disk, and they may hold secrets");
     }
-    if args.jobs.is_none() && cells.iter().any(|(cell, _)| cell.kept_below().is_some()) {
+    if args.jobs.is_none() && cells.iter().any(|(cell, _)| cell.is_a_draft()) {
         note("the runs go one at a time; if they share no file or port, add --jobs 4");
     }
     signals::watch();
@@ -104,14 +103,13 @@ pub(super) fn run(args: Args) -> Status {
                 if let Some(failure) = &judged.write_failure {
                     complain(failure);
                 }
-                if cell.kept_below().is_some() {
+                if cell.is_a_draft() {
                     args.advise_on(&judged);
                 }
                 judged.status()
             }
             Err(error)
-                if cell.kept_below().is_some()
-                    && error == no_calls(cell.plan(), &Target::default()) =>
+                if cell.is_a_draft() && error == no_calls(cell.plan(), &Target::default()) =>
             {
                 page.not_run(cell.name(), &error.to_string());
                 complain(
@@ -141,7 +139,7 @@ impl Args {
         let mut inputs = Inputs::default();
         cells().for_each(|cell| inputs.add_cell(cell));
         let outputs = [("--output-dir", Some(&self.output_dir)), ("--html", self.html.as_ref())];
-        self.no_file.spare_and_save(&inputs, &outputs, cells())?;
+        self.no_file.check_outputs_and_save(&inputs, &outputs, cells())?;
         Ok(ready)
     }
 
@@ -231,7 +229,7 @@ pub(super) fn explore_into(
     bar: ProgressBar,
 ) -> Result<JudgedRun, Error> {
     let search = Search { saves_bodies, ..experiment.saved_as(cell.clone()).into_search()? };
-    // Better to learn this now than after the runs.
+    // A folder that cannot be written is reported before the runs have taken their time.
     std::fs::create_dir_all(output_dir).map_err(|cause| cannot_write(output_dir, &cause))?;
     let heartbeat = Heartbeat::on_stderr(&search.setup.context.name);
     let mut report = search.run(workload, &|done, due, failed| {
@@ -247,12 +245,5 @@ pub(super) fn explore_into(
     let file = report_file(&report, |name| folder.join(name).is_file());
     let cause = report.heading.folder.clone().and_then(Result::err);
     let write_failure = cause.map(|cause| format!("cannot write {cause}"));
-    Ok(JudgedRun {
-        file,
-        message: report.to_string(),
-        note: report.qualification(),
-        saw_no_call: report.saw_no_call(),
-        folder,
-        write_failure,
-    })
+    Ok(JudgedRun::new(&report, file, folder, write_failure))
 }

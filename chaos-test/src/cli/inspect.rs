@@ -9,7 +9,7 @@ use super::scenarios::shown;
 use super::status::Status;
 use crate::report::html::Page;
 use crate::report::printable;
-use crate::run::artifacts::EVENTS;
+use crate::run::artifacts::{EVENTS, REPORT};
 use crate::saved::Saved;
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Status {
-    let path = if args.path.is_dir() { args.path.join("report.json") } else { args.path };
+    let path = if args.path.is_dir() { args.path.join(REPORT) } else { args.path };
     let shown = shown(&path);
     let saved = match Saved::read(&path) {
         Ok(saved) => saved,
@@ -36,7 +36,7 @@ pub(super) fn run(args: Args) -> Status {
     let mut inputs = Inputs::default();
     inputs.add(&path);
     inputs.add(&path.with_file_name(EVENTS));
-    if let Err(problem) = inputs.spare(&[("--html", args.html.as_ref())]) {
+    if let Err(problem) = inputs.refuse_overwrites(&[("--html", args.html.as_ref())]) {
         return Status::Invalid.because(problem);
     }
     say(format_args!("{}\n", saved.summary()));

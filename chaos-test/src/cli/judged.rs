@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::status::Status;
 use crate::plan::Reason;
+use crate::report::Report;
 use crate::report::json::ReportFile;
 
 pub(super) struct JudgedRun {
@@ -19,6 +20,16 @@ pub(super) struct JudgedRun {
 }
 
 impl JudgedRun {
+    pub(super) fn new(
+        report: &Report,
+        file: ReportFile,
+        folder: PathBuf,
+        write_failure: Option<String>,
+    ) -> Self {
+        let (message, note) = (report.to_string(), report.qualification());
+        Self { file, message, note, saw_no_call: report.saw_no_call(), folder, write_failure }
+    }
+
     pub(super) fn status(&self) -> Status {
         match self.file.reason_code {
             Reason::Interrupted => Status::Interrupted,

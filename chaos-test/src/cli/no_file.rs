@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::files::{self, Created};
-use super::output::{note, warn};
+use super::output::note;
 use super::overwrite::Inputs;
-use super::scenarios::{LoadedFile, shown};
+use super::scenarios::{LoadedFile, shown, warn_about};
 use super::status::Status;
 use crate::scenario::draft::{COMMAND_LINE, Draft, base_url_variable, model_types};
 use crate::scenario::{self, Cell, Found};
@@ -99,7 +99,7 @@ impl Flags {
     }
 
     /// Refuses an output flag that would lose a file, and then carries out `--save`.
-    pub(super) fn spare_and_save<'a>(
+    pub(super) fn check_outputs_and_save<'a>(
         &self,
         inputs: &Inputs,
         outputs: &[(&str, Option<&PathBuf>)],
@@ -107,8 +107,8 @@ impl Flags {
     ) -> Result<(), Status> {
         // No file that exists is replaced, so only a new one can clash with another output.
         let new = self.save.as_ref().filter(|path| !path.exists());
-        let spared = inputs.spare(&[outputs, &[("--save", new)]].concat());
-        spared.map_err(|problem| Status::Invalid.because(problem))?;
+        let checked = inputs.refuse_overwrites(&[outputs, &[("--save", new)]].concat());
+        checked.map_err(|problem| Status::Invalid.because(problem))?;
         match self.save.as_ref().zip(cells.into_iter().next()) {
             Some((path, cell)) => save(path, cell),
             None => Ok(()),
@@ -157,7 +157,7 @@ impl Flags {
 /// The draft as if it were a file that was given by name. Warnings are printed.
 pub(super) fn load(draft: &Draft, runs: &Path) -> LoadedFile {
     let cell = draft.read(runs).map_err(|invalid| invalid.to_string());
-    scenario::warnings(&cell).iter().for_each(|warning| warn(warning));
+    warn_about(&cell);
     let name = cell.as_ref().map_or(COMMAND_LINE, Cell::name).to_owned();
     let found = Found { name, path: COMMAND_LINE.into() };
     LoadedFile { found, cells: cell.map(|cell| vec![cell]), is_named: true }

@@ -36,7 +36,10 @@ impl Inputs {
     }
 
     /// `outputs` has each flag with its value. The error names the first that would lose a file.
-    pub(super) fn spare(&self, outputs: &[(&str, Option<&PathBuf>)]) -> Result<(), String> {
+    pub(super) fn refuse_overwrites(
+        &self,
+        outputs: &[(&str, Option<&PathBuf>)],
+    ) -> Result<(), String> {
         let mut taken = Vec::new();
         for (flag, given) in outputs.iter().filter_map(|(flag, path)| Some((flag, (*path)?))) {
             let (path, name) = (resolved(given), shown(given));

@@ -60,7 +60,7 @@ impl Args {
 
     fn record(&self) -> Result<Status, (Status, String)> {
         let cell = self.cell().map_err(|invalid| (Status::Invalid, invalid.to_string()))?;
-        scenario::warnings([&cell]).iter().for_each(|warning| warn(warning));
+        scenarios::warn_about([&cell]);
         let found = Found { name: cell.name().to_owned(), path: cell.path().to_owned() };
         let workload = scenarios::command_of(&cell, &found).map_err(|problem| {
             (Status::Invalid, format!("{problem}, and with CHAOS_TEST_RECORD=1"))

@@ -36,12 +36,18 @@ pub(super) fn load(paths: &[PathBuf]) -> Vec<LoadedFile> {
         for found in files {
             if seen.insert(absolute(&found.path).unwrap_or_else(|_| found.path.clone())) {
                 let cells = scenario::load(&found.path).map_err(|invalid| invalid.to_string());
-                scenario::warnings(cells.iter().flatten()).iter().for_each(|it| warn(it));
+                warn_about(cells.iter().flatten());
                 all.push(LoadedFile { found, cells, is_named });
             }
         }
     }
     all
+}
+
+pub(super) fn warn_about<'a>(cells: impl IntoIterator<Item = &'a Cell>) {
+    for warning in scenario::warnings(cells) {
+        warn(&warning);
+    }
 }
 
 fn files_below(path: &Path) -> Result<Vec<Found>, String> {
@@ -73,7 +79,7 @@ pub(super) fn shown(path: &Path) -> String {
 pub(super) fn experiment(cell: &Cell, seed: Option<u64>, command: &str, flags: &str) -> Experiment {
     let word = |path: &Path| shell_word(&path.to_string_lossy());
     // A draft is run again from its copy, since the command's arguments may be secrets.
-    let (file, location) = match cell.kept_below() {
+    let (file, location) = match cell.draft_runs_folder() {
         Some(runs) => (format!("{}/{RUN_ID}/{SCENARIO}", word(runs)), None),
         None => (word(cell.path()), Some(cell.path().to_string_lossy().into_owned())),
     };

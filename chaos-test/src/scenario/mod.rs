@@ -90,7 +90,7 @@ struct Parsed {
 impl Parsed {
     fn invalid(&self, mut problem: Problem) -> Invalid {
         // The user wrote none of a draft's lines.
-        problem.span = problem.span.filter(|_| self.source.kept_below.is_none());
+        problem.span = problem.span.filter(|_| self.source.draft_runs_folder.is_none());
         problem.in_tree(&self.source.path, &self.source.text, &self.root)
     }
 }

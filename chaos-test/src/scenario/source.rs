@@ -22,7 +22,7 @@ pub(super) struct Source {
     /// Without a byte-order mark, and with `\n` as its only line end.
     pub(super) text: String,
     /// Set if it is no file but a draft, whose runs get their folders below this one.
-    pub(super) kept_below: Option<PathBuf>,
+    pub(super) draft_runs_folder: Option<PathBuf>,
 }
 
 impl Source {
@@ -55,7 +55,7 @@ impl Source {
             folder,
             bytes,
             text,
-            kept_below: None,
+            draft_runs_folder: None,
         })
     }
 }

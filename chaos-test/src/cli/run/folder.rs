@@ -51,15 +51,7 @@ impl RunFolder {
         let file = report_file(&report, |name| self.path.join(name).is_file());
         self.check(REPORT, write_atomically(&self.path.join(REPORT), file.to_text().as_bytes()));
         report.heading.folder = Some(Ok(self.path.clone()));
-        let (folder, write_failure) = (self.path.clone(), self.failure.get().cloned());
-        JudgedRun {
-            file,
-            message: report.to_string(),
-            note: report.qualification(),
-            saw_no_call: report.saw_no_call(),
-            folder,
-            write_failure,
-        }
+        JudgedRun::new(&report, file, self.path.clone(), self.failure.get().cloned())
     }
 
     fn check<T>(&self, name: &str, result: io::Result<T>) -> Option<T> {

@@ -86,7 +86,7 @@ impl Args {
             ("--html", self.html.as_ref()),
         ];
         let cells = files.iter().flat_map(|file| file.cells.iter().flatten());
-        self.no_file.spare_and_save(&inputs, &outputs, cells)?;
+        self.no_file.check_outputs_and_save(&inputs, &outputs, cells)?;
         Ok(files)
     }
 }
@@ -125,7 +125,7 @@ fn run_alone<'a>(test: &'a CellTest, args: &Args, channel: Channel) -> TestRun<'
     let run = LiveView::during(channel, |view| test.run(args, Some(view)));
     run.print_in_full(channel);
     if let (Task::Run(cell, _), TestOutcome::Judged(judged)) = (&test.task, &run.outcome)
-        && cell.kept_below().is_some()
+        && cell.is_a_draft()
         && judged.saw_no_call
     {
         args.no_file.explain_no_calls();

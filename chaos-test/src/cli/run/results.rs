@@ -9,10 +9,12 @@ use crate::cli::output::{BAD, Channel, GOOD, NOTABLE, complain, say_json};
 use crate::cli::scenarios::shown;
 use crate::cli::status::Status;
 use crate::plan::Brief;
+use crate::plan::label::counted;
 use crate::report::html::Page;
 use crate::report::json::ReportFile;
 use crate::report::junit::{Case, CaseFailure, CaseStatus};
 use crate::report::printable;
+use crate::run::artifacts::REPORT;
 use crate::saved::Summary;
 
 /// The report's own fields, with the test's beside them.
@@ -89,7 +91,7 @@ impl TestRun<'_> {
         self.print_problem(channel);
         match &self.outcome {
             TestOutcome::Judged(judged) => {
-                let report = shown(&judged.folder.join("report.json"));
+                let report = shown(&judged.folder.join(REPORT));
                 let summary =
                     Summary { file: &judged.file, reason_code: judged.file.reason_code.code() };
                 channel.line(format_args!("\n{summary}\n\nReport: {report}"));
@@ -152,7 +154,7 @@ pub(super) fn print_totals(all: &[TestRun<'_>], time: Duration, channel: Channel
         .chunk_by(PartialEq::eq)
         .map(|same| format!("{} {}", same.len(), same[0].1))
         .collect();
-    let noun = if all.len() == 1 { "scenario" } else { "scenarios" };
-    let totals = format!("\n{} {noun} in {}: {}", all.len(), Brief(time), counts.join(", "));
+    let scenarios = counted(all.len(), "scenario", "scenarios");
+    let totals = format!("\n{scenarios} in {}: {}", Brief(time), counts.join(", "));
     channel.styled(if passed { GOOD } else { BAD }, totals, "");
 }

@@ -109,7 +109,8 @@ fn read(root: &Node, runs: &Path) -> Result<Cell, Invalid> {
     // Every run's folder is as deep as this one.
     let copy = text_in(root, &here, &runs.join("run"));
     let source = Source::decode(label, here, emit::document(root).into_bytes())?;
-    let source = Source { bytes: copy.into_bytes(), kept_below: Some(runs.to_owned()), ..source };
+    let source =
+        Source { bytes: copy.into_bytes(), draft_runs_folder: Some(runs.to_owned()), ..source };
     Scenario::of(source)?.cell(0)
 }
 
@@ -125,8 +126,12 @@ impl Cell {
         text_in(&self.root, &self.file.source.folder, folder)
     }
 
+    pub(crate) fn is_a_draft(&self) -> bool {
+        self.draft_runs_folder().is_some()
+    }
+
     /// For a draft, whose only files are its copies: the folder that holds its runs' folders.
-    pub(crate) fn kept_below(&self) -> Option<&PathBuf> {
-        self.file.source.kept_below.as_ref()
+    pub(crate) fn draft_runs_folder(&self) -> Option<&PathBuf> {
+        self.file.source.draft_runs_folder.as_ref()
     }
 }

@@ -5,8 +5,7 @@ use super::output::FAILURES_FOLDER;
 use super::replay::{Addressing, Replay};
 use super::tally::{Group, Tally};
 use super::trial::{EarlyStop, Trial};
-use crate::judge::MissingEvidence;
-use crate::judge::{doubt_about_bans, drift_notes, unserved_notes};
+use crate::judge::{MissingEvidence, doubt_about_bans, drift_notes, unserved_notes};
 use crate::plan::{Error, Outcome};
 use crate::report::Report;
 use crate::report::exploration::rows::{Confirmation, KnownStatus, Mark};
@@ -49,9 +48,9 @@ impl Explorer<'_> {
         notes.extend((tally.unasked_crashes > 0).then_some(Note::Crashes(tally.unasked_crashes)));
         notes.extend(tally.obstacle_to_jumps.take().map(Note::NoJumps));
         if stop.is_some() {
-            tally.ledger.doubt_all();
+            tally.known_outcomes.doubt_all();
         }
-        let mut known = tally.ledger.rows();
+        let mut known = tally.known_outcomes.rows();
         for row in &mut known {
             row.target = self.plan().redact.text(&row.target);
             row.message = row.message.as_ref().map(|message| self.plan().redact.text(message));

@@ -18,8 +18,8 @@ impl Explorer<'_> {
         secrets.extend_from_slice(&trial.log.command_secrets);
         CellRun {
             timeline: cell::timeline(&trial.whole_report()),
-            output: trial.witness.output(&trial.log, &secrets),
-            messages: trial.witness.take_messages(),
+            output: trial.capture.output(&trial.log, &secrets),
+            messages: trial.capture.take_messages(),
         }
     }
 

@@ -7,13 +7,14 @@
 mod baseline;
 mod call_kinds;
 mod candidate;
+mod capture;
 mod catalogue;
 mod conclude;
 mod deadline;
 mod demands;
 mod grid;
 mod known;
-mod ledger;
+mod known_outcomes;
 mod output;
 mod place;
 mod plans;
@@ -26,7 +27,6 @@ mod tally;
 mod thorough;
 mod trial;
 mod undecided;
-mod witness;
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};

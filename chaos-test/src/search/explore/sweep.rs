@@ -27,7 +27,7 @@ impl Explorer<'_> {
         }
         if explore.depth > 1 && (!left_out.is_empty() || lock(tally).ran_out_of_time) {
             // There is no telling which pairs those singles would have led to.
-            lock(tally).ledger.doubt_all();
+            lock(tally).known_outcomes.doubt_all();
         }
         let (own, others): (Vec<_>, Vec<_>) =
             plans.into_iter().partition(|plan| plan.belongs_to(explore.shard));
@@ -36,7 +36,7 @@ impl Explorer<'_> {
         // Nor is a known finding gone while it occurs in another.
         let is_needed = |plan: &&[SampledPlan]| {
             let tally = lock(tally);
-            !tally.is_conclusive() || tally.ledger.awaits(&plan[0].steps(singles))
+            !tally.is_conclusive() || tally.known_outcomes.awaits(&plan[0].steps(singles))
         };
         for plan in others.chunks(1).filter(is_needed) {
             self.run_all(plan, tally, &|_, _| {})?;
@@ -87,7 +87,7 @@ impl Explorer<'_> {
             }
             tally.cells.extend(cell.map(|run| (plan.first, run)));
             tally.note_coverage(self, &steps, &trial);
-            tally.ledger.enter(&steps, &trial, is_own);
+            tally.known_outcomes.record(&steps, &trial, is_own);
             if is_own {
                 tally.record(self, plan, steps, trial);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Explorer;
 use super::known::Sighting;
-use super::ledger::Ledger;
+use super::known_outcomes::KnownOutcomes;
 use super::plans::SampledPlan;
 use super::step::Step;
 use super::trial::Trial;
@@ -34,7 +34,7 @@ pub(super) struct Tally {
     pub(super) doubt: Option<MissingEvidence>,
     /// The note on a link that led past the proxy in some run.
     pub(super) bypass: Option<String>,
-    pub(super) ledger: Ledger,
+    pub(super) known_outcomes: KnownOutcomes,
     /// The budget kept a plan from being run, if only one of another shard.
     pub(super) ran_out_of_time: bool,
     /// The runs that passed as giving up, and that `no_crash` would fail.
@@ -96,7 +96,7 @@ impl Tally {
             marks: vec![Mark::NotRun; explorer.singles.len()],
             undecided: (0..explorer.plan().expect.checks.len()).collect(),
             undemanded: (0..explore.must_survive.len()).collect(),
-            ledger: Ledger::new(&explore.known),
+            known_outcomes: KnownOutcomes::new(&explore.known),
             ..Self::default()
         }
     }
@@ -111,14 +111,14 @@ impl Tally {
     pub(super) fn leave_out(&mut self, explorer: &Explorer<'_>, plan: &SampledPlan) {
         self.coverage.left_out += 1;
         *self.coverage.unmet.get_or_insert(0) += u64::from(plan.is_a_first_meeting());
-        self.ledger.doubt([&explorer.singles[plan.first]].into_iter().chain(&plan.second));
+        self.known_outcomes.doubt([&explorer.singles[plan.first]].into_iter().chain(&plan.second));
     }
 
     /// Notes a plan that the budget left no time for.
     pub(super) fn run_out_of_time(&mut self, explorer: &Explorer<'_>, plan: &SampledPlan) {
         self.ran_out_of_time = true;
         self.runs_due -= 1;
-        self.ledger.doubt(&plan.steps(&explorer.singles));
+        self.known_outcomes.doubt(&plan.steps(&explorer.singles));
         if plan.belongs_to(explorer.search.explore.shard) {
             self.coverage.out_of_time += 1;
             *self.coverage.unmet.get_or_insert(0) += u64::from(plan.is_a_first_meeting());

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::Explorer;
 use super::candidate::Candidate;
+use super::capture::Capture;
 use super::known::{Acceptance, Evidence, Sighting};
 use super::step::Step;
-use super::witness::Witness;
 use crate::judge::{Excuse, Handling, Judgement, Violation, judge};
 use crate::log::{Log, WorkloadEnd};
 use crate::plan::label::fault_label;
@@ -25,7 +25,7 @@ pub(super) struct Trial {
     pub(super) judgement: Judgement,
     /// The violations that are known. They stay in the judgement.
     pub(super) accepted: Vec<Acceptance>,
-    pub(super) witness: Arc<Witness>,
+    pub(super) capture: Arc<Capture>,
 }
 
 /// Why an exploration ends early.
@@ -168,11 +168,11 @@ impl Explorer<'_> {
         let plan = Arc::new(Plan { rules, expect, ..self.plan.clone() });
         let heading = setup.heading(self.workload);
         // Only a single's run is a cell of the grid.
-        let witness = Arc::new(Witness::new(self.room.clone().filter(|_| plan.rules.len() == 1)));
-        let (watcher, ports) = (Arc::clone(&witness), self.ports.clone());
+        let capture = Arc::new(Capture::new(self.room.clone().filter(|_| plan.rules.len() == 1)));
+        let (watcher, ports) = (Arc::clone(&capture), self.ports.clone());
         let log = setup.watched_trial(&plan, self.workload, heading.clone(), watcher, ports)?;
         let judgement = judge(&plan, &log, self.baselines_for(&plan));
-        let trial = Trial { heading, plan, log, judgement, accepted: Vec::new(), witness };
+        let trial = Trial { heading, plan, log, judgement, accepted: Vec::new(), capture };
         let interrupted = trial.log.workload_end() == Some(&WorkloadEnd::Interrupted);
         if interrupted || trial.log.run_error.is_some() {
             return Err(EarlyStop::Run(Box::new(trial)));
@@ -184,9 +184,9 @@ impl Explorer<'_> {
     pub(super) fn rejudge(&self, trial: &Trial, expect: Expect) -> Trial {
         let plan = Arc::new(Plan { expect, ..Plan::clone(&trial.plan) });
         let judgement = judge(&plan, &trial.log, self.baselines_for(&plan));
-        let (heading, log, witness) =
-            (trial.heading.clone(), trial.log.clone(), trial.witness.clone());
-        Trial { heading, plan, log, judgement, accepted: Vec::new(), witness }
+        let (heading, log, capture) =
+            (trial.heading.clone(), trial.log.clone(), trial.capture.clone());
+        Trial { heading, plan, log, judgement, accepted: Vec::new(), capture }
     }
 
     /// The trial, had its plan held only the checks at these indices.

@@ -9,13 +9,13 @@ use crate::report::exploration::cell::excerpt;
 use crate::run::Watcher;
 use crate::workload::process::{Captured, Stream};
 
-pub(super) struct Witness {
+pub(super) struct Capture {
     /// The log has these only if the command exited by itself.
     streams: Mutex<Vec<(&'static str, String)>>,
     transcript: Option<Arc<Transcript>>,
 }
 
-impl Witness {
+impl Capture {
     /// It keeps bodies if it is given room for them.
     pub(super) fn new(room: Option<Room>) -> Self {
         Self { streams: Mutex::default(), transcript: room.map(Transcript::new).map(Arc::new) }
@@ -39,7 +39,7 @@ impl Witness {
     }
 }
 
-impl Watcher for Witness {
+impl Watcher for Capture {
     fn closed(&self, stream: &Stream, captured: &Captured) {
         if stream.is_workload && captured.length > 0 {
             let name = if stream.is_stderr { "stderr" } else { "stdout" };

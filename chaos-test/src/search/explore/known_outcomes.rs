@@ -7,12 +7,12 @@ use crate::report::exploration::rows::{KnownRow, KnownStatus};
 use crate::report::printable;
 
 #[derive(Default)]
-pub(super) struct Ledger(Vec<Account>);
+pub(super) struct KnownOutcomes(Vec<KnownOutcome>);
 
 /// Singles first, and then so that the order in which runs end plays no part.
 type PlanOrder = (usize, usize, Vec<u64>);
 
-struct Account {
+struct KnownOutcome {
     known: Known,
     /// The runs of this shard in which it accepted a finding.
     plans: u64,
@@ -26,31 +26,31 @@ struct Account {
     in_doubt: bool,
 }
 
-impl Ledger {
+impl KnownOutcomes {
     pub(super) fn new(known: &[Known]) -> Self {
-        let open = |known: &Known| {
+        let untried = |known: &Known| {
             let (plans, example, occurred, tried, in_doubt) = Default::default();
-            Account { known: known.clone(), plans, example, occurred, tried, in_doubt }
+            KnownOutcome { known: known.clone(), plans, example, occurred, tried, in_doubt }
         };
-        Self(known.iter().map(open).collect())
+        Self(known.iter().map(untried).collect())
     }
 
-    pub(super) fn enter(&mut self, steps: &[Step], trial: &Trial, is_own: bool) {
+    pub(super) fn record(&mut self, steps: &[Step], trial: &Trial, is_own: bool) {
         if trial.cause().is_some() {
             self.doubt(steps);
         }
-        for (index, account) in self.0.iter_mut().enumerate() {
+        for (index, outcome) in self.0.iter_mut().enumerate() {
             let is_covered = steps.iter().any(|step| step.known.contains(&index));
-            account.tried |= is_own && is_covered && trial.applied();
+            outcome.tried |= is_own && is_covered && trial.applied();
             let Some(accepted) = trial.accepted.iter().find(|it| it.entry == index) else {
                 continue;
             };
-            account.occurred = true;
-            account.plans += u64::from(is_own);
+            outcome.occurred = true;
+            outcome.plans += u64::from(is_own);
             let order = (steps.len(), steps[0].candidate, steps.iter().map(Step::key).collect());
-            if account.example.as_ref().is_none_or(|(least, _)| order < *least) {
+            if outcome.example.as_ref().is_none_or(|(least, _)| order < *least) {
                 let message = &trial.judgement.violations[accepted.violation].message;
-                account.example = Some((order, printable(message)));
+                outcome.example = Some((order, printable(message)));
             }
         }
     }
@@ -63,7 +63,7 @@ impl Ledger {
     }
 
     pub(super) fn doubt_all(&mut self) {
-        self.0.iter_mut().for_each(|account| account.in_doubt = true);
+        self.0.iter_mut().for_each(|outcome| outcome.in_doubt = true);
     }
 
     /// Whether this plan could still show a finding that would otherwise count as gone.
@@ -79,20 +79,20 @@ impl Ledger {
     }
 
     pub(super) fn rows(&self) -> Vec<KnownRow> {
-        let row = |account: &Account| KnownRow {
-            finding: account.known.reason,
-            target: account.known.target.to_string(),
-            faults: account.known.faults.iter().flatten().map(ToString::to_string).collect(),
-            why: account.known.why.clone(),
-            status: account.status(),
-            plans: account.plans,
-            message: account.example.as_ref().map(|(_, message)| message.clone()),
+        let row = |outcome: &KnownOutcome| KnownRow {
+            finding: outcome.known.reason,
+            target: outcome.known.target.to_string(),
+            faults: outcome.known.faults.iter().flatten().map(ToString::to_string).collect(),
+            why: outcome.known.why.clone(),
+            status: outcome.status(),
+            plans: outcome.plans,
+            message: outcome.example.as_ref().map(|(_, message)| message.clone()),
         };
         self.0.iter().map(row).collect()
     }
 }
 
-impl Account {
+impl KnownOutcome {
     fn status(&self) -> KnownStatus {
         match self {
             Self { occurred: true, .. } => KnownStatus::Occurs,
