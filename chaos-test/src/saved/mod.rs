@@ -95,6 +95,20 @@ mod tests {
     }
 
     #[test]
+    fn no_field_of_a_stored_report_is_lost() {
+        for text in [
+            include_str!("../../tests/cli/stored/report-4/report.json"),
+            include_str!("../../tests/cli/stored/report-4-extended/keys.json"),
+            include_str!("../../tests/cli/stored/report-4-extended/faults.json"),
+            include_str!("../../tests/cli/stored/report-4-extended/explore.json"),
+            include_str!("../../tests/cli/stored/report-4-extended/cut-short.json"),
+        ] {
+            let read = serde_json::to_value(Saved::of(text).unwrap().file).unwrap();
+            assert_eq!(read, serde_json::from_str::<Value>(text).unwrap());
+        }
+    }
+
+    #[test]
     fn a_name_must_be_written_as_text() {
         for (key, name) in [("result", "FAILED"), ("clock", "real")] {
             let mut report = stored();
