@@ -47,7 +47,5 @@ pub(super) fn run(args: Args) -> Status {
     let Some(html) = args.html else { return Status::Met };
     let mut page = Page::default();
     page.run_with_code(&saved.file, &saved.reason_code);
-    // Finishing copies the page, which for an exploration is as large as the report.
-    drop(saved);
     write_file(&html, page.finish())
 }

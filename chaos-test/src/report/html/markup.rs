@@ -58,8 +58,14 @@ impl Markup {
         texts.into_iter().fold(self, |html, text| html.element("p", class, text))
     }
 
-    pub(super) fn append(&mut self, other: &Self) -> &mut Self {
-        self.0.push_str(&other.0);
+    /// It keeps the longer one's buffer, so that a large exploration is never held twice.
+    pub(super) fn append(&mut self, mut other: Self) -> &mut Self {
+        if other.0.len() > self.0.len() {
+            other.0.insert_str(0, &self.0);
+            *self = other;
+        } else {
+            self.0.push_str(&other.0);
+        }
         self
     }
 

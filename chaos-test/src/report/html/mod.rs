@@ -68,8 +68,9 @@ impl Page {
         self.sections.sort_by_key(|(status, _)| *status);
         let mut html = Markup::default();
         html.tag(HEAD).element("p", "", self.tally()).tag("</header><main>\n");
-        for (status, section) in &self.sections {
-            let unfolded = *status != SectionStatus::Met || self.sections.len() <= MOST_UNFOLDED;
+        let are_few = self.sections.len() <= MOST_UNFOLDED;
+        for (status, section) in self.sections {
+            let unfolded = status != SectionStatus::Met || are_few;
             html.tag(if unfolded { "<details open>" } else { "<details>" });
             html.append(section).tag("</details>\n");
         }
