@@ -1,5 +1,6 @@
 //! The input is a stream of server-sent events.
 
+use super::chunk_sizes;
 use crate::protocol::sse::{self, Event, Frame, Splitter};
 
 /// An event's name, id and data.
@@ -17,7 +18,7 @@ pub fn check(stream: &[u8]) {
     let varied = usize::from(stream.last().copied().unwrap_or(0)) + 1;
     for limit in [varied, usize::MAX] {
         let frames = split(stream, usize::MAX, limit);
-        for chunk_size in [1, 2 + varied % 15] {
+        for chunk_size in chunk_sizes(stream) {
             assert_eq!(split(stream, chunk_size, limit), frames, "in chunks of {chunk_size}");
         }
         let pieces: Vec<_> = frames.into_iter().map(Frame::into_bytes).collect();

@@ -19,6 +19,8 @@ pub(crate) mod descriptors;
 mod entrance;
 mod executor;
 mod forward;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub(crate) mod fuzzing;
 mod hosts;
 mod http;
 mod hung_connects;

@@ -4,7 +4,7 @@ mod answer;
 mod capture;
 mod file;
 #[cfg(all(fuzzing, feature = "cli"))]
-mod fuzzing;
+pub(crate) mod fuzzing;
 mod har;
 mod headers;
 mod index;
@@ -26,8 +26,6 @@ pub(crate) use file::{load, require_replaceable, save};
 pub(crate) use index::Index;
 pub(crate) use replay::{Fate, Lookup, Replay, Situation};
 pub(crate) use secrets::SecretRules;
-#[cfg(all(fuzzing, feature = "cli"))]
-pub(crate) use {file::parse, fuzzing::ask_each};
 
 use crate::plan::{Host, STDIO_METHOD, Upstream};
 

@@ -9,6 +9,8 @@ mod departure;
 mod exchange;
 mod faulted_connection;
 mod frames;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub(super) mod fuzzing;
 mod lenient;
 mod links;
 mod mentions;
