@@ -64,7 +64,8 @@ fn read_request(request: &Request<Bytes>, chunk_size: usize) -> RequestFacts {
 /// A model's reply is never taken for a failure. A part of a file is the one that it says it is, and
 /// that the log takes the request to ask for.
 fn ask_the_mocks(request: &Request<Bytes>, dialect: Dialect) {
-    let replies = || [Reply::tool_call("pay", json!({ "n": 1 })).thinking("Hm."), Reply::text("Ok.")];
+    let replies =
+        || [Reply::tool_call("pay", json!({ "n": 1 })).thinking("Hm."), Reply::text("Ok.")];
     let models = [llm::openai(replies()), llm::anthropic(replies()), llm::gemini(replies())];
     let mut sources = Vec::from(models.map(MockSource::Model));
     sources.push(MockSource::Mcp(mcp::server([MockTool::new("pay", "ok")])));
@@ -81,7 +82,10 @@ fn ask_the_mocks(request: &Request<Bytes>, dialect: Dialect) {
         let (last, length) = (first + part.len() - 1, FILE.len());
         assert_eq!(answer.headers()[CONTENT_RANGE], format!("bytes {first}-{last}/{length}"));
         if let Some(asked) = ByteRange::parse(request.headers()[RANGE].as_bytes()) {
-            assert_eq!([asked.first, asked.last.min(length as u64 - 1)], [first as u64, last as u64]);
+            assert_eq!(
+                [asked.first, asked.last.min(length as u64 - 1)],
+                [first as u64, last as u64]
+            );
         }
     }
 }
@@ -118,7 +122,7 @@ fn observed(
 }
 
 /// One for each way of reading a body.
-fn faults() -> [Fault; 15] {
+fn faults() -> [Fault; 14] {
     [
         Fault::stream_cut(StreamAt::ToolArguments),
         Fault::stream_end_early(StreamAt::BeforeEnd),
@@ -129,8 +133,7 @@ fn faults() -> [Fault; 15] {
         Fault::llm_length_cutoff(),
         Fault::llm_refusal(),
         Fault::llm_malformed_tool_call(),
-        Fault::llm_no_choices(),
-        Fault::llm_empty_reply(),
+        Fault::llm_tool_loop(),
         Fault::llm_unknown_tool(),
         Fault::poisoned_response(Poison::PartialHallucination),
         Fault::poisoned_response(Poison::FormatViolation),

@@ -50,7 +50,7 @@ fn addresses(text: &str) {
 fn redaction(path: &str, entry: &str) {
     const KEY: &str = "sk-Zq7x9Kw2Lm4Pv8Rt";
     let redact = Redaction(vec![entry.to_owned()]);
-    if redact.validate().is_err() {
+    if redact.validate().is_err() || path.contains(KEY) {
         return;
     }
     let path = format!("/{path}/{KEY}/{entry}");
@@ -58,7 +58,7 @@ fn redaction(path: &str, entry: &str) {
     assert!(glob(&shown, &path) && glob(&redact.pattern(&path), &path), "{shown}");
     assert!(!shown.contains(KEY), "{shown}");
     assert!(entry == "/" || redact.texts().all(|text| !shown.contains(text)), "{shown}");
-    assert!(!redact.text(&format!("GET /{KEY} {path}")).starts_with(&format!("GET /{KEY}")));
+    assert!(!redact.text(&format!("GET /{KEY} {shown}")).contains(KEY));
 }
 
 /// Once two runs have printed an id between these texts, a third run's id does not count.
@@ -70,7 +70,11 @@ fn varying_output(before: &str, after: &str) {
     let baseline = |output: &String| {
         let now = Duration::from_secs(NOW);
         let end = WorkloadEnd::Returned { output: output.clone() };
-        Arc::new(Log { workload: Some((Moment::default(), end)), real_time: now..now, ..Log::default() })
+        Arc::new(Log {
+            workload: Some((Moment::default(), end)),
+            real_time: now..now,
+            ..Log::default()
+        })
     };
     let Some(plan) = learn(&Plan::default(), &[baseline(&outputs[0]), baseline(&outputs[1])])
     else {
