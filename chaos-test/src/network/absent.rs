@@ -2,7 +2,6 @@
 
 use std::io;
 use std::process::Command;
-use std::sync::Arc;
 
 use tokio::net::TcpSocket;
 
@@ -17,8 +16,8 @@ impl Namespace {
         match *self {}
     }
 
-    pub(super) fn admit(self: &Arc<Self>, _: &mut Command) {
-        match **self {}
+    pub(super) fn admit(&self, _: &mut Command) {
+        match *self {}
     }
 
     pub(super) fn socket_tables(&self) -> Vec<String> {

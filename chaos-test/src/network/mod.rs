@@ -40,7 +40,9 @@ impl Network {
 
     /// Has the command start in this network.
     pub(crate) fn admit(&self, command: &mut Command) {
-        self.0.iter().for_each(|namespace| Namespace::admit(namespace, command));
+        if let Some(namespace) = &self.0 {
+            namespace.admit(command);
+        }
     }
 
     /// Linux's lists of its TCP sockets. There are none on other systems.

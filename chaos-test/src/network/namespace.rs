@@ -26,13 +26,14 @@ use crate::lock::lock;
 const BATCH: usize = 8;
 
 pub(super) struct Namespace {
-    entrance: Arc<Entrance>,
+    handles: Arc<Handles>,
     tables: Mutex<[File; 2]>,
     spare_sockets: Mutex<Vec<OwnedFd>>,
 }
 
-struct Entrance {
-    /// None if the harness had the right to do without one.
+/// What a child needs to enter the namespace.
+struct Handles {
+    /// The user namespace. None if the harness had the right to do without one.
     user: Option<File>,
     net: OwnedFd,
 }
@@ -56,7 +57,7 @@ impl Namespace {
         let user = File::from(user);
         let is_new = user.metadata()?.ino() != fs::metadata("/proc/self/ns/user")?.ino();
         Ok(Self {
-            entrance: Arc::new(Entrance { user: is_new.then_some(user), net }),
+            handles: Arc::new(Handles { user: is_new.then_some(user), net }),
             tables: Mutex::new([ipv4, ipv6].map(File::from)),
             spare_sockets: Mutex::new(receive::<BATCH>(&answers)?.into()),
         })
@@ -68,17 +69,17 @@ impl Namespace {
             if let Some(socket) = spare.pop() {
                 return Ok(TcpSocket::from_std_stream(socket.into()));
             }
-            let entrance = Arc::clone(&self.entrance);
+            let handles = Arc::clone(&self.handles);
             let answers =
-                in_a_child(move |parent| entrance.enter().and_then(|()| send_sockets(parent)))?;
+                in_a_child(move |parent| handles.enter().and_then(|()| send_sockets(parent)))?;
             spare.extend(receive::<BATCH>(&answers)?);
         }
     }
 
-    pub(super) fn admit(self: &Arc<Self>, command: &mut Command) {
-        let entrance = Arc::clone(&self.entrance);
+    pub(super) fn admit(&self, command: &mut Command) {
+        let handles = Arc::clone(&self.handles);
         // SAFETY: between fork and exec the closure only makes system calls.
-        unsafe { command.pre_exec(move || entrance.enter()) };
+        unsafe { command.pre_exec(move || handles.enter()) };
     }
 
     pub(super) fn socket_tables(&self) -> Vec<String> {
@@ -90,11 +91,13 @@ impl Namespace {
     }
 }
 
-impl Entrance {
+impl Handles {
     fn enter(&self) -> io::Result<()> {
         // SAFETY: the descriptors are open, and the call touches no memory.
         let set = |file: BorrowedFd<'_>| check(unsafe { libc::setns(file.as_raw_fd(), 0) });
-        self.user.iter().try_for_each(|user| set(user.as_fd()))?;
+        if let Some(user) = &self.user {
+            set(user.as_fd())?;
+        }
         set(self.net.as_fd())
     }
 }
@@ -148,6 +151,7 @@ fn raise_loopback() -> io::Result<()> {
 }
 
 fn send_sockets(parent: BorrowedFd<'_>) -> io::Result<()> {
+    // An array, since the child may not allocate.
     let mut sockets = [const { None }; BATCH];
     for socket in &mut sockets {
         *socket = Some(new_socket()?);
