@@ -21,7 +21,7 @@ struct Shared {
 #[derive(Default)]
 struct Waiters {
     last_id: u64,
-    /// Each with the real time at which it lapses.
+    /// By id, each with the real time at which it lapses.
     holds: HashMap<u64, Option<Instant>>,
     /// One with no time rings before a jump.
     timers: HashMap<u64, (Option<Duration>, Option<Waker>)>,
@@ -73,7 +73,7 @@ impl ShiftedTime {
         self.waiters().timers.values().filter_map(|(at, _)| *at).min()
     }
 
-    /// Rings the timers whose time is accepted, and says whether there were any.
+    /// Wakes and removes the timers that `is_due` picks, and says whether there were any.
     pub(super) fn ring(&self, is_due: impl Fn(Option<Duration>) -> bool) -> bool {
         let due: Vec<_> = self.waiters().timers.extract_if(|_, (at, _)| is_due(*at)).collect();
         for waker in due.iter().filter_map(|(_, (_, waker))| waker.as_ref()) {

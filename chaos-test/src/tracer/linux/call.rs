@@ -1,8 +1,9 @@
 //! A system call of a traced thread.
 
+use std::fs;
 use std::time::Duration;
 
-use libc::{c_long, user_regs_struct};
+use libc::{c_long, pid_t, user_regs_struct};
 
 use super::sys::{self, SHIFTED_CLOCKS};
 use crate::tracer::ShiftedTime;
@@ -37,6 +38,19 @@ impl Call {
     /// An argument of C's type `int`.
     pub(super) fn int(&self, index: usize) -> i32 {
         self.args[index] as i32
+    }
+
+    /// How many bits of each set a `select` uses. A program may name far more than its sets hold,
+    /// since the kernel stops at the size of the thread's table of descriptors.
+    pub(super) fn set_size(&self, thread: pid_t) -> usize {
+        let named = self.int(0).try_into().unwrap_or(0);
+        if named <= libc::FD_SETSIZE {
+            return named;
+        }
+        let status = fs::read(format!("/proc/{thread}/status")).unwrap_or_default();
+        let status = String::from_utf8_lossy(&status);
+        let table = status.lines().find_map(|line| line.strip_prefix("FDSize:\t")?.parse().ok());
+        named.min(table.unwrap_or(libc::FD_SETSIZE))
     }
 }
 

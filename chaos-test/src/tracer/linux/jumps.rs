@@ -47,10 +47,11 @@ impl<R: TracedRun> Jumps<R> {
 
     fn jump(&mut self, all: &mut Tracees) -> Option<()> {
         let time = all.time.clone();
-        if time.is_held() && !all.sockets.has_timeouts() {
+        // A socket's timeout counts from the look that finds its wait, so a hold does not put that off.
+        if time.is_held() && all.socket_timeouts.is_empty() {
             return None;
         }
-        // All that is read between this and the second look is of one moment, if the two agree.
+        // If `has_slept_since` finds the same activity below, all that is read meanwhile is of one moment.
         let activity = all.activity().filter(|_| !time.is_held())?;
         let (traffic, now) = (self.run.traffic(), time.elapsed());
         if traffic != self.silence.traffic {
@@ -61,7 +62,7 @@ impl<R: TracedRun> Jumps<R> {
         self.run.note_obstacle(idle.as_ref().err().cloned());
         let timer_files = idle.ok()?;
         if self.silence.idle_at.get_or_insert_with(Instant::now).elapsed() < TIME_TO_SETTLE
-            || all.sockets.has_bytes_under_way(*all.threads.keys().next()?)
+            || all.peers.has_bytes_under_way(*all.threads.keys().next()?)
         {
             return None;
         }

@@ -5,12 +5,14 @@
 //! `/proc` to see who is asleep. Both work on `tracees`, under one lock.
 
 mod call;
+mod descriptors;
 mod filter;
 mod jumps;
 mod memory;
+mod peers;
 mod process;
 mod signal_timers;
-mod sockets;
+mod socket_timeouts;
 mod stops;
 mod sys;
 mod thread;
@@ -35,7 +37,7 @@ use crate::lock::lock;
 use crate::network::Network;
 use crate::tolerances::LONGEST_TRACER_PAUSE;
 use jumps::Jumps;
-use sockets::Sockets;
+use peers::Peers;
 use thread::Thread;
 use tracees::Tracees;
 
@@ -65,7 +67,7 @@ fn try_tracing() -> io::Result<()> {
     }
 }
 
-/// That of one run. Clones share it.
+/// Follows the programs of one run. Clones share it.
 #[derive(Clone)]
 pub(crate) struct Tracer {
     time: ShiftedTime,
@@ -84,10 +86,8 @@ impl Tracer {
         expects_callers: bool,
         run: impl TracedRun,
     ) -> io::Result<Self> {
-        let tracees = Arc::new(Mutex::new(Tracees::new(
-            time.clone(),
-            Sockets::new(network, expects_callers),
-        )));
+        let tracees =
+            Arc::new(Mutex::new(Tracees::new(time.clone(), Peers::new(network, expects_callers))));
         let (shared, (running, stopped)) = (Arc::clone(&tracees), mpsc::channel());
         let keep_time = move || {
             let (mut jumps, mut pause) = (Jumps::new(run), SHORTEST_PAUSE);
@@ -121,9 +121,7 @@ impl Tracer {
 
     /// Names the loopback ports, and the folders with Unix sockets, that belong to the run.
     pub(crate) fn expect_connections(&self, ports: &[u16], folders: &[PathBuf]) {
-        let sockets = &mut lock(&self.tracees).sockets;
-        sockets.own_ports.extend(ports);
-        sockets.own_paths.extend_from_slice(folders);
+        lock(&self.tracees).peers.add_own(ports, folders);
     }
 
     /// Meanwhile, the clock jumps only while this thread sleeps: in epoll, if it `is_an_event_loop`.
@@ -159,10 +157,8 @@ impl Tracer {
         if stops::attach(root).is_err() {
             return on_exit(child.kill().and_then(|()| child.wait()), starting);
         }
-        let mut all = lock(&self.tracees);
-        all.sockets.note_outputs(root);
-        all.loaded(root);
-        drop((all, starting));
+        lock(&self.tracees).started(root);
+        drop(starting);
 
         let mut on_exit = Some(on_exit);
         // These flags leave out other threads' children, and this one's that are not traced.

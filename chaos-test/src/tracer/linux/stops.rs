@@ -5,7 +5,7 @@ use std::io;
 use libc::{SIGSTOP, SIGTRAP, c_long, pid_t};
 
 use super::call::Call;
-use super::sockets::ADDRESS_CALLS;
+use super::peers::ADDRESS_CALLS;
 use super::sys::{self, Request};
 use super::tracees::Tracees;
 use super::waits::Wait;
@@ -69,9 +69,9 @@ fn enter_call(all: &mut Tracees, id: pid_t) -> io::Result<Request> {
     };
     match call.number {
         libc::SYS_timer_create => return Ok(Request::ContinueToExit),
-        libc::SYS_setsockopt => _ = all.sockets.note_timeout(id, call, &process.memory),
+        libc::SYS_setsockopt => _ = all.socket_timeouts.note(id, call, &process.memory),
         number if ADDRESS_CALLS.contains(&number) => {
-            all.sockets.note_address(id, call, &process.memory);
+            all.peers.note_address(id, call, &process.memory);
         }
         _ => {
             if let Some(result) = process.answer(call, registers.rip, &all.time) {
@@ -109,7 +109,7 @@ fn take_signal(all: &mut Tracees, id: pid_t, signal: i32) -> io::Result<i32> {
         {
             let now = all.time.elapsed();
             if is_ours && wait.deadline <= now {
-                (result, thread.wait) = (wait.time_out(&process.memory), None);
+                (result, thread.wait) = (wait.time_out(id, &process.memory), None);
             } else {
                 wait.correct_time_left(&process.memory, now);
             }

@@ -17,16 +17,16 @@ pub(super) struct Thread {
     /// The kernel is about to make that call again, unknown to the program.
     pub(super) restarts_its_wait: bool,
     /// How it was last found asleep.
-    pub(super) nap: Option<Nap>,
+    pub(super) sleep: Option<Sleep>,
     /// None if the program may not be looked into.
     syscall: Option<File>,
     status: File,
-    /// What that file said during `nap`. Comparing with it is far cheaper than parsing.
+    /// What that file said during `sleep`. Comparing with it is far cheaper than parsing.
     known_status: String,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Nap {
+pub(super) struct Sleep {
     /// How often it has left a processor. It has not run for as long as this stays the same.
     pub(super) switches: u64,
     /// None for a main thread that has ended before the others.
@@ -49,9 +49,9 @@ impl Thread {
         let process = number(&text, "\nTgid:\t").ok_or(io::ErrorKind::InvalidData)? as pid_t;
         let is_traced = number(&text, "\nTracerPid:\t") != Some(0);
         let syscall = File::open(format!("/proc/{id}/task/{id}/syscall")).ok();
-        let (wait, restarts_its_wait, nap, known_status) = Default::default();
+        let (wait, restarts_its_wait, sleep, known_status) = Default::default();
         Ok((
-            Self { id, process, wait, restarts_its_wait, nap, syscall, status, known_status },
+            Self { id, process, wait, restarts_its_wait, sleep, syscall, status, known_status },
             is_traced,
         ))
     }
@@ -64,8 +64,8 @@ impl Thread {
 
     /// Its status may say that it sleeps while it still runs, as when it reaps a child. This does not.
     pub(super) fn is_blocked(&self) -> bool {
-        self.nap.is_some_and(|nap| {
-            nap.call.is_none() || self.read_call(&mut [0; 8]) != Some("running\n")
+        self.sleep.is_some_and(|sleep| {
+            sleep.call.is_none() || self.read_call(&mut [0; 8]) != Some("running\n")
         })
     }
 
@@ -96,7 +96,7 @@ impl Thread {
         };
         let counts = status.rmatch_indices("ctxt_switches:\t").take(2);
         let switches = counts.filter_map(|(at, name)| number(&status[at..], name)).sum();
-        if self.nap.is_some_and(|nap| nap.switches == switches) {
+        if self.sleep.is_some_and(|sleep| sleep.switches == switches) {
             return Some(State::StillAsleep);
         }
         let mut call = None;
@@ -104,7 +104,7 @@ impl Thread {
             call = Some(Call::parse(self.read_call(&mut [0; 256])?)?);
         }
         self.wait.take_if(|wait| !call.is_some_and(|call| call.continues(&wait.call)));
-        self.nap = Some(Nap { switches, call: self.wait.map(|wait| wait.call).or(call) });
+        self.sleep = Some(Sleep { switches, call: self.wait.map(|wait| wait.call).or(call) });
         Some(State::FellAsleep)
     }
 }

@@ -1,24 +1,35 @@
 //! All the threads and processes of a run's programs, as the clock needs to know them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use libc::pid_t;
+use libc::{c_long, pid_t};
 
+use super::call::Call;
+use super::descriptors::{Inode, READS, WRITES, inode};
+use super::memory::Memory;
+use super::peers::Peers;
 use super::process::Process;
-use super::sockets::Sockets;
+use super::socket_timeouts::SocketTimeouts;
 use super::sys;
 use super::thread::{State, Thread};
 use super::timer_files::RunningTimer;
-use super::waits::{EPOLL_CALLS, Wait};
+use super::waits::{EPOLL_CALLS, TIMED_CALLS, Wait};
 use crate::tracer::ShiftedTime;
+
+/// The calls that wait for a child or a signal.
+const OTHER_WAITS: [c_long; 4] =
+    [libc::SYS_wait4, libc::SYS_waitid, libc::SYS_pause, libc::SYS_rt_sigsuspend];
 
 pub(super) struct Tracees {
     pub(super) time: ShiftedTime,
     pub(super) threads: BTreeMap<pid_t, Thread>,
     /// It lacks those that cannot be followed.
     pub(super) processes: HashMap<pid_t, Process>,
-    pub(super) sockets: Sockets,
+    pub(super) peers: Peers,
+    pub(super) socket_timeouts: SocketTimeouts,
+    /// The pipes that the harness reads.
+    outputs: HashSet<Inode>,
     /// The harness's threads that must be asleep too, each with whether that has to be in epoll.
     pub(super) watched: Vec<(Thread, bool)>,
     /// Why there can be no more jumps, once a thread is out of sight.
@@ -33,9 +44,15 @@ pub(super) struct Activity {
 }
 
 impl Tracees {
-    pub(super) fn new(time: ShiftedTime, sockets: Sockets) -> Self {
-        let (threads, processes, watched, lost) = Default::default();
-        Self { time, threads, processes, sockets, watched, lost }
+    pub(super) fn new(time: ShiftedTime, peers: Peers) -> Self {
+        let (threads, processes, socket_timeouts, outputs, watched, lost) = Default::default();
+        Self { time, threads, processes, peers, socket_timeouts, outputs, watched, lost }
+    }
+
+    /// For a program that the harness has just started.
+    pub(super) fn started(&mut self, id: pid_t) {
+        self.outputs.extend([1, 2].into_iter().filter_map(|it| inode(id, it)));
+        self.loaded(id);
     }
 
     /// A new thread is heard of both from its parent and from itself, in either order.
@@ -78,10 +95,10 @@ impl Tracees {
     pub(super) fn activity(&mut self) -> Option<Activity> {
         let (mut programs, mut harness, mut is_busy) = (0, 0, false);
         for thread in self.threads.values_mut() {
-            match look(thread, &self.sockets, &self.time) {
+            match look(thread, &self.socket_timeouts, &self.time) {
                 Some(switches) => programs += switches,
                 // A wait on a socket's own timeout counts from when it is first seen.
-                None if self.sockets.has_timeouts() => is_busy = true,
+                None if !self.socket_timeouts.is_empty() => is_busy = true,
                 None => return None,
             }
         }
@@ -89,9 +106,9 @@ impl Tracees {
             if matches!(thread.look(), State::Busy) {
                 return None;
             }
-            let nap = thread.nap?;
-            is_busy |= *needs_epoll && !EPOLL_CALLS.contains(&nap.call?.number);
-            harness += nap.switches;
+            let sleep = thread.sleep?;
+            is_busy |= *needs_epoll && !EPOLL_CALLS.contains(&sleep.call?.number);
+            harness += sleep.switches;
         }
         let programs = (self.threads.len(), programs);
         (!is_busy && !self.threads.is_empty()).then_some(Activity { programs, harness })
@@ -106,12 +123,16 @@ impl Tracees {
 
     /// For programs that are asleep: why they only seem idle, or else their timers that are files.
     pub(super) fn idle_timers(&self) -> Result<Vec<RunningTimer>, String> {
-        self.lost.clone().map_or(Ok(()), Err)?;
+        if let Some(cause) = &self.lost {
+            return Err(cause.clone());
+        }
         for thread in self.threads.values() {
             let process = self.processes.get(&thread.process);
             let process = process.ok_or("a program is 32-bit, or its memory is out of reach")?;
-            if let Some(call) = thread.nap.and_then(|nap| nap.call) {
-                self.sockets.real_work(thread.id, &call, &process.memory).map_or(Ok(()), Err)?;
+            if let Some(call) = thread.sleep.and_then(|sleep| sleep.call)
+                && let Some(work) = self.real_work(thread.id, &call, &process.memory)
+            {
+                return Err(work);
             }
         }
         let mut timers = Vec::new();
@@ -123,6 +144,19 @@ impl Tracees {
             timers.extend(running.map_err(|it| format!("a timerfd could not be reached: {it}"))?);
         }
         Ok(timers)
+    }
+
+    /// What a thread that is blocked in this call waits for, if that takes real time.
+    fn real_work(&self, thread: pid_t, call: &Call, memory: &Memory) -> Option<String> {
+        let timed = TIMED_CALLS.map(|(number, ..)| number);
+        if ![&READS[..], &WRITES, &OTHER_WAITS, &timed].iter().any(|it| it.contains(&call.number)) {
+            return Some(format!("a thread was waiting in system call {}", call.number));
+        }
+        if WRITES.contains(&call.number) && self.outputs.contains(&inode(thread, call.int(0))?) {
+            return Some("a thread was waiting to write its output".to_owned());
+        }
+        let peer = self.peers.awaited_outsider(thread, call, memory)?;
+        Some(format!("a thread was waiting for {peer}, which is no dependency of the test"))
     }
 
     /// Those of waits and of timers that signal. One of a thread that is running may be stale.
@@ -137,7 +171,7 @@ impl Tracees {
         let is_overdue = |it: Wait| it.deadline <= now && it.on_time_at != skipped;
         let mut has_woken = false;
         for thread in self.threads.values_mut().filter(|it| it.wait.is_some_and(is_overdue)) {
-            let is_asleep = look(thread, &self.sockets, &self.time).is_some();
+            let is_asleep = look(thread, &self.socket_timeouts, &self.time).is_some();
             if is_asleep && thread.wait.is_some_and(is_overdue) {
                 // No thread can block this signal. It stops for its tracer, which drops the signal.
                 sys::signal(thread.process, Some(thread.id), libc::SIGSTOP);
@@ -161,19 +195,20 @@ impl Tracees {
     }
 }
 
-/// Its count of switches, if it is asleep.
-fn look(thread: &mut Thread, sockets: &Sockets, time: &ShiftedTime) -> Option<u64> {
+/// Its count of switches, if it is asleep. A wait on a socket's own timeout is noted here, since no
+/// such call stops for the tracer.
+fn look(thread: &mut Thread, timeouts: &SocketTimeouts, time: &ShiftedTime) -> Option<u64> {
     match thread.look() {
         State::Busy => return None,
         State::StillAsleep => {}
         State::FellAsleep => {
-            if let Some(call) = thread.nap?.call {
-                let timeout = sockets.timeout(thread.id, &call);
+            if let Some(call) = thread.sleep?.call {
+                let timeout = timeouts.of(thread.id, &call);
                 thread.wait.take_if(|wait| wait.on_time_at.is_none());
                 let on_a_socket = timeout.map(|it| Wait::on_a_socket(call, time.elapsed() + it));
                 thread.wait = thread.wait.or(on_a_socket);
             }
         }
     }
-    Some(thread.nap?.switches)
+    Some(thread.sleep?.switches)
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use libc::{EAGAIN, ETIMEDOUT, c_long};
+use libc::{EAGAIN, ETIMEDOUT, c_long, pid_t};
 
 use super::call::{Call, shifted_reading};
 use super::memory::{Memory, TimeForm};
@@ -87,9 +87,9 @@ impl Wait {
     }
 
     /// Leaves in memory what a timeout would, and gives its result.
-    pub(super) fn time_out(&self, memory: &Memory) -> c_long {
+    pub(super) fn time_out(&self, thread: pid_t, memory: &Memory) -> c_long {
         if matches!(self.call.number, libc::SYS_select | libc::SYS_pselect6) {
-            let empty = vec![0; (self.call.int(0) as usize).div_ceil(64) * 8];
+            let empty = vec![0; self.call.set_size(thread).div_ceil(64) * 8];
             for set in &self.call.args[1..4] {
                 _ = memory.write(*set, &empty);
             }
@@ -126,5 +126,23 @@ fn clock_of(call: &Call) -> (i32, bool) {
             _ => (CLOCK_MONOTONIC, true),
         },
         _ => (CLOCK_MONOTONIC, false),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As after `select(getdtablesize(), ..)`.
+    #[test]
+    fn a_select_that_names_too_many_descriptors_clears_only_what_the_kernel_would() {
+        let (own, mut set) = (std::process::id() as pid_t, vec![0xff_u8; 1 << 20]);
+        let (address, last) = (set.as_mut_ptr().expose_provenance() as u64, set.len() as u64 - 1);
+        let call = Call { number: libc::SYS_select, args: [8 << 20, address, 0, 0, 0, 0] };
+        let wait = Wait { call, deadline: Duration::ZERO, on_time_at: None, error: 0 };
+        let memory = Memory::of(own).unwrap();
+        assert_eq!(wait.time_out(own, &memory), 0);
+        assert_eq!(memory.bytes(address, 1), Some(vec![0]));
+        assert_eq!(memory.bytes(address + last, 1), Some(vec![0xff]));
     }
 }

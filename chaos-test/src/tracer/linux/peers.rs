@@ -1,6 +1,6 @@
-//! What a sleeping thread may be waiting for besides the clock.
+//! Who is at the other end of each program's sockets.
 //!
-//! One that waits for the proxy or for another traced program is idle. One that waits for anything
+//! A thread that waits for the proxy or for another traced program is idle. One that waits for anything
 //! else only seems so, since its answer takes real time.
 
 use std::collections::{HashMap, HashSet};
@@ -8,48 +8,22 @@ use std::ffi::OsStr;
 use std::fs;
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use libc::{c_long, pid_t};
 
 use super::call::Call;
-use super::memory::{Memory, TimeForm, number};
-use super::waits::{EPOLL_CALLS, TIMED_CALLS};
+use super::descriptors::{self, Inode, inode};
+use super::memory::{Memory, number};
 use crate::network::Network;
 use crate::network::socket_list::{SocketState, ports_of, sockets};
-
-/// The calls that block on the descriptor in their first argument.
-const READS: [c_long; 7] = [
-    libc::SYS_read,
-    libc::SYS_readv,
-    libc::SYS_recvfrom,
-    libc::SYS_recvmsg,
-    libc::SYS_recvmmsg,
-    libc::SYS_accept,
-    libc::SYS_accept4,
-];
-const WRITES: [c_long; 6] = [
-    libc::SYS_write,
-    libc::SYS_writev,
-    libc::SYS_sendto,
-    libc::SYS_sendmsg,
-    libc::SYS_sendfile,
-    libc::SYS_connect,
-];
-/// The calls that wait for a child or a signal.
-const OTHER_WAITS: [c_long; 4] =
-    [libc::SYS_wait4, libc::SYS_waitid, libc::SYS_pause, libc::SYS_rt_sigsuspend];
 
 /// The calls that may give a socket an address, its own or a peer's.
 pub(super) const ADDRESS_CALLS: [c_long; 5] =
     [libc::SYS_bind, libc::SYS_connect, libc::SYS_sendto, libc::SYS_sendmsg, libc::SYS_sendmmsg];
 
-type Inode = u64;
-
 #[derive(Default)]
-pub(super) struct Sockets {
+pub(super) struct Peers {
     /// Whether a real server may call a program back, on a port that the program has opened.
     expects_callers: bool,
     network: Network,
@@ -60,15 +34,11 @@ pub(super) struct Sockets {
     /// The network's TCP counters, when no bytes were last found under way.
     counters_when_quiet: Option<String>,
     /// The loopback ports of the harness and of the programs.
-    pub(super) own_ports: HashSet<u16>,
+    own_ports: HashSet<u16>,
     /// The same for Unix sockets, or for the folders that hold them.
-    pub(super) own_paths: Vec<PathBuf>,
-    /// Each with the words for its other end.
-    bypassing: HashMap<Inode, String>,
-    /// The pipes that the harness reads.
-    outputs: HashSet<Inode>,
-    /// By SO_RCVTIMEO or SO_SNDTIMEO.
-    timeouts: HashMap<(Inode, i32), Duration>,
+    own_paths: Vec<PathBuf>,
+    /// The sockets whose other end is outside the run, each with the words for that end.
+    outsiders: HashMap<Inode, String>,
 }
 
 enum Address {
@@ -76,13 +46,14 @@ enum Address {
     Unix(PathBuf),
 }
 
-impl Sockets {
+impl Peers {
     pub(super) fn new(network: Network, expects_callers: bool) -> Self {
         Self { network, expects_callers, ..Self::default() }
     }
 
-    pub(super) fn note_outputs(&mut self, process: pid_t) {
-        self.outputs.extend([1, 2].into_iter().filter_map(|it| inode(process, it)));
+    pub(super) fn add_own(&mut self, ports: &[u16], paths: &[PathBuf]) {
+        self.own_ports.extend(ports);
+        self.own_paths.extend_from_slice(paths);
     }
 
     /// Learns from one of [`ADDRESS_CALLS`] that is about to be made.
@@ -104,9 +75,9 @@ impl Sockets {
         }
         self.unnamed.remove(&socket);
         match address {
-            _ if self.owns(&address) => self.bypassing.remove(&socket),
-            Address::Ip(address) => self.bypassing.insert(socket, address.to_string()),
-            Address::Unix(path) => self.bypassing.insert(socket, path.display().to_string()),
+            _ if self.owns(&address) => self.outsiders.remove(&socket),
+            Address::Ip(address) => self.outsiders.insert(socket, address.to_string()),
+            Address::Unix(path) => self.outsiders.insert(socket, path.display().to_string()),
         };
         Some(())
     }
@@ -118,28 +89,13 @@ impl Sockets {
         };
         // The service's port is known beforehand, and only the workload calls it.
         if self.expects_callers && !self.own_ports.contains(&port) {
-            self.bypassing.insert(socket, "a caller on a port of its own".to_owned());
+            self.outsiders.insert(socket, "a caller on a port of its own".to_owned());
         } else if port == 0 {
             self.unnamed.insert(socket);
         } else {
             self.own_ports.insert(port);
             self.served_ports.insert(port);
         }
-    }
-
-    /// Learns from a `setsockopt` for a timeout.
-    pub(super) fn note_timeout(
-        &mut self,
-        thread: pid_t,
-        call: Call,
-        memory: &Memory,
-    ) -> Option<()> {
-        let key = (inode(thread, call.int(0))?, call.int(2));
-        match memory.time(call.args[3], TimeForm::Timeval)? {
-            Duration::ZERO => self.timeouts.remove(&key),
-            time => self.timeouts.insert(key, time),
-        };
-        Some(())
     }
 
     /// Whether the kernel may still have bytes to carry to or from a program's own server. It keeps a
@@ -172,36 +128,18 @@ impl Sockets {
         }
     }
 
-    pub(super) fn has_timeouts(&self) -> bool {
-        !self.timeouts.is_empty()
-    }
-
-    /// The limit that a socket's own option puts on this call.
-    pub(super) fn timeout(&self, thread: pid_t, call: &Call) -> Option<Duration> {
-        let option = match call.number {
-            _ if !self.has_timeouts() => return None,
-            number if READS.contains(&number) => libc::SO_RCVTIMEO,
-            number if WRITES.contains(&number) => libc::SO_SNDTIMEO,
-            _ => return None,
-        };
-        self.timeouts.get(&(inode(thread, call.int(0))?, option)).copied()
-    }
-
-    /// What a thread that is blocked in this call waits for, if that takes real time.
-    pub(super) fn real_work(&self, thread: pid_t, call: &Call, memory: &Memory) -> Option<String> {
-        let timed = TIMED_CALLS.map(|(number, ..)| number);
-        if ![&READS[..], &WRITES, &OTHER_WAITS, &timed].iter().any(|it| it.contains(&call.number)) {
-            return Some(format!("a thread was waiting in system call {}", call.number));
-        }
-        if WRITES.contains(&call.number) && self.outputs.contains(&inode(thread, call.int(0))?) {
-            return Some("a thread was waiting to write its output".to_owned());
-        }
-        if self.bypassing.is_empty() {
+    /// The peer that a thread which is blocked in this call waits for, if that is outside the run.
+    pub(super) fn awaited_outsider(
+        &self,
+        thread: pid_t,
+        call: &Call,
+        memory: &Memory,
+    ) -> Option<&String> {
+        if self.outsiders.is_empty() {
             return None;
         }
-        let watched = watched_descriptors(thread, call, memory)?;
-        let peer = watched.into_iter().find_map(|it| self.bypassing.get(&inode(thread, it)?))?;
-        Some(format!("a thread was waiting for {peer}, which is no dependency of the test"))
+        let awaited = descriptors::awaited(thread, call, memory)?;
+        awaited.into_iter().find_map(|it| self.outsiders.get(&inode(thread, it)?))
     }
 }
 
@@ -229,33 +167,4 @@ impl Address {
         };
         Some(Self::Ip((ip, u16::from_be_bytes([bytes[2], bytes[3]])).into()))
     }
-}
-
-fn watched_descriptors(thread: pid_t, call: &Call, memory: &Memory) -> Option<Vec<i32>> {
-    Some(match call.number {
-        libc::SYS_poll | libc::SYS_ppoll => {
-            let entries = memory.bytes(call.args[0], call.int(1) as usize * 8)?;
-            entries.chunks(8).map(|entry| number(&entry[..4]) as i32).collect()
-        }
-        libc::SYS_select | libc::SYS_pselect6 => {
-            let length = (call.int(0) as usize).div_ceil(8);
-            let sets: Vec<_> =
-                call.args[1..4].iter().flat_map(|it| memory.bytes(*it, length)).collect();
-            let is_set =
-                |it: &i32| sets.iter().any(|set| set[*it as usize / 8] >> (it % 8) & 1 == 1);
-            (0..call.int(0)).filter(is_set).collect()
-        }
-        number if EPOLL_CALLS.contains(&number) => {
-            let facts =
-                fs::read_to_string(format!("/proc/{thread}/fdinfo/{}", call.int(0))).ok()?;
-            let targets = facts.lines().filter_map(|line| line.strip_prefix("tfd:"));
-            targets.filter_map(|it| it.split_whitespace().next()?.parse().ok()).collect()
-        }
-        number if READS.contains(&number) || WRITES.contains(&number) => vec![call.int(0)],
-        _ => return None,
-    })
-}
-
-fn inode(thread: pid_t, descriptor: i32) -> Option<Inode> {
-    Some(fs::metadata(format!("/proc/{thread}/fd/{descriptor}")).ok()?.ino())
 }
