@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::{Workload, WorkloadOutput, end_of};
+use super::{Workload, WorkloadFuture, WorkloadOutput, end_of};
 use crate::log::WorkloadEnd;
 
 impl<Handle: 'static> Workload<Handle> {
@@ -16,11 +16,7 @@ impl<Handle: 'static> Workload<Handle> {
         let function = Arc::new(function);
         Self::Async(Arc::new(move |handle| {
             let function = Arc::clone(&function);
-            let mut running = Box::pin(async move { end_of(function(handle).await) });
-            Box::pin(poll_fn(move |context| {
-                catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)))
-                    .unwrap_or_else(|payload| Poll::Ready(panicked(&*payload)))
-            }))
+            catching_panics(Box::pin(async move { end_of(function(handle).await) }))
         }))
     }
 
@@ -32,6 +28,14 @@ impl<Handle: 'static> Workload<Handle> {
                 .unwrap_or_else(|payload| panicked(&*payload))
         }))
     }
+}
+
+/// It is not generic, so a test does not compile its own copy.
+fn catching_panics(mut running: WorkloadFuture) -> WorkloadFuture {
+    Box::pin(poll_fn(move |context| {
+        catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)))
+            .unwrap_or_else(|payload| Poll::Ready(panicked(&*payload)))
+    }))
 }
 
 fn panicked(payload: &(dyn Any + Send)) -> WorkloadEnd {

@@ -3,12 +3,14 @@
 #[cfg(unix)]
 mod cleanup;
 mod environment;
+mod exit;
 mod output;
 mod port;
 mod private_folder;
 mod proxy_settings;
 mod readiness;
 pub(crate) mod server;
+mod status;
 mod stream;
 #[cfg(all(test, unix, feature = "scenarios"))]
 mod tests;
@@ -18,13 +20,16 @@ mod wait;
 use std::process::{ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
-use std::{fmt, fs, io, thread};
+use std::{io, thread};
 
 pub(crate) use environment::{ProxyAddress, Variables};
+pub(crate) use exit::Exit;
 pub(crate) use output::{Captured, OutputReader, Sink};
 pub(crate) use port::PortLocks;
 pub(crate) use private_folder::PrivateFolder;
 pub(crate) use proxy_settings::ProxySettings;
+use status::is_exiting;
+pub(crate) use status::obstacle_to_interrupts;
 pub(crate) use stream::Stream;
 use tree::ProcessTree;
 use wait::{EXIT_WAIT, wait_until};
@@ -33,44 +38,6 @@ use crate::lock::lock;
 use crate::network::Network;
 use crate::plan::{Error, Program};
 use crate::tolerances::TIME_TO_DIE;
-
-/// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// Its status could not be collected.
-    Unknown,
-}
-
-impl Exit {
-    fn of(status: ExitStatus) -> Self {
-        #[cfg(unix)]
-        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-            return Self::Signal(signal);
-        }
-        status.code().map_or(Self::Unknown, Self::Code)
-    }
-
-    /// As reports have it: a signal is its number, negated.
-    pub(crate) fn code(self) -> Option<i32> {
-        match self {
-            Self::Code(code) => Some(code),
-            Self::Signal(signal) => Some(-signal),
-            Self::Unknown => None,
-        }
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::Unknown => f.write_str("ended with an unknown status"),
-        }
-    }
-}
 
 /// What is left of a process once it and all that it started are gone.
 pub(crate) struct StoppedProcess {
@@ -112,9 +79,20 @@ impl Process {
     pub(crate) fn spawn_on_pipes(
         program: &Program,
         variables: &Variables,
-        [stdin, stdout]: [Stdio; 2],
+        pipes: [Stdio; 2],
         stderr: Sink,
         on_exit: impl FnOnce(Exit) + Send + 'static,
+    ) -> Result<Self, Error> {
+        // With one type of closure, the code that starts its threads is compiled once.
+        Self::spawn_boxed(program, variables, pipes, stderr, Box::new(on_exit))
+    }
+
+    fn spawn_boxed(
+        program: &Program,
+        variables: &Variables,
+        [stdin, stdout]: [Stdio; 2],
+        stderr: Sink,
+        on_exit: Box<dyn FnOnce(Exit) + Send>,
     ) -> Result<Self, Error> {
         let failed = |cause| spawn_error(program, &cause);
         let (stderr, stderr_pipe) = OutputReader::start(stderr).map_err(failed)?;
@@ -150,11 +128,11 @@ impl Process {
         Ok(Self { pid, exit, network, tree: EndOnDrop(tree), stdout: None, stderr })
     }
 
-    /// A program's sockets close before its status can be had. This waits for the status if it is
-    /// known to be on its way out, or for a while if it `may_be`.
-    pub(crate) fn wait_if_dying(&self, may_be: bool) {
+    /// A program's sockets close before its status can be had. This waits for the status if the
+    /// program is known to be ending, or for a while if it `may_be_dying`.
+    pub(crate) fn wait_if_dying(&self, may_be_dying: bool) {
         let has_ended = || self.exit.get().is_some();
-        if may_be {
+        if may_be_dying {
             wait_until(TIME_TO_DIE, has_ended);
         }
         if !has_ended() && is_exiting(self.pid) {
@@ -199,31 +177,6 @@ struct EndOnDrop(Arc<Mutex<ProcessTree>>);
 impl Drop for EndOnDrop {
     fn drop(&mut self) {
         lock(&self.0).end();
-    }
-}
-
-/// Whether the kernel has begun to end the process, or is done. Only Linux tells.
-fn is_exiting(pid: u32) -> bool {
-    const PF_EXITING: u64 = 4;
-    let Ok(stat) = fs::read_to_string(format!("/proc/{pid}/stat")) else {
-        return fs::exists("/proc/self/stat").unwrap_or(false);
-    };
-    // The name comes in brackets, and may hold anything.
-    let flags = stat.rsplit(") ").next().and_then(|fields| fields.split(' ').nth(6));
-    flags.and_then(|flags| flags.parse::<u64>().ok()).is_some_and(|flags| flags & PF_EXITING != 0)
-}
-
-/// Why a program that we start would not get SIGINT.
-pub(crate) fn obstacle_to_interrupts() -> Option<&'static str> {
-    const SIGINT: u64 = 1 << 1;
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    match ignored.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()) {
-        _ if cfg!(windows) => Some("Windows has no SIGINT to send"),
-        Some(mask) if mask & SIGINT != 0 => Some(
-            "the test was started with SIGINT ignored, as by a script's `&`, and commands inherit that",
-        ),
-        _ => None,
     }
 }
 

@@ -55,6 +55,9 @@ impl Captured {
     /// Adds what the program wrote when it was run again.
     pub(crate) fn append(&mut self, later: Self) {
         self.push(&later.bytes());
+        if let Some(dropped) = later.dropped {
+            self.dropped.get_or_insert_default().update(dropped.finalize());
+        }
         self.length += later.length - later.kept.len();
         self.write_error = self.write_error.take().or(later.write_error);
     }
@@ -151,6 +154,13 @@ mod tests {
         let [one, other] = [b"one", b"two"].map(|start| captured(&[start, &filler, b"last"]));
         assert!(one.bytes() == [&filler[4..], b"last"].concat());
         assert_ne!(one.comparable(), other.comparable());
+
+        let [one, other] = [one, other].map(|later| {
+            let mut both = captured(&[b"first run"]);
+            both.append(later);
+            both.comparable()
+        });
+        assert!(one != other);
     }
 
     #[test]

@@ -21,6 +21,11 @@ use crate::tls::{Alpn, Tls};
 
 const NOT_IN_A_URI: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
+/// With or without TLS, so that hyper's client is compiled once for both.
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
+
 pub(super) async fn connect(network: &Network, upstream: &Upstream) -> Option<TcpStream> {
     let socket = if network.is_confined() {
         let address = (Ipv4Addr::LOCALHOST, upstream.port).into();
@@ -42,8 +47,11 @@ pub(super) async fn probe(
     let socket = connect(network, upstream).await.ok_or("nothing accepts connections there")?;
     let Some(path) = path else { return Ok(()) };
     let status = async {
-        let Some(tls) = tls else { return get(socket, upstream, path).await };
-        get(tls.connect(&upstream.host, socket, Alpn::Http1).await?.stream, upstream, path).await
+        let stream: Box<dyn Stream> = match tls {
+            Some(tls) => Box::new(tls.connect(&upstream.host, socket, Alpn::Http1).await?.stream),
+            None => Box::new(socket),
+        };
+        get(stream, upstream, path).await
     };
     match status.await {
         Ok(200..400) => Ok(()),
@@ -53,7 +61,7 @@ pub(super) async fn probe(
 }
 
 async fn get(
-    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    stream: Box<dyn Stream>,
     upstream: &Upstream,
     path: &str,
 ) -> Result<u16, Box<dyn Error + Send + Sync>> {

@@ -29,7 +29,9 @@ pub(crate) fn spawn(
             upstream.authority()
         )));
     }
-    variables.tracer.iter().for_each(|tracer| tracer.expect_connections(&[upstream.port], &[]));
+    if let Some(tracer) = &variables.tracer {
+        tracer.expect_connections(&[upstream.port], &[]);
+    }
     Process::spawn(&managed.program, &variables.with_port(upstream.port), sinks, on_exit)
 }
 

@@ -65,6 +65,14 @@ fn output_reaches_the_file_whole_and_the_echo_by_line() {
     assert_eq!(*lines.lock().unwrap(), ["a", "", "b\u{fffd}", "unfinished"]);
 }
 
+/// Linux cuts a name at 15 bytes, which may be inside a character.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_whose_name_is_no_text_is_not_taken_to_be_ending() {
+    let (process, _) = started(r"printf '\303' > /proc/$$/comm; echo named; sleep 60; :");
+    assert!(!is_exiting(process.pid));
+}
+
 #[test]
 fn sigterm_comes_first_and_sigkill_follows() {
     let (polite, _) = started("trap 'exit 5' TERM; echo up; while :; do sleep 0.05; done");

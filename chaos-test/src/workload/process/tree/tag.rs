@@ -13,6 +13,8 @@ use std::process::Command;
 
 use rustix::process::Pid;
 
+use crate::workload::process::status::group_if_running;
+
 const LIMIT_NAME: &str = "Max file locks";
 
 pub(super) struct Tag {
@@ -97,15 +99,4 @@ fn proc_entries() -> Option<impl Iterator<Item = ProcEntry>> {
     Some(fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| {
         Some(ProcEntry { pid: entry.file_name().to_str()?.parse().ok()?, inode: entry.ino() })
     }))
-}
-
-/// `None` for a zombie too: in a container there may be nothing to reap it.
-fn group_if_running(pid: i32) -> Option<i32> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // The fields follow the program's name, which is in parentheses and may hold anything.
-    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    let (state, group, threads) = (*fields.first()?, fields.get(2)?, *fields.get(17)?);
-    let dead = matches!(state, "Z" | "X") && matches!(threads, "0" | "1");
-    group.parse().ok().filter(|_| !dead)
 }
