@@ -32,16 +32,6 @@ impl From<Response<Bytes>> for Answer {
     }
 }
 
-pub(super) fn replace_bytes(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
-    let (mut changed, mut done) = (Vec::new(), 0);
-    for at in memchr::memmem::find_iter(bytes, old).take_while(|_| !old.is_empty()) {
-        changed.extend([&bytes[done..at], new.as_bytes()].concat());
-        done = at + old.len();
-    }
-    changed.extend(&bytes[done..]);
-    changed
-}
-
 /// The dependency's own proxy, if that is where the client sent the request. Else it is empty.
 pub(super) fn own_url<B>(request: &Request<B>) -> String {
     let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
@@ -97,7 +87,7 @@ pub(super) fn recorded(
     *response.status_mut() =
         StatusCode::from_u16(call.status).expect("it was checked when it was read");
     *response.headers_mut() = headers::to_map(replayed);
-    let trailers = headers::to_map(call.trailers.iter().map(|(name, value)| (name, value.clone())));
+    let trailers = headers::to_map(&call.trailers);
     Answer { response, trailers, stays_open: call.stays_open }
 }
 

@@ -5,13 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use http::{HeaderMap, HeaderValue};
 
-use super::answer::replace_bytes;
+use super::message::replace_bytes;
 use super::{Call, LARGEST, Message, OWN_URL, SecretRules, Traffic, headers};
 use crate::lock::lock;
 use crate::plan::{STDIO_METHOD, STDIO_PATH};
-use crate::protocol::coding::Decoder;
 
-/// Those of all the dependencies. Clones share them.
+/// The calls to all the dependencies. Clones share them.
 #[derive(Clone, Default)]
 pub(crate) struct Captures(Arc<Mutex<Copies>>);
 
@@ -93,9 +92,9 @@ impl Unfinished {
         call.stays_open = !has_ended
             && call.method == "GET"
             && headers::is_an_event_stream(&call.response.headers);
-        call.request.body = decoded(&call.request).unwrap_or_default();
+        call.request.body = call.request.decoded_body().unwrap_or_default();
         let name = call.dependency_name();
-        call.response.body = decoded(&call.response).ok_or_else(|| {
+        call.response.body = call.response.decoded_body().ok_or_else(|| {
             format!("a reply of `{name}` has a content coding that could hide a secret")
         })?;
         if let Some(url) =
@@ -108,21 +107,6 @@ impl Unfinished {
         }
         Ok(call)
     }
-}
-
-/// None if its coding is unknown or damaged, or if it swells past the limit.
-pub(super) fn decoded(Message { headers, body }: &Message) -> Option<Vec<u8>> {
-    if body.is_empty() {
-        return Some(Vec::new());
-    }
-    let coding = headers.get_key_value("content-encoding").map(|(name, it)| (name, it.clone()));
-    let (mut decoder, mut whole) = (Decoder::of(&headers::to_map(coding.into_iter()))?, Vec::new());
-    decoder.feed(body.clone().into());
-    while let Some(piece) = decoder.next_piece().ok()? {
-        whole.extend_from_slice(&piece);
-        (whole.len() <= LARGEST).then_some(())?;
-    }
-    Some(whole)
 }
 
 impl Capture {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 pub(crate) use super::file::parse;
 use super::{
-    Fate, Index, Lookup, Message, Recording, Replay, SecretRules, Situation, Traffic, headers, lines,
+    Fate, Index, Lookup, Message, Recording, Replay, SecretRules, Situation, Traffic, headers,
+    lines,
 };
 use crate::log::AttemptId;
 use crate::protocol::sse;
@@ -54,8 +55,7 @@ pub(crate) fn ask_each(index: &Arc<Index>) {
     for call in &index.calls {
         let request = http::Request::builder().method(&*call.method).uri(call.split_url().1);
         let Ok(mut request) = request.body(call.request.body.clone().into()) else { continue };
-        *request.headers_mut() =
-            headers::to_map(call.request.headers.iter().map(|(name, it)| (name, it.clone())));
+        *request.headers_mut() = headers::to_map(&call.request.headers);
         let is_as_recorded = *request.uri() == *call.split_url().1
             && !call.url.contains('#')
             && headers::all(request.headers()) == call.request.headers

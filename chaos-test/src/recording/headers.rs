@@ -84,10 +84,12 @@ pub(super) fn is_replayed(name: &str, method: &str) -> bool {
 }
 
 /// What HTTP does not allow is left out.
-pub(super) fn to_map<'a>(headers: impl Iterator<Item = (&'a String, String)>) -> HeaderMap {
+pub(super) fn to_map<'a>(
+    headers: impl IntoIterator<Item = (&'a String, impl AsRef<str>)>,
+) -> HeaderMap {
     let mut map = HeaderMap::new();
     for (name, values) in headers {
-        for value in values.split('\n') {
+        for value in values.as_ref().split('\n') {
             if let (Ok(name), Ok(value)) =
                 (HeaderName::try_from(name), HeaderValue::try_from(value))
             {

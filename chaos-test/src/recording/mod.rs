@@ -11,6 +11,7 @@ mod index;
 mod json_layout;
 mod lines;
 mod masking;
+mod message;
 mod replay;
 mod request_fields;
 mod secrets;
@@ -24,6 +25,7 @@ pub(crate) use answer::Answer;
 pub(crate) use capture::{CallCopy, Capture, Captures, Side};
 pub(crate) use file::{load, require_replaceable, save};
 pub(crate) use index::Index;
+use message::Message;
 pub(crate) use replay::{Fate, Lookup, Replay, Situation};
 pub(crate) use secrets::SecretRules;
 
@@ -38,15 +40,8 @@ const OWN_URL: &str = "${CHAOS_TEST_URL}";
 type Headers = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Message {
-    headers: Headers,
-    /// With no content coding.
-    body: Vec<u8>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
 struct Call {
-    /// None if it is known by its host alone.
+    /// None if the dependency is known by its host alone.
     dependency: Option<String>,
     method: String,
     /// It has no host if the client called the dependency's own proxy.

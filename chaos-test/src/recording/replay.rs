@@ -7,9 +7,9 @@ use bytes::Bytes;
 use http::Request;
 
 use super::answer::{self, Answer};
-use super::capture::decoded;
 use super::index::{Index, Member, Pattern};
 use super::masking::is_generated;
+use super::message::replace_bytes;
 use super::secrets::STAND_IN;
 use super::{Call, Message, OWN_URL, SecretRules, headers, request_fields};
 use crate::lock::lock;
@@ -140,8 +140,8 @@ impl Replay {
         }
     }
 
-    /// A call comes with the fields that differ, and a miss with the request as a recording would
-    /// have it.
+    /// Gives the index of the call that answers it, with the fields that differ. A miss comes with
+    /// the request as a recording would have it, without its secrets.
     fn find(
         &self,
         state: &mut State,
@@ -258,7 +258,7 @@ impl State {
 
 fn as_a_call(request: &Request<Bytes>, own_url: &str) -> Call {
     let sent = Message { headers: headers::all(request.headers()), body: request.body().to_vec() };
-    let body = answer::replace_bytes(&decoded(&sent).unwrap_or_default(), own_url, OWN_URL);
+    let body = replace_bytes(&sent.decoded_body().unwrap_or_default(), own_url, OWN_URL);
     Call {
         method: request.method().to_string(),
         url: request.uri().path_and_query().map_or("/", |it| it.as_str()).to_owned(),

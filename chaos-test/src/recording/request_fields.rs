@@ -5,6 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::form_urlencoded;
 
+use super::message::split_bytes;
 use super::{Call, headers};
 use crate::log::Digest;
 use crate::plan::Provider;
@@ -47,33 +48,33 @@ pub(super) fn of(call: &Call) -> Fields {
         // A client counts its requests, so a retry has another id.
         if mcp::is_message(&json) {
             json::remove(&mut json, "id");
-            json.pointer_mut("/params/_meta").map(|meta| json::remove(meta, "progressToken"));
-            json.pointer_mut("/params/clientInfo").map(|client| json::remove(client, "version"));
+            for (pointer, key) in
+                [("/params/_meta", "progressToken"), ("/params/clientInfo", "version")]
+            {
+                if let Some(object) = json.pointer_mut(pointer) {
+                    json::remove(object, key);
+                }
+            }
         }
         add_json(&mut String::new(), &json, &mut fields);
     } else if media_type.starts_with("application/x-www-form-urlencoded") {
         add_pairs("form field", body, &mut fields);
     } else if !body.is_empty() {
-        let boundary = media_type.split_once("boundary=").map(|(_, it)| it.trim_matches('"'));
-        fields.push(("the body".to_owned(), plain_body(body, boundary)));
+        fields.push(("the body".to_owned(), plain_body(body, media_type)));
     }
     fields
 }
 
-/// Bytes that are no text get a digest in letters, which is never taken for an id and masked.
-fn plain_body(body: &[u8], boundary: Option<&str>) -> String {
+/// Without a multipart boundary. Bytes that are no text get a digest with spaces between its
+/// digits, so that it is not taken for an id and masked.
+fn plain_body(body: &[u8], media_type: &str) -> String {
     let text = |part: &[u8]| match str::from_utf8(part) {
         Ok(text) => text.to_owned(),
         Err(_) => Digest::of(part).to_string().chars().flat_map(|digit| [digit, ' ']).collect(),
     };
-    let (mut parts, mut done) = (String::new(), 0);
-    if let Some(boundary) = boundary.filter(|it| !it.is_empty()) {
-        for at in memchr::memmem::find_iter(body, boundary) {
-            parts += &text(&body[done..at]);
-            done = at + boundary.len();
-        }
-    }
-    parts + &text(&body[done..])
+    let boundary = media_type.split_once("boundary=").and_then(|(_, it)| it.split(';').next());
+    let boundary = boundary.unwrap_or_default().trim().trim_matches('"');
+    split_bytes(body, boundary).into_iter().map(text).collect()
 }
 
 fn add_pairs(kind: &str, encoded: &[u8], fields: &mut Fields) {

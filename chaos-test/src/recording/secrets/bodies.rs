@@ -10,7 +10,7 @@ pub(super) type Visit<'a> = dyn FnMut(&str, &str, bool) + 'a;
 
 /// False if the body is in none of these formats.
 pub(super) fn visit_fields(Message { headers, body }: &Message, visit: &mut Visit<'_>) -> bool {
-    let text = String::from_utf8_lossy(body);
+    let text = String::from_utf8_lossy(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
     if headers::is_an_event_stream(headers) {
         sse::events(body).for_each(|event| in_json("", &event.json(), visit));
     } else if headers.get("content-type").is_some_and(|it| it.starts_with("multipart/")) {

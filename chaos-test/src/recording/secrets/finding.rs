@@ -27,7 +27,8 @@ const URL_FIELDS: [&str; 9] = [
 const SHORTEST_ECHOED_COOKIE: usize = 8;
 
 impl SecretRules {
-    /// It replaces those of the path and the headers at once, since some are too short to look for.
+    /// Adds the call's secrets. Those of the path and the headers are also replaced here, since some
+    /// are too short to be looked for later.
     pub(super) fn find_in(&self, call: &mut Call, secrets: &mut Secrets) {
         let (server, target) = call.split_url();
         let (path, query) = target.split_at(target.find('?').unwrap_or(target.len()));
@@ -137,17 +138,20 @@ impl SecretRules {
 /// The keys of well-known services, and the password of any URL.
 fn by_their_shape(text: &str, secrets: &mut Secrets) {
     let words = text.split(|it: char| !it.is_ascii_alphanumeric() && !"-_.".contains(it));
-    let keys = words.map(|it| it.trim_end_matches('.')).filter(|it| is_a_known_key(it));
-    keys.for_each(|key| _ = secrets.add(key));
+    for key in words.map(|it| it.trim_end_matches('.')).filter(|it| is_a_known_key(it)) {
+        secrets.add(key);
+    }
     for rest in text.split("://").skip(1) {
         let server = rest.split(|it: char| it.is_whitespace() || "/\"'<>\\".contains(it)).next();
-        let password = server.and_then(|it| it.rsplit_once('@')?.0.split_once(':'));
+        let credentials = server.and_then(|it| it.rsplit_once('@')?.0.split_once(':'));
         // Documentation has `user:password@`.
-        password.filter(|it| is_distinctive(it.1)).map(|it| secrets.add(it.1));
+        if let Some((_, password)) = credentials.filter(|it| is_distinctive(it.1)) {
+            secrets.add(password);
+        }
     }
 }
 
-/// What follows its scheme, and each secret inside that.
+/// Gives the stand-in for what follows a header's scheme. Each secret inside that is added too.
 fn credential(value: &str, secrets: &mut Secrets) -> String {
     let (scheme, rest) = value.trim().split_once(' ').unwrap_or(("", value.trim()));
     let pair = scheme.eq_ignore_ascii_case("basic").then(|| STANDARD.decode(rest).ok()).flatten();
@@ -159,7 +163,9 @@ fn credential(value: &str, secrets: &mut Secrets) -> String {
     if rest.contains(',') {
         let parts =
             rest.split([' ', ',', '=', '/', '"']).filter(|it| is_opaque(it) && is_id_like(it));
-        parts.filter(|it| !it.contains(';')).for_each(|part| _ = secrets.add(part));
+        for part in parts.filter(|it| !it.contains(';')) {
+            secrets.add(part);
+        }
     }
     secrets.add(rest)
 }

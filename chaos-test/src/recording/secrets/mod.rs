@@ -59,7 +59,8 @@ pub(super) fn numbered_stand_in(word: &str) -> Option<&str> {
     is_numbered.then(|| &word[..STAND_IN.len() + number.len()])
 }
 
-/// The digit makes it read as an id, so that a request with another key still matches.
+/// A variable's name and its stand-in. The digit makes that read as an id, so that a request with
+/// another key still matches.
 pub(super) fn with_its_stand_in(variable: String) -> (String, String) {
     let stand_in = format!("{STAND_IN}0-{variable}");
     (variable, stand_in)
@@ -98,13 +99,17 @@ impl SecretRules {
             secrets.add_as(value, || with_its_stand_in(name.clone()).1);
         }
         for text in self.redact.texts().filter(|text| !text.starts_with('/')) {
-            secrets.add_any(text);
+            secrets.add_of_any_length(text);
             secrets.named.insert(text.to_owned());
         }
         calls.iter_mut().for_each(|call| self.find_in(call, &mut secrets));
-        let mut replacer = Replacer::new(&secrets);
+        let mut replacer = Replacer::of_secrets(&secrets);
+        let mut in_fields = Replacer::of_fields(&secrets, &mut replacer);
         for call in &mut calls {
             replacer.clean(call);
+            if let Some(in_fields) = &mut in_fields {
+                in_fields.clean(call);
+            }
             call.request.headers.retain(|name, _| headers::is_kept_of_a_request(name));
             call.response
                 .headers
@@ -126,17 +131,18 @@ impl SecretRules {
         Traffic { variables: self.used_variables(was_seen), calls, warnings }
     }
 
-    /// With those of the same maker, since a key that only signs is never seen.
+    /// The names of those that were seen, and of those that start with the same word, such as `AWS`,
+    /// since a key that only signs is never seen.
     fn used_variables(&self, was_seen: impl Fn(&String) -> bool) -> Vec<String> {
-        let maker = |name: &str| name.split('_').next().map(str::to_owned);
+        let vendor = |name: &str| name.split('_').next().map(str::to_owned);
         let is_a_setting = |it: &str| it.len() < SHORTEST_ECHO && it.parse::<f64>().is_ok();
         let all = || {
             self.variables.iter().filter(|(name, it)| is_a_secret_name(name) && !is_a_setting(it))
         };
-        let makers =
-            Vec::from_iter(all().filter(|(_, it)| was_seen(it)).map(|(name, _)| maker(name)));
+        let vendors =
+            Vec::from_iter(all().filter(|(_, it)| was_seen(it)).map(|(name, _)| vendor(name)));
         let mut names: Vec<_> = all().map(|(name, _)| name.clone()).collect();
-        names.retain(|name| makers.contains(&maker(name)));
+        names.retain(|name| vendors.contains(&vendor(name)));
         names.dedup();
         names
     }
@@ -150,7 +156,7 @@ impl Secrets {
     }
 
     /// It is replaced everywhere, however short it is.
-    fn add_any(&mut self, secret: &str) {
+    fn add_of_any_length(&mut self, secret: &str) {
         let (known, number) = (self.stand_ins.len(), self.numbered + 1);
         self.add_as(secret, || format!("{STAND_IN}{number}"));
         self.numbered += self.stand_ins.len() - known;
@@ -159,7 +165,7 @@ impl Secrets {
     /// Gives what to write in its place.
     fn add(&mut self, secret: &str) -> String {
         if secret.len() >= SHORTEST_ECHO {
-            self.add_any(secret);
+            self.add_of_any_length(secret);
         }
         match self.stand_ins.get(secret) {
             Some(stand_in) => stand_in.clone(),
@@ -180,7 +186,8 @@ impl Secrets {
         }
     }
 
-    /// It may be an id that the agent has in its code, and a digest tells two of those apart.
+    /// A long part may be an id that the agent has in its code, so its stand-in holds a digest, which
+    /// tells two of those apart.
     fn add_part_of_a_path(&mut self, part: &str) -> String {
         if part.len() >= SHORTEST_DIGESTED {
             self.add_as(part, || format!("{STAND_IN}0{:.8}", Digest::of(part).to_string()));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -68,28 +68,43 @@ fn spellings(secret: &str) -> Vec<String> {
 }
 
 impl Replacer {
-    pub(super) fn new(Secrets { stand_ins, in_fields, named, .. }: &Secrets) -> Self {
+    /// For the secrets that are replaced wherever they occur.
+    pub(super) fn of_secrets(Secrets { stand_ins, named, .. }: &Secrets) -> Self {
         // In order, so that two secrets with one spelling always get the same stand-in.
         let mut all = BTreeMap::new();
         for (secret, stand_in) in BTreeMap::from_iter(stand_ins) {
             all.extend(spellings(secret).into_iter().map(|it| (it, stand_in.clone())));
         }
+        // A stand-in may hold a short secret's text, and must stay as it is.
+        all.extend(stand_ins.values().map(|it| (it.clone(), it.clone())));
+        let plain = stand_ins.keys().filter(|it| !is_distinctive(it) && !named.contains(*it));
+        Self::new(all, plain.map(|it| it.clone().into_bytes()).collect())
+    }
+
+    /// For those that are replaced only in their fields, if there are any. It reads what `first`
+    /// has left, since a field that overlapped one of those secrets would hide it.
+    pub(super) fn of_fields(Secrets { in_fields, .. }: &Secrets, first: &mut Self) -> Option<Self> {
+        let (mut all, mut plain) = (BTreeMap::new(), HashSet::new());
         for (name, secret) in in_fields {
+            let (name, secret) = (first.text(name), escaped(&first.text(secret)));
             for (between, end) in AROUND_A_VALUE {
-                let field = |value: &str| [name, between, value, end].concat();
+                let field = |value: &str| [&name, between, value, end].concat();
                 let is_a_number = between.trim_end().ends_with(':');
                 let new = field(&if is_a_number { "0".to_owned() } else { format!("{STAND_IN}0") });
-                let old = field(&escaped(secret));
+                let old = field(&secret);
+                // With nothing to end it, `secret=1` is also the start of `secret=100`.
+                plain.extend(end.is_empty().then(|| old.clone().into_bytes()));
                 all.extend([(escaped(&old), escaped(&new)), (old, new)]);
             }
         }
-        // A stand-in may hold a short secret's text, and must stay as it is.
-        all.extend(stand_ins.values().map(|it| (it.clone(), it.clone())));
+        (!all.is_empty()).then(|| Self::new(all, plain))
+    }
+
+    /// `all` has the stand-in for each spelling.
+    fn new(all: BTreeMap<String, String>, plain: HashSet<Vec<u8>>) -> Self {
         let spellings =
             AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(all.keys());
         let spellings = spellings.expect("a recording is far smaller than an automaton's limit");
-        let plain = stand_ins.keys().filter(|it| !is_distinctive(it) && !named.contains(*it));
-        let plain = plain.map(|it| it.clone().into_bytes()).collect();
         Self { spellings, stand_ins: all.into_values().collect(), plain, used: HashSet::new() }
     }
 
@@ -98,19 +113,22 @@ impl Replacer {
     }
 
     fn bytes(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut clean = Vec::with_capacity(bytes.len());
-        self.spellings.replace_all_with_bytes(bytes, &mut clean, |found, secret, clean| {
-            let stand_in = &self.stand_ins[found.pattern().as_usize()];
+        let (mut clean, mut copied, mut from) = (Vec::with_capacity(bytes.len()), 0, 0);
+        while let Some(found) = self.spellings.find(Input::new(bytes).range(from..)) {
+            let (secret, stand_in) = (&bytes[found.range()], &self.stand_ins[found.pattern()]);
             let (before, after) = (&bytes[..found.start()], &bytes[found.end()..]);
             if self.plain.contains(secret) && is_a_name_or_part_of_a_word(before, after) {
-                clean.extend(secret);
-                return true;
+                // Another secret may start inside it.
+                from = found.start() + 1;
+                continue;
             }
             let is_a_number = secret.iter().all(u8::is_ascii_digit) && is_unquoted(before, after);
+            clean.extend(&before[copied..]);
             clean.extend(if is_a_number { b"0" } else { stand_in.as_bytes() });
             self.used.insert(stand_in.clone());
-            true
-        });
+            (copied, from) = (found.end(), found.end());
+        }
+        clean.extend(&bytes[copied..]);
         clean
     }
 
@@ -144,7 +162,7 @@ impl Replacer {
                 said += piece;
             });
         }
-        let stand_in = |found: &aho_corasick::Match| &self.stand_ins[found.pattern().as_usize()];
+        let stand_in = |found: &aho_corasick::Match| &self.stand_ins[found.pattern()];
         let all = self.spellings.find_iter(&said);
         let found = Vec::from_iter(all.filter(|it| said[it.range()] != *stand_in(it)));
         found.first()?;
