@@ -13,8 +13,8 @@ use offline::offline;
 
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stdio");
 const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/stdio");
-const GUIDE: &str = include_str!("../../../../docs/stdio.md");
-/// In the order of the guide's columns.
+const PAGE: &str = include_str!("../../../../docs/outside-software.md");
+/// In the order of the page's columns.
 const SDKS: [Sdk; 3] = [Sdk::Rust, Sdk::Python, Sdk::TypeScript];
 const ANSWER: &str = "größe";
 
@@ -66,9 +66,9 @@ fn each_client_uses_each_real_server_and_no_byte_changes() {
 }
 
 #[test]
-fn each_client_does_under_each_fault_what_the_guide_says() {
+fn each_client_does_under_each_fault_what_the_docs_say() {
     offline(|| {
-        let table = GUIDE.split_once("## What the SDKs do").unwrap().1;
+        let table = PAGE.split_once("## MCP SDKs over stdio").unwrap().1;
         for (name, fault) in [
             ("stdio_exit", Fault::stdio_exit()),
             ("stdio_exit", Fault::stdio_exit().after_call(true)),
