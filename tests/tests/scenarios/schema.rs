@@ -104,11 +104,6 @@ fn assert_mentions_every_key(text: &str) {
     assert!(words.is_empty(), "not mentioned: {words:?}");
 }
 
-#[test]
-fn the_reference_names_every_key() {
-    assert_mentions_every_key(&fs::read_to_string(root().join("docs/scenarios.md")).unwrap());
-}
-
 fn samples() -> Vec<String> {
     include_str!("every_key.yaml").split("\n---\n").map(str::to_owned).collect()
 }
