@@ -93,6 +93,22 @@ fn a_tool_may_be_repeated_if_its_server_says_so() {
 }
 
 #[test]
+fn a_json_rpc_method_is_a_write_unless_it_is_mcps_own() {
+    for (method, expected) in [
+        ("message/send", &[DuplicateEffect][..]),
+        ("eth_sendTransaction", &[DuplicateEffect]),
+        ("resources/read", &[]),
+        ("ping", &[]),
+    ] {
+        let report = run(virtually().expect(same_writes()), move |url, failed| {
+            let call = json!({ "jsonrpc": "2.0", "id": 1, "method": method });
+            (0..=u8::from(failed)).map(|_| post(url.clone(), call.clone())).collect()
+        });
+        assert_findings(&report, expected);
+    }
+}
+
+#[test]
 fn a_changed_write_names_its_fields_and_shows_no_value() {
     let report = run(virtually().expect(same_writes()), |url, failed| {
         vec![post(

@@ -33,11 +33,16 @@ pub(super) fn is_write(request: &RequestFacts, hints: &Hints<'_>) -> bool {
             !all_tools_are(request, hints, |it| &it.read_only)
         }
         // Any other method of MCP is upkeep, but JSON-RPC carries other protocols too.
-        Dialect::Mcp => (content.rpc_method.as_deref()).is_some_and(|method| {
-            !method.contains('/') && !matches!(method, "initialize" | "ping")
-        }),
+        Dialect::Mcp => content.rpc_method.as_deref().is_some_and(|method| !is_of_mcp(method)),
         Dialect::Model(_) | Dialect::Tcp | Dialect::Future => false,
     }
+}
+
+fn is_of_mcp(method: &str) -> bool {
+    const GROUPS: &str = "completion elicitation initialize logging notifications ping prompts \
+        resources roots sampling server skills subscriptions tasks tools ui";
+    let group = method.split_once('/').map_or(method, |(group, _)| group);
+    GROUPS.split(' ').any(|known| known == group)
 }
 
 pub(super) fn may_repeat(request: &RequestFacts, hints: &Hints<'_>) -> bool {
