@@ -1,70 +1,76 @@
-//! Explores the example agent, which makes five calls, at depth 2 until 10,000 runs are done.
-//!
-//! It must explore clean at 100 runs a second, with flat memory and nothing left open.
+//! The speed of an exploration against the first release's, and its memory over 10,000 runs.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
-use chaos_test::prelude::*;
-use chaos_test::wiremock::{Mock, ResponseTemplate, matchers};
-use chaos_test_e2e::virtually;
-use support_agent::Agent;
+use crate::example_agent::explore;
+use crate::measure::{Targets, cores, interleaved, peak_memory_mib, seconds, without_leaks};
+use crate::programs::{cargo, output_of};
 
-use crate::measure::{Targets, cores, peak_memory_mib, without_leaks};
-
+const FIRST_RELEASE: &str = "55a30f2";
+const TIMED_RUNS: u64 = 1000;
 const WANTED: u64 = 10_000;
 const WARM_UP: u64 = 500;
 
-static RUNS: AtomicU64 = AtomicU64::new(0);
-static WARM_MEMORY: OnceLock<f64> = OnceLock::new();
-
-fn explore(explore: Explore) -> Report {
-    let model = llm::openai([
-        Reply::tool_call("find_customer", json!({ "id": 7 })),
-        Reply::tool_call("refund", json!({ "customer": 7, "cents": 500 })),
-        Reply::text("I have refunded 5 € to you, Zoë."),
-    ]);
-    let answer = || ResponseTemplate::new(200).set_body_json(json!({ "id": 7 }));
-    let report = virtually()
-        .dependency(Dependency::new("llm").mock(model))
-        .dependency(
-            Dependency::new("shop")
-                .mock_with(move || Mock::given(matchers::any()).respond_with(answer())),
-        )
-        .expect(Expect::ends_safely().min_attempts(2).max_attempts(4).at_most_once("/refunds"))
-        .explore(explore)
-        .run(async |chaos: Chaos| {
-            if RUNS.fetch_add(1, Relaxed) == WARM_UP {
-                WARM_MEMORY.get_or_init(peak_memory_mib);
-            }
-            Agent::new(chaos.url_of("llm"), chaos.url_of("shop"))
-                .answer("My mug came chipped.")
-                .await
-        })
-        .expect("the plan is valid");
-    report.assert();
-    report
+/// Builds a program that explores with the library at `source`. Both share their other crates.
+fn explorer(name: &str, source: &str) -> PathBuf {
+    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let peers = std::env::current_exe().unwrap().with_file_name("../benchmark-peers");
+    let (project, target) = (peers.join(name), peers.join("target"));
+    let manifest = format!(
+        "[workspace]\n[package]\nname = {name:?}\nedition = \"2024\"\n[dependencies]\n\
+         chaos-test = {{ {source} }}\nsupport-agent = {{ path = {:?} }}\n\
+         [profile.dev]\ndebug = false\n",
+        here.join("../../examples"),
+    );
+    let main = format!(
+        "#[path = {:?}] mod agent;\nfn main() {{ assert_eq!(agent::explore({TIMED_RUNS}, {}, || ()), {TIMED_RUNS}); }}",
+        here.join("src/example_agent.rs"),
+        cores(),
+    );
+    fs::create_dir_all(project.join("src")).unwrap();
+    fs::write(project.join("Cargo.toml"), manifest).unwrap();
+    fs::write(project.join("src/main.rs"), main).unwrap();
+    output_of(cargo().args(["build", "--target-dir"]).arg(&target).current_dir(project));
+    target.join("debug").join(name)
 }
 
-pub fn run(targets: &mut Targets) {
-    let (jobs, mut runs) = (cores() as u64, 0);
-    let took = without_leaks(targets, || {
-        let started = Instant::now();
-        while runs < WANTED {
-            let report = explore(Explore::standard().depth(2).max_runs(WANTED - runs).jobs(jobs));
-            runs += report.exploration().expect("it explored").runs();
+pub fn speed(targets: &mut Targets) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
+    let programs = [
+        explorer("today", &format!("path = {:?}", root.join("chaos-test"))),
+        explorer(
+            "released",
+            &format!("git = \"file://{}\", rev = {FIRST_RELEASE:?}", root.display()),
+        ),
+    ];
+    let [today, released] = &mut programs
+        .map(|it| move || TIMED_RUNS as f64 / seconds(|| output_of(&mut Command::new(&it))));
+    let [today, released] = interleaved(3, [today, released]);
+    let ratio = today / released;
+    targets.report(ratio >= 2.0, format!("{today:.0} runs a second on {} jobs, the first release {released:.0}: {ratio:.2}x (target: 2x)", cores()));
+}
+
+pub fn memory(targets: &mut Targets) {
+    static RUNS: AtomicU64 = AtomicU64::new(0);
+    static WARM_MEMORY: OnceLock<f64> = OnceLock::new();
+    let note_a_run = || {
+        if RUNS.fetch_add(1, Relaxed) == WARM_UP {
+            WARM_MEMORY.get_or_init(peak_memory_mib);
         }
-        started.elapsed()
+    };
+    let mut runs = 0;
+    without_leaks(targets, || {
+        while runs < WANTED {
+            runs += explore(WANTED - runs, cores() as u64, note_a_run);
+        }
     });
-    let (rate, memory) = (runs as f64 / took.as_secs_f64(), peak_memory_mib());
-    let warm = *WARM_MEMORY.get().unwrap_or(&memory);
-    targets.report(
-        rate >= 100.0,
-        format!("{runs} runs on {jobs} jobs, {rate:.0} a second (target: 100)"),
-    );
+    let (warm, memory) = (WARM_MEMORY.get().expect("there were runs"), peak_memory_mib());
     targets.report(
         memory <= warm * 1.2,
-        format!("peak memory {warm:.1} MiB after {WARM_UP} runs, {memory:.1} MiB at the end"),
+        format!("peak memory {warm:.1} MiB after {WARM_UP} runs, {memory:.1} MiB after {runs}"),
     );
 }

@@ -7,23 +7,36 @@ use hyper::service::service_fn;
 use hyper::{client, server};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
+use tokio::sync::oneshot;
 use tokio::task::{LocalSet, spawn_local};
 
-/// Serves until the process ends, and gives its port.
-pub fn start(upstream: u16) -> u16 {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    let port = listener.local_addr().unwrap().port();
-    listener.set_nonblocking(true).unwrap();
-    std::thread::spawn(move || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
-        LocalSet::new().block_on(&runtime, async {
+/// Serves until it is dropped.
+pub struct HyperAlone {
+    pub port: u16,
+    _running: oneshot::Sender<()>,
+}
+
+impl HyperAlone {
+    pub fn start(upstream: u16) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let (port, (running, dropped)) =
+            (listener.local_addr().unwrap().port(), oneshot::channel());
+        listener.set_nonblocking(true).unwrap();
+        let serve = async move {
             let listener = tokio::net::TcpListener::from_std(listener).unwrap();
             while let Ok((client, _)) = listener.accept().await {
                 spawn_local(forward(client, upstream));
             }
+        };
+        std::thread::spawn(move || {
+            let runtime =
+                tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+            let tasks = LocalSet::new();
+            tasks.spawn_local(serve);
+            _ = tasks.block_on(&runtime, dropped);
         });
-    });
-    port
+        Self { port, _running: running }
+    }
 }
 
 async fn forward(client: TcpStream, upstream: u16) -> anyhow::Result<()> {

@@ -5,12 +5,15 @@ mod agent_chaos;
 mod build;
 mod busy_machine;
 mod crowd;
+mod example_agent;
 mod explore;
 mod hyper_alone;
 mod inspect;
 mod large_body;
 mod limits;
 mod long_history;
+mod macro_test;
+mod many_tests;
 mod measure;
 mod network;
 mod overhead;
@@ -31,7 +34,7 @@ use measure::Targets;
 type Benchmark = fn(&mut Targets);
 
 /// What users meet in `cargo test` is measured in a debug build, and the rest in a release build.
-const BENCHMARKS: [(&str, &str, Benchmark); 21] = [
+const BENCHMARKS: [(&str, &str, Benchmark); 23] = [
     ("overhead", "dev", overhead::run),
     ("http", "release", throughput::http),
     ("tcp", "release", throughput::tcp),
@@ -43,10 +46,12 @@ const BENCHMARKS: [(&str, &str, Benchmark); 21] = [
     ("scenarios", "dev", scenarios::run),
     ("limits", "dev", limits::run),
     ("crowd", "dev", crowd::run),
+    ("many_tests", "dev", many_tests::run),
     ("large_body", "dev", large_body::run),
     ("long_history", "dev", long_history::run),
     ("network", "dev", network::run),
-    ("explore", "dev", explore::run),
+    ("explore", "dev", explore::speed),
+    ("explore_memory", "dev", explore::memory),
     ("turns", "dev", turns::run),
     ("virtual_clock", "dev", virtual_clock::run),
     ("program_gaps", "release", program_clock::gaps),

@@ -4,6 +4,8 @@ use chaos_test::prelude::*;
 use wiremock::matchers::any;
 use wiremock::{Mock, MockServer, ResponseTemplate};
 
+use crate::hyper_alone::HyperAlone;
+use crate::macro_test;
 use crate::measure::{Targets, interleaved, milliseconds};
 
 fn answering(status: u16) -> Mock {
@@ -19,37 +21,55 @@ async fn retry_once(url: String) {
     }
 }
 
-/// What `#[chaos_test]` expands to.
-fn chaos_test() {
-    let experiment = Experiment::new().mock(answering(200)).fault(Fault::http_error(503));
-    experiment.run(async |chaos: Chaos| retry_once(chaos.url()).await).unwrap().assert();
+fn chaos_test(base: fn() -> Experiment) -> f64 {
+    let experiment = move || base().fault(Fault::http_error(503));
+    let body = async |chaos: Chaos| retry_once(chaos.url()).await;
+    milliseconds(|| assert!(macro_test::passes(experiment, body)))
 }
 
-/// What `#[tokio::test]` expands to.
-fn wiremock_test(pooled: bool) {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let server =
-            if pooled { MockServer::start().await } else { MockServer::builder().start().await };
+#[derive(Clone, Copy, PartialEq)]
+enum Server {
+    Own,
+    Pooled,
+    /// Its own, behind the least that a proxy can be.
+    Proxied,
+}
+
+/// What `#[tokio::test]` expands to, on a thread such as libtest gives it.
+fn wiremock_test(kind: Server) -> f64 {
+    let test = async move {
+        let server = match kind {
+            Server::Pooled => MockServer::start().await,
+            Server::Own | Server::Proxied => MockServer::builder().start().await,
+        };
         answering(503).up_to_n_times(1).mount(&server).await;
         answering(200).mount(&server).await;
-        retry_once(server.uri()).await;
-    });
-}
-
-/// libtest gives each test a thread.
-fn as_a_test(test: fn()) -> f64 {
-    milliseconds(|| std::thread::spawn(test).join().unwrap())
+        let proxy = (kind == Server::Proxied).then(|| HyperAlone::start(server.address().port()));
+        let port = proxy.as_ref().map_or(server.address().port(), |proxy| proxy.port);
+        retry_once(format!("http://127.0.0.1:{port}")).await;
+    };
+    let run = || {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test)
+    };
+    milliseconds(|| std::thread::spawn(run).join().unwrap())
 }
 
 pub fn run(targets: &mut Targets) {
-    let [ours, own_server, pooled] = interleaved(
+    let [with_a_mock, with_none, bare, pooled, proxied] = interleaved(
         501,
-        [&mut || as_a_test(chaos_test), &mut || as_a_test(|| wiremock_test(false)), &mut || {
-            as_a_test(|| wiremock_test(true))
-        }],
+        [
+            &mut || chaos_test(|| Experiment::new().mock(answering(200))),
+            &mut || chaos_test(Experiment::new),
+            &mut || wiremock_test(Server::Own),
+            &mut || wiremock_test(Server::Pooled),
+            &mut || wiremock_test(Server::Proxied),
+        ],
     );
-    let ratio = ours / own_server;
-    targets.report(ratio <= 1.5, format!("one test: {ours:.2} ms, bare wiremock {own_server:.2} ms: {ratio:.2}x (target: at most 1.5x)"));
-    println!("        with a server from wiremock's pool: {pooled:.2} ms: {:.2}x", ours / pooled);
+    for (name, ours) in [("a wiremock Mock", with_a_mock), ("no wiremock Mock", with_none)] {
+        let ratio = ours / bare;
+        targets.report(ratio <= 1.5, format!("one test with {name}: {ours:.2} ms, bare wiremock {bare:.2} ms: {ratio:.2}x (target: at most 1.5x)"));
+    }
+    for (name, took) in [("from its pool", pooled), ("behind hyper alone", proxied)] {
+        println!("        wiremock {name}: {took:.2} ms: {:.2}x", took / bare);
+    }
 }

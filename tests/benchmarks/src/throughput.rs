@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use chaos_test::prelude::*;
 use chaos_test_e2e::raw::until;
 
-use crate::hyper_alone;
+use crate::hyper_alone::HyperAlone;
 use crate::measure::{Targets, cores, interleaved};
 use crate::programs::{chaos_test, output_of};
 
@@ -145,7 +145,8 @@ pub fn http(targets: &mut Targets) {
     let [upstream, peer] = free_ports();
     let _servers =
         [nginx(folder.path(), upstream), haproxy(folder.path(), "http", 1, peer, upstream)];
-    let ports = [peer, hyper_alone::start(upstream)];
+    let hyper_alone = HyperAlone::start(upstream);
+    let ports = [peer, hyper_alone.port];
     let [peer, floor] = &mut ports.map(|port| move || requests_a_second(port, "small", CROWD));
     let session = &mut || through_a_session(upstream, CROWD);
     let command_line = &mut || through_the_command_line(upstream, CROWD);
