@@ -109,15 +109,16 @@ pub use suite::Suite;
 pub use wiremock;
 pub use workload::WorkloadOutput;
 
-/// Everything that a test needs: `use chaos_test::prelude::*;`
+/// What most tests need: `use chaos_test::prelude::*;`
+// A name that is added here can clash with another glob import in a user's test.
 pub mod prelude {
     #[cfg(feature = "scenarios")]
     pub use crate::Suite;
     pub use crate::{
         Attempt, Call, CallError, Chaos, Clock, Dependency, Direction, Error, Expect, Experiment,
-        Explore, Fault, MockEvent, MockResponse, MockRoute, MockTool, Poison, Provider, Reason,
-        Reply, Report, RetryHint, Rule, SameCall, Schedule, Session, StreamAt, Target, Verdict,
-        chaos_test, json, llm, mcp, millis, secs, wiremock,
+        Explore, Fault, MockTool, Poison, Provider, Reason, Reply, Report, RetryHint, Rule,
+        SameCall, Schedule, Session, StreamAt, Target, Verdict, chaos_test, json, llm, mcp, millis,
+        secs, wiremock,
     };
 }
 

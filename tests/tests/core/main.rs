@@ -12,6 +12,7 @@ mod futures;
 mod identity;
 mod invalid_plans;
 mod messages;
+mod mock_server;
 mod outcomes;
 mod passthrough;
 mod promises;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use chaos_test::prelude::*;
+use chaos_test::{MockEvent, MockResponse, MockRoute};
 
 /// The status, any `Content-Range` and the body.
 async fn get(chaos: &Chaos, path: &str, headers: &[(&str, &str)]) -> Result<String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::virtually;
 use http_body_util::{BodyExt, Empty};
 use hyper::client::conn::{http1, http2};

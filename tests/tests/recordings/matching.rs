@@ -1,6 +1,7 @@
 //! Which recorded call answers a request, with no fault.
 
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use serde_json::Value;
 
 use crate::{Recording, call, client, get, gets, post};

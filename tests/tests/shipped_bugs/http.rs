@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::virtually;
 
 use crate::Twin::{self, Buggy, Mended};

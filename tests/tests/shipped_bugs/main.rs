@@ -10,6 +10,7 @@ mod tools;
 
 use chaos_test::ExploredFailure;
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::virtually;
 
 use client::Tried;

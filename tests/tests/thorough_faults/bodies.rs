@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::raw::{Peer, until};
 use chaos_test_e2e::{Policy, lookup, virtually};
 use serde_json::Value;

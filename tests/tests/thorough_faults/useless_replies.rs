@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::{assert_findings, virtually};
 use serde_json::Value;
 

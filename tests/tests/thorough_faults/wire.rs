@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chaos_test::IntoMocks;
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use chaos_test_e2e::raw::{Message, Peer};
 
 use crate::{CLOCKS, assert_ends};

@@ -13,6 +13,7 @@ use crate::protocol::sse;
 ///
 /// ```
 /// use chaos_test::prelude::*;
+/// use chaos_test::MockEvent;
 ///
 /// let first = MockEvent::data("one").id("1").retry(millis(100));
 /// let second = MockEvent::from(json!({ "n": 2 })).id("2").event("count");

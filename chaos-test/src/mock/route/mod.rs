@@ -24,6 +24,7 @@ use crate::protocol::responder::Responder;
 ///
 /// ```
 /// use chaos_test::prelude::*;
+/// use chaos_test::{MockResponse, MockRoute};
 ///
 /// let file = MockRoute::new("GET /file", MockResponse::new().body("abcdef"));
 /// let session = Experiment::new().mock(file).start()?;
@@ -49,6 +50,7 @@ impl MockRoute {
     ///
     /// ```
     /// use chaos_test::prelude::*;
+    /// use chaos_test::{MockResponse, MockRoute};
     ///
     /// let state = |name| MockResponse::new().json(json!({ "state": name }));
     /// let job = MockRoute::responses("GET /jobs/*", [state("running"), state("done")]);

@@ -18,6 +18,7 @@ use crate::protocol::{response, sse};
 ///
 /// ```
 /// use chaos_test::prelude::*;
+/// use chaos_test::{MockEvent, MockResponse};
 ///
 /// let created = MockResponse::new().status(201).json(json!({ "id": 7 }));
 /// let file = MockResponse::new().header("etag", "\"v1\"").body("abcdef");

@@ -3,6 +3,7 @@
 use std::fs;
 
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 use serde_json::Value;
 
 use crate::offline::offline;

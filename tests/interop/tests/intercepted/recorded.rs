@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 use chaos_test::prelude::*;
+use chaos_test::{MockResponse, MockRoute};
 
 use crate::offline::offline;
 use crate::tls_server::TlsServers;
