@@ -38,7 +38,7 @@ pub(crate) use unserved_replies::unserved_notes;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::log::{AttemptId, Chain, Conclusion, Firing, Log, Pairing, Reading, WorkloadEnd};
+use crate::log::{AttemptId, Chain, Conclusion, Log, Pairing, Reading, WorkloadEnd};
 use crate::plan::label::counted;
 use crate::plan::{Check, Fault, FaultKind, Outcome, Plan, Reason, StdioFault, Verdict};
 
@@ -100,7 +100,7 @@ impl<'a> Case<'a> {
     fn shut_ports(&self) -> impl Iterator<Item = usize> + use<'a> {
         let (plan, log) = (self.plan, self.log);
         (0..plan.dependencies.len()).filter(move |dependency| {
-            let fired = log.applied_faults.iter().filter(|it| it.firing == Firing::Fired);
+            let fired = log.fired();
             fired.map(|it| &log.rules[it.rule].rule).any(|rule| {
                 rule.refuses_connects()
                     && rule.target.covers_dependency(&plan.dependencies[*dependency].name)

@@ -1,7 +1,7 @@
 //! Replies of a scripted model that a run never got, and what that does to a `never_calls`.
 
 use super::finding::{MissingEvidence, missing};
-use crate::log::{Conclusion, Firing, Log};
+use crate::log::{Conclusion, Log};
 use crate::plan::{Plan, ReplyUse};
 
 /// More of one script's replies than this are counted, and not named.
@@ -52,7 +52,7 @@ pub(super) fn doubt(plan: &Plan, log: &Log) -> Option<MissingEvidence> {
 }
 
 fn ran_undisturbed(plan: &Plan, log: &Log) -> bool {
-    let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
+    let mut fired = log.fired();
     matches!(log.workload_end().map(|end| end.conclusion(plan)), Some(Conclusion::Success { .. }))
         && !log.attempts.iter().any(|attempt| attempt.failed_by_fault())
         && !fired.any(|applied| log.fault_of(applied).changes_content())

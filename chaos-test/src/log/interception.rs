@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AttemptId, Firing, Log};
+use super::{AttemptId, Log};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Interception {
@@ -77,7 +77,7 @@ impl Log {
     /// what the client would have sent in any case.
     pub(crate) fn follows_a_fault(&self, id: AttemptId) -> bool {
         let call = |id| self.attempt(id).request.identity.fingerprint;
-        let first = self.applied_faults.iter().find(|it| it.firing == Firing::Fired);
+        let first = self.fired().next();
         first.is_some_and(|fault| fault.attempt.is_none_or(|struck| call(struck) != call(id)))
     }
 

@@ -222,9 +222,12 @@ impl Log {
         self.culprit(attempt).or_else(|| self.fired_on(attempt).last())
     }
 
+    pub(crate) fn fired(&self) -> impl Iterator<Item = &AppliedFault> + Clone {
+        self.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired)
+    }
+
     pub(crate) fn has_fired(&self, kind: &FaultKind) -> bool {
-        let mut fired = self.applied_faults.iter().filter(|it| it.firing == Firing::Fired);
-        fired.any(|applied| self.fault_of(applied).kind == *kind)
+        self.fired().any(|applied| self.fault_of(applied).kind == *kind)
     }
 
     pub(crate) fn was_cancelled(&self) -> bool {
@@ -232,7 +235,7 @@ impl Log {
     }
 
     pub(crate) fn faults_fired(&self) -> usize {
-        self.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired).count()
+        self.fired().count()
     }
 
     pub(crate) fn workload_end(&self) -> Option<&WorkloadEnd> {

@@ -4,6 +4,8 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use memchr::memmem::Finder;
+
 use crate::lock::lock;
 use crate::plan::{Scheme, Upstream};
 
@@ -13,6 +15,8 @@ pub(super) struct Entrance {
     pub(super) proxy: SocketAddr,
     pub(super) upstream: Upstream,
     pub(super) root: Root,
+    /// Finds what any URL of the upstream must hold. Every reply is searched with it.
+    pub(super) sign: Finder<'static>,
 }
 
 /// How the proxy's `/` is spelt to an upstream with a base path: `/v1/`, or `/v1` if its last link
@@ -50,6 +54,20 @@ impl Entrances {
 }
 
 impl Entrance {
+    pub(super) fn new(
+        dependency: usize,
+        proxy: SocketAddr,
+        upstream: Upstream,
+        root: Root,
+    ) -> Self {
+        // A local server has several names, and one port.
+        let sign = match upstream.scheme.default_port() == Some(upstream.port) {
+            true => upstream.host.clone(),
+            false => format!(":{}", upstream.port),
+        };
+        Self { dependency, proxy, upstream, root, sign: Finder::new(&sign).into_owned() }
+    }
+
     /// Whether a URL with this scheme and this `host:port` leads to the upstream.
     pub(super) fn is_behind(&self, scheme: Scheme, authority: &str) -> bool {
         let (host, port) = host_and_port(authority);

@@ -18,7 +18,7 @@ use crate::protocol::marker::MarkerSearch;
 use crate::protocol::{grpc, mcp, model};
 
 /// A body that swells past this is compared as it was sent.
-const LARGEST_DECOMPRESSED: u64 = 64 * 1024 * 1024;
+const LARGEST_DECOMPRESSED: usize = 64 * 1024 * 1024;
 
 /// Works out a request's facts as its body passes.
 pub(super) struct RequestReading {
@@ -129,13 +129,9 @@ impl RequestReading {
 
     fn decompressed(&self) -> Option<BodyDigest> {
         let headers = &self.head.headers;
+        let sent = Bytes::copy_from_slice(self.body.whole()?);
         let mut body = BodyDigest::new(headers);
-        let mut decoder = Decoder::of(headers)?;
-        decoder.feed(Bytes::copy_from_slice(self.body.whole()?));
-        while let Some(piece) = decoder.next_piece().ok()? {
-            body.push(&piece);
-            (body.len() <= LARGEST_DECOMPRESSED).then_some(())?;
-        }
+        body.push(&Decoder::of(headers)?.decode(sent, LARGEST_DECOMPRESSED).ok()?);
         body.end();
         (body.len() > 0).then_some(body)
     }

@@ -17,13 +17,7 @@ impl Message {
             return Some(Vec::new());
         }
         let coding = self.headers.get_key_value("content-encoding");
-        let (mut decoder, mut whole) = (Decoder::of(&headers::to_map(coding))?, Vec::new());
-        decoder.feed(self.body.clone().into());
-        while let Some(piece) = decoder.next_piece().ok()? {
-            whole.extend_from_slice(&piece);
-            (whole.len() <= LARGEST).then_some(())?;
-        }
-        Some(whole)
+        Decoder::of(&headers::to_map(coding))?.decode(self.body.clone().into(), LARGEST).ok()
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Dependencies, Dependency, Setup, Watcher, Workload};
-use crate::plan::{Error, Expect, Host, Plan, Transport};
+use crate::plan::{Error, Host, Transport};
 use crate::recording::{self, Captures, SecretRules, Traffic};
 use crate::report::Report;
 
@@ -26,7 +26,7 @@ impl Dependency {
 }
 
 impl Setup {
-    /// An earlier recording at `path` stays as it is unless the workload succeeds.
+    /// The plan must have no rule. An earlier recording at `path` stays as it is unless the workload succeeds.
     pub(crate) fn record(
         self,
         workload: &Workload,
@@ -39,7 +39,7 @@ impl Setup {
             let name = Some(dependency.name.clone()).filter(|_| !dependency.takes_any_host());
             dependency.capture = Some(captures.of(name));
         }
-        let plan = Plan { rules: Vec::new(), expect: Expect::survives(), ..self.plan };
+        let plan = self.plan;
         let command = if let Workload::Command(it) = workload { Some(&it.program) } else { None };
         let rules = SecretRules::new(
             &plan,

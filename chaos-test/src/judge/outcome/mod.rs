@@ -8,7 +8,7 @@ pub(super) use failure::workload_failure;
 pub(super) use stop::stop;
 
 use super::{Case, Excuse, Violation, violation};
-use crate::log::{AttemptId, Conclusion, Firing};
+use crate::log::{AttemptId, Conclusion};
 use crate::plan::{FaultKind, Outcome, Reason, StdioFault};
 
 pub(super) const NEVER_SUCCEEDED: &str = "never succeeded";
@@ -46,7 +46,7 @@ pub(super) fn ending(case: &Case<'_>) -> Reason {
 
 fn had_cause_to_give_up(case: &Case<'_>) -> bool {
     let log = case.log;
-    let mut fired = log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
+    let mut fired = log.fired();
     let never_answered = |dependency| {
         !log.attempts.iter().any(|it| it.request.dependency == Some(dependency) && it.succeeded())
     };

@@ -124,7 +124,7 @@ impl Route {
             return None;
         };
         let (upstream, root) = (server.upstream.clone(), server.root.clone());
-        Some(Entrance { dependency: self.dependency, proxy, upstream, root })
+        Some(Entrance::new(self.dependency, proxy, upstream, root))
     }
 
     /// Opens a connection for a TCP dependency.

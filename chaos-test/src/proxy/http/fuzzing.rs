@@ -40,10 +40,6 @@ pub(crate) fn names_the_upstream(body: &[u8], upstream: &str, proxy: &str) -> bo
 }
 
 fn entrance(upstream: &str, proxy: &str) -> Entrance {
-    Entrance {
-        dependency: 0,
-        proxy: proxy.parse().expect("an address"),
-        upstream: Upstream::parse(upstream).expect("a URL"),
-        root: Root::default(),
-    }
+    let upstream = Upstream::parse(upstream).expect("a URL");
+    Entrance::new(0, proxy.parse().expect("an address"), upstream, Root::default())
 }

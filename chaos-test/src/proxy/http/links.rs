@@ -67,7 +67,7 @@ impl Links<'_> {
 
     /// The dependency whose upstream a header names. A policy names origins, and leads nowhere.
     fn mentioned(&self, name: &str, value: &[u8]) -> Option<usize> {
-        value.windows(2).find(|pair| pair == b"//")?;
+        memchr::memchr_iter(b'/', value).find(|at| value.get(at + 1) == Some(&b'/'))?;
         let is_a_policy = name.starts_with("access-control-") || name.contains("-policy");
         let named = self.entrances.iter().find(|it| !is_a_policy && names(value, it));
         named.map(|entrance| entrance.dependency)

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::Response;
 use http_body_util::BodyExt;
-use memchr::memmem;
 
 use crate::protocol::coding::Decoder;
 use crate::proxy::Recorder;
@@ -26,7 +25,7 @@ struct Search {
     decoder: Option<Decoder>,
     searched: usize,
     /// The end of what has been searched, where an address may have begun.
-    tail: Vec<u8>,
+    tail: Bytes,
 }
 
 pub(super) fn watch(
@@ -35,7 +34,7 @@ pub(super) fn watch(
     entrances: Arc<[Entrance]>,
 ) -> Response<BackendBody> {
     let (decoder, recorder) = (Decoder::of(response.headers()), Arc::clone(recorder));
-    let mut search = Search { recorder, entrances, decoder, searched: 0, tail: Vec::new() };
+    let mut search = Search { recorder, entrances, decoder, searched: 0, tail: Bytes::new() };
     response.map(|body| {
         let watched = body.inspect_frame(move |frame| {
             if let Some(chunk) = frame.data_ref() {
@@ -52,38 +51,32 @@ impl Search {
         decoder.feed(chunk.clone());
         while self.searched < MOST_SEARCHED {
             match decoder.next_piece() {
-                Ok(Some(piece)) => self.search(&piece),
+                Ok(Some(piece)) => self.search(piece),
                 Ok(None) => return self.decoder = Some(decoder),
                 Err(_) => return,
             }
         }
     }
 
-    fn search(&mut self, piece: &[u8]) {
+    fn search(&mut self, piece: Bytes) {
         self.searched += piece.len();
-        self.tail.extend(&piece[..piece.len().min(OVERLAP)]);
+        let start = &piece[..piece.len().min(OVERLAP)];
+        let seam = (!self.tail.is_empty()).then(|| [&self.tail[..], start].concat());
         for entrance in self.entrances.iter() {
-            if names(&self.tail, entrance) || names(piece, entrance) {
+            if seam.as_ref().is_some_and(|seam| names(seam, entrance)) || names(&piece, entrance) {
                 self.recorder.lock().note_bypass(entrance.dependency);
             }
         }
-        if piece.len() > OVERLAP {
-            self.tail.extend(&piece[piece.len() - OVERLAP..]);
-        }
-        self.tail.drain(..self.tail.len().saturating_sub(OVERLAP));
+        let last = seam.filter(|_| piece.len() <= OVERLAP).map_or(piece, Bytes::from);
+        self.tail = last.slice(last.len().saturating_sub(OVERLAP)..);
     }
 }
 
 /// One slash must come before the address, since JSON may write `:\/\/`.
 pub(super) fn names(text: &[u8], entrance: &Entrance) -> bool {
     let upstream = &entrance.upstream;
-    // A local server has several names, and one port.
-    let sign = match upstream.scheme.default_port() == Some(upstream.port) {
-        true => upstream.host.clone(),
-        false => format!(":{}", upstream.port),
-    };
     let is_of_it = |byte: &&u8| byte.is_ascii_alphanumeric() || b".-_:[]".contains(byte);
-    memmem::find_iter(text, &sign).any(|at| {
+    entrance.sign.find_iter(text).any(|at| {
         let start = at - text[..at].iter().rev().take(OVERLAP).take_while(is_of_it).count();
         let end = at + text[at..].iter().take(OVERLAP).take_while(is_of_it).count();
         let authority = String::from_utf8_lossy(&text[start..end]);

@@ -8,7 +8,7 @@ use super::{
     Timing, Trigger, Window, WorkloadRow,
 };
 use crate::judge::{Recovery, doubt_about_bans};
-use crate::log::{AttemptId, AttemptRecord, Firing, WorkloadEnd};
+use crate::log::{AttemptId, AttemptRecord, WorkloadEnd};
 use crate::plan::label::{rule_label, schedule_label};
 use crate::plan::{Check, FaultKind, Match, Outcome, ReplyEdit, ScheduleKind, whole_millis};
 use crate::report::events::{operation_id, parameters, retry_after_ms};
@@ -201,8 +201,7 @@ impl Report {
         let answers = |attempt: &AttemptRecord, answer| {
             bans.iter().any(|(check, _)| attempt.watched_by(*check) == answer)
         };
-        let fired =
-            self.log.applied_faults.iter().filter(|applied| applied.firing == Firing::Fired);
+        let fired = self.log.fired();
         let poisons = fired.filter_map(|applied| match &self.log.fault_of(applied).kind {
             FaultKind::Edit(ReplyEdit::Poison { strategy, payload, .. }) => Some(PoisonRow {
                 operation_id: applied.attempt.map(operation_id),
