@@ -110,8 +110,8 @@ pub(crate) const SHORTEST_WAIT: Duration = millis(50);
 /// lost call is not logged, so nothing asks for its retry. Longer, and an idle one is cut late.
 pub(crate) const TIME_TO_ASK: Duration = millis(250);
 
-/// How long a command takes to reach a responder on a new connection. Shorter, and chance decides
-/// whether it answers a client that hung up at once. Longer, and each connection is slower.
+/// How long a responder in this process takes to be reached on a new connection. Shorter, and chance
+/// decides whether it answers a client that hung up at once. Longer, and each connection is slower.
 pub(crate) const TIME_TO_CONNECT: Duration = millis(1);
 
 /// How long `stream_split` pauses inside a character. Shorter, and a client reads both halves at

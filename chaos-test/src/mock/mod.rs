@@ -1,11 +1,14 @@
 //! What answers for a dependency that has no upstream.
 //!
-//! Scripted models, the MCP server and routes are responders, which are called in this process.
-//! A wiremock server carries them only beside a wiremock `Mock`, or once the test has asked for
-//! `mock_server()`.
+//! Scripted models, the MCP server and routes are responders. A wiremock server
+//! carries them wherever Rust code can ask for `mock_server()`. It keeps every request, so a
+//! command, which cannot ask, has them called in process. So does a long conversation with a model,
+//! once the server is full.
+//!
+//! The server is started with the run. wiremock could be given earlier requests only by sending them
+//! again, which would change their framing and stall the test.
 
 mod handlers;
-mod host;
 pub(crate) mod presets;
 mod request;
 mod route;
@@ -16,9 +19,9 @@ mod tests;
 mod tools;
 
 pub(crate) use handlers::Handlers;
-pub(crate) use host::MockHost;
 pub(crate) use presets::llm::RunningModel;
 pub use route::{MockEvent, MockResponse, MockRoute};
+pub(crate) use server::MockHost;
 pub use source::IntoMocks;
 pub(crate) use source::MockSource;
 pub(crate) use tools::ScriptedTools;

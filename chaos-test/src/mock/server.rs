@@ -1,15 +1,15 @@
 //! Serves one dependency's handlers from a wiremock server.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock, Mutex, Once, mpsc};
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures_executor::block_on;
-use http::header::{CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
 use http::{Request, Response};
 use socket2::SockRef;
 use tokio::runtime::{Builder, Runtime};
@@ -17,49 +17,82 @@ use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 
 use super::handlers::{Handler, Handlers, request_target};
 use crate::lock::lock;
-use crate::protocol::responder::Responder;
+use crate::protocol::responder::{Responder, StandIn};
+
+/// A wiremock server of this run's own. A pooled one could get an earlier test's requests.
+pub(crate) struct MockHost {
+    server: Option<MockServer>,
+    load: Arc<Load>,
+    /// Answers as the server would, and from the same state.
+    in_process: Option<Arc<dyn Responder>>,
+}
+
+/// wiremock keeps every request, and each request to a model holds all the turns before it.
+const MOST_KEPT: usize = 64 * 1024 * 1024;
 
 /// wiremock sleeps on tokio's timer if a busy machine delays its first connect.
 static TIMER: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_current_thread().enable_time().build().expect("a timer needs no resource")
 });
 
-/// A server of this run's own. A pooled one could get an earlier test's requests.
-pub(super) struct Server(Option<MockServer>);
+#[derive(Default)]
+struct Load {
+    /// The bodies of the requests that responders have answered.
+    bytes: AtomicUsize,
+    /// The test has the server, and may mount mocks on it or read its requests.
+    is_shared: AtomicBool,
+}
 
-impl Server {
-    /// It lists the `earlier` requests as received, and none of its mocks sees them.
-    pub(super) fn start(
-        listener: TcpListener,
-        handlers: Handlers,
-        earlier: &[Request<Bytes>],
-    ) -> io::Result<Self> {
-        let fallback = |responder| mock_for(responder).with_priority(u8::MAX - 1);
+impl MockHost {
+    pub(crate) fn start(handlers: Handlers) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        // Accepted sockets inherit TCP_NODELAY. A burst of connections needs the longer backlog.
+        SockRef::from(&listener).set_tcp_nodelay(true)?;
+        SockRef::from(&listener).listen(4096)?;
+        let load = Arc::new(Load::default());
+        let in_process = handlers.in_process().filter(|_| !handlers.models.is_empty());
+        let fallback = |responder| mock_for(responder, &load).with_priority(u8::MAX - 1);
         let fallbacks = Vec::from_iter(handlers.fallbacks().map(fallback));
         let declared = handlers.declared.into_iter().map(|handler| match handler {
             Handler::Wiremock(mock) => *mock,
-            Handler::Responder(responder) => mock_for(responder),
+            Handler::Responder(responder) => mock_for(responder, &load),
         });
         let catch_all = Mock::given(matchers::any()).respond_with(template(handlers.catch_all));
-        outside_any_runtime(|| {
+        let start = || {
             let server = TIMER.block_on(MockServer::builder().listener(listener).start());
-            for request in earlier {
-                send_again(request, *server.address())?;
-            }
             for mock in declared.chain(fallbacks).chain([catch_all.with_priority(u8::MAX)]) {
                 block_on(server.register(mock));
             }
-            Ok(Self(Some(server)))
-        })
+            server
+        };
+        let server = Some(outside_any_runtime(start));
+        Ok(Self { server, load, in_process })
     }
 
-    pub(super) fn wiremock(&self) -> &MockServer {
-        self.0.as_ref().expect("only `drop` takes the server")
+    pub(crate) fn address(&self) -> SocketAddr {
+        *self.server().address()
+    }
+
+    /// The server, for the test's own use. From now on it gets every request.
+    pub(crate) fn share(&self) -> &MockServer {
+        self.load.is_shared.store(true, Relaxed);
+        self.server()
+    }
+
+    /// Takes the server's place once that is full, unless the test has asked for it.
+    pub(crate) fn stand_in(&self) -> StandIn {
+        let (load, in_process) = (Arc::clone(&self.load), self.in_process.clone());
+        let is_due = move || load.bytes.load(Relaxed) > MOST_KEPT && !load.is_shared.load(Relaxed);
+        Box::new(move || in_process.as_ref().filter(|_| is_due()).cloned())
+    }
+
+    fn server(&self) -> &MockServer {
+        self.server.as_ref().expect("only `drop` takes the server")
     }
 
     /// One line for each `.expect(n)` that was not met.
-    pub(super) fn unmet_expectations(&self) -> Vec<String> {
-        let message = outside_any_runtime(|| panic_message(|| block_on(self.wiremock().verify())));
+    pub(crate) fn unmet_expectations(&self) -> Vec<String> {
+        let message = outside_any_runtime(|| panic_message(|| block_on(self.server().verify())));
         // The rest of the message lists the requests, headers and bodies included.
         let summary = message.split("\n\n").next().unwrap_or_default();
         let one_line = |failure: &str| {
@@ -69,43 +102,17 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for MockHost {
     fn drop(&mut self) {
-        let server = self.0.take();
+        let server = self.server.take();
         outside_any_runtime(|| panic_message(|| drop(server)));
     }
 }
 
-/// Returns once the server has answered. wiremock has no other way to be given a request.
-fn send_again(request: &Request<Bytes>, server: SocketAddr) -> io::Result<()> {
-    let (headers, body) = (request.headers(), request.body());
-    let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
-    let mut message = format!("{} {target} HTTP/1.1\r\n", request.method()).into_bytes();
-    if !headers.contains_key(HOST) {
-        write!(message, "host: {server}\r\n")?;
-    }
-    // A request that came in chunks, or over HTTP/2, states no length.
-    if !headers.contains_key(CONTENT_LENGTH) && !body.is_empty() {
-        write!(message, "content-length: {}\r\n", body.len())?;
-    }
-    for (name, value) in headers.iter().filter(|(name, _)| *name != TRANSFER_ENCODING) {
-        message.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\r\n"].concat());
-    }
-    let mut socket = TcpStream::connect(server)?;
-    // Thousands of closed connections would otherwise use up the machine's ports for a minute.
-    SockRef::from(&socket).set_linger(Some(Duration::ZERO))?;
-    // A head that wiremock refuses ends the connection early, and was never going to be listed.
-    if socket.write_all(&[&message[..], b"\r\n", body].concat()).is_ok() {
-        let mut lines = BufReader::new(socket).lines().map_while(Result::ok);
-        lines.find(|line| line.starts_with("HTTP/1.1 ") && !line.starts_with("HTTP/1.1 100"));
-    }
-    Ok(())
-}
-
 /// A responder matches and answers in one step, and wiremock in two, so the answer is kept between
 /// them. wiremock holds one lock over both steps.
-fn mock_for(responder: Arc<dyn Responder>) -> Mock {
-    let (sender, answers) = mpsc::channel();
+fn mock_for(responder: Arc<dyn Responder>, load: &Arc<Load>) -> Mock {
+    let ((sender, answers), load) = (mpsc::channel(), Arc::clone(load));
     let matches = move |received: &wiremock::Request| {
         let Some(target) = request_target(&received.url) else { return false };
         let (mut head, ()) = Request::new(()).into_parts();
@@ -115,7 +122,8 @@ fn mock_for(responder: Arc<dyn Responder>) -> Mock {
         answer.is_some_and(|answer| sender.send(template(answer)).is_ok())
     };
     let answers = Mutex::new(answers);
-    Mock::given(matches).respond_with(move |_: &wiremock::Request| {
+    Mock::given(matches).respond_with(move |received: &wiremock::Request| {
+        load.bytes.fetch_add(received.body.len(), Relaxed);
         let answer = lock(&answers).try_recv();
         answer.expect("wiremock asks for an answer only after a match")
     })

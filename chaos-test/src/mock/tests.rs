@@ -77,8 +77,7 @@ fn comparable(response: &Response<Bytes>) -> (u16, Vec<String>, &Bytes) {
 /// Sends the requests in order, over each version of HTTP, to a server and to its twin in process.
 async fn assert_alike(sources: fn() -> Option<Vec<MockSource>>, cases: &[(&str, &Value, u16)]) {
     for version in [Version::HTTP_11, Version::HTTP_2] {
-        let host = MockHost::new(Handlers::new(sources()).unwrap()).unwrap();
-        host.share().unwrap();
+        let host = MockHost::start(Handlers::new(sources()).unwrap()).unwrap();
         let responder = Handlers::new(sources()).unwrap().in_process().unwrap();
         for (line, body, status) in cases {
             let mut request = request(line, body);
@@ -182,7 +181,7 @@ async fn wiremocks_own_mocks_need_its_server_and_keep_their_priority_and_number(
     sources.extend([mock("/text").expect(1), mock("/empty").with_priority(1)].into_sources().0);
     let handlers = Handlers::new(Some(sources)).unwrap();
     assert!(handlers.in_process().is_none());
-    let host = MockHost::new(handlers).unwrap();
+    let host = MockHost::start(handlers).unwrap();
     assert_eq!(send(&host, request("GET /text", &Value::Null)).await.status(), 201);
     assert_eq!(send(&host, request("GET /empty", &Value::Null)).await.status(), 418);
     assert!(host.unmet_expectations()[0].starts_with("Mock #9;"));

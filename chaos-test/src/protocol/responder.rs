@@ -9,7 +9,7 @@ use serde_json::Value;
 /// Gives the responder that answers in a server's place, if one does at this moment.
 pub(crate) type StandIn = Box<dyn Fn() -> Option<Arc<dyn Responder>> + Send + Sync>;
 
-/// Answers whole requests, with no I/O.
+/// Answers whole requests. It keeps none of them, and does no I/O.
 pub(crate) trait Responder: Send + Sync {
     /// None if the request is not one of its own.
     fn respond(&self, request: &Request<Bytes>) -> Option<Response<Bytes>>;

@@ -331,9 +331,7 @@ impl Chaos {
         self.port_of(dependency);
         let problem = "this dependency has an upstream or a recording, and so no mock server";
         let host = self.0.mock_hosts[dependency].as_ref();
-        let host = self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem)));
-        let failed = |cause| Error::failed(format!("the mock server could not start: {cause}"));
-        self.or_panic(host.share().map_err(failed))
+        self.or_panic(host.ok_or_else(|| Error::invalid("upstream", problem))).share()
     }
 
     /// Makes a misuse the run's error, so that catching the panic cannot hide it.

@@ -115,11 +115,11 @@ impl<'a> Proxies<'a> {
         let Some(upstream) = dependency.address(self.programs.free_port_for(&dependency)?)? else {
             let handlers = Handlers::new(dependency.mocks)?;
             self.models.extend(handlers.models.iter().map(|model| (index, Arc::clone(model))));
-            // A command cannot reach `mock_server()`, so none of its requests is kept for one.
+            // A command cannot reach `mock_server()`, so its mocks need no wiremock server.
             if is_command && let Some(responder) = handlers.in_process() {
                 return Ok((Route::in_process(index, responder), None, None));
             }
-            let host = MockHost::new(handlers).map_err(mock_failed)?;
+            let host = MockHost::start(handlers).map_err(mock_failed)?;
             return Ok((
                 Route::mock_server(index, host.address(), host.stand_in()),
                 Some(host),

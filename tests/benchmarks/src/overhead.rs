@@ -21,8 +21,8 @@ async fn retry_once(url: String) {
     }
 }
 
-fn chaos_test(base: fn() -> Experiment) -> f64 {
-    let experiment = move || base().fault(Fault::http_error(503));
+fn chaos_test() -> f64 {
+    let experiment = || Experiment::new().mock(answering(200)).fault(Fault::http_error(503));
     let body = async |chaos: Chaos| retry_once(chaos.url()).await;
     milliseconds(|| assert!(macro_test::passes(experiment, body)))
 }
@@ -55,20 +55,22 @@ fn wiremock_test(kind: Server) -> f64 {
 }
 
 pub fn run(targets: &mut Targets) {
-    let [with_a_mock, with_none, bare, pooled, proxied] = interleaved(
+    let [ours, bare, pooled, proxied] = interleaved(
         501,
         [
-            &mut || chaos_test(|| Experiment::new().mock(answering(200))),
-            &mut || chaos_test(Experiment::new),
+            &mut chaos_test,
             &mut || wiremock_test(Server::Own),
             &mut || wiremock_test(Server::Pooled),
             &mut || wiremock_test(Server::Proxied),
         ],
     );
-    for (name, ours) in [("a wiremock Mock", with_a_mock), ("no wiremock Mock", with_none)] {
-        let ratio = ours / bare;
-        targets.report(ratio <= 1.5, format!("one test with {name}: {ours:.2} ms, bare wiremock {bare:.2} ms: {ratio:.2}x (target: at most 1.5x)"));
-    }
+    let ratio = ours / bare;
+    targets.report(
+        ratio <= 1.5,
+        format!(
+            "one test: {ours:.2} ms, bare wiremock {bare:.2} ms: {ratio:.2}x (target: at most 1.5x)"
+        ),
+    );
     for (name, took) in [("from its pool", pooled), ("behind hyper alone", proxied)] {
         println!("        wiremock {name}: {took:.2} ms: {:.2}x", took / bare);
     }

@@ -3,7 +3,6 @@
 use anyhow::Result;
 use chaos_test::prelude::*;
 use chaos_test::{MockResponse, MockRoute};
-use futures_util::future::join_all;
 use futures_util::stream;
 use reqwest::{Body, Client};
 use wiremock::{Mock, ResponseTemplate, matchers};
@@ -29,26 +28,19 @@ async fn it_lists_the_earlier_requests_as_it_lists_later_ones(chaos: Chaos) -> R
     let server = chaos.mock_server();
     send_each().await?;
     let received = server.received_requests().await.unwrap();
-    let seen = Vec::from_iter(received.iter().map(|request| {
-        let twice = Vec::from_iter(request.headers.get_all("x-twice"));
-        (&request.method, request.url.path(), request.url.query(), twice, &request.body)
-    }));
+    let seen =
+        Vec::from_iter(received.iter().map(|it| (&it.method, &it.url, &it.headers, &it.body)));
     assert!(seen.len() == 10 && seen[..5] == seen[5..]);
-    assert_eq!(received[0].headers, received[5].headers);
+    assert_eq!(received[3].headers["transfer-encoding"], "chunked");
     assert_eq!(received[3].body, b"onetwo");
     Ok(())
 }
 
-#[chaos_test(mock = llm::openai([Reply::text("first"), Reply::text("second")]))]
-async fn a_script_goes_on_where_it_was(chaos: Chaos) -> Result<()> {
-    let ask = async |question: &str| {
-        let body = json!({ "model": "m", "messages": [{ "role": "user", "content": question }] });
-        let request = Client::new().post(chaos.url() + "/v1/chat/completions").json(&body);
-        request.send().await?.text().await
-    };
-    assert!(ask("one").await?.contains("first"));
+#[chaos_test(mock = MockRoute::responses("/*", ["1", "2", "3"].map(|it| MockResponse::new().body(it))))]
+async fn responses_in_turn_go_on_where_they_were(chaos: Chaos) -> Result<()> {
+    assert_eq!(reqwest::get(chaos.url()).await?.text().await?, "1");
     let server = chaos.mock_server();
-    assert!(ask("two").await?.contains("second"));
+    assert_eq!(reqwest::get(chaos.url()).await?.text().await?, "2");
     assert_eq!(server.received_requests().await.unwrap().len(), 2);
     Ok(())
 }
@@ -59,18 +51,5 @@ async fn a_mock_that_is_mounted_late_counts_only_later_requests(chaos: Chaos) ->
     let created = Mock::given(matchers::any()).respond_with(ResponseTemplate::new(201));
     chaos.mock_server().register(created.expect(1)).await;
     assert_eq!(reqwest::get(chaos.url()).await?.status(), 201);
-    Ok(())
-}
-
-#[chaos_test(mock = MockRoute::new("/*", MockResponse::new().body("ok")), worker_threads = 2)]
-async fn no_request_is_lost_or_doubled_while_the_server_starts(chaos: Chaos) -> Result<()> {
-    let fetch = |id| tokio::spawn(reqwest::get(format!("{}/{id}", chaos.url())));
-    let fetches = Vec::from_iter((0..100).map(fetch));
-    chaos_test_e2e::raw::until(|| chaos.calls().len() >= 20);
-    let server = chaos.mock_server();
-    for response in join_all(fetches).await {
-        assert_eq!(response??.text().await?, "ok");
-    }
-    assert_eq!(server.received_requests().await.unwrap().len(), 100);
     Ok(())
 }

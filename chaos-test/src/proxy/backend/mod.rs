@@ -58,7 +58,7 @@ pub(crate) struct Route {
 
 enum Backend {
     Upstream(Server),
-    /// Our own wiremock server, and what answers until that is started.
+    /// Our own wiremock server.
     MockServer(Server, StandIn),
     InProcess(Arc<dyn Responder>),
     Replay(Box<Replay>),
@@ -127,6 +127,10 @@ impl Route {
         Some(Entrance::new(self.dependency, proxy, upstream, root))
     }
 
+    fn stand_in(&self) -> Option<Arc<dyn Responder>> {
+        if let Backend::MockServer(_, stand_in) = &self.backend { stand_in() } else { None }
+    }
+
     /// Opens a connection for a TCP dependency.
     pub(super) async fn connect(
         &self,
@@ -149,29 +153,22 @@ impl Route {
             // wiremock is hyper too, and takes a target only escaped.
             request.extensions_mut().remove::<RawTarget>();
         }
+        let stand_in = self.stand_in();
+        let is_in_process = self.address().is_none() && is_ours || stand_in.is_some();
+        if is_in_process && pool.is_first_use() && !recorder.clock.is_paused() {
+            recorder.clock.sleep(TIME_TO_CONNECT).await;
+        }
         let mut response = match &self.backend {
-            Backend::Upstream(server) => server.send(recorder, pool, request, on_sent).await?,
-            Backend::MockServer(server, stand_in) => 'answer: {
-                if let Some(responder) = stand_in() {
-                    let mut gathered = Box::pin(gather(*request, on_sent)).await?;
-                    if let Some(response) = call_in_process(&*responder, &mut gathered) {
-                        break 'answer response;
-                    }
-                    request = Box::new(gathered.map(whole));
+            Backend::Upstream(server) | Backend::MockServer(server, _) => match stand_in {
+                Some(responder) => {
+                    Box::pin(call_in_process(&*responder, *request, on_sent)).await?
                 }
-                Box::pin(server.send(recorder, pool, request, on_sent)).await?
-            }
+                None => server.send(recorder, pool, request, on_sent).await?,
+            },
             Backend::InProcess(responder) => {
-                if pool.is_first_use() {
-                    recorder.clock.sleep(TIME_TO_CONNECT).await;
-                }
-                let mut gathered = Box::pin(gather(*request, on_sent)).await?;
-                call_in_process(&**responder, &mut gathered).expect("it answers every request")
+                Box::pin(call_in_process(&**responder, *request, on_sent)).await?
             }
             Backend::Replay(replay) => {
-                if pool.is_first_use() && !recorder.clock.is_paused() {
-                    recorder.clock.sleep(TIME_TO_CONNECT).await;
-                }
                 let request = Box::pin(gather(*request, on_sent)).await?;
                 let answer = replay::answer(replay, recorder, attempt, &request);
                 return Ok((replay::response(answer), Origin::Upstream));
@@ -190,18 +187,21 @@ impl Route {
     }
 }
 
-fn call_in_process(
+async fn call_in_process(
     responder: &dyn Responder,
-    request: &mut Request<Bytes>,
-) -> Option<Response<BackendBody>> {
+    request: Request<RequestBody>,
+    on_sent: OnSent<'_>,
+) -> Result<Response<BackendBody>, NoResponse> {
+    let mut request = gather(request, on_sent).await?;
     // A route must match here as it does on a server, which sees only an intercepted client's `Host`.
     headers::strip_all_but_an_upgrade(request.headers_mut());
     if request.extensions().get::<Intercepted>().is_none() {
         request.headers_mut().remove(http::header::HOST);
     }
-    let mut response = responder.respond(request)?;
+    let response = responder.respond(&request);
+    let mut response = response.expect("a route's responder answers every request");
     headers::strip_hop_by_hop(response.headers_mut());
-    Some(response.map(whole))
+    Ok(response.map(whole))
 }
 
 pub(super) fn whole<E>(body: Bytes) -> UnsyncBoxBody<Bytes, E> {
