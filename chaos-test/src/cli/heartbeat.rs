@@ -1,12 +1,11 @@
 //! A line of progress now and then, for a log that no progress bar can be drawn in.
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::output::Channel;
+use super::ticker::Ticker;
 use crate::lock::lock;
 use crate::plan::{Brief, secs};
 use crate::report::printable;
@@ -16,8 +15,7 @@ const INTERVAL: Duration = secs(10);
 /// It has a thread of its own, since one run may outlast the interval. Dropping it ends the lines.
 pub(super) struct Heartbeat {
     status: Arc<Mutex<String>>,
-    /// The thread ends when the sender is dropped.
-    running: Option<(Sender<()>, JoinHandle<()>)>,
+    _ticker: Ticker,
 }
 
 impl Heartbeat {
@@ -30,16 +28,11 @@ impl Heartbeat {
     fn start(name: &str, interval: Duration, print: impl Fn(String) + Send + 'static) -> Self {
         let status = Arc::new(Mutex::new("running with no fault".to_owned()));
         let (name, latest, started) = (printable(name), Arc::clone(&status), Instant::now());
-        let (sender, ended) = mpsc::channel();
         let beat = move || {
-            while ended.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                let (took, status) = (secs(started.elapsed().as_secs()), lock(&latest).clone());
-                print(format!("exploring {name} for {}: {status}", Brief(took)));
-            }
+            let (took, status) = (secs(started.elapsed().as_secs()), lock(&latest).clone());
+            print(format!("exploring {name} for {}: {status}", Brief(took)));
         };
-        // The exploration can do without its progress.
-        let running = thread::Builder::new().spawn(beat).ok().map(|thread| (sender, thread));
-        Self { status, running }
+        Self { status, _ticker: Ticker::start(interval, beat) }
     }
 
     pub(super) fn set(&self, done: u64, due: u64, failed: u64) {
@@ -47,17 +40,10 @@ impl Heartbeat {
     }
 }
 
-impl Drop for Heartbeat {
-    fn drop(&mut self) {
-        if let Some((sender, thread)) = self.running.take() {
-            drop(sender);
-            _ = thread.join();
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+
     use super::*;
     use crate::plan::millis;
 

@@ -20,6 +20,7 @@ mod scenarios;
 mod serve;
 mod signals;
 mod status;
+mod ticker;
 mod validate;
 mod verbose;
 

@@ -11,7 +11,7 @@ use super::output::{QUIET, styled_line};
 /// How far the run may get ahead of a slow reader.
 const BACKLOG: usize = 8192;
 /// Lines gather for this long, so that a busy run does not pay a wake-up and a write for each.
-const PAUSE: Duration = Duration::from_millis(5);
+const PAUSE: Duration = Duration::from_millis(1);
 
 /// Dropping it waits for what is left to be printed.
 pub(super) struct Printer {

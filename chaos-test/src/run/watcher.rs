@@ -15,9 +15,6 @@ pub(crate) trait Watcher: Send + Sync {
     /// Called with the log locked, so it must not wait for long.
     fn entry(&self, _heading: &Heading, _plan: &Plan, _log: &Log, _index: usize) {}
 
-    /// Called many times a second while the workload runs.
-    fn tick(&self) {}
-
     /// Where a program's output goes while it runs.
     fn sink(&self, _stream: &Stream) -> Sink {
         Sink::default()

@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::event_file::EventFile;
 use super::live_view::LiveView;
 use crate::cli::files::cannot_write;
 use crate::cli::judged::JudgedRun;
+use crate::cli::ticker::Ticker;
 use crate::lock::lock;
 use crate::log::Log;
 use crate::plan::{Error, Plan};
@@ -41,6 +42,16 @@ impl RunFolder {
         };
         create().map_err(|cause| cannot_write(&path, &cause))?;
         Ok(Self { path, view, events: Mutex::default(), failure: OnceLock::new() })
+    }
+
+    /// Writes out the events that wait, until the result is dropped.
+    pub(super) fn keep_current(self: &Arc<Self>) -> Ticker {
+        let folder = Arc::clone(self);
+        Ticker::start(EventFile::TICK, move || {
+            if let Some(file) = &mut *lock(&folder.events) {
+                folder.check(EVENTS, file.tick());
+            }
+        })
     }
 
     /// Writes the verdict's events and `report.json`.
@@ -79,12 +90,6 @@ impl Watcher for RunFolder {
         }
         if let Some(view) = &self.view {
             view.event(event);
-        }
-    }
-
-    fn tick(&self) {
-        if let Some(file) = &mut *lock(&self.events) {
-            self.check(EVENTS, file.tick());
         }
     }
 

@@ -114,6 +114,7 @@ fn run_cell(
     let heading = setup.heading(workload);
     let path = args.output_dir.join(&heading.run_id);
     let folder = Arc::new(RunFolder::create(path.clone(), cell.source(), view)?);
+    let _ticker = folder.keep_current();
     let ran = setup.run_watched(workload, heading, folder.clone());
     if ran.is_err() {
         // A plan that is refused leaves no run behind.

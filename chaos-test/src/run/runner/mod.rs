@@ -9,9 +9,9 @@ mod workload;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
 
+use super::Chaos;
 use super::programs::Programs;
 use super::service::RunningService;
-use super::{Chaos, Watcher};
 use crate::log::{Log, WorkloadEnd};
 use crate::mock::{MockHost, RunningModel};
 use crate::plan::Error;
@@ -44,7 +44,6 @@ pub(super) struct Runner {
     /// A workload that was told to stop, and has not.
     stuck: Option<Worker>,
     ports: Option<Arc<KeptPorts>>,
-    watcher: Arc<dyn Watcher>,
     waker: Sender<Wakeup>,
     wakeups: Receiver<Wakeup>,
 }
@@ -52,7 +51,6 @@ pub(super) struct Runner {
 impl Runner {
     /// Teardown is bounded: a short drain, the log freezes, and the mocks are verified.
     pub(super) fn finish(mut self) -> Result<Arc<Log>, Error> {
-        self.watcher.tick();
         if let Some(service) = &self.service {
             service.finish_calls();
         }

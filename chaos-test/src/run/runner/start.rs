@@ -56,7 +56,7 @@ impl Runner {
         };
         let recorder = Recorder::new(Arc::clone(plan), clock, network, hooks, watcher.transcript());
         recorder.lock().milestone(Milestone::RunStarted);
-        let programs = Programs::new(Arc::clone(&recorder), Arc::clone(&watcher));
+        let programs = Programs::new(Arc::clone(&recorder), watcher);
         let (output, chaos, paused, tracer, threads, stuck) = Default::default();
         let mut runner = Self {
             recorder,
@@ -72,7 +72,6 @@ impl Runner {
             threads,
             stuck,
             ports,
-            watcher,
             waker,
             wakeups,
         };

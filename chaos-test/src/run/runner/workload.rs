@@ -19,8 +19,8 @@ use crate::tolerances::TIME_TO_STOP;
 use crate::workload::process::{Captured, Sink, StoppedProcess, Stream, obstacle_to_interrupts};
 use crate::workload::worker::{OwnedRuntime, Worker};
 
-/// How often the watchdog looks for an interrupt, and gives the watcher a turn.
-const TICK: Duration = Duration::from_millis(25);
+/// How often the watchdog looks for an interrupt.
+const INTERRUPT_CHECK: Duration = Duration::from_millis(25);
 
 /// What wakes the watchdog.
 pub(super) enum Wakeup {
@@ -174,12 +174,12 @@ impl Runner {
     fn watch(&self, deadline: Instant) -> Wakeup {
         let end = loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            match self.wakeups.recv_timeout(left.min(TICK)) {
+            match self.wakeups.recv_timeout(left.min(INTERRUPT_CHECK)) {
                 Ok(Wakeup::Stop) => break WorkloadEnd::Stopped,
                 Ok(wakeup) => return wakeup,
                 Err(_) if interrupt::is_raised() => break WorkloadEnd::Interrupted,
-                Err(_) if left <= TICK => break WorkloadEnd::TimedOut,
-                Err(_) => self.watcher.tick(),
+                Err(_) if left <= INTERRUPT_CHECK => break WorkloadEnd::TimedOut,
+                Err(_) => {}
             }
         };
         self.recorder.lock().workload_ended(end);
