@@ -134,7 +134,7 @@ impl Outsider {
         for (tries, code, verdict) in
             [("3", 0, "RECOVERY_OBSERVED"), ("2", 1, "RECOVERY_NOT_OBSERVED")]
         {
-            self.write("scenarios/agent.py", &AGENT.replace("TRIES", tries));
+            self.write("scenarios/client.py", &AGENT.replace("TRIES", tries));
             let mut run = Command::new(self.path().join("bin/chaos-test"));
             let output = output_on_exit(run.args(["run", "scenarios/"]).current_dir(&self.0), code);
             assert!(output.contains(verdict), "{output}");
