@@ -49,13 +49,15 @@ pub(super) fn spans(path: &str) -> Vec<Range<usize>> {
         if let Some(secret) = in_segment(name, before) {
             spans.push(own.start + secret.start..own.start + secret.end);
         }
-        spans.extend(random_parts(name, own.start));
+        if name.len() >= SHORTEST_RANDOM {
+            spans.extend(random_parts(name, own.start));
+        }
         for (span, parameter) in pieces(&segment[name.len()..], own.end, |letter| letter == ';') {
             spans.push(span.start + parameter.find('=').map_or(0, |at| at + 1)..span.end);
         }
         // A slash of base64 cuts a token into parts that are each too short.
-        if [before[2], name].into_iter().all(is_mixed)
-            && before[2].len() + name.len() + 1 >= SHORTEST_RANDOM
+        if before[2].len() + name.len() + 1 >= SHORTEST_RANDOM
+            && [before[2], name].into_iter().all(is_mixed)
         {
             spans.extend([last, own.clone()]);
         }
@@ -74,12 +76,12 @@ fn in_segment(segment: &str, before: [&str; 3]) -> Option<Range<usize>> {
     let has_prefix = |prefix: &&str| segment.strip_prefix(prefix).is_some_and(is_long);
     // Discord has `/webhooks/<id>/<token>`, and Slack `/services/<team>/<bot>/<token>`.
     let is_announced =
-        names_a_secret(before[2]) || names_a_secret(before[1]) && is_number(before[2]);
+        || names_a_secret(before[2]) || names_a_secret(before[1]) && is_number(before[2]);
     let is_slack =
         before[0] == "services" && before[1].starts_with('T') && before[2].starts_with('B');
     if is_slack
-        || is_announced && is_long(segment) && is_no_word()
-        || KEY_PREFIXES.iter().any(has_prefix)
+        || is_long(segment)
+            && (is_announced() && is_no_word() || KEY_PREFIXES.iter().any(has_prefix))
     {
         return Some(0..segment.len());
     }

@@ -71,6 +71,11 @@ pub(super) fn sample_pairs(
     let mut kept = BTreeMap::new();
     for (first, second) in pairs(singles, follow_ups) {
         let plan = SampledPlan::new(first, Some(second), singles, seed);
+        // Most pairs are left out, and need not pass through the map.
+        if kept.len() as u64 == size && kept.last_key_value().is_none_or(|it| *it.0 < plan.draw) {
+            leave_out(&plan);
+            continue;
+        }
         kept.insert(plan.draw, plan);
         if kept.len() as u64 > size
             && let Some((_, last)) = kept.pop_last()

@@ -68,7 +68,9 @@ impl Explorer<'_> {
     pub(super) fn steps(&self, log: &Log) -> Vec<Step> {
         let (plan, explore) = (self.plan(), &self.search.explore);
         let mut in_scope = self.in_scope(log).peekable();
-        let mut matches: HashMap<(Digest, usize), u64> = HashMap::new();
+        // For each site, how many attempts each candidate has counted there.
+        let mut matches: Vec<Vec<u64>> = Vec::new();
+        let mut rows: HashMap<Digest, usize> = HashMap::new();
         let mut steps = Vec::new();
         for (id, attempt) in log.each_attempt() {
             let is_in_scope = in_scope.next_if_eq(&id).is_some();
@@ -79,13 +81,18 @@ impl Explorer<'_> {
             let names_it = |target| is_named(plan, log, id, target);
             let known = indices(&explore.known, |entry| names_it(&entry.target));
             let demands = indices(&explore.must_survive, |entry| names_it(&entry.target));
+            let [call, route, dependency] = [call, route, dependency].map(|site| {
+                let next = rows.len();
+                (*rows.entry(site.identity).or_insert(next), site)
+            });
+            matches.resize(rows.len(), vec![0; self.catalogue.len()]);
             for (index, candidate) in self.catalogue.iter().enumerate() {
-                let site = match candidate.reach() {
+                let (row, site) = match candidate.reach() {
                     Reach::Call => &call,
                     Reach::Route => &route,
                     Reach::Dependency => &dependency,
                 };
-                let from = matches.entry((site.identity, index)).or_default();
+                let from = &mut matches[*row][index];
                 *from += u64::from(candidate.counts(attempt));
                 let Candidate { fault, span, .. } = candidate;
                 // A span of time starts at its rule's first match.
